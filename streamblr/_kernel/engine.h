@@ -1,0 +1,104 @@
+/* What the binding sees of the arithmetic. Nothing below this header knows Python:
+ * routines work in the caller's memory and return a Status.
+ *
+ * Precisions are stored relative to the noise precision, so a row of weight 1 adds
+ * phi phi' whether the noise is given or learned.
+ */
+#ifndef STREAMBLR_ENGINE_H
+#define STREAMBLR_ENGINE_H
+
+#include <stddef.h>
+
+/* Squares of accepted values leave room for a sum of 1e8 of them. */
+#define LARGEST 1e150
+/* Outside the accepted range, and finite so that a stored state holds no NaN. */
+#define NO_TIME (-1e300)
+#define MAX_FIELDS 32
+
+typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS } Status;
+typedef enum { FACTORED, DENSE, ADAPTIVE } Kind;
+
+typedef struct {
+    Kind kind;
+    int intercept; /* column 0 is the constant 1 */
+    int flat;      /* and has no prior */
+    int robust;
+    int screened;     /* the first rows are checked for spikes in hindsight */
+    double precision; /* prior precision of a coefficient */
+    double noise;     /* noise variance; 0 learns it */
+    double forgetting, half_life, drift;
+} Options;
+
+/* Student's t with df degrees of freedom and squared scale noise * (1 + leverage). */
+typedef struct {
+    double mean, noise, leverage, df;
+} Forecast;
+
+/* A piece of learned state. Each is ordered so that a new column only appends to it.
+ * A tiled field is a triangle laid out as in factor.h, and count is its side. */
+typedef struct {
+    const char *name;
+    size_t offset, count;
+    int tiled;
+} Field;
+
+typedef struct {
+    Field fields[MAX_FIELDS];
+    int count;
+    size_t size; /* of the memory in doubles, scratch space included */
+    double *memory;
+} Layout;
+
+typedef struct {
+    Options options;
+    ptrdiff_t n;   /* columns, the intercept included */
+    double *row;   /* the row at hand, written by the caller */
+    double *known; /* the row whose solve `parts` still holds, if `solved` */
+    int solved;
+    void *opening, *parts;
+} Model;
+
+/* Rows of a matrix with strides in doubles. y, w, t and forecasts may be NULL. */
+typedef struct {
+    const double *x, *y, *w, *t;
+    ptrdiff_t rows, width, row_stride, column_stride;
+    const ptrdiff_t *columns; /* the model's column for each of x's, or -1 */
+    double *forecasts;        /* 4 x rows: mean, noise, leverage, df */
+    int means_only;           /* forecasts is 1 x rows */
+    double *workspace;        /* `workspace(model)` doubles, aligned */
+    ptrdiff_t failed_row;
+} Batch;
+
+typedef struct {
+    const char *name;
+    /* Measure the layout and, if it has memory (zeroed, 64-byte aligned), move in. */
+    void (*lay_out)(Model *, Layout *);
+    void (*start)(Model *);
+    /* Give columns from `first` on their prior. */
+    void (*open)(Model *, ptrdiff_t first);
+    /* Move a field to or from its stored form; returns how many doubles that takes. */
+    size_t (*transfer)(const Field *, double *memory, double *stored, int loading);
+    int (*sound)(const Model *);
+    /* `unseen` is the sum of squares of values that have no column. */
+    Status (*forecast)(Model *, double unseen, double t, Forecast *);
+    Status (*learn)(Model *, double y, double w, double t);
+    /* Whether a failed `learn` of this weight could leave the model half changed. */
+    int (*needs_backup)(const Model *, double w);
+    size_t (*workspace)(const Model *);
+    Status (*run)(Model *, Batch *);
+    /* Factored only: sweep in the row with any weight, counting it in the residual alone. */
+    void (*fold)(Model *, double y, double w);
+    /* Adaptive only: 3 + n values: memory, noise, the level's gain, coefficients. */
+    void (*describe)(Model *, double *out);
+} Engine;
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)
+#define X86_DISPATCH 1
+extern const Engine engine_avx512, engine_avx2;
+#endif
+extern const Engine engine_portable;
+
+/* The rank-th fastest engine that this processor runs, or NULL past the last. */
+const Engine *available_engine(int rank);
+
+#endif

@@ -1,0 +1,61 @@
+cdef extern from "engine.h" nogil:
+    const double LARGEST, NO_TIME
+
+    ctypedef enum Status:
+        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS
+
+    ctypedef enum Kind:
+        FACTORED, DENSE, ADAPTIVE
+
+    ctypedef struct Options:
+        Kind kind
+        bint intercept, flat, robust, screened
+        double precision, noise, forgetting, half_life, drift
+
+    ctypedef struct Forecast:
+        double mean, noise, leverage, df
+
+    ctypedef struct Field:
+        const char *name
+        size_t offset, count
+        bint tiled
+
+    ctypedef struct Layout:
+        Field fields[32]
+        int count
+        size_t size
+        double *memory
+
+    ctypedef struct Model:
+        Options options
+        Py_ssize_t n
+        double *row
+
+    ctypedef struct Batch:
+        const double *x
+        const double *y
+        const double *w
+        const double *t
+        Py_ssize_t rows, width, row_stride, column_stride
+        const ptrdiff_t *columns
+        double *forecasts
+        bint means_only
+        double *workspace
+        Py_ssize_t failed_row
+
+    ctypedef struct Engine:
+        const char *name
+        void lay_out(Model *, Layout *)
+        void start(Model *)
+        void open(Model *, ptrdiff_t first)
+        size_t transfer(const Field *, double *memory, double *stored, int loading)
+        bint sound(const Model *)
+        Status forecast(Model *, double unseen, double t, Forecast *)
+        Status learn(Model *, double y, double w, double t)
+        bint needs_backup(const Model *, double w)
+        size_t workspace(const Model *)
+        Status run(Model *, Batch *) nogil
+        void fold(Model *, double y, double w)
+        void describe(Model *, double *out)
+
+    const Engine *available_engine(int rank)
