@@ -1,0 +1,152 @@
+"""What both estimators share beyond the compiled per-row calls: batches, state and river."""
+
+from __future__ import annotations
+
+import copy
+import copyreg
+import numbers
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self, overload
+
+import numpy as np
+from river.base import MiniBatchRegressor
+
+from . import _checkpoint
+from ._arrays import as_matrix, as_targets, as_times, as_weights, check_in_row, series_like
+from ._checkpoint import FilePath, State
+from ._kernel.core import Core, check_row, plain_row
+from ._text import plain_table, printable
+from ._types import Array, Name, Row
+from .predictive import Predictions
+from .prior import Prior
+
+
+class Estimator(Core, MiniBatchRegressor):
+    _kind: ClassVar[str]
+    _parameters: ClassVar[tuple[str, ...]]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._parameters and name in vars(self):
+            raise AttributeError(
+                f"{name} is fixed once a model is made; "
+                f"use model.clone({{{name!r}: ...}}, include_attributes=True)"
+            )
+        super().__setattr__(name, value)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
+        """Learn the rows of an array or a data frame, as `learn_one` would in turn."""
+        self._run_batch(X, as_targets(y), w, t, outputs=0)
+
+    @overload
+    def predict_many(self, X: Any, with_dist: Literal[False] = False, t: Any = None) -> Any: ...
+    @overload
+    def predict_many(self, X: Any, with_dist: Literal[True], t: Any = None) -> Predictions: ...
+    def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
+        """Each row's expected target, as a series like X, or their `Predictions`."""
+        forecasts = self._run_batch(X, None, None, t, outputs=4 if with_dist else 1)
+        return Predictions(forecasts) if with_dist else series_like(X, forecasts[0])
+
+    def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Predictions:
+        """Forecast each row and then learn it, in one compiled loop."""
+        return Predictions(self._run_batch(X, as_targets(y), w, t, outputs=4))
+
+    def _run_batch(self, X: Any, y: Array | None, w: Any, t: Any, outputs: int) -> Array:
+        names, x = as_matrix(X)
+        weights = None if w is None else as_weights(w, len(x))
+        times = None if t is None else as_times(t)
+        forecasts = np.empty((outputs, len(x)))
+        bad = self._run(names, x, y, weights, times, forecasts if outputs else None)
+        if bad >= 0:
+            row = dict(zip(names, x[bad].tolist(), strict=True))
+            target, weight = 0 if y is None else y[bad], 1 if weights is None else weights[bad]
+            check_in_row(bad, check_row, row, target, weight)
+            raise ValueError(f"row {bad} changed while it was being read")
+        return forecasts
+
+    def debug_one(self, x: Row, decimals: int = 5) -> str:
+        """A table of each feature's contribution to the prediction, largest first."""
+        weights, values = self._coefficients(), plain_row(x)
+        terms = [(printable(name), value, weights.get(name, 0.0)) for name, value in values.items()]
+        terms += self._other_terms(values, weights)
+        terms.sort(key=lambda term: -term[1] * term[2])
+        rows = [[name, *(f"{n:,.{decimals}f}" for n in (v, w, v * w))] for name, v, w in terms]
+        return plain_table([["Name", "Value", "Weight", "Contribution"], *rows])
+
+    @abstractmethod
+    def _coefficients(self) -> dict[Name, float]: ...
+
+    @abstractmethod
+    def _other_terms(self, x: Row, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
+        """The name, value and weight of what the prediction holds beside the features."""
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
+        _checkpoint.write(path, {None: self._state()})
+
+    def _state(self) -> State:
+        names, values, _ = self._dump()
+        params = {name: _plain(getattr(self, name)) for name in self._parameters}
+        return {"kind": self._kind, "params": params, "names": names, "values": values}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = cls.__new__(cls)
+        model._restore(state)
+        return model
+
+    def _restore(self, state: State) -> None:
+        params = dict(state["params"])
+        if params.get("prior"):
+            params["prior"] = Prior._from_state(params["prior"])
+        self._set_up(params)
+        self._load(list(state["names"]), np.ascontiguousarray(state["values"], dtype=float))
+
+    @abstractmethod
+    def _set_up(self, params: dict[str, Any]) -> None:
+        """Check and keep the parameters, and become an empty model."""
+
+    def _extras(self) -> dict[str, Any]:
+        """Attributes that a user or a subclass has added."""
+        return {name: value for name, value in vars(self).items() if name not in self._parameters}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> State:
+        state = self._state()
+        state["values"] = state["values"].astype("<f8").tobytes()
+        return state | {"version": _checkpoint.VERSION, "extras": self._extras()}
+
+    def __setstate__(self, state: State) -> None:
+        _checkpoint.check_version(state.get("version"), "this pickle")
+        self._restore(state | {"values": np.frombuffer(state["values"], dtype="<f8")})
+        vars(self).update(state["extras"])
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A model with these parameters that, if `include_attributes`, knows the same rows."""
+        clone = super().clone(new_params)
+        if include_attributes:
+            clone._inherit(self)
+            vars(clone).update(copy.deepcopy(self._extras()))
+        return clone
+
+    def _inherit(self, source: Self) -> None:
+        self._load(*source._dump()[:2])
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON would hold it."""
+    if isinstance(value, Prior):
+        return value.__getstate__()
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, np.bool_):
+        return bool(value)
+    return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+
+def check_max_features(value: Any) -> None:
+    if not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise ValueError(f"max_features must be a whole number, 0 or more; got {value!r}")

@@ -1,0 +1,169 @@
+"""A model's learned state as numpy arrays, in one form for both solvers.
+
+Relative to the noise precision, the posterior precision is U' D U with U unit upper
+triangular, and z = U mean. So the state is itself a weighted data set: row i of U, with
+target z[i] and weight D[i]. Merging models and changing priors are sums of such rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ._kernel.core import Core
+from ._types import INTERCEPT, Array, Name
+
+# Positions in the kernel's "tally" field.
+_ROWS, _RESIDUAL, _DOF, _UNEVENNESS = range(4)
+
+
+class PseudoRows(NamedTuple):
+    """Weighted rows over named columns."""
+
+    names: Sequence[Name]
+    x: Array
+    y: Array
+    w: Array
+
+    def removed(self) -> PseudoRows:
+        return self._replace(w=-self.w)
+
+
+@dataclass(frozen=True)
+class Factor:
+    names: tuple[Name, ...]  # the intercept included
+    diagonal: Array
+    upper: Array
+    target: Array
+    residual: float = 0.0
+    dof: float = 0.0
+    rows: float = 0.0
+
+    def as_rows(self) -> PseudoRows:
+        return PseudoRows(self.names, self.upper, self.target, self.diagonal)
+
+    def mean(self) -> Array:
+        return solve_upper(self.upper, self.target)
+
+    def including(self, names: Sequence[Name], precision: float) -> Factor:
+        """With a column of this prior precision for each name that is new."""
+        known = set(self.names)
+        new = tuple(dict.fromkeys(name for name in names if name not in known))
+        upper = np.eye(len(known) + len(new))
+        upper[: len(known), : len(known)] = self.upper
+        return replace(
+            self,
+            names=self.names + new,
+            diagonal=np.append(self.diagonal, [precision] * len(new)),
+            upper=upper,
+            target=np.append(self.target, np.zeros(len(new))),
+        )
+
+    def folded(self, *groups: PseudoRows) -> Factor:
+        """With these rows rotated in. They count towards the residual, not towards `rows`."""
+        factor = self.including([name for group in groups for name in group.names], 0.0)
+        column = {name: index for index, name in enumerate(factor.names)}
+        core = Core()
+        core._configure("factored", len(column), intercept=False, flat=False, screened=False)
+        write_factor(core, factor, intercept=False)
+        for group in groups:
+            aligned = np.zeros((len(group.y), len(column)))
+            aligned[:, [column[name] for name in group.names]] = group.x
+            core._fold(aligned, np.ascontiguousarray(group.y), np.ascontiguousarray(group.w))
+        return read_factor(core, intercept=False)
+
+
+def empty_factor(names: Sequence[Name], dof: float) -> Factor:
+    """Knows nothing, not even a prior."""
+    return Factor((), np.zeros(0), np.eye(0), np.zeros(0), dof=dof).including(names, 0.0)
+
+
+def solve_upper(upper: Array, values: Array, transposed: bool = False) -> Array:
+    from scipy.linalg import solve_triangular
+
+    solved = solve_triangular(upper, values, trans=int(transposed), check_finite=False)
+    return np.asarray(solved, dtype=float)
+
+
+def _fields(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
+    """The names, the flat values, and a view of each field within them."""
+    names, values, sizes = core._dump()
+    views = np.split(values, np.cumsum(list(sizes.values()))[:-1])
+    return names, values, dict(zip(sizes, views, strict=True))
+
+
+def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
+    features, _, fields = _fields(core)
+    names = (INTERCEPT,) * intercept + tuple(features)
+    if "upper" in fields:
+        upper = np.eye(len(names))
+        upper.T[np.tri(len(names), k=-1, dtype=bool)] = fields["upper"]
+        diagonal, target = fields["diagonal"], fields["target"]
+    else:
+        diagonal, upper, target = _factorise(fields, drifts)
+    tally = fields["tally"].tolist()
+    residual, dof = tally[_RESIDUAL], tally[_DOF]
+    worth = 1 / max(1 - tally[_UNEVENNESS] / dof, 0.5) if dof > 0 else 1  # as in filter.h
+    return Factor(names, diagonal, upper, target, worth * residual, worth * dof, tally[_ROWS])
+
+
+def write_factor(core: Core, factor: Factor, intercept: bool, flat: bool = False) -> None:
+    features = list(factor.names[intercept:])
+    core._load(features, None)
+    _, values, fields = _fields(core)
+    fields["tally"][[_ROWS, _RESIDUAL, _DOF]] = factor.rows, factor.residual, factor.dof
+    if "opening" in fields and factor.rows:
+        fields["opening"][0] = 32  # the first rows are long past
+    if "upper" in fields:
+        fields["diagonal"][:], fields["target"][:] = factor.diagonal, factor.target
+        fields["upper"][:] = factor.upper.T[np.tri(len(factor.names), k=-1, dtype=bool)]
+    else:
+        _multiply_out(factor, fields, flat)
+    core._load(features, values)
+
+
+def _factorise(fields: dict[str, Array], drifts: bool) -> tuple[Array, Array, Array]:
+    """D, U and z from the Sherman-Morrison solver's dense arrays."""
+    size = len(fields["mean"])
+    matrix = np.zeros((size, size))
+    matrix[np.tri(size, dtype=bool)] = fields["covariance" if drifts else "precision"]
+    matrix += np.tril(matrix, -1).T
+    unanchored = size > 0 and fields["precision"][0] == 0
+    if unanchored:
+        matrix[0, 0] = 1
+    try:
+        if drifts:
+            root = solve_upper(np.linalg.cholesky(matrix[::-1, ::-1])[::-1, ::-1], np.eye(size))
+            scaled_target = root @ fields["mean"]
+        else:
+            root = np.linalg.cholesky(matrix).T
+            scaled_target = solve_upper(root, fields["information"], transposed=True)
+    except np.linalg.LinAlgError:
+        raise FloatingPointError(
+            "the 'sherman-morrison' solver has lost its digits on ill-conditioned data, "
+            "so it has no posterior to give; use solver='factored'"
+        ) from None
+    pivots = np.diag(root)
+    diagonal, upper, target = pivots**2, root / pivots[:, None], scaled_target / pivots
+    if size:
+        diagonal[0] *= not unanchored
+        upper[0] += fields["origin"]
+        target[0] += fields["target_origin"][0]
+    return diagonal, upper, target
+
+
+def _multiply_out(factor: Factor, fields: dict[str, Array], flat: bool) -> None:
+    upper, target, diagonal = factor.upper.copy(), factor.target.copy(), factor.diagonal
+    if flat:  # measure from the means
+        fields["origin"][1:], fields["target_origin"][0] = upper[0, 1:], target[0]
+        upper[0, 1:] = target[0] = 0
+    inverse = solve_upper(upper, np.eye(len(target)))
+    variances = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
+    lower = np.tri(len(target), dtype=bool)
+    fields["mean"][:] = inverse @ target
+    fields["information"][:] = upper.T @ (diagonal * target)
+    fields["precision"][:] = ((upper.T * diagonal) @ upper)[lower]
+    fields["covariance"][:] = ((inverse * variances) @ inverse.T)[lower]

@@ -1,0 +1,21 @@
+"""Type aliases, and the one rule about names that every layer shares."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Name: TypeAlias = Hashable
+Row: TypeAlias = Mapping[Any, Any]
+Seed: TypeAlias = "int | np.random.Generator | None"
+
+INTERCEPT = "intercept"
+
+
+def frozen(values: Any) -> Array:
+    """A read-only copy."""
+    array = np.array(values, dtype=float)
+    array.flags.writeable = False
+    return array

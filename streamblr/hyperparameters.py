@@ -1,0 +1,148 @@
+"""Choosing alpha and beta from a model's stored statistics. No row is replayed.
+
+The model here is coefficients ~ N(0, 1 / alpha) and noise ~ N(0, 1 / beta), whatever values
+the given model was made with. A flat intercept is integrated out, which costs one row.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ._kernel.core import Predictive, make_predictive, plain_row
+from ._spectrum import Spectrum
+from ._types import Array, Row, Seed, frozen
+from .regression import BayesianLinearRegression
+
+__all__ = ["Draws", "Tuned", "empirical_bayes", "gibbs", "variational"]
+
+_VAGUE = (1e-6, 1e-6)
+_LOG_2PI = math.log(2 * math.pi)
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """One value each of alpha and beta."""
+
+    alpha: float
+    beta: float
+    model: BayesianLinearRegression = field(repr=False)
+    """A new model with these values that knows the same rows: carry on streaming with it."""
+    lower_bounds: Array | None = field(default=None, repr=False)
+    """From `variational`: the bound on the log evidence after each iteration."""
+
+    def predict_one(self, x: Row) -> float:
+        return self.model.predict_one(x)
+
+    def predict_dist_one(self, x: Row) -> Predictive:
+        return self.model.predict_dist_one(x)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws of alpha and beta from their posterior. Predictions average over them."""
+
+    alpha: Array
+    beta: Array
+    model: BayesianLinearRegression = field(repr=False)
+    """A new model with the draws' medians that knows the same rows."""
+    _spectrum: Spectrum = field(repr=False)
+
+    def predict_one(self, x: Row) -> float:
+        return self.predict_dist_one(x).mean
+
+    def predict_dist_one(self, x: Row) -> Predictive:
+        """A Gaussian with the mean and variance of the mixture over the draws."""
+        means, leverages = self._spectrum.forecasts(plain_row(x), self.alpha / self.beta)
+        noise = float(np.mean(1 / self.beta))
+        doubt = float(np.mean(leverages / self.beta) + np.var(means))
+        return make_predictive(float(means.mean()), noise, doubt / noise, math.inf)
+
+
+def _retuned(
+    model: BayesianLinearRegression, alpha: float, beta: float
+) -> BayesianLinearRegression:
+    return model.clone({"alpha": alpha, "beta": beta}, include_attributes=True)
+
+
+def _check_priors(*priors: tuple[float, float]) -> None:
+    for prior in priors:
+        if len(prior) != 2 or not all(0 < value < math.inf for value in prior):
+            raise ValueError(f"a Gamma prior is a positive (shape, rate); got {prior}")
+
+
+def empirical_bayes(model: BayesianLinearRegression) -> Tuned:
+    """The alpha and beta that maximise the evidence.
+
+    Where the evidence keeps rising, as alpha grows on pure noise or beta on an exact fit,
+    the search stops at a value past which predictions no longer change.
+    """
+    alpha, beta = Spectrum(model).best_precisions()
+    return Tuned(alpha, beta, _retuned(model, alpha, beta))
+
+
+def variational(
+    model: BayesianLinearRegression,
+    alpha_prior: tuple[float, float] = _VAGUE,
+    beta_prior: tuple[float, float] = _VAGUE,
+) -> Tuned:
+    """The means of alpha and beta under q(coefficients) q(alpha) q(beta).
+
+    Each prior is a Gamma distribution's (shape, rate).
+    """
+    _check_priors(alpha_prior, beta_prior)
+    spectrum = Spectrum(model)
+    size = len(spectrum.eigenvalues)
+    alpha, beta = spectrum.starting_precisions()
+    bounds = []
+    for _ in range(10_000):
+        mean, variance = spectrum.coefficients(alpha, beta)
+        squares = float(mean @ mean + variance.sum())
+        errors = spectrum.squared_error(mean) + float(spectrum.eigenvalues @ variance)
+        previous = alpha, beta
+        alpha, alpha_term = _gamma_update(alpha_prior, size, squares)
+        beta, beta_term = _gamma_update(beta_prior, spectrum.dof, errors)
+        entropy = (float(np.log(variance).sum()) + size * (1 + _LOG_2PI)) / 2
+        bounds.append(alpha_term + beta_term + entropy - math.log(spectrum.level_weight or 1) / 2)
+        if max(abs(alpha / previous[0] - 1), abs(beta / previous[1] - 1)) < 1e-10:
+            break
+    return Tuned(alpha, beta, _retuned(model, alpha, beta), frozen(bounds))
+
+
+def _gamma_update(prior: tuple[float, float], count: float, squares: float) -> tuple[float, float]:
+    """A precision's mean given Gaussian terms' expected squares, and its part of the bound."""
+    shape, rate = prior[0] + count / 2, prior[1] + squares / 2
+    before = prior[0] * math.log(prior[1]) - math.lgamma(prior[0])
+    return shape / rate, before + math.lgamma(shape) - shape * math.log(rate) - count / 2 * _LOG_2PI
+
+
+def gibbs(
+    model: BayesianLinearRegression,
+    n: int = 2000,
+    seed: Seed = None,
+    alpha_prior: tuple[float, float] = _VAGUE,
+    beta_prior: tuple[float, float] = _VAGUE,
+) -> Draws:
+    """`n` draws of alpha and beta by Gibbs sampling, after a burn-in of 500.
+
+    Each prior is a Gamma distribution's (shape, rate).
+    """
+    _check_priors(alpha_prior, beta_prior)
+    if n < 1:
+        raise ValueError(f"n must be 1 or more; got {n}")
+    spectrum, rng = Spectrum(model), np.random.default_rng(seed)
+    size = len(spectrum.eigenvalues)
+    alpha, beta = spectrum.starting_precisions()
+    draws = np.empty((500 + n, 2))
+    for draw in draws:
+        mean, variance = spectrum.coefficients(alpha, beta)
+        weights = mean + np.sqrt(variance) * rng.standard_normal(size)
+        alpha = rng.gamma(alpha_prior[0] + size / 2) / (alpha_prior[1] + weights @ weights / 2)
+        beta = rng.gamma(beta_prior[0] + spectrum.dof / 2)
+        beta /= beta_prior[1] + spectrum.squared_error(weights) / 2
+        draw[:] = alpha, beta
+    alphas, betas = frozen(draws[500:].T)
+    tuned = _retuned(model, float(np.median(alphas)), float(np.median(betas)))
+    return Draws(alphas, betas, tuned, spectrum)

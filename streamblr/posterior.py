@@ -1,0 +1,272 @@
+"""An immutable snapshot of a posterior, and everything that follows from it."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._factor import Factor, solve_upper
+from ._kernel.core import plain_row
+from ._text import plain_table, printable
+from ._types import INTERCEPT, Array, Name, Row, Seed, frozen
+from .predictive import half_width, student_variance, times
+from .prior import Prior
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+
+class Posterior:
+    """What a model believes about its coefficients. Get one from `model.posterior`.
+
+    Arrays follow the order of `names`. With the noise given it is Gaussian. With the noise
+    learned it is Student's t with `df` degrees of freedom, and `covariance` is that
+    distribution's: `inf` until `df` exceeds 2.
+    """
+
+    _factor: Factor
+    _intercept: bool
+    _beta: float | None
+    _unseen_precision: float  # of a name that the model has not met
+    _log_prior_determinant: float | None
+
+    def __init__(
+        self,
+        factor: Factor,
+        intercept: bool,
+        beta: float | None,
+        unseen_precision: float,
+        log_prior_determinant: float | None,
+    ) -> None:
+        vars(self).update(
+            _factor=factor,
+            _intercept=intercept,
+            _beta=beta,
+            _unseen_precision=unseen_precision,
+            _log_prior_determinant=log_prior_determinant,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Posterior is an immutable snapshot")
+
+    @property
+    def names(self) -> tuple[Name, ...]:
+        return self._factor.names
+
+    @property
+    def n(self) -> float:
+        """The rows learned, counted by their weights."""
+        return self._factor.rows
+
+    @property
+    def df(self) -> float:
+        return math.inf if self._beta else max(self._factor.dof, 0.0)
+
+    @property
+    def noise_variance(self) -> float:
+        return float(student_variance(self._squared_scale, self.df))
+
+    @cached_property
+    def mean(self) -> Array:
+        return frozen(self._factor.mean())
+
+    @property
+    def coefficients(self) -> dict[Name, float]:
+        return dict(zip(self.names, self.mean.tolist(), strict=True))
+
+    @cached_property
+    def std(self) -> Array:
+        return frozen(np.sqrt(self._scaled(self.noise_variance, self._variances)))
+
+    @cached_property
+    def covariance(self) -> Array:
+        return frozen(self._scaled(self.noise_variance, self._inner(self._inverse, self._inverse)))
+
+    @cached_property
+    def precision(self) -> Array:
+        upper = self._factor.upper
+        relative = (upper.T * self._factor.diagonal) @ upper
+        return frozen(times(self._noise_precision, (relative + relative.T) / 2))
+
+    @cached_property
+    def information(self) -> Array:
+        """The precision times the mean."""
+        factor = self._factor
+        return frozen(
+            times(self._noise_precision, factor.upper.T @ (factor.diagonal * factor.target))
+        )
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log p(targets | features), taking each improper prior's density as written.
+
+        None for a model that forgets, drifts or gates rows: it has no such likelihood.
+        """
+        factor, dof = self._factor, self._factor.dof
+        if self._log_prior_determinant is None:
+            return None
+        if factor.rows == 0:
+            return 0.0
+        occam = (self._log_prior_determinant - float(np.log(factor.diagonal).sum())) / 2
+        if self._beta:
+            fit = dof * math.log(self._beta / (2 * math.pi)) - self._beta * factor.residual
+            return occam + fit / 2
+        if dof <= 0 or factor.residual == 0:
+            return math.inf
+        return occam + math.lgamma(dof / 2) - dof / 2 * math.log(math.pi * factor.residual)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper ends of each coefficient's credible interval."""
+        half = half_width(self._scaled(self._squared_scale, self._variances), self.df, level)
+        return self.mean - half, self.mean + half
+
+    def as_prior(self) -> Prior:
+        """This posterior as the prior of a model with the same `beta`, with no digits lost."""
+        keep = self._factor.diagonal > 0  # a flat intercept that has seen no row stays flat
+        unit = 1 / self._beta if self._beta else 1.0
+        root = np.sqrt(self._factor.diagonal / unit)[:, None] * self._factor.upper
+        inverse = self._inverse[:, keep]
+        return Prior._from_state(
+            {
+                "names": [name for name, kept in zip(self.names, keep, strict=True) if kept],
+                "mean": self.mean[keep],
+                "covariance": unit * self._inner(inverse, inverse),
+                "root": root[np.ix_(keep, keep)],
+            }
+        )
+
+    def sample(self, n: int = 1, seed: Seed = None) -> Array:
+        """`n` draws of the coefficients, one to a row."""
+        draws, _ = self._draw(self._factor, n, np.random.default_rng(seed))
+        return solve_upper(self._factor.upper, draws.T).T
+
+    def sample_curves(
+        self, xs: Iterable[Row], n: int = 1, seed: Seed = None, noisy: bool = False
+    ) -> Array:
+        """`n` draws of the function at `xs`, one to a row; if `noisy`, of observations."""
+        rng = np.random.default_rng(seed)
+        factor, solved = self._solve(xs)
+        draws, deviations = self._draw(factor, n, rng)
+        curves = draws @ solved
+        return curves + deviations * rng.standard_normal(curves.shape) if noisy else curves
+
+    def predict_joint(self, xs: Iterable[Row], noisy: bool = True) -> tuple[Array, Array]:
+        """The mean and covariance of observations at `xs`; unless `noisy`, of the function."""
+        factor, solved = self._solve(xs)
+        relative = self._inner(solved, solved, factor) + noisy * np.eye(solved.shape[1])
+        return factor.target @ solved, self._scaled(self.noise_variance, relative)
+
+    def band(
+        self, xs: Iterable[Row], level: float = 0.95, noisy: bool = False
+    ) -> tuple[Array, Array, Array]:
+        """The mean, lower and upper curve of the function at `xs`; if `noisy`, of observations."""
+        factor, solved = self._solve(xs)
+        relative = _leverages(solved, factor) + noisy
+        half = half_width(self._scaled(self._squared_scale, relative), self.df, level)
+        mean = factor.target @ solved
+        return mean, mean - half, mean + half
+
+    def equivalent_kernel(self, xs: Iterable[Row], zs: Iterable[Row]) -> Array:
+        """beta phi(x)' covariance phi(z): the weight of a target at z in the forecast at x."""
+        xs = list(xs)
+        factor, solved = self._solve([*xs, *zs])
+        return self._inner(solved[:, : len(xs)], solved[:, len(xs) :], factor)
+
+    @property
+    def _squared_scale(self) -> float:
+        if self._beta:
+            return 1 / self._beta
+        return self._factor.residual / self.df if self.df > 0 else math.inf
+
+    @property
+    def _noise_precision(self) -> float:
+        return self._beta or (1 / self.noise_variance if self.noise_variance else math.inf)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """U^-T, whose columns stand for the coefficients as `_solve`'s stand for rows."""
+        return solve_upper(self._factor.upper, np.eye(len(self.names)), transposed=True)
+
+    @property
+    def _variances(self) -> Array:
+        return _leverages(self._inverse, self._factor)
+
+    @staticmethod
+    def _scaled(noise: float, relative: Array) -> Array:
+        return np.where(np.isinf(relative), relative, times(noise, relative))
+
+    def _inner(self, left: Array, right: Array, factor: Factor | None = None) -> Array:
+        """left' D^-1 right."""
+        diagonal = (factor or self._factor).diagonal
+        known = diagonal > 0
+        roots = np.sqrt(diagonal[known])[:, None]
+        inner = (left[known] / roots).T @ (right[known] / roots)
+        return np.asarray(inner + times(math.inf, left[~known].T @ right[~known]))
+
+    def _solve(self, xs: Iterable[Row]) -> tuple[Factor, Array]:
+        """U^-T phi for each row, as columns. The covariance is never formed, so nothing cancels."""
+        rows = [plain_row(x) for x in xs]
+        if self._intercept:
+            if any(INTERCEPT in row for row in rows):
+                raise ValueError("the feature name 'intercept' is taken by the model's intercept")
+            rows = [row | {INTERCEPT: 1.0} for row in rows]
+        names = [name for row in rows for name in row]
+        factor = self._factor.including(names, self._unseen_precision)
+        design = np.array([[row.get(name, 0.0) for row in rows] for name in factor.names])
+        design = design.reshape(len(factor.names), len(rows))
+        return factor, solve_upper(factor.upper, design, transposed=True)
+
+    def _draw(self, factor: Factor, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draws of z = U coefficients, and the noise deviation that goes with each."""
+        if self.df <= 0 or not factor.diagonal.all():
+            raise ValueError(
+                "the posterior is still improper: learn more rows, or give beta and a prior "
+                "for the intercept"
+            )
+        variances = np.full((n, 1), self._squared_scale)
+        if not self._beta:
+            variances *= self.df / rng.chisquare(self.df, (n, 1))
+        steps = rng.standard_normal((n, len(factor.names))) / np.sqrt(factor.diagonal)
+        return factor.target + np.sqrt(variances) * steps, np.sqrt(variances)
+
+    def _cells(self) -> list[list[str]]:
+        columns = zip(self.names, self.mean, self.std, *self.interval(), strict=True)
+        return [["name", "mean", "std", "2.5%", "97.5%"]] + [
+            [printable(name), *(f"{value:.6g}" for value in values)] for name, *values in columns
+        ]
+
+    def _caption(self) -> str:
+        return f"Posterior after {self.n:,.10g} rows, noise std {self.noise_variance**0.5:.4g}"
+
+    def __repr__(self) -> str:
+        return f"{self._caption()}\n{plain_table(self._cells())}"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
+            for index, cells in enumerate(self._cells())
+            for tag in ["td" if index else "th"]
+        )
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return f"<table><caption>{self._caption()}</caption>{body}</table>"
+
+    def __rich__(self) -> Table:
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        (first, *others), *rows = self._cells()
+        numbers = (Column(header, justify="right") for header in others)
+        table = Table(first, *numbers, caption=self._caption())
+        for cells in rows:
+            table.add_row(*map(Text, cells))
+        return table
+
+
+def _leverages(solved: Array, factor: Factor) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.asarray(times(solved**2, 1 / factor.diagonal[:, None]).sum(axis=0))
