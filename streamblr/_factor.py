@@ -88,6 +88,12 @@ def solve_upper(upper: Array, values: Array, transposed: bool = False) -> Array:
     return np.asarray(solved, dtype=float)
 
 
+def inverse_root(covariance: Array) -> Array:
+    """The upper triangular R whose R'R is the precision. Raises LinAlgError if there is none."""
+    upper = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
+    return solve_upper(np.asarray(upper, dtype=float), np.eye(len(upper)))
+
+
 def _fields(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
     """The names, the flat values, and a view of each field within them."""
     names, values, sizes = core._dump()
@@ -136,10 +142,10 @@ def _factorise(fields: dict[str, Array], drifts: bool) -> tuple[Array, Array, Ar
         matrix[0, 0] = 1
     try:
         if drifts:
-            root = solve_upper(np.linalg.cholesky(matrix[::-1, ::-1])[::-1, ::-1], np.eye(size))
+            root = inverse_root(matrix)
             scaled_target = root @ fields["mean"]
         else:
-            root = np.linalg.cholesky(matrix).T
+            root = np.asarray(np.linalg.cholesky(matrix).T, dtype=float)
             scaled_target = solve_upper(root, fields["information"], transposed=True)
     except np.linalg.LinAlgError:
         raise FloatingPointError(

@@ -13,6 +13,8 @@ from ._types import INTERCEPT, Name, Row
 class Trust:
     """What an `AdaptiveRegression` relies on now, weighted as in its next forecast."""
 
+    n: int
+    """The rows learned, without the spikes and frozen rows that it ignored."""
     memory: float
     """How many recent rows its coefficients rest on."""
     noise_std: float
@@ -21,6 +23,8 @@ class Trust:
     """From 0 to 1, how far its level follows the latest target."""
     coefficients: dict[Name, float]
     """By name, the intercept first."""
+    coefficient_std: dict[Name, float]
+    """Approximate: the doubt within the members, and their disagreement."""
 
 
 class AdaptiveRegression(Estimator):
@@ -62,9 +66,12 @@ class AdaptiveRegression(Estimator):
     def trust(self) -> Trust:
         """A snapshot of the memory length, noise level and coefficients in use."""
         names, values = self._describe()
-        memory, noise_std, last_value, *coefficients = values.tolist()
-        named = dict(zip([INTERCEPT, *names], coefficients, strict=True))
-        return Trust(memory, noise_std, last_value, named)
+        n, memory, noise_std, last_value = values[:4].tolist()
+        means, stds = (
+            dict(zip([INTERCEPT, *names], part, strict=True))
+            for part in values[4:].reshape(2, -1).tolist()
+        )
+        return Trust(int(n), memory, noise_std, last_value, means, stds)
 
     def merge(self, other: object) -> NoReturn:
         """Always refused: only `BayesianLinearRegression` merges."""

@@ -139,7 +139,8 @@ def gibbs(
     for draw in draws:
         mean, variance = spectrum.coefficients(alpha, beta)
         weights = mean + np.sqrt(variance) * rng.standard_normal(size)
-        alpha = rng.gamma(alpha_prior[0] + size / 2) / (alpha_prior[1] + weights @ weights / 2)
+        alpha = rng.gamma(alpha_prior[0] + size / 2)
+        alpha /= alpha_prior[1] + float(weights @ weights) / 2
         beta = rng.gamma(beta_prior[0] + spectrum.dof / 2)
         beta /= beta_prior[1] + spectrum.squared_error(weights) / 2
         draw[:] = alpha, beta

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -233,6 +233,21 @@ class Posterior:
             variances *= self.df / rng.chisquare(self.df, (n, 1))
         steps = rng.standard_normal((n, len(factor.names))) / np.sqrt(factor.diagonal)
         return factor.target + np.sqrt(variances) * steps, np.sqrt(variances)
+
+    def _ellipses(self, names: Sequence[Name] | None) -> tuple[Sequence[Name], list[Array]]:
+        """A pair of names, and their outlines at 3, 2 and 1 standard deviations as (2, k)."""
+        names = self.names[:2] if names is None else names
+        if len(names) != 2 or not set(names) <= set(self.names):
+            raise ValueError(f"contours need two of the names {self.names}; got {names}")
+        pair = [self.names.index(name) for name in names]
+        if not np.isfinite(self.std[pair]).all():
+            raise ValueError("the posterior is still unbounded: learn more rows")
+        known = self._factor.diagonal > 0
+        spread = self._inverse[known][:, pair] / np.sqrt(self._factor.diagonal[known, None])
+        root = np.linalg.qr(spread).R.T * math.sqrt(self.noise_variance)
+        angles = np.linspace(0, 2 * np.pi, 200)
+        circle = root @ np.array([np.cos(angles), np.sin(angles)])
+        return names, [self.mean[pair, None] + radius * circle for radius in (3, 2, 1)]
 
     def _cells(self) -> list[list[str]]:
         columns = zip(self.names, self.mean, self.std, *self.interval(), strict=True)

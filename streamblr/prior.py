@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._factor import inverse_root
 from ._types import Array, Name, frozen
 
 
@@ -32,7 +33,7 @@ class Prior:
             raise ValueError(f"the prior's names must differ from each other; got {self._names}")
         self._mean = _checked("mean", mean, (size,))
         self._covariance = _checked("covariance", covariance, (size, size))
-        self._root = frozen(_inverse_root(self._covariance))
+        self._root = frozen(_checked_root(self._covariance))
 
     @property
     def names(self) -> tuple[Name, ...]:
@@ -98,17 +99,15 @@ def _checked(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     return array
 
 
-def _inverse_root(covariance: Array) -> Array:
+def _checked_root(covariance: Array) -> Array:
     """A matrix R with R'R equal to the precision."""
     spread = np.sqrt(np.abs(np.diag(covariance)))
     if (np.abs(covariance - covariance.T) > 1e-8 * np.outer(spread, spread)).any():
         raise ValueError("the prior's covariance must be symmetric and positive definite")
     try:
-        # Reversed, so that the root is upper triangular like the model's own factor.
-        upper = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
+        return inverse_root(covariance)
     except np.linalg.LinAlgError:
         raise ValueError(
             "the prior's covariance is not positive definite: "
             f"its smallest eigenvalue is {np.linalg.eigvalsh(covariance)[0]:.3g}"
         ) from None
-    return np.asarray(np.linalg.inv(upper), dtype=float)

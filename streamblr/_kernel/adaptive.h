@@ -102,26 +102,24 @@ static Status adaptive_solve(Model *m)
     return is_finite(a->mean) && is_finite(a->scale) ? OK : TOO_LARGE;
 }
 
-/* The last stage of a forecast: `noise` is a scale, before the coverage multiplier. */
-INLINE Forecast widened(const Adaptive *a, double noise, double leverage)
+/* 0 until there is an error to go by. On a grid, so that quantiles can be remembered. */
+INLINE double usable_df(const Adaptive *a)
 {
     const History *h = a->history;
-    if (h->rows < (h->moves > 0 ? 2 : 8)) return (Forecast){a->mean, INFINITY, leverage, 0};
-    const Errors *e = a->spread.errors;
-    noise *= exp(e->log_width);
-    /* Degrees of freedom on a grid let their quantiles be remembered. */
-    const double df = lesser(200 / floor(200 * e->tail + 0.5), h->rows - 1);
-    return (Forecast){a->mean, noise * noise, leverage, df};
+    if (h->rows < (h->moves > 0 ? 2 : 8)) return 0;
+    return lesser(200 / floor(200 * a->spread.errors->tail + 0.5), h->rows - 1);
 }
 
 static void adaptive_forecast(Model *m, double unseen, double t, Forecast *out)
 {
     const Adaptive *a = m->parts;
-    const double gap = log_gap(a->spread.errors, t);
-    const double waited = gap == 0 ? 1 : exp(a->spread.errors->gap_power * gap);
+    const Errors *errors = a->spread.errors;
+    const double df = usable_df(a);
+    const double scale =
+        a->spread.noise * exp(errors->log_width + errors->gap_power * log_gap(errors, t));
     /* A feature's first move is forecast as if it had not moved, but twice as wide. */
     const double novelty = unseen > 0 || a->members.newly_moved ? 3 : 0;
-    *out = widened(a, a->spread.noise * waited, a->members.leverage + novelty);
+    *out = (Forecast){a->mean, df > 0 ? scale * scale : INFINITY, a->members.leverage + novelty, df};
 }
 
 /* Each wild row opens the gate fourfold, so a spike is ignored and a lasting jump is not.
@@ -217,8 +215,14 @@ static void adaptive_learn(Model *m, double y, double weight, double t)
 static void adaptive_describe(Model *m, double *out)
 {
     Adaptive *a = m->parts;
-    members_describe(&a->members, out, out + 2, out + 3);
+    const Errors *errors = a->spread.errors;
+    const double gaussian_ratio = 1.2533; /* of the deviation to the mean absolute error */
+    m->solved = 0;
+    *out++ = a->history->rows;
+    members_describe(&a->members, gaussian_ratio * errors->size[LASTING], out, out + 2, out + 3);
     out[0] = lesser(out[0], a->history->rows);
-    const Forecast last = widened(a, a->spread.errors->last_noise, 0);
-    out[1] = last.df > 2 ? sqrt(last.noise / (1 - 2 / last.df)) : INFINITY;
+    out[1] = gaussian_ratio * errors->size[USUAL];
+    if (usable_df(a) > 2) return;
+    out[1] = INFINITY;
+    for (ptrdiff_t j = 0; j < m->n; j++) out[3 + m->n + j] = INFINITY;
 }

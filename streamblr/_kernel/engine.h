@@ -88,7 +88,7 @@ typedef struct {
     Status (*run)(Model *, Batch *);
     /* Factored only: sweep in the row with any weight, counting it in the residual alone. */
     void (*fold)(Model *, double y, double w);
-    /* Adaptive only: 3 + n values: memory, noise, the level's gain, coefficients. */
+    /* Adaptive only: rows, memory, noise, the level's gain, n coefficients, n deviations. */
     void (*describe)(Model *, double *out);
 } Engine;
 

@@ -265,7 +265,7 @@ cdef class Core:
         try:
             if self.model.options.kind != ADAPTIVE:
                 raise TypeError("only the adaptive model describes itself")
-            values = np.empty(3 + self.model.n)
+            values = np.empty(4 + 2 * self.model.n)
             engine.describe(&self.model, &values[0])
             return list(self.columns.names), values.base
         finally:

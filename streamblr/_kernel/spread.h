@@ -17,7 +17,7 @@ typedef struct {
     double size[SIZES]; /* running means of the absolute error */
     double magnitude;   /* and of the absolute forecast */
     double tail;        /* 1 / df */
-    double log_width, last_noise;
+    double log_width;
     double clock, log_step, steps, gap_power; /* a long wait widens by (wait / step)^power */
 } Errors;
 
@@ -101,7 +101,6 @@ INLINE void spread_track(Spread *s, double size, double mean, double count, int 
         track(e->size + i, settled && i > RECENT ? lesser(size, most) : size, SIZE_RATE[i], count);
     }
     track(&e->magnitude, fabs(mean), SIZE_RATE[USUAL], count);
-    e->last_noise = s->noise;
 }
 
 INLINE void spread_tick(Errors *e, double t)

@@ -1,0 +1,115 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from .. import __version__
+from .options import RunOptions
+from .report import say
+
+app = App(
+    name="streamblr",
+    help="Forecasts, intervals and alarms for a stream, by Bayesian linear regression.",
+    version=__version__,
+    help_format="markdown",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@app.command(sort_key=1)
+def demo(
+    name: Literal["water", "drift", "cubic", "line", "sine"] = "water",
+    /,
+    *,
+    speed: float | None = None,
+) -> None:
+    """Play a demonstration in the terminal, offline.
+
+    Parameters
+    ----------
+    name
+        water replays a real flow meter. drift meets a spike, a shift and a stuck sensor.
+        cubic, line and sine show a posterior point by point.
+    speed
+        Rows a second.
+    """
+    from .demos import play
+
+    play(name, speed)
+
+
+@app.command(sort_key=2)
+def run(
+    source: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, options: RunOptions
+) -> None:
+    """Forecast each row of a feed, then learn it.
+
+    On a terminal it shows a dashboard. Piped, or with --output, it writes a record for each row.
+
+    Parameters
+    ----------
+    source
+        A file (gzip too), - for stdin, mqtt[s]://[user@]host[:port]/topic, or a serial port.
+    """
+    from .running import run_feed
+
+    run_feed(source, options, say)
+
+
+@app.command(sort_key=3)
+def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
+    """Show the models, scores and position in a state file.
+
+    Parameters
+    ----------
+    state
+        A file from run --state, or from a model's save.
+    json
+        Print JSON.
+    """
+    from .states import show
+
+    show(state, json)
+
+
+@app.command(sort_key=4)
+def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
+    """Draw a run's readings, forecasts and anomalies.
+
+    Parameters
+    ----------
+    records
+        A file from run --output.
+    output
+        The figure: .png, .svg or .pdf.
+    key
+        Draw only this key.
+    """
+    from ..views.figures import save_figure
+    from ..views.writers import read_records
+    from .job import refuse_overwriting
+
+    refuse_overwriting({"RECORDS": records, "--output": output})
+    chosen = [record for record in read_records(records) if key in (None, record.key)]
+    if key is not None and not chosen:
+        raise ValueError(f"{records} has no record with the key {key!r}")
+    if left_out := save_figure(chosen, output):
+        say(f"{left_out:,} more keys are not drawn; choose one with --key")
+
+
+@app.command(sort_key=5)
+def merge(*states: Path, output: Path) -> None:
+    """Combine exact models into the one that a single pass over all their rows would give.
+
+    Parameters
+    ----------
+    states
+        Two or more state files. Models are merged key by key.
+    output
+        The state file to write.
+    """
+    from .states import merge_files
+
+    merge_files(states, output)

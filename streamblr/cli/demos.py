@@ -1,0 +1,117 @@
+"""`streamblr demo`: the data and models of each demonstration, and playing them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from rich.console import Console
+
+from .._errors import UsageError
+from ..adaptive import AdaptiveRegression
+from ..bases import GaussianRBF, Polynomial
+from ..prior import Prior
+from ..regression import BayesianLinearRegression
+from ..views.controls import Controls
+from ..views.scenes import Contest, Lesson, Scene
+from ..views.terminal import full_screen
+from .options import RunOptions
+from .running import run_feed, stopping_on_signals
+
+
+def _cubic() -> Scene:
+    rng = np.random.default_rng(3)
+    x = rng.permutation(np.linspace(0, 1, 10))
+    return Lesson(
+        "cubic: y = x³ − x² + 0.3x",
+        BayesianLinearRegression(1.0, 0.008**-2, prior=Prior(["intercept"], [0], [[1]])),
+        Polynomial(3),
+        lambda x: x**3 - x**2 + 0.3 * x,
+        x,
+        rng.normal(0, 0.008, 10),
+        limits=((-0.1, 1.1), (-0.1, 0.5)),
+        draws=25,
+        level=0.8664,  # 1.5 standard deviations
+    )
+
+
+def _line() -> Scene:
+    rng = np.random.default_rng(1)
+    return Lesson(
+        "line: y = −0.3 + 0.5x (Bishop's figure 3.7)",
+        BayesianLinearRegression(2.0, 25.0, prior=Prior(["intercept", "x"], [0, 0], np.eye(2) / 2)),
+        Polynomial(1),
+        lambda x: -0.3 + 0.5 * x,
+        rng.uniform(-1, 1, 20),
+        rng.normal(0, 0.2, 20),
+        limits=((-1, 1), (-1.2, 1)),
+        draws=6,
+        true_weights=(-0.3, 0.5),
+    )
+
+
+def _sine() -> Scene:
+    rng = np.random.default_rng(2)
+    return Lesson(
+        "sine: y = sin(2πx) (Bishop's figure 3.8)",
+        BayesianLinearRegression(2.0, 25.0, intercept=False),
+        GaussianRBF(np.linspace(0, 1, 9), 0.1),
+        lambda x: np.sin(2 * np.pi * x),
+        rng.uniform(0, 1, 25),
+        rng.normal(0, 0.2, 25),
+        limits=((0, 1), (-1.8, 1.8)),
+        draws=5,
+    )
+
+
+def _drift() -> Scene:
+    rng = np.random.default_rng(0)
+    step = np.arange(900)
+    x = np.sin(step / 9) + 0.5 * np.sin(step / 23 + 1)
+    y = 20 + 3 * x + 8 * (step >= 350) + rng.normal(0, 0.4, len(step))
+    y[150] += 300
+    x[550:700], y[550:700] = x[549], y[549]
+    phases = {0: "steady", 151: "after a spike", 350: "after a shift", 550: "stuck", 700: "back"}
+    models = {"adaptive": AdaptiveRegression(), "plain": BayesianLinearRegression()}
+    forecasts = {name: model.predict_learn_many(x[:, None], y) for name, model in models.items()}
+    return Contest("drift: a spike, a shift and a stuck sensor", y, forecasts, phases)
+
+
+# With each one's rows a second.
+_SCENES: dict[str, tuple[Callable[[], Scene], float]] = {
+    "cubic": (_cubic, 1),
+    "line": (_line, 1.5),
+    "sine": (_sine, 2),
+    "drift": (_drift, 35),
+}
+
+
+def _water(speed: float | None) -> None:
+    from river.datasets import WaterFlow
+
+    options = RunOptions(target="Water flow [l/s]", time=["Time"], lag=[1, 2, 24], speed=speed)
+    run_feed(str(WaterFlow().path), options, print, records=False)
+
+
+def play(name: str, speed: float | None) -> None:
+    if speed is not None and not 0 < speed < np.inf:
+        raise UsageError(f"--speed must be a positive number of rows a second; got {speed}")
+    on_screen = sys.stdout.isatty()
+    if name == "water":
+        _water(speed or (40 if on_screen else None))
+        return
+    make, pace = _SCENES[name]
+    scene, controls = make(), Controls(speed or pace)
+    if on_screen:
+        controls.allowance(1)  # the prior has the first moment to itself
+        with (
+            stopping_on_signals(controls),
+            full_screen(partial(scene.draw, controls=controls), controls.press),
+        ):
+            while scene.remaining and not controls.stopped:
+                scene.advance(controls.allowance(scene.remaining))
+    else:
+        scene.advance(scene.remaining)
+    Console(highlight=False).print(scene.summary())

@@ -1,0 +1,153 @@
+"""The flags of `streamblr run`."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from .._errors import UsageError
+
+_UNITS = {
+    "ms": 0.001,
+    "s": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+    "d": 86400,
+    "w": 604800,
+    "y": 31557600,
+}
+
+
+def _group(title: str) -> Parameter:
+    group = Group.create_ordered(title)
+    return Parameter(group=group, negative=(), allow_leading_hyphen=True, show_default=False)
+
+
+_COLUMNS, _INPUT, _OUTPUT = _group("Columns"), _group("Input"), _group("Output and state")
+_MODEL = _group("Model (all but --model choose the exact model)")
+
+
+def duration(flag: str, text: str) -> float:
+    match = re.fullmatch(rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(_UNITS)})?", text.strip())
+    if not match or not 0 < float(match[1]) < 1e18:
+        raise UsageError(f"{flag} takes a time such as 500ms, 30s, 5m, 12h, 1d or 1w; got {text!r}")
+    return float(match[1]) * _UNITS[match[2] or "s"]
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions:
+    target: Annotated[str, _COLUMNS]
+    """The column to forecast."""
+    feature: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """A column to forecast from; text is a category. With no --feature or --lag, every other
+    numeric column."""
+    lag: Annotated[list[int], _COLUMNS] = field(default_factory=list)
+    """Use the target this many rows earlier."""
+    category: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """A feature whose numbers are labels."""
+    time: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """The time column. Repeat it for a date and a time in separate columns."""
+    time_format: Annotated[str | None, _COLUMNS] = None
+    """dmy, mdy or ymd; s, ms, us or ns for Unix time; or a strptime format."""
+    season: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """A cycle to model, such as 1d or 1w."""
+    key: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """Keep one model for each value of this column. With MQTT it can be "topic"."""
+
+    missing: Annotated[list[str], _INPUT] = field(default_factory=list)
+    """A word or number that stands for no reading, such as -200."""
+    hold: Annotated[str | None, _INPUT] = None
+    """Join values that arrive apart if they are no older than this, such as 5m."""
+    dedupe: Annotated[str | None, _INPUT] = None
+    """Skip a reading that repeats within this time, such as 1s."""
+    follow: Annotated[bool, _INPUT] = False
+    """Keep reading as the file grows, through rotation."""
+    columns: Annotated[str | None, _INPUT] = None
+    """Names for input with no header, such as time,temp,humidity."""
+    format: Annotated[Literal["csv", "json", "influx"] | None, _INPUT] = None
+    """The format, if it is not recognised."""
+    delimiter: Annotated[str | None, _INPUT] = None
+    """The character between fields, or tab or space, if it is not recognised."""
+    decimal: Annotated[Literal[".", ","] | None, _INPUT] = None
+    """The decimal mark, where 1,234 could be either."""
+    baud: Annotated[int, _INPUT] = 9600
+    """A serial port's speed (default 9600)."""
+    max_keys: Annotated[int, _INPUT] = 20_000
+    """The most keys to accept (default 20000)."""
+    max_categories: Annotated[int, _INPUT] = 100
+    """The most categories to accept in a column (default 100)."""
+
+    output: Annotated[Path | None, _OUTPUT] = None
+    """Write the records here: CSV for a .csv name, otherwise JSON Lines."""
+    level: Annotated[float, _OUTPUT] = 0.95
+    """The interval's probability (default 0.95)."""
+    alarm_rate: Annotated[float, _OUTPUT] = 0.001
+    """The share of ordinary rows that may be flagged as anomalies (default 0.001)."""
+    state: Annotated[Path | None, _OUTPUT] = None
+    """Save everything here, and resume from it."""
+    save_every: Annotated[float, _OUTPUT] = 30
+    """Seconds between saves (default 30)."""
+    speed: Annotated[float | None, _OUTPUT] = None
+    """Replay at this many rows a second."""
+
+    model: Annotated[Literal["adaptive", "exact"] | None, _MODEL] = None
+    """adaptive (the default) needs no tuning; exact is the conjugate posterior."""
+    alpha: Annotated[float | None, _MODEL] = None
+    """Prior precision of each coefficient."""
+    beta: Annotated[float | None, _MODEL] = None
+    """Noise precision; learned if left out."""
+    no_intercept: Annotated[bool, _MODEL] = False
+    """Fit no intercept."""
+    solver: Annotated[Literal["factored", "sherman-morrison"] | None, _MODEL] = None
+    """By default factored, unless there is --drift."""
+    forgetting: Annotated[float | None, _MODEL] = None
+    """The weight that the past keeps at each row, such as 0.99."""
+    half_life: Annotated[str | None, _MODEL] = None
+    """The time in which a row loses half its weight, such as 6h."""
+    drift: Annotated[float | None, _MODEL] = None
+    """The coefficients' random-walk variance per row, relative to the noise."""
+    robust: Annotated[bool, _MODEL] = False
+    """Ignore spikes."""
+
+    def check(self) -> None:
+        for flag, value, high, wanted in [
+            ("--level", self.level, 1, "lie between 0 and 1, such as 0.95"),
+            ("--alarm-rate", self.alarm_rate, 1, "lie between 0 and 1, such as 0.001"),
+            ("--speed", self.speed, math.inf, "be a positive number of rows a second"),
+            ("--save-every", self.save_every, math.inf, "be a positive number of seconds"),
+            ("--baud", self.baud, 2**31, "be positive"),
+            ("--max-keys", self.max_keys, math.inf, "be positive"),
+            ("--max-categories", self.max_categories, math.inf, "be positive"),
+            *[("--lag", lag, 1_000_001, "be from 1 to 1,000,000") for lag in self.lag],
+        ]:
+            if value is not None and not 0 < value < high:
+                raise UsageError(f"{flag} must {wanted}; got {value}")
+        if not self.target.strip():
+            raise UsageError("--target needs the name of a column")
+        if self.delimiter is not None and (len(self.separator or "") != 1 or self.delimiter == '"'):
+            raise UsageError(f"--delimiter is one character, tab or space; got {self.delimiter!r}")
+        if self.model == "adaptive" and (params := self.exact_params()):
+            flag = min(params).replace("intercept", "no-intercept").replace("_", "-")
+            raise UsageError(f"--{flag} is an option of --model exact; the adaptive model has none")
+
+    @property
+    def separator(self) -> str | None:
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+
+    def exact_params(self) -> dict[str, Any]:
+        params = {
+            "alpha": self.alpha,
+            "beta": self.beta,
+            "intercept": False if self.no_intercept else None,
+            "solver": self.solver or ("sherman-morrison" if self.drift else None),
+            "forgetting": self.forgetting,
+            "half_life": self.half_life and duration("--half-life", self.half_life),
+            "drift": self.drift,
+            "robust": self.robust or None,
+        }
+        return {name: value for name, value in params.items() if value is not None}

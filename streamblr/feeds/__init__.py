@@ -1,0 +1,1 @@
+"""Transports and formats: bytes in, readings out. Knows no model."""

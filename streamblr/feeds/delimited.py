@@ -1,0 +1,238 @@
+"""Delimited text as loggers and spreadsheets write it: finding the table, then reading it."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .._errors import UsageError
+from .._reading import Problem
+from .base import Row
+from .cells import looks_missing, looks_numeric
+from .lines import FAULTS
+from .names import matches, no_such_column
+
+DELIMITERS = ",", ";", "\t", "|", " "  # the last is any run of white space
+# The most lines that one quoted cell may span.
+_MAX_CELL_LINES = 20
+
+
+@dataclass(frozen=True)
+class Table:
+    delimiter: str
+    names: list[str]  # as in the header, so some may be empty or repeated
+    row_names: bool = False  # R writes a first field that has no name
+    least: int | None = None  # fields in a whole row, where empty last cells are left off
+
+    def columns(self) -> list[str]:
+        counts = Counter(self.names)
+        return [""] * self.row_names + [
+            f"{name}#{index + 1}" if name and counts[name] > 1 else name
+            for index, name in enumerate(self.names)
+        ]
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if delimiter == " " else delimiter)
+    try:
+        line = line.strip() if delimiter == " " else line
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def _is_comment(line: str) -> bool:
+    # A spreadsheet's error values start with # too.
+    return line.lstrip().startswith(("#", "//")) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+
+
+def _has_data(cells: Sequence[str]) -> bool:
+    """Not a title, and not a row of units."""
+    cells = [cell.strip() for cell in cells]
+    return any(looks_numeric(cell) or re.match(r"\d+[-/.:_]\d", cell) for cell in cells)
+
+
+def _header(line: str, delimiter: str) -> list[str]:
+    uncommented = re.sub(r"^\s*(#+|//)(?![,;\t|])\s*", "", line)
+    return [name.strip() for name in split(uncommented, delimiter)]
+
+
+def _fit(table: Table, body: list[str]) -> tuple[Table, list[list[str]]]:
+    """The table adjusted to the lines below its header, and those of them that fit it."""
+    rows = [split(line, table.delimiter) for line in body]
+    data = [cells for cells in rows if _has_data(cells)]
+    usual = Counter(map(len, data)).most_common(1)[0][0] if data else len(table.names)
+    firsts = [cells[0] for cells in data if len(cells) == usual and cells[-1].strip()]
+    if usual == len(table.names) + 1 and firsts and len(set(firsts)) == len(firsts):
+        counting = all(re.fullmatch(r"\d+", first) for first in firsts) and (
+            firsts == [str(int(firsts[0][:18]) + step) for step in range(len(firsts))]
+        )
+        quoted = body[-1].startswith('"')
+        table = replace(table, row_names=quoted or (counting and len(table.names) > 1))
+    elif 1 < usual < len(table.names):
+        table = replace(table, least=usual)
+    columns = table.columns()
+    return table, [cells for cells in rows if not _misfit(table, columns, cells)]
+
+
+def _misfit(table: Table, columns: list[str], cells: list[str]) -> bool:
+    if len(cells) >= len(columns):
+        return bool("".join(cells[len(columns) :]).strip())
+    return len(cells) < (table.least or len(columns)) and any(columns[len(cells) :])
+
+
+def _below(lines: list[str], start: int) -> list[str]:
+    body = (line for line in lines[start : start + 200] if re.search(r"\w", line))
+    return [line for line in body if not _is_comment(line) and line not in FAULTS][:50]
+
+
+def find_table(
+    lines: list[str], target: str, names: Sequence[str], delimiters: Sequence[str], final: bool
+) -> tuple[Table, int] | None:
+    """The table and how many lines come before its body, or None while too few lines tell.
+
+    Unless `names` are given, the header is a line that has the target as a whole field.
+    Titles and notes can have that too, so the one with the most values below it wins.
+    """
+    best, best_score = None, (0, 0, 0)
+    for start, table in _candidates(lines, target, names, delimiters):
+        table, rows = _fit(table, _below(lines, start))
+        index = table.names.index(matches(target, table.names)[0]) + table.row_names
+        values = [cells[index].strip() for cells in rows if len(cells) > index]
+        numeric = sum(map(looks_numeric, values))
+        missing = sum(map(looks_missing, values)) * any(map(_has_data, rows))
+        # A lone name is also what a wrong delimiter makes of a header.
+        score = (numeric + missing) * (2 - bool(table.least)), len(table.names), len(rows)
+        if best is None or score > best_score:
+            best, best_score = (table, start), score
+    return best if best_score[0] or final else None
+
+
+def _candidates(
+    lines: list[str], target: str, names: Sequence[str], delimiters: Sequence[str]
+) -> Iterator[tuple[int, Table]]:
+    if names:
+        if not matches(target, names):
+            raise UsageError(no_such_column(target, names))
+        yield from ((0, Table(delimiter, list(names))) for delimiter in delimiters)
+        return
+    found = 0
+    for index, line in enumerate(lines):
+        for delimiter in delimiters:
+            header = _header(line, delimiter)
+            other = delimiter == " " and any(mark in line for mark in ";|")
+            if not other and matches(target, header) and not all(map(looks_numeric, header)):
+                found += 1
+                yield index + 1, Table(delimiter, header)
+        if found > 50 or (found and re.match(r'"?-?\d', line) and index > 200):
+            return
+
+
+def explain_missing_header(lines: list[str], target: str) -> Exception:
+    """Name the columns of whatever looks most like a table."""
+    if faults := [FAULTS[line] for line in lines[:1] if line in FAULTS]:
+        return ValueError(f"line 1 is {faults[0].kind}: {faults[0].detail}")
+    if any("\0" in line and line not in FAULTS for line in lines):
+        return ValueError("the input is not UTF-8, UTF-16 or Windows text")
+    headers = [
+        (header, sum(len(cells) - len(header) in (0, 1) and _has_data(cells) for cells in rows))
+        for index, line in enumerate(lines[:100])
+        for delimiter in DELIMITERS
+        if any(header := _header(line, delimiter)) and not _has_data(header)
+        for rows in [[split(below, delimiter) for below in _below(lines, index + 1)[:10]]]
+    ]
+    # Unit rows repeat themselves; names do not.
+    header, rows = max(
+        headers, key=lambda found: (found[1] > 0, len(set(found[0]))), default=([], 0)
+    )
+    if rows or (header and len(lines) == 1):
+        return UsageError(no_such_column(target, header))
+    return UsageError(
+        f"found no header line with a column {target!r}. "
+        "If the input has no header, name its columns with --columns a,b,c"
+    )
+
+
+class TableReader:
+    def __init__(self, table: Table, target: str, started: bool = False) -> None:
+        self.table, self.columns = table, table.columns()
+        self._target = matches(target, table.names)[0]
+        self._started = started
+        self._open: list[tuple[int, str]] = []  # lines of a quoted cell that has not closed
+
+    def read(self, lines: list[str], first: int) -> Iterator[list[Row]]:
+        """The rows, in a new batch wherever a header appears again."""
+        rows: list[Row] = []
+        for number, line in enumerate(lines, first):
+            if self._open or line.count('"') % 2:
+                for joined in self._join(number, line):
+                    self._add(*joined, rows)
+                continue
+            cells, columns = split(line, self.table.delimiter), self.columns
+            if self._target in line and self._is_header(line):
+                yield rows
+                rows = []
+                names = _header(line, self.table.delimiter)
+                self.table = replace(self.table, names=names)
+                self.columns, self._started = self.table.columns(), False
+            elif len(cells) == len(columns) and self._started and line[:1].isdigit():
+                rows.append((number, dict(zip(columns, cells))))  # noqa: B905
+            else:
+                self._add(number, line, rows)
+        yield rows
+
+    def finish(self) -> list[Row]:
+        rows: list[Row] = []
+        for number, line in self._open:
+            self._add(number, line, rows)
+        return rows
+
+    def _is_header(self, line: str) -> bool:
+        if self.table.delimiter.join(["", self._target, ""]) in line or not line[:1].isdigit():
+            names = _header(line, self.table.delimiter)
+            if _is_comment(line):
+                return names == self.table.names
+            return self._target in names and len(set(names) & set(self.table.names)) * 2 > len(
+                names
+            )
+        return False
+
+    def _join(self, number: int, line: str) -> list[tuple[int, str]]:
+        """Whole records, once a quote closes. A stray quote costs only its own line."""
+        delimiter = self.table.delimiter
+        fits = len(split(line, delimiter)) == len(self.columns)
+        if not self._open and (_is_comment(line) or not re.search(rf'(^|[{delimiter}]) *"', line)):
+            return [(number, line)]
+        self._open.append((number, line))
+        if len(self._open) == 1:
+            return []
+        record = "\n".join(text for _, text in self._open)
+        if line.count('"') % 2 and len(split(record, delimiter)) == len(self.columns):
+            self._open = []
+            return [(number, record)]
+        if fits or len(self._open) > _MAX_CELL_LINES:
+            apart, self._open = self._open, []
+            return apart
+        return []
+
+    def _add(self, number: int, line: str, rows: list[Row]) -> None:
+        if line in FAULTS:
+            rows.append((number, FAULTS[line]))
+            return
+        cells = split(line, self.table.delimiter)
+        if _is_comment(line) or not ("".join(cells).strip() or line == '""'):
+            return
+        if not (self._started or _has_data(cells) or all(looks_missing(c.strip()) for c in cells)):
+            return
+        self._started = True
+        if _misfit(self.table, self.columns, cells):
+            detail = f"{len(cells)} where there are {len(self.columns)} names (see --columns)"
+            rows.append((number, Problem("wrong number of fields", detail)))
+        elif line.count('"') % 2 and '"' not in "".join(cells):
+            rows.append((number, Problem("a quote is never closed")))
+        else:
+            rows.append((number, dict(zip(self.columns, cells, strict=False))))

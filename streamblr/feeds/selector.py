@@ -1,0 +1,291 @@
+"""Picking the target, features, key and time out of rows."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from .._errors import UsageError
+from .._reading import Problem, Reading
+from .base import Cells, Feed, Notify, Row
+from .cells import LARGEST, AmbiguousNumber, Label, Numbers, decimal_mark, label
+from .names import find, listed, matches, no_such_column, normal
+from .times import Clock, shown
+
+_SAMPLE_ROWS = 1000
+# A live feed gets a warning about a name that this many rows have lacked.
+_PATIENCE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns as the user named them. With `features=None` every numeric column is one."""
+
+    target: str
+    features: Sequence[str] | None = None
+    categories: Sequence[str] = ()
+    key: Sequence[str] = ()
+    time: Sequence[str] = ()
+    time_format: str | None = None
+    missing: Sequence[str] = ()
+    decimal: str | None = None
+    needs_time: str | None = None  # the flag that does
+    joined: bool = False  # a row's values may arrive apart
+
+
+@dataclass
+class Findings:
+    """What the first rows showed. It is saved, so a resumed run reads rows the same way."""
+
+    features: list[str] | None = None
+    is_text: dict[str, bool] = field(default_factory=dict)
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+class Selector:
+    def __init__(
+        self, selection: Selection, findings: Findings, feed: Feed, notify: Notify
+    ) -> None:
+        self.selection, self.findings = selection, findings
+        self._feed, self._notify = feed, notify
+        self._numbers = Numbers(selection.missing, selection.decimal or findings.decimal)
+        self._clock = Clock(selection.time_format, findings.date_order)
+        self._times = list(selection.time)
+        self._column: dict[str, str] = {}  # the source's spelling of each name
+        self._seen: dict[str, None] = {}
+        self._unseen = {selection.target, *selection.key, *self._times}
+        self._unseen |= set(findings.features or selection.features or ())
+        self._rows_seen = 0
+        self._settled = self._stamps_arrivals = False
+        self._plain: Callable[[Cells], tuple[Any, ...]] | None = None
+
+    def read(self, rows: list[Row]) -> list[Reading]:
+        if rows and (self._unseen or not self._settled):
+            self._study([cells for _, cells in rows[:_SAMPLE_ROWS] if isinstance(cells, dict)])
+        plain, features, missing = self._plain, self.findings.features, self._numbers.missing_values
+        placed = bool(self.selection.key or self._times or self._stamps_arrivals)
+        readings = []
+        for line, cells in rows:
+            if isinstance(cells, Problem):
+                readings.append(Reading(line, None, {}, problem=cells))
+                continue
+            reading = None
+            if plain:  # most rows are nothing but ordinary numbers
+                try:
+                    texts = plain(cells)
+                    values = list(map(float, texts))
+                    joined = "".join(texts)
+                    ordinary = "_" not in joined and joined.isascii() and missing.isdisjoint(values)
+                    if ordinary and sum(map(abs, values)) <= LARGEST:
+                        reading = Reading(line, values[-1], dict(zip(features, values)))  # type: ignore[arg-type]  # noqa: B905
+                except (KeyError, TypeError, ValueError, OverflowError):
+                    pass
+            reading = reading or self._read_carefully(line, cells)
+            if placed:
+                self._place(reading, cells)
+            readings.append(reading)
+        return readings
+
+    def never_seen(self) -> str | None:
+        """What to say of a name that no row has had."""
+        if self._unseen and self._seen:
+            return no_such_column(min(self._unseen), list(self._seen))
+        return None
+
+    def _cell(self, cells: Cells, name: str) -> Any:
+        column = self._column.get(name, name)
+        if column in cells:
+            return cells[column]
+        other = _respelt(name, tuple(cells))
+        return None if other is None or other in self._column.values() else cells[other]
+
+    def _read_carefully(self, line: int, cells: Cells) -> Reading:
+        reading, target = Reading(line, None, {}), self.selection.target
+        if self.findings.features is None:
+            reading.problem = Problem(f"no {target} yet")
+        is_text = self.findings.is_text
+        for name in target, *(self.findings.features or ()):
+            cell = self._cell(cells, name)
+            if name is not target and name not in is_text and not self._numbers.is_missing(cell):
+                is_text[name] = not self._is_number(cell)
+            try:
+                if name is target:
+                    reading.y = self._numbers.read(cell)
+                elif is_text.get(name):
+                    if not self._numbers.is_missing(cell):
+                        reading.x[name] = label(cell)
+                elif (value := self._numbers.read(cell)) is not None:
+                    reading.x[name] = value
+            except ValueError as error:
+                reading.problem = reading.problem or Problem(f"{name} {error}", _quoted(cell))
+        return reading
+
+    def _place(self, reading: Reading, cells: Cells) -> None:
+        """Fill in the key and the time."""
+        if self.selection.key:
+            parts = [self._cell(cells, name) for name in self.selection.key]
+            # Radios of different makes leave out different parts of a compound key.
+            labels = ["" if self._numbers.is_missing(part) else label(part) for part in parts]
+            if any(labels):
+                reading.key = "/".join(labels)
+            else:
+                reading.problem = Problem(f"{self.selection.key[0]} is missing")
+        if self._stamps_arrivals:
+            reading.seconds = time.time()
+            reading.time = shown(reading.seconds)
+        elif self._times:
+            text = self._time_text(cells)
+            try:
+                reading.seconds, reading.time = self._clock.read(text)
+            except ValueError as error:
+                problem = Problem(f"the time {error}", _quoted(text))
+                reading.problem = reading.problem or (problem if text else Problem("no time"))
+
+    def _time_text(self, cells: Cells) -> str:
+        parts = [self._cell(cells, name) for name in self._times]
+        return "" if any(map(self._numbers.is_missing, parts)) else " ".join(map(label, parts))
+
+    def _is_number(self, cell: Any) -> bool:
+        try:
+            self._numbers.read(cell)
+        except ValueError as error:
+            return isinstance(error, AmbiguousNumber)
+        return not isinstance(cell, Label)
+
+    def _ahead(self, sample: list[Cells]) -> Iterable[Cells]:
+        return chain(sample, (c for _, c in self._feed.look_ahead() if isinstance(c, dict)))
+
+    def _study(self, sample: list[Cells]) -> None:
+        self._note_names([dict.fromkeys(self._feed.columns or ()), *sample])
+        if self._unseen and not self._feed.columns and not self._feed.live:
+            for cells in self._ahead([]):
+                self._note_names([cells])
+                if not self._unseen:
+                    break
+        complete = self._feed.columns or (self._feed.replayable and not self._feed.live)
+        if complete and (message := self.never_seen()):
+            stored = "the state was made with other columns: " * bool(self.findings.features)
+            raise UsageError(stored + message)
+        before, self._rows_seen = self._rows_seen, self._rows_seen + len(sample)
+        if before < _PATIENCE_ROWS <= self._rows_seen and (message := self.never_seen()):
+            self._notify(f"so far {message}")
+        if sample and not self._settled:
+            self._settle(sample)
+
+    def _note_names(self, sample: list[Cells]) -> None:
+        if len(self._seen) > 1000:
+            self._seen.clear()
+        count = len(self._seen)
+        self._seen |= {name: None for cells in sample for name in cells if name}
+        if len(self._seen) == count:
+            return
+        for name in list(self._unseen):
+            # Each device has a topic of its own for the same quantity.
+            found = matches(name, list(self._seen))
+            if found and (self._feed.unit != "line" or find(name, list(self._seen))):
+                self._column[name] = found[0] if len(found) == 1 else name
+                self._unseen.remove(name)
+
+    def _settle(self, sample: list[Cells]) -> None:
+        selection, findings = self.selection, self.findings
+        if not self._times and self._feed.time_column in sample[0]:
+            self._times = [str(self._feed.time_column)]
+        if not self._times:
+            if selection.needs_time and self._feed.replayable and not self._feed.live:
+                raise UsageError(f"{selection.needs_time} needs each row's time; give --time COL")
+            self._stamps_arrivals = bool(selection.needs_time) or self._feed.unit != "line"
+        elif any(self._clock.needs_order(self._time_text(cells)) for cells in sample):
+            self._clock.settle(map(self._time_text, self._ahead(sample)))
+            findings.date_order = self._clock.order
+        if not selection.decimal and self._feed.columns:
+            proven = decimal_mark(chain.from_iterable(cells.values() for cells in sample[:200]))
+            self._numbers.mark = findings.decimal = proven or findings.decimal
+        if findings.features is None:
+            findings.features = self._choose_features(sample)
+        if findings.features is None:
+            return
+        for name in findings.features:
+            if matches(name, selection.categories):
+                findings.is_text[name] = True
+            elif (share := self._numeric_share(sample, name)) is not None:
+                findings.is_text.setdefault(name, share < 0.5)
+        self._refuse_ambiguity(sample)
+        columns = [self._column.get(name, name) for name in (*findings.features, selection.target)]
+        if len(set(columns)) < len(columns):
+            raise UsageError("a column is named twice among --target and --feature")
+        if self._numbers.mark != "," and not any(findings.is_text.values()):
+            self._plain = itemgetter(*columns, *columns[:1] * (len(columns) == 1))
+        self._settled = True
+
+    def _numeric_share(self, sample: list[Cells], name: str) -> float | None:
+        cells = [self._cell(cells, name) for cells in sample]
+        kinds = [self._is_number(cell) for cell in cells if self._is_present(cell)]
+        return sum(kinds) / len(kinds) if kinds else None
+
+    def _is_present(self, cell: Any) -> bool:
+        try:
+            return self._numbers.read(cell) is not None
+        except ValueError:
+            return True
+
+    def _choose_features(self, sample: list[Cells]) -> list[str] | None:
+        selection = self.selection
+        if selection.features is not None:
+            for name in selection.features:  # prefer the source's spelling
+                self._column[self._column.get(name, name)] = self._column.get(name, name)
+            spelt = [self._column.get(name, name) for name in selection.features]
+            return [
+                b if normal(a) == normal(b) else a
+                for a, b in zip(selection.features, spelt, strict=True)
+            ]
+        with_target = [cells for cells in sample if self._cell(cells, selection.target) is not None]
+        if not with_target:
+            return None
+        used = [selection.target, *selection.key, *self._times]
+        if selection.joined:
+            names = list(self._seen)
+        else:  # where messages differ, only what comes with every target
+            names = [n for n in with_target[0] if n and all(n in cells for cells in with_target)]
+        taken = {column for name in used for column in matches(name, names)}
+        features = [
+            name
+            for name in names
+            if name not in taken
+            and (
+                matches(name, selection.categories)
+                or (self._numeric_share(sample, name) or 0) >= 0.5
+            )
+        ]
+        self._notify(
+            f"features: {listed(features, 100)} (choose with --feature or --lag)"
+            if features
+            else "no other numeric column, so there are no features (add some with --lag)"
+        )
+        return features
+
+    def _refuse_ambiguity(self, sample: list[Cells]) -> None:
+        numeric = [n for n in self.findings.features or () if not self.findings.is_text.get(n)]
+        for cells in sample:
+            for name in self.selection.target, *numeric:
+                try:
+                    self._numbers.read(cell := self._cell(cells, name))
+                except AmbiguousNumber as error:
+                    raise UsageError(f"{name} is {_quoted(cell)}, which {error}") from None
+                except ValueError:
+                    continue
+
+
+@lru_cache(maxsize=1024)
+def _respelt(name: str, columns: tuple[str, ...]) -> str | None:
+    found = matches(name, columns)
+    return found[0] if len(found) == 1 else None
+
+
+def _quoted(cell: Any) -> str:
+    return repr(str(cell)[:40])

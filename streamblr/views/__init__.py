@@ -1,0 +1,1 @@
+"""What people see: record files, the dashboard, terminal charts and figures."""

@@ -1,0 +1,85 @@
+"""Taking over the terminal, and giving it back."""
+
+from __future__ import annotations
+
+import os
+import select
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+
+# Drawing holds the GIL, so it is kept to this share of the time.
+_DRAWING_SHARE = 0.04
+_FRAME_SECONDS = 0.2
+
+
+@contextmanager
+def _keyboard() -> Iterator[int | None]:
+    """The terminal's own descriptor, since standard input may be the feed."""
+    try:
+        import termios
+        import tty
+
+        descriptor = os.open("/dev/tty", os.O_RDONLY)
+    except (ImportError, OSError):
+        yield None
+        return
+    settings = termios.tcgetattr(descriptor)
+    try:
+        tty.setcbreak(descriptor)
+        yield descriptor
+    finally:
+        with suppress(termios.error):  # the terminal may have been closed
+            termios.tcsetattr(descriptor, termios.TCSAFLUSH, settings)
+        os.close(descriptor)
+
+
+@contextmanager
+def full_screen(
+    draw: Callable[[int, int], RenderableType], press: Callable[[str], None]
+) -> Iterator[None]:
+    """Redraw from a thread of its own, so a slow terminal never holds up the caller.
+
+    `draw` gets the width and height. The last frame stays in the scrollback.
+    """
+    console, done = Console(), threading.Event()
+    failures: list[Exception] = []
+
+    def redraw(live: Live, keyboard: int | None) -> None:
+        due = 0.0
+        while not done.is_set():
+            if keyboard is None:
+                done.wait(0.05)
+            elif select.select([keyboard], [], [], 0.05)[0]:
+                for key in os.read(keyboard, 64).decode(errors="ignore"):
+                    press(key)
+                    due = 0.0
+            if time.monotonic() >= due:
+                start = time.thread_time()
+                live.update(draw(*console.size), refresh=True)
+                spent = time.thread_time() - start
+                due = time.monotonic() + min(max(_FRAME_SECONDS, spent / _DRAWING_SHARE), 1)
+
+    def guarded(live: Live, keyboard: int | None) -> None:
+        try:
+            redraw(live, keyboard)
+        except Exception as error:  # the feed matters more than its picture
+            failures.append(error)
+
+    live = Live(console=console, screen=True, auto_refresh=False, redirect_stderr=False)
+    with _keyboard() as keyboard, live:
+        thread = threading.Thread(target=guarded, args=(live, keyboard), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+    if failures:
+        raise failures[0]
+    height = max(console.height - 5, min(console.height, 19))
+    console.print(draw(console.width, height), height=height)
