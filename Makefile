@@ -8,7 +8,7 @@ demo: .venv/demo
 	.venv/bin/streamblr demo
 
 test: .venv/test
-	.venv/bin/python -m pytest -n auto --maxprocesses 4
+	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/test
 	.venv/bin/ruff check .

@@ -1,7 +1,9 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
+from command import Process, call
 from hypothesis import settings
 
 from streamblr._kernel import core
@@ -29,3 +31,35 @@ def engine(request):
     core.use_engine(request.param)
     yield
     core.use_engine(core.engines()[0])
+
+
+@pytest.fixture
+def cli(capfd):
+    return partial(call, capfd)
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    """Run on a file with this content."""
+
+    def run(content, *flags, name="feed.txt"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return cli("run", path, *flags)
+
+    return run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start `streamblr run` as a process, which ends with the test."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Process(tmp_path / f"stderr{len(started)}", *arguments, **options))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.process.kill()
+        running.process.wait()

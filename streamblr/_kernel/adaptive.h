@@ -75,7 +75,9 @@ static Status adaptive_solve(Model *m)
     const History *h = a->history;
     Members *members = &a->members;
     members_solve(members, m->row, h->last);
-    const double blend = members->blends[STEADY], least = greater(1e-12 * fabs(h->last), 1e-150);
+    const double blend = members->blends[STEADY];
+    /* A quantised sensor repeats itself, which must not collapse the scale. */
+    const double least = greater(greater(h->quantum / 20, 1e-12 * fabs(h->last)), 1e-150);
     const double height =
         limit((blend - h->centre) / (h->deviation + a->spread.errors->size[USUAL] + least), 3);
     spread_solve(&a->spread, members, height, least);
@@ -204,7 +206,6 @@ static void adaptive_learn(Model *m, double y, double weight, double t)
             echo_learn(a->echo, limit(h->error / a->scale, 2.5), a->scale, h->rows);
             if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
         }
-        /* A quantised sensor repeats itself, which must not collapse the scale. */
         const double size = greater(fabs(error) / sqrt(1 + members->leverage), h->quantum / 20);
         spread_track(&a->spread, size, members->blends[STEADY], h->rows, h->moves > 8);
         h->rows++;

@@ -50,8 +50,8 @@ INLINE void spread_solve(Spread *s, const Members *members, double height, doubl
     double *signs = s->signs;
     signs[0] = 2;
     signs[1] = height / 2;
-    signs[2] = log((e->size[RECENT] + least) / usual);
-    signs[3] = log((e->size[LASTING] + least) / usual);
+    signs[2] = log(greater(e->size[RECENT], least) / usual);
+    signs[3] = log(greater(e->size[LASTING], least) / usual);
     signs[4] = log(1 + members->leverage);
     signs[5] = log(1 + 2 * members_disagreement(members) / usual);
     signs[6] = log((fabs(members->blends[STEADY]) + usual) / (e->magnitude + usual));
@@ -88,7 +88,7 @@ INLINE void spread_fit(Spread *s, double z, double weight, double t, double coun
     const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
     e->tail = clamp(k + greater(0.001, 0.15 / (count + 30)) * limit(slope, 20), 0.01, 0.42);
     const int missed = fabs(z) > upper_point(k) * exp(e->log_width);
-    const double rate = greater(0.005, 3 / (count + 100));
+    const double rate = greater(0.007, 4 / (count + 150));
     e->log_width = clamp(e->log_width + rate * (missed - 0.05), -0.5, 1);
 }
 

@@ -19,7 +19,7 @@ def main() -> NoReturn:
     if hasattr(sys.stdout, "reconfigure"):  # a name must not stop a run on an ASCII terminal
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(exit_on_error=False, print_error=False, result_action="return_value")
+        app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         status = 0
     except (CycloptsError, UsageError) as error:

@@ -53,7 +53,7 @@ class RunOptions:
     time: Annotated[list[str], _COLUMNS] = field(default_factory=list)
     """The time column. Repeat it for a date and a time in separate columns."""
     time_format: Annotated[str | None, _COLUMNS] = None
-    """dmy, mdy or ymd; s, ms, us or ns for Unix time; or a strptime format."""
+    """dmy, mdy or ymd; s, ms, us or ns for Unix time; excel; or a strptime format."""
     season: Annotated[list[str], _COLUMNS] = field(default_factory=list)
     """A cycle to model, such as 1d or 1w."""
     key: Annotated[list[str], _COLUMNS] = field(default_factory=list)

@@ -131,7 +131,8 @@ class Runner:
         from ..views.terminal import full_screen
 
         feed = self._job.feed
-        self._dashboard = Dashboard(feed.name, self._job.monitor, self._controls, feed.progress)
+        name = Path(feed.name).name if feed.replayable else feed.name
+        self._dashboard = Dashboard(name, self._job.monitor, self._controls, feed.progress)
         screen.enter_context(full_screen(self._dashboard.draw, self._dashboard.press))
 
     def _play(self, readings: list[Reading]) -> None:

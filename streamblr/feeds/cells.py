@@ -63,7 +63,8 @@ def looks_missing(text: str) -> bool:
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark that these cells prove, if they prove just one."""
-    readings = (_readings(cell.strip()) for cell in cells if isinstance(cell, str))
+    marked = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
+    readings = (_readings(cell.strip()) for cell in marked)
     proven = {mark for found in readings if len(found) == 1 for mark in found}
     if len(proven) == 1:
         return proven.pop()

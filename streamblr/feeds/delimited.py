@@ -18,6 +18,7 @@ from .names import matches, no_such_column
 DELIMITERS = ",", ";", "\t", "|", " "  # the last is any run of white space
 # The most lines that one quoted cell may span.
 _MAX_CELL_LINES = 20
+_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Table:
     names: list[str]  # as in the header, so some may be empty or repeated
     row_names: bool = False  # R writes a first field that has no name
     least: int | None = None  # fields in a whole row, where empty last cells are left off
+    labelled: bool = False  # rows start with a word, so "Total" may be a device
 
     def columns(self) -> list[str]:
         counts = Counter(self.names)
@@ -75,6 +77,7 @@ def _fit(table: Table, body: list[str]) -> tuple[Table, list[list[str]]]:
         table = replace(table, row_names=quoted or (counting and len(table.names) > 1))
     elif 1 < usual < len(table.names):
         table = replace(table, least=usual)
+    table = replace(table, labelled=bool(data) and not _has_data(data[0][:1]))
     columns = table.columns()
     return table, [cells for cells in rows if not _misfit(table, columns, cells)]
 
@@ -226,10 +229,14 @@ class TableReader:
         cells = split(line, self.table.delimiter)
         if _is_comment(line) or not ("".join(cells).strip() or line == '""'):
             return
-        if not (self._started or _has_data(cells) or all(looks_missing(c.strip()) for c in cells)):
+        # Before the data, words and dashes are units. A row of NA is a row all the same.
+        wordy = (cell.strip() == "-" or not looks_missing(cell.strip()) for cell in cells)
+        if not self._started and not _has_data(cells) and any(wordy):
             return
         self._started = True
-        if _misfit(self.table, self.columns, cells):
+        if _SUMMARY.fullmatch(cells[0]) and not self.table.labelled:
+            rows.append((number, Problem("a summary row")))
+        elif _misfit(self.table, self.columns, cells):
             detail = f"{len(cells)} where there are {len(self.columns)} names (see --columns)"
             rows.append((number, Problem("wrong number of fields", detail)))
         elif line.count('"') % 2 and '"' not in "".join(cells):

@@ -68,7 +68,7 @@ class MqttFeed(Feed):
         self._inbox: list[Any] = []
         self._unacknowledged: deque[Any] = deque()  # one per row; None within a message
         self._refusal: str | None = None
-        self._subscribed = False
+        self._accepted = False
 
     def position(self) -> dict[str, Any]:
         return {
@@ -120,6 +120,7 @@ class MqttFeed(Feed):
         if reason.is_failure:
             self._refusal = f"{reason}; check the user name and STREAMBLR_MQTT_PASSWORD"
             return
+        self._accepted = True
         try:
             client.subscribe(self._filter, qos=1)
         except ValueError:
@@ -128,7 +129,6 @@ class MqttFeed(Feed):
     def _on_subscribe(self, _client: Any, _data: Any, _mid: int, reasons: Any, _: Any) -> None:
         if reasons[0].is_failure:
             raise ConnectionError(f"the broker refused the subscription to {self.name}")
-        self._subscribed = True
         self._notify(f"subscribed to {self.name}")
 
     def _receive(self) -> bool:
@@ -138,7 +138,7 @@ class MqttFeed(Feed):
         while not failed and count < len(self._inbox) < 500:
             count = len(self._inbox)
             failed = self._client.loop(0)
-        if failed and not self._subscribed:
+        if failed and not self._accepted:
             cause = self._refusal or "it closed the connection; does it need mqtts://?"
             raise ConnectionError(f"cannot connect to {self.name}: {cause}")
         return not failed
@@ -157,7 +157,7 @@ class MqttFeed(Feed):
 
     def _disconnect(self) -> None:
         client = self._client
-        if self._subscribed and client.is_connected():
+        if self._accepted and client.is_connected():
             # Closing with data unread resets the connection, which can cost the last
             # acknowledgements. The answer to a request proves that they have arrived.
             answered, deadline = [], time.monotonic() + 2

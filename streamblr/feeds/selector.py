@@ -203,6 +203,8 @@ class Selector:
         elif any(self._clock.needs_order(self._time_text(cells)) for cells in sample):
             self._clock.settle(map(self._time_text, self._ahead(sample)))
             findings.date_order = self._clock.order
+        if self._times and selection.needs_time and not findings.features:
+            self._clock.refuse_day_numbers(self._time_text(sample[0]))
         if not selection.decimal and self._feed.columns:
             proven = decimal_mark(chain.from_iterable(cells.values() for cells in sample[:200]))
             self._numbers.mark = findings.decimal = proven or findings.decimal

@@ -62,9 +62,9 @@ class Clock:
     """`format` is a strptime format, a date order such as dmy, or a unit of Unix time."""
 
     def __init__(self, format: str | None = None, order: str | None = None) -> None:
-        if format and "%" not in format and format not in (*_UNITS, *_ORDERS):
+        if format and "%" not in format and format not in (*_UNITS, *_ORDERS, "excel"):
             raise UsageError(
-                "--time-format is dmy, mdy or ymd; s, ms, us or ns for Unix time; "
+                "--time-format is dmy, mdy or ymd; s, ms, us or ns for Unix time; excel; "
                 f"or a format such as '%d.%m.%Y %H:%M'. Got {format!r}"
             )
         self.order = format if format in _ORDERS else order
@@ -87,7 +87,7 @@ class Clock:
         return seconds, time.isoformat()
 
     def _parse(self, text: str) -> datetime | float:
-        if self._format and self._format not in _UNITS:
+        if self._format and "%" in self._format:
             return datetime.strptime(text, self._format)
         if not _NUMBER.fullmatch(text):
             try:
@@ -98,11 +98,21 @@ class Clock:
             with suppress(ValueError):
                 return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
         number = float(text.replace(",", "."))
+        if self._format == "excel":
+            return datetime(1899, 12, 30) + timedelta(seconds=round(number * 86400, 3))
         if not self._format and abs(number) < 1e8:  # a counter, or seconds since the start
             return number
         # Each unit's plausible dates are a thousandfold apart.
         unit = next((unit for unit in _UNITS.values() if abs(number) < 1e11 * unit), 1)
         return datetime.fromtimestamp(number / _UNITS.get(self._format or "", unit), UTC)
+
+    def refuse_day_numbers(self, text: str) -> None:
+        """For a first time that could count a spreadsheet's days as well as seconds."""
+        if not self._format and re.fullmatch(r"[345]\d{4}([.,]\d*)?", text):
+            raise UsageError(
+                f"the time {text!r} may be seconds or a spreadsheet's days; "
+                "give --time-format s or --time-format excel"
+            )
 
     def needs_order(self, text: str) -> bool:
         try:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.layout import Layout
 from rich.table import Table
 from rich.text import Text
@@ -33,14 +33,28 @@ def line(*parts: str | tuple[str, str]) -> Text:
     return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
 
 
+class Squeezed:
+    """A name that loses its middle when space is short, since names differ at their ends."""
+
+    def __init__(self, name: str) -> None:
+        self._name = printable(name)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        name, room = self._name, options.max_width
+        tail = min(room // 2, 8)
+        yield line(
+            name if len(name) <= room else f"{name[: room - tail - 1]}…{name[len(name) - tail :]}"
+        )
+
+
 def grid(header: list[str], rows: list[list[str]]) -> Table:
     """Cells are text, never markup. The first column gives way when space is short."""
     table = Table(box=None, padding=(0, 1, 0, 0), expand=True, header_style="bold")
     table.add_column(line(header[0]), no_wrap=True, ratio=1)
     for title in header[1:]:
         table.add_column(line(title), justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*(line(printable(cell)) for cell in row))
+    for name, *cells in rows:
+        table.add_row(Squeezed(name), *map(line, cells))
     return table
 
 
@@ -150,9 +164,7 @@ class Dashboard:
             panels[0].ratio, rows = 5, rows + 2
         panels.append(Layout(self._scores(model), ratio=4))
         below = Layout(size=rows)
-        below.split_row(
-            *[part for panel in panels for part in (panel, Layout(Text(), size=2))][:-1]
-        )
+        below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
         screen = Layout()
         screen.split_column(
             Layout(Group(self._title(key, width), self._legend()), size=2),

@@ -1,0 +1,119 @@
+"""The terminal views."""
+
+import fcntl
+import os
+import re
+import select
+import signal
+import struct
+import termios
+
+import numpy as np
+import pytest
+from command import wait_for
+from rich.cells import cell_len
+from rich.console import Console
+
+from streamblr import AdaptiveRegression, BayesianLinearRegression
+from streamblr._reading import Reading
+from streamblr.monitor.features import Recipe
+from streamblr.monitor.loop import Monitor, Policy
+from streamblr.views.controls import Controls
+from streamblr.views.dashboard import Dashboard
+
+
+def screen(model, readings, size=(80, 24), keyed=False, target="flow"):
+    monitor = Monitor(model, Recipe(target), Policy(keyed=keyed))
+    monitor.builder.features = list(readings[0].x) if readings else []
+    dashboard = Dashboard("feed.csv", monitor, Controls(), lambda: 0.5)
+    dashboard.add(monitor.process(readings))
+    console = Console(width=size[0], height=size[1], color_system=None)
+    with console.capture() as captured:
+        console.print(dashboard.draw(*size))
+    lines = captured.get().splitlines()
+    assert len(lines) <= size[1] and max(map(cell_len, lines)) <= size[0]
+    return captured.get()
+
+
+def sensor(name="pressure", keys=(None,)):
+    noise = np.random.default_rng(0).normal(size=200) + 40 * (np.arange(200) == 190)
+    return [
+        Reading(
+            i,
+            3.0 * (i % 5) + noise[i],
+            {name: i % 5} if i != 180 else {},
+            keys[i % len(keys)],
+            60.0 * i,
+            f"2024-03-01T{i // 60:02}:{i % 60:02}:00",
+        )
+        for i in range(200)
+    ]
+
+
+@pytest.mark.parametrize("model", [AdaptiveRegression(), BayesianLinearRegression()], ids=str)
+def test_everything_shows_at_80_by_24(model):
+    text = screen(model, sensor())
+    for part in "flow", "50%", "░", "coverage", "mean error", "rows a second", "02:36:00", "q quit":
+        assert part in text
+    assert text.count("✖") >= 2 and "skipped line 180: pressure is missing" in text
+    mean, lower, upper = map(float, re.search(r"\npressure +(\S+) +(\S+) +(\S+)", text).groups())
+    assert 2 < lower < mean < upper < 4
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50)])
+def test_names_stay_text(size):
+    text = screen(
+        AdaptiveRegression(), sensor("[/b]\x07", ["[red]a", "\x1b[2J"]), size, True, "[/x]"
+    )
+    assert all(name in text for name in ("[/x] of [red]a", r"\x1b[2J", r"[/b]\x07"))
+    assert "\x1b" not in text and "\x07" not in text
+
+
+@pytest.mark.parametrize("size", [(80, 24), (30, 10), (5, 3), (250, 70)])
+@pytest.mark.parametrize(
+    "targets",
+    [[], [1.0], [None] * 3, [5.0] * 50, [0.0] * 50, [1e150, -1e150] * 20, [1e-300, 0.0] * 20],
+)
+def test_any_values_at_any_size(size, targets):
+    readings = [Reading(i, y, {}) for i, y in enumerate(targets)]
+    assert screen(BayesianLinearRegression(), readings, size).strip()
+
+
+def test_keys_resizing_and_the_terminals_return(start, tmp_path):
+    (tmp_path / "feed.csv").write_text(
+        "x,y\n" + "".join(f"{i % 7},{i % 11}\n" for i in range(9000))
+    )
+    master, terminal = os.openpty()
+    before, shown = termios.tcgetattr(terminal), bytearray()
+
+    def resize(rows, columns):
+        fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def sees(text):
+        while select.select([master], [], [], 0)[0]:
+            shown.extend(os.read(master, 1 << 16))
+        return text.encode() in shown
+
+    resize(24, 80)
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")
+    }
+    running = start(
+        *(tmp_path / "feed.csv", "--target", "y", "--speed", 50),
+        stdin=terminal,
+        stdout=terminal,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
+        env=inherited | {"TERM": "xterm-256color", "NO_COLOR": "1", "PYTHONUTF8": "1"},
+    )
+    wait_for(lambda: sees("(50/s)"))
+    for key, text in ("+", "(100/s)"), (" ", "PAUSED"):
+        os.write(master, key.encode())
+        wait_for(lambda: sees(text))  # noqa: B023
+    resize(40, 130)
+    running.process.send_signal(signal.SIGWINCH)
+    wait_for(lambda: sees("─" * 110))
+    os.write(master, b"q")
+    wait_for(lambda: sees("\x1b[?1049l") and running.process.poll() is not None)
+    assert running.process.returncode == 0 and termios.tcgetattr(terminal) == before
+    assert sees("\x1b[?25h") and not sees("38;5;")

@@ -1,0 +1,203 @@
+"""Files as people and loggers save them give the forecasts of a clean one."""
+
+import gzip
+import json
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamblr._errors import UsageError
+from streamblr._reading import Problem
+from streamblr.feeds.cells import Numbers
+from streamblr.feeds.lines import split_lines
+from streamblr.feeds.messages import parse_influx, parse_json
+from streamblr.feeds.selector import Findings, Selection, Selector
+from streamblr.feeds.text import Hints, TextFeed
+from streamblr.feeds.times import Clock
+from streamblr.feeds.transports import Transport
+
+ROWS = [
+    (f"{i * 7 % 11 - 3.25}", "Küche" if i % 3 else "Flur", f"{1000.5 + i * i % 13}")
+    for i in range(12)
+]
+HEADER = "temp °C,room,power\n"
+BODY = "".join(",".join(row) + "\n" for row in ROWS)
+CLEAN = HEADER + BODY
+FLAGS = "--target", "power", "--feature", "temp °C", "--feature", "room", "--lag", 1
+
+SAVED = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "grouped thousands": re.sub(r"1(\d{3})", r"1.\1", CLEAN.replace(",", ";").replace(".", ",")),
+    "quoted thousands": re.sub(r"1(\d{3}\.5)", r'"1,\1"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": "#  temp_°C room  power\n#  degC  -  W\n" + BODY.replace(",", "   "),
+    "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows": CLEAN.encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "titles": "Logger 7: power\npower,2024\n\n" + CLEAN,
+    "comments": "# power, hourly\n" + HEADER + BODY.replace("\n", '\n# 5" note, 1, 2\n', 2),
+    "units": HEADER + "°C,-,W\nAvg,,Max\n" + BODY,
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "empty cells left off": HEADER.replace("\n", ",event\n") + BODY,
+    "names": " TEMP  °c , Room,Power \n" + BODY,
+    "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "row names": HEADER + "".join(f'"{i + 1}",{",".join(row)}\n' for i, row in enumerate(ROWS)),
+    "header again": HEADER + BODY.replace("\n", "\n" + HEADER, 3),
+    "columns reordered midway": "".join(CLEAN.splitlines(True)[:6])
+    + "power,room,temp °C\n"
+    + "".join(",".join(row[::-1]) + "\n" for row in ROWS[5:]),
+    "notes over lines": HEADER.replace("\n", ",note\n") + BODY.replace("\n", ',"a\nb, c"\n'),
+    "json": "".join(
+        json.dumps({"temp °C": float(a), "room": b, "power": float(c)}) + "\n" for a, b, c in ROWS
+    ),
+    "influx": "".join(f"meter,room={b} temp\\ °C={a},power={c}\n" for a, b, c in ROWS),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_however_it_was_saved(run, content):
+    expected = run(CLEAN, *FLAGS)
+    assert expected.column("status").count("learned") == 11
+    found = run(content, *FLAGS)
+    for field in "y", "mean", "std", "status":
+        assert found.column(field) == expected.column(field)
+
+
+def test_flags_settle_what_a_file_cannot(run):
+    assert run(BODY, *FLAGS, "--columns", HEADER.strip()).column("mean") == run(
+        CLEAN, *FLAGS
+    ).column("mean")
+    for mark, value in (",", 1.234), (".", 1234):
+        assert run("x\ty\n1\t1,234\n", "--target", "y", "--decimal", mark).column("y") == [value]
+    assert run("x:y\n1:2\n", "--target", "y", "--delimiter", ":").column("y") == [2]
+
+
+def test_a_stray_quote_and_a_total_cost_only_their_own_rows(run):
+    result = run('x,y\n1,2\n"2,4\n3,6\n4,8\nTotal,20\n', "--target", "y", "--lag", 1)
+    assert result.column("y") == [2, None, 6, 8, None]
+
+
+def test_a_single_column(run):
+    assert run("value\n2,5\n3,25\n", "--target", "value").column("y") == [2.5, 3.25]
+
+
+def test_nested_json_and_line_protocol():
+    assert parse_json('{"a": {"b": [1, {"c": true}]}, "d": null}') == {
+        "a.b.0": 1,
+        "a.b.1.c": True,
+        "d": None,
+    }
+    line = r'my\ meter,site=a\,b,id=007 n=3i,on=t,note="say \"hi\", x=1",v=-1e3 1700000000000000000'
+    assert parse_influx(line) == {
+        "measurement": "my meter",
+        "site": "a,b",
+        "id": "007",
+        "n": "3",
+        "on": True,
+        "note": 'say "hi", x=1',
+        "v": "-1e3",
+        "time": "1700000000000000000",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "format"),
+    [
+        *[
+            (text, None)
+            for text in ("2024-03-13T18:05:00Z", "2024-03-13 19:05:00+01:00", "2024 3 13 18 5")
+        ],
+        *[(text, None) for text in ("20240313_180500", "20240313180500", "2024/03/13 18.05.00")],
+        *[(text, None) for text in ("13 Mar 2024 18:05", "March 13, 2024 6:05 pm")],
+        *[(f"1710353100{'0' * zeros}", None) for zeros in (0, 3, 6, 9)],
+        ("03/13/24 06:05:00 PM", "mdy"),
+        ("13.03.2024 18:05", "dmy"),
+        ("18h05 13-03-2024", "%Hh%M %d-%m-%Y"),
+        ("45364.75347222222", "excel"),
+    ],
+)
+def test_times(text, format):
+    assert Clock(format).read(text)[0] == datetime(2024, 3, 13, 18, 5, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d/%m/%y"])
+def test_the_date_order_is_found_however_late_the_file_shows_it(run, spelling):
+    times = [datetime.fromtimestamp(1709600000 + 180 * i, UTC) for i in range(6000)]
+    content = "day,time,y\n" + "".join(f"{t:{spelling}},{t:%H:%M:%S},1\n" for t in times)
+    found = run(content, "--target", "y", "--time", "day", "--time", "time").column("time")
+    assert found == [t.replace(tzinfo=None).isoformat() for t in times]
+
+
+class Chunks(Transport):
+    name = "chunks"
+
+    def __init__(self, chunks):
+        self.chunks = chunks
+
+    def segments(self):
+        yield iter(self.chunks)
+
+
+@given(st.text("ab,é\r\n"), st.integers(1, 5))
+def test_chunk_boundaries_do_not_show(text, size):
+    data = text.encode()
+    chunks = [b"x,y\n"] + [data[i : i + size] for i in range(0, len(data), size)]
+    found = [line for lines in split_lines(chunks, ends_whole=True) for line in lines]
+    assert found == ["x,y", *text.splitlines()]
+
+
+PIECES = [
+    *',;\t |"#\n\r\\={}[]:.-/_\0',
+    "\n",
+    "y",
+    "x",
+    "t",
+    "1",
+    "2.5",
+    "1e999",
+    "NaN",
+    "é",
+    "2024",
+]
+junk = st.lists(st.sampled_from([*PIECES, '"y"', "9" * 30, "\ud800", "\\ud800"]), max_size=40).map(
+    "".join
+)
+
+
+@settings(max_examples=1500)
+@given(
+    st.sampled_from(["", "t,x,y\n1,2,3\n", '{"t":1,"y":1}\n', "m x=1,y=2 3\n"]), junk, st.booleans()
+)
+def test_any_input_gives_readings_or_a_clear_error(start, text, timed):
+    feed = TextFeed(Chunks([(start + text).encode(errors="replace")]), Hints("y"), {}, print)
+    selector = Selector(Selection("y", time=["t"] * timed), Findings(), feed, lambda _: None)
+    try:
+        for rows in feed.batches():
+            for reading in selector.read(rows):
+                assert reading.y is None or abs(reading.y) <= 1e150
+            feed.handled(len(rows))
+    except ValueError as error:
+        assert isinstance(error, UsageError) or "text" in str(error)
+    json.dumps(feed.position())
+
+
+@settings(max_examples=1000)
+@given(junk | st.text())
+def test_each_parser_answers_any_text(text):
+    assert isinstance(parse_json(text), dict | Problem)
+    assert isinstance(parse_influx(text), dict | Problem)
+    with suppress(ValueError):
+        assert abs(Numbers().read(text) or 0) <= 1e150
+    with suppress(ValueError):
+        assert abs(Clock("dmy").read(text)[0]) < 1e12

@@ -1,0 +1,158 @@
+"""MQTT, against a real mosquitto on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+
+import pytest
+from command import records_in, wait_for
+from paho.mqtt import publish
+
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs the broker: apt install mosquitto")
+
+
+class Broker:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.folder, self.process = folder, None
+        self.address = f"127.0.0.1:{self.port}"
+
+    def start(self, *settings):
+        config = self.folder / "mosquitto.conf"
+        lines = [f"listener {self.port} 127.0.0.1", *(settings or ["allow_anonymous true"])]
+        lines += [
+            "persistence true",
+            f"persistence_location {self.folder}/",
+            "max_queued_messages 0",
+        ]
+        lines += ["user root"] * (os.getuid() == 0)
+        config.write_text("\n".join(lines) + "\n")
+        self.process = subprocess.Popen([MOSQUITTO, "-c", config], stderr=subprocess.DEVNULL)
+        wait_for(self._is_listening)
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+    def send(self, *messages, retain=False, **options):
+        batch = [(topic, payload, 1, retain) for topic, payload in messages]
+        publish.multiple(batch, "127.0.0.1", self.port, **options)
+
+    def count(self, values):
+        self.send(*(("site/a/reading", json.dumps({"v": {"y": y}})) for y in values))
+
+
+@pytest.fixture
+def broker(tmp_path):
+    broker = Broker(tmp_path)
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.jsonl"
+
+
+def learned(out, last):
+    wait_for(lambda: last in [record["y"] for record in records_in(out)])
+    return [record["y"] for record in records_in(out) if record["status"] == "learned"]
+
+
+def test_no_message_is_lost_or_repeated_across_restarts(broker, start, out, tmp_path):
+    broker.start()
+    flags = [f"mqtt://{broker.address}/site/+/#", "--target", "v.y", "--output", out]
+    flags += ["--state", tmp_path / "state"]
+    running = start(*flags)
+    running.says("subscribed")
+    flood = threading.Thread(target=broker.count, args=(range(1500),))
+    flood.start()
+    learned(out, 50)
+    assert running.stop(signal.SIGTERM) == 0  # in mid-flow
+    flood.join()
+    broker.count(range(1500, 1600))  # while streamblr is down
+
+    running = start(*flags, "--speed", 1000)
+    learned(out, records_in(out)[-1]["y"] + 100)
+    broker.stop()  # with messages in flight
+    running.says("reconnecting")
+    broker.start()
+    broker.count(range(1600, 1700))
+    assert learned(out, 1699) == list(range(1700))
+    assert running.stop(signal.SIGINT) == 0
+
+
+def test_a_retained_message_is_learned_once(broker, start, out, tmp_path):
+    broker.start()
+    broker.send(("home/temp", "20.5"), retain=True)
+    flags = [f"mqtt://{broker.address}/home/#", "--target", "temp", "--output", out]
+    for value in 21, 22:
+        running = start(*flags, "--state", tmp_path / "state")
+        running.says("subscribed")
+        broker.send(("home/temp", str(value)))
+        found = learned(out, value)
+        assert running.stop(signal.SIGTERM) == 0
+    assert found == [20.5, 21, 22]
+
+
+def test_bare_values_are_joined_by_device(broker, start, out):
+    broker.start()
+    flags = "--target temp --feature heater --key topic --hold 1m --model exact"
+    running = start(f"mqtt://{broker.address}/home/#", *flags.split(), "--output", out)
+    running.says("subscribed")
+    broker.send(
+        ("home/attic/temp", "5"), ("home/hall/temp", b"\xff"), ("home/hall/temp", "unavailable")
+    )
+    for step in range(8):
+        on = step % 2
+        for room, base in ("hall", 18), ("attic", 5):
+            broker.send(
+                (f"home/{room}/heater", "ON" if on else "OFF"),
+                (f"home/{room}/temp", str(base + 3 * on)),
+            )
+    wait_for(lambda: len(records_in(out)) == 35)
+    last = {record["key"]: record["mean"] for record in records_in(out)}
+    assert last == pytest.approx({"home/hall": 21, "home/attic": 8}, abs=1e-4)
+    assert records_in(out)[0]["reason"] == "message 1: heater is missing"
+
+
+def test_tls_and_a_password_that_is_never_shown(broker, start, cli, out, tmp_path):
+    key, certificate, passwords = (tmp_path / name for name in ("key", "certificate", "passwords"))
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "meter", "s3cret"], check=True)
+    broker.start(f"certfile {certificate}", f"keyfile {key}", f"password_file {passwords}")
+    flags = [f"mqtts://meter@{broker.address}/t", "--target", "t", "--output", out]
+    flags += ["--state", tmp_path / "state"]
+    trusting = os.environ | {"SSL_CERT_FILE": str(certificate)}
+    start(*flags).says("SSL_CERT_FILE")
+    start(*flags, env=trusting | {"STREAMBLR_MQTT_PASSWORD": "wrong"}).says("Not authorized")
+
+    running = start(*flags, env=trusting | {"STREAMBLR_MQTT_PASSWORD": "s3cret"})
+    running.says("subscribed")
+    login = {"username": "meter", "password": "s3cret"}
+    broker.send(("t", "1.5"), auth=login, tls={"ca_certs": str(certificate)})
+    assert learned(out, 1.5) == [1.5] and running.stop(signal.SIGTERM) == 0
+    refused = cli("run", f"mqtts://meter:s3cret@{broker.address}/t", "--target", "t")
+    assert refused.status == 2 and "STREAMBLR_MQTT_PASSWORD" in refused.err
+    for text in running.log.read_bytes(), (tmp_path / "state").read_bytes(), refused.err.encode():
+        assert b"s3cret" not in text
+
+
+def test_no_broker_is_an_error(broker, cli):
+    result = cli("run", f"mqtt://{broker.address}/t", "--target", "t")
+    assert result.status == 1 and f"cannot connect to mqtt://{broker.address}/t" in result.err
