@@ -12,7 +12,7 @@ def truth(x):
     return x**3 - x**2 + 0.3 * x
 
 
-rng = np.random.default_rng(3)
+rng = np.random.default_rng(0)
 x = rng.permutation(np.linspace(0, 1, 10))
 y = truth(x) + rng.normal(0, 0.008, 10)
 

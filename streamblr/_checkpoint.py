@@ -8,11 +8,14 @@ from __future__ import annotations
 import json
 import numbers
 import os
-import secrets
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, BinaryIO, TypeAlias
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -60,7 +63,7 @@ def _with_names(state: State, convert: Any) -> State:
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the path's place only once it is whole and on disk."""
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as file:
             with suppress(FileNotFoundError):
@@ -83,18 +86,28 @@ def remove_leftovers(path: Path) -> None:
             other.unlink(missing_ok=True)
 
 
-def write(path: FilePath, models: Mapping[Name, State], run: State | None = None) -> None:
+def write(path: FilePath, models: Iterable[tuple[Name, State]], run: State | None = None) -> None:
     """Save models by key (None for a lone model), and the command line's state if any."""
-    entries = []
-    for key, state in models.items():
-        entry = _with_names(state, encode_name) | {"key": encode_name(key)}
-        entry["size"] = len(entry.pop("values"))
-        entries.append(entry)
-    header = {"format": "streamblr", "version": VERSION, "models": entries, "run": run}
-    encoded = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
-    values = np.concatenate([np.zeros(0), *(state["values"] for state in models.values())])
-    with _replacing(Path(path).resolve()) as file:
-        np.savez(file, header=encoded, values=values)
+    real, entries = Path(path).resolve(), []
+    # Thousands of models pass through a file, or saving would double the memory in use.
+    with _replacing(real) as file, SpooledTemporaryFile(1 << 24, dir=real.parent) as values:
+        for key, state in models:
+            entry = _with_names(state, encode_name) | {"key": encode_name(key)}
+            entry["size"] = values.write(entry.pop("values").astype("<f8").tobytes()) // 8
+            entries.append(entry)
+        header = {"format": "streamblr", "version": VERSION, "models": entries, "run": run}
+        with ZipFile(file, "w") as archive:
+            _add_array(archive, "header", "|u1", BytesIO(json.dumps(header).encode()))
+            _add_array(archive, "values", "<f8", values)
+
+
+def _add_array(archive: ZipFile, name: str, dtype: str, content: IO[bytes]) -> None:
+    shape = (content.seek(0, os.SEEK_END) // np.dtype(dtype).itemsize,)
+    content.seek(0)
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        description = {"descr": dtype, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(member, description)
+        shutil.copyfileobj(content, member)
 
 
 @contextmanager

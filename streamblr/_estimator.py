@@ -81,7 +81,7 @@ class Estimator(Core, MiniBatchRegressor):
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
-        _checkpoint.write(path, {None: self._state()})
+        _checkpoint.write(path, [(None, self._state())])
 
     def _state(self) -> State:
         names, values, _ = self._dump()

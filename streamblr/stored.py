@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from . import _checkpoint
@@ -23,7 +24,11 @@ class ModelsByKey(dict[Any, Any]):
 
     def save(self, path: FilePath) -> None:
         """Write a file for `streamblr.load` or `streamblr run --key ... --state`."""
-        _checkpoint.write(path, {key: model._state() for key, model in self.items()})
+        _write(path, self)
+
+
+def _write(path: FilePath, models: Mapping[Any, Model], run: State | None = None) -> None:
+    _checkpoint.write(path, ((key, model._state()) for key, model in models.items()), run)
 
 
 def _read(path: FilePath) -> tuple[dict[Name, Model], State | None]:

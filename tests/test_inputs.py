@@ -86,6 +86,26 @@ def test_predicting_changes_nothing(make):
 
 
 @every_model
+def test_a_dict_may_be_reused_between_the_forecast_and_the_learning(make):
+    class Holder:
+        def __init__(self):
+            self.a = self.b = 0.0
+
+    x, y = linear_data(300, 2)
+    reusing, fresh, row, holder = make(), make(), {"a": 0.0, "b": 0.0}, Holder()
+    for i, (a, b) in enumerate(x.tolist()):
+        reused = vars(holder) if i % 2 else row
+        reusing.predict_one(reused)
+        if i % 5 == 0:
+            reusing.predict_many(x[:1])
+        elif i % 5 < 4:
+            holder.a, holder.b, row["a"], row["b"] = a, b, a, b
+        reusing.learn_one(reused, y[i])
+        fresh.learn_one(dict(reused), y[i])
+    assert reusing._dump()[1].tolist() == fresh._dump()[1].tolist()
+
+
+@every_model
 def test_a_weight_counts_rows(make):
     weighted, repeated = trained(make), trained(make)
     weighted.learn_one({0: 1.0, 1: -1.0}, 4.0, 2, t=60)

@@ -118,7 +118,9 @@ static int learn_block(Model *m, const Batch *b, ptrdiff_t first, ptrdiff_t coun
         factor->target[0] = 0;
         for (ptrdiff_t j = 1; j < n; j++) *entry(factor->upper, 0, j) = 0;
     }
-    f->tally->residual += factor_fold_block(factor, block);
+    const size_t ahead = (size_t)b->x + 8 * (size_t)((first + count) * b->row_stride);
+    const size_t step = 8 * (size_t)(b->row_stride == 1 ? b->column_stride : BLOCK_ROWS);
+    f->tally->residual += factor_fold_block(factor, block, ahead, step);
     f->tally->rows += weight;
     f->tally->dof += weight;
     if (intercept) {

@@ -10,8 +10,25 @@
 /* A column of the block fills eight AVX-512 registers; 80 columns fit in level-1 cache. */
 #define BLOCK_ROWS 64
 
-/* B is column-major with the targets as column n. Two more vectors follow it. */
-INLINE size_t block_size(ptrdiff_t n) { return (n + 1) * BLOCK_ROWS + 2 * padded(n + 1); }
+/* B is column-major with the targets as column n. Shifts and products follow it, and
+ * then the products' partial sums. */
+INLINE size_t block_size(ptrdiff_t n) { return (n + 1) * BLOCK_ROWS + (2 + TILE) * padded(n + 1); }
+
+/* Adding up vectors eight at a time takes a third of the shuffles of doing it one by one. */
+INLINE void add_up(const double *__restrict partial, double *__restrict totals)
+{
+#if WIDTH == 8 && (defined(__clang__) || __GNUC__ >= 12)
+    Vector v[TILE];
+    UNROLL for (int k = 0; k < TILE; k++) v[k] = AT(partial + k * WIDTH);
+    UNROLL for (int count = TILE / 2; count > 0; count /= 2)
+        UNROLL for (int k = 0; k < count; k++)
+            v[k] = __builtin_shufflevector(v[2 * k], v[2 * k + 1], 0, 2, 4, 6, 8, 10, 12, 14) +
+                   __builtin_shufflevector(v[2 * k], v[2 * k + 1], 1, 3, 5, 7, 9, 11, 13, 15);
+    AT(totals) = v[0];
+#else
+    for (int k = 0; k < TILE; k++) totals[k] = total(AT(partial + k * WIDTH));
+#endif
+}
 
 /* Reflect each column from `first` on, and take its product with the next pivot, which is
  * column `first`, in the same pass. */
@@ -20,6 +37,7 @@ INLINE void reflect(double *block, ptrdiff_t first, ptrdiff_t n, const double *s
 {
     enum { COUNT = BLOCK_ROWS / WIDTH };
     Vector pivot[COUNT], next[COUNT];
+    double *partial = products + padded(n + 1);
     const double *column = block + first * BLOCK_ROWS;
     UNROLL for (int r = 0; r < COUNT; r++) {
         pivot[r] = AT(column - BLOCK_ROWS + r * WIDTH);
@@ -34,17 +52,21 @@ INLINE void reflect(double *block, ptrdiff_t first, ptrdiff_t n, const double *s
             AT(values + r * WIDTH) = value;
             sums[r % 2] += value * next[r];
         }
-        products[j] = total(sums[0] + sums[1]);
+        AT(partial + j * WIDTH) = sums[0] + sums[1];
     }
+    for (ptrdiff_t j = first & -TILE; j <= n; j += TILE) add_up(partial + j * WIDTH, products + j);
 }
 
-/* Fold the block into the factor. Returns the gain in the residual sum of squares. */
-static double factor_fold_block(Factor *f, double *block)
+/* Fold the block into the factor. Returns the gain in the residual sum of squares.
+ * Each pivot also starts fetching a column's worth of the next rows: from the address `ahead`
+ * on, `step` bytes apart. A data frame's columns are too many streams for the hardware. */
+static double factor_fold_block(Factor *f, double *block, size_t ahead, size_t step)
 {
     const ptrdiff_t n = f->n;
-    double *products = block + (n + 1) * BLOCK_ROWS, *shifts = products + padded(n + 1);
+    double *shifts = block + (n + 1) * BLOCK_ROWS, *products = shifts + padded(n + 1);
     for (ptrdiff_t j = 0; j <= n; j++) products[j] = dot(block, block + j * BLOCK_ROWS, BLOCK_ROWS);
     for (ptrdiff_t i = 0; i < n; i++) {
+        UNROLL for (int r = 0; r < BLOCK_ROWS; r += TILE) PREFETCH(ahead + i * step + 8 * r);
         const double old = f->diagonal[i], grown = old + products[i];
         const double kept = old / grown, gain = 1 / grown, lean = 1 / (1 + sqrt(kept));
         const double z = f->target[i], product = products[n];

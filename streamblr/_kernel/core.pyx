@@ -14,9 +14,13 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.math cimport INFINITY, M_PI, M_SQRT1_2, erfc, fabs, isnan, lgamma, log, log1p, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from .engine cimport *
+
+cdef extern from "stamp.h":
+    uint64_t dict_stamp(object)
 
 import datetime
 import time

@@ -34,11 +34,14 @@ cdef class Core:
     # Guarded by the GIL. `user` is the thread inside the model, or 0.
     cdef unsigned long user
     cdef int waiting
+    # Of the dict that the last call forecast, while the model's row still holds its values.
+    cdef uint64_t stamp, previous_stamp
 
     cdef inline int enter(self) except -1:
         if self.user or self.columns is None:
             self.wait()
         self.user = PyThread_get_thread_ident()
+        self.previous_stamp, self.stamp = self.stamp, 0
         return 0
 
     cdef int wait(self) except -1:
@@ -67,6 +70,8 @@ cdef class Core:
 
     cdef inline int forecast(self, x, t, Forecast *out) except -1:
         cdef double unseen, seconds = NO_TIME if t is None else as_seconds(t)
+        cdef uint64_t stamp
+        cdef int reading
         cdef Status status
         if type(x) is not dict:
             x = plain_row(x)
@@ -74,7 +79,10 @@ cdef class Core:
             self.enter()
             try:
                 unseen = 0
-                if self.columns.read(<dict> x, self.model.row, &unseen) != UNREAD:
+                stamp = dict_stamp(x)
+                reading = self.columns.read(<dict> x, self.model.row, &unseen)
+                if reading != UNREAD:
+                    self.stamp = stamp if reading == READ else 0
                     status = engine.forecast(&self.model, unseen, seconds, out)
                     return 0 if status == OK else fail(status)
             finally:
@@ -105,7 +113,10 @@ cdef class Core:
         while True:
             self.enter()
             try:
-                reading = self.columns.read(<dict> x, self.model.row, &unseen)
+                if self.previous_stamp and self.previous_stamp == dict_stamp(x):
+                    reading = READ
+                else:
+                    reading = self.columns.read(<dict> x, self.model.row, &unseen)
                 if reading == READ and not engine.needs_backup(&self.model, weight):
                     status = engine.learn(&self.model, target, weight, seconds)
                     if status != OK:
@@ -199,7 +210,7 @@ cdef class Core:
         if self.user:
             self.wait()
         self.model, self.memory, self.columns = model, memory, columns
-        self.max_features = max_features
+        self.max_features, self.stamp = max_features, 0
 
     def _dump(self):
         """The feature names, the learned values, and each field's name and share of them."""

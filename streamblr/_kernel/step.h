@@ -39,9 +39,7 @@ INLINE Status solve(Model *m)
  * way, so whether a forecast was made never shows in the results. */
 INLINE int is_solved(const Model *m)
 {
-    int same = m->solved;
-    for (ptrdiff_t i = 0; m->solved && i < m->n; i++) same &= m->row[i] == m->known[i];
-    return same;
+    return m->solved && memcmp(m->row, m->known, m->n * sizeof(double)) == 0;
 }
 
 INLINE void forecast_solved(Model *m, double unseen, double t, Forecast *out)

@@ -22,7 +22,7 @@ from .running import run_feed, stopping_on_signals
 
 
 def _cubic() -> Scene:
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(0)
     x = rng.permutation(np.linspace(0, 1, 10))
     return Lesson(
         "cubic: y = x³ − x² + 0.3x",

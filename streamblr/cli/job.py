@@ -23,7 +23,7 @@ from ..feeds.transports import open_transport
 from ..monitor.features import Recipe
 from ..monitor.loop import Monitor, Policy
 from ..regression import BayesianLinearRegression
-from ..stored import Model, _read
+from ..stored import Model, _read, _write
 from ..views.writers import RecordWriter
 from .options import RunOptions, duration
 
@@ -238,8 +238,7 @@ class Job:
             "input": self.feed.position(),
             "output": written,
         }
-        states = {key: track.model._state() for key, track in self.monitor.tracks.items()}
-        _checkpoint.write(options.state, dict(states.items()), run)
+        _write(options.state, {key: track.model for key, track in self.monitor.tracks.items()}, run)
 
 
 def key_text(key: Name) -> str | None:

@@ -18,7 +18,7 @@ from .._types import Name
 from ..adaptive import AdaptiveRegression
 from ..feeds.names import normal
 from ..monitor.records import Scores
-from ..stored import Model, _read
+from ..stored import Model, _read, _write
 from ..views.dashboard import coefficient_table, number
 from .job import holding, key_text
 from .report import say, summary
@@ -110,7 +110,7 @@ def merge_files(paths: Sequence[Path], output: Path) -> None:
                     merged[key] = merged.get(key, template).merge(model)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{path}: {error}") from None
-        _checkpoint.write(output, {key: model._state() for key, model in merged.items()}, plan)
+        _write(output, merged, plan)
     rows = sum(model.posterior.n for model in merged.values())
     say(f"{output}: {rows:,.10g} rows from {len(paths)} files")
 

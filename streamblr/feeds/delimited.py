@@ -18,6 +18,7 @@ from .names import matches, no_such_column
 DELIMITERS = ",", ";", "\t", "|", " "  # the last is any run of white space
 # The most lines that one quoted cell may span.
 _MAX_CELL_LINES = 20
+_NUMERALS = frozenset("-0123456789")
 _SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
@@ -171,7 +172,7 @@ class TableReader:
         """The rows, in a new batch wherever a header appears again."""
         rows: list[Row] = []
         for number, line in enumerate(lines, first):
-            if self._open or line.count('"') % 2:
+            if self._open or ('"' in line and line.count('"') % 2):
                 for joined in self._join(number, line):
                     self._add(*joined, rows)
                 continue
@@ -182,7 +183,7 @@ class TableReader:
                 names = _header(line, self.table.delimiter)
                 self.table = replace(self.table, names=names)
                 self.columns, self._started = self.table.columns(), False
-            elif len(cells) == len(columns) and self._started and line[:1].isdigit():
+            elif len(cells) == len(columns) and self._started and line[:1] in _NUMERALS:
                 rows.append((number, dict(zip(columns, cells))))  # noqa: B905
             else:
                 self._add(number, line, rows)

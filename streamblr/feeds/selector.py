@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
+from math import hypot
 from operator import itemgetter
 from typing import Any
 
@@ -81,8 +82,12 @@ class Selector:
                     texts = plain(cells)
                     values = list(map(float, texts))
                     joined = "".join(texts)
-                    ordinary = "_" not in joined and joined.isascii() and missing.isdisjoint(values)
-                    if ordinary and sum(map(abs, values)) <= LARGEST:
+                    ordinary = "_" not in joined and joined.isascii()
+                    if (
+                        ordinary
+                        and hypot(*values) <= LARGEST
+                        and not (missing and missing & {*values})
+                    ):
                         reading = Reading(line, values[-1], dict(zip(features, values)))  # type: ignore[arg-type]  # noqa: B905
                 except (KeyError, TypeError, ValueError, OverflowError):
                     pass

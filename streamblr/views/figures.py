@@ -33,12 +33,12 @@ def _panel(ax: Any, records: list[Record]) -> None:
     order = np.argsort(x, kind="stable")
     columns = [(r.y, r.mean, r.lower, r.upper, r.anomaly, r.std) for r in records]
     x, (y, mean, lower, upper, anomaly, std) = x[order], np.array(columns, float)[order].T
-    alarm, size = anomaly > 0, 3 if len(x) < 1000 else 1
+    alarm, size = anomaly > 0, 4 if len(x) < 1000 else 1.5
     ax.fill_between(x, lower, upper, color="#2a78b5", alpha=0.25, linewidth=0, label="interval")
     ax.plot(
         x, np.where(np.isnan(std), np.nan, mean), color="#2a78b5", linewidth=0.8, label="forecast"
     )
-    ax.plot(x, y, ".", color="black", markersize=size, label="reading")
+    ax.plot(x, y, ".", color="black", markersize=size, markeredgewidth=0, label="reading")
     # The limits follow the ordinary readings; a wild one is marked at the edge.
     core = np.where(np.isnan(y), mean, y)[~alarm]
     low, high = np.nanmin(core), np.nanmax(core)
