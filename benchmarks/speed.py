@@ -176,14 +176,13 @@ def print_costs():
 
 
 def floors(features):
-    """Seconds a step for: the whole; summing its dict twice; passing over its factor twice."""
+    """Seconds a step for: the whole; summing its dict; passing over its factor twice."""
     rows = dict_stream(1000, features)
     model, matrix = BayesianLinearRegression(), np.ones((features + 1) * (features + 2) // 2)
     tiny = np.ones(1)
 
     def read():
         for x, _ in rows:
-            sum(x.values())
             sum(x.values())
 
     def passes(values):
@@ -198,7 +197,7 @@ def floors(features):
         min(seconds(work) for _ in range(7)) / len(rows)
         for work in (with_distribution(model, rows)[0], read, passes(matrix), passes(tiny))
     )
-    return step, reading, max(full - empty, 0)
+    return step, reading, (full - empty) * (features >= 256)  # less is lost in noise
 
 
 def print_floors():
@@ -208,7 +207,7 @@ def print_floors():
     print("|---" * 6 + "|")
     for d in 4, 16, 64, 256, 1024:
         step, reading, streaming = floors(d)
-        cells = [d, *map(duration, (step, reading, streaming))]
+        cells = [d, *(duration(part) if part else "–" for part in (step, reading, streaming))]
         cells += [f"{step / (reading + streaming):.1f}x", f"{3 * (d + 1) ** 2 / step / 1e9:.1f}"]
         print("| " + " | ".join(map(str, cells)) + " |")
 
@@ -243,7 +242,15 @@ def main():
     for result in comparisons():
         work, peer, size, target, (ratio, ours, theirs) = result
         goal = "" if target is None else f"{target}x" + " (missed)" * (ratio < target)
-        cells = [work, peer, size, duration(ours), duration(theirs), f"{ratio:.3g}x", goal]
+        cells = [
+            work,
+            peer,
+            size,
+            duration(ours),
+            duration(theirs),
+            f"{float(f'{ratio:.3g}'):g}x",
+            goal,
+        ]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
         results.append(result)
     print_costs()

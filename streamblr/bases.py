@@ -8,6 +8,7 @@ import numbers
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -57,22 +58,29 @@ class Polynomial(_Basis):
         self.degree = _positive("degree", degree, numbers.Integral)
 
     def _expand(self, names: list[Name], x: Array) -> tuple[list[Name], Array]:
-        order = sorted(range(len(names)), key=lambda index: str(names[index]))
-        terms = [
-            term
-            for degree in range(1, self.degree + 1)
-            for term in combinations_with_replacement(order, degree)
-        ]
-        values = np.empty((len(x), len(terms)))
-        labels: list[Name] = []
-        for column, term in enumerate(terms):
-            values[:, column] = x[:, term].prod(axis=1)
-            factors = (f"{names[i]}^{k}" if k > 1 else names[i] for i, k in Counter(term).items())
-            labels.append("*".join(map(str, factors)) if len(term) > 1 else names[term[0]])
-        if len(set(labels)) < len(labels):
-            clash = Counter(labels).most_common(1)[0][0]
-            raise ValueError(f"the feature {clash!r} has the name of a product; rename it")
-        return labels, values
+        labels, factors = _products(tuple(names), self.degree)
+        padded = np.ones((len(x), len(names) + 1))
+        padded[:, :-1] = x
+        values = padded[:, factors[0]]
+        for columns in factors[1:]:
+            values *= padded[:, columns]
+        return list(labels), values
+
+
+@lru_cache(maxsize=64)
+def _products(names: tuple[Name, ...], degree: int) -> tuple[list[Name], Any]:
+    """Each product's name, and its columns, padded by -1, as a (degree, products) array."""
+    order = sorted(range(len(names)), key=lambda index: str(names[index]))
+    terms = [term for k in range(degree) for term in combinations_with_replacement(order, k + 1)]
+    labels: list[Name] = []
+    for term in terms:
+        powers = (f"{names[i]}^{k}" if k > 1 else f"{names[i]}" for i, k in Counter(term).items())
+        labels.append("*".join(powers) if len(term) > 1 else names[term[0]])
+    if len(set(labels)) < len(labels):
+        clash = Counter(labels).most_common(1)[0][0]
+        raise ValueError(f"the feature {clash!r} has the name of a product; rename it")
+    columns = np.array([term + (-1,) * (degree - len(term)) for term in terms], dtype=int)
+    return labels, columns.reshape(len(terms), degree).T
 
 
 class GaussianRBF(_Basis):

@@ -218,6 +218,8 @@ class Job:
         if output and self.resumed and "input" not in self._saved:
             keep = 0  # a backfill has written no records
         self.writer = RecordWriter(output, keep)
+        if output and keep is None and self.feed.replayable:
+            self.save()  # or a kill would leave no trace of where this run's records begin
 
     def save(self) -> None:
         options, written = self.options, self._saved.get("output")

@@ -14,7 +14,7 @@ from typing import Any
 from .._errors import UsageError
 from .._reading import Problem, Reading
 from .base import Cells, Feed, Notify, Row
-from .cells import LARGEST, AmbiguousNumber, Label, Numbers, decimal_mark, label
+from .cells import LARGEST, AmbiguousNumber, Label, Numbers, decimal_mark, label, looks_missing
 from .names import find, listed, matches, no_such_column, normal
 from .times import Clock, shown
 
@@ -154,7 +154,8 @@ class Selector:
 
     def _time_text(self, cells: Cells) -> str:
         parts = [self._cell(cells, name) for name in self._times]
-        return "" if any(map(self._numbers.is_missing, parts)) else " ".join(map(label, parts))
+        texts = [label(part) for part in parts]  # --missing 99 is not meant for a year
+        return "" if any(map(looks_missing, texts)) else " ".join(texts)
 
     def _is_number(self, cell: Any) -> bool:
         try:
@@ -204,7 +205,9 @@ class Selector:
         if not self._times:
             if selection.needs_time and self._feed.replayable and not self._feed.live:
                 raise UsageError(f"{selection.needs_time} needs each row's time; give --time COL")
-            self._stamps_arrivals = bool(selection.needs_time) or self._feed.unit != "line"
+            if selection.needs_time and not self._stamps_arrivals:
+                self._notify(f"no --time, so {selection.needs_time} goes by when rows arrive")
+            self._stamps_arrivals = bool(selection.needs_time) or self._feed.live
         elif any(self._clock.needs_order(self._time_text(cells)) for cells in sample):
             self._clock.settle(map(self._time_text, self._ahead(sample)))
             findings.date_order = self._clock.order

@@ -150,7 +150,8 @@ class Dashboard:
         chosen = self._selected % max(len(keys), 1)
         key = keys[chosen] if keys else None
         model = monitor.tracks[key].model if keys else monitor.template
-        records = [record for record in recent if record.key == key][-max(width - 10, 1) :]
+        # Two cells to a reading leave room for the forecast between them.
+        records = [record for record in recent if record.key == key][-max(width // 2 - 4, 1) :]
         rows = max(min((height - 4) * 2 // 5, 14), 2)
 
         panels = [Layout(coefficient_table(model, monitor.policy.level, rows - 1), ratio=5)]
