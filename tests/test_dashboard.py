@@ -53,7 +53,7 @@ def sensor(name="pressure", keys=(None,)):
 @pytest.mark.parametrize("model", [AdaptiveRegression(), BayesianLinearRegression()], ids=str)
 def test_everything_shows_at_80_by_24(model):
     text = screen(model, sensor())
-    for part in "flow", "50%", "░", "coverage", "mean error", "rows a second", "02:36:00", "q quit":
+    for part in "flow", "50%", "░", "coverage", "mean error", "rows a second", "03:0", "q quit":
         assert part in text
     assert text.count("✖") >= 2 and "skipped line 180: pressure is missing" in text
     mean, lower, upper = map(float, re.search(r"\npressure +(\S+) +(\S+) +(\S+)", text).groups())

@@ -1,0 +1,105 @@
+"""Imports run one way, and the public surface changes only on purpose."""
+
+import ast
+import importlib
+import inspect
+import re
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+from river.base import MiniBatchRegressor, MiniBatchTransformer
+
+import streamblr
+
+PACKAGE = Path(streamblr.__file__).parent
+COMMON = {"_errors", "_reading", "_text", "_types"}
+MAY_IMPORT = {
+    "_kernel": set(),
+    "common": {"common"},
+    "library": {"common", "_kernel"},
+    "feeds": {"common"},
+    "monitor": {"common", "library"},
+    "views": {"common", "library", "monitor"},
+    "cli": {"common", "library", "monitor", "views", "feeds"},
+    "__main__": {"cli"},
+}
+
+
+def layer(module):
+    top = [*module.split("."), ""][1]
+    return top if top in MAY_IMPORT else "common" if top in COMMON else "library"
+
+
+def test_imports_run_one_way():
+    for path in PACKAGE.rglob("*.py"):
+        module = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                source = resolve_name(
+                    "." * node.level + (node.module or ""), module.rpartition(".")[0]
+                )
+                imported = [f"{source}.{alias.name}" for alias in node.names]
+            else:
+                imported = (
+                    [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+                )
+            layers = {layer(name) for name in imported if name.startswith("streamblr.")}
+            assert layers <= MAY_IMPORT[layer(module)] | {layer(module)}, (module, imported)
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, streamblr; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "streamblr._kernel.core" in loaded
+    assert not loaded & {"rich", "matplotlib", "pandas", "scipy", "dask", "cyclopts"}
+
+
+MODEL = "debug_one merge predict_dist_one predict_learn_many save"
+PUBLIC = {
+    "streamblr": {
+        "AdaptiveRegression": f"{MODEL} max_features trust",
+        "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
+        " solver forgetting half_life drift robust",
+        "ModelsByKey": "save",
+        "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
+        " interval log_evidence mean n names noise_variance precision predict_joint sample"
+        " sample_curves std",
+        "Predictions": "df interval mean std variance",
+        "Predictive": "cdf df interval logpdf mean model_variance mu noise_variance quantile"
+        " sample sigma std variance",
+        "Prior": "covariance mean names",
+        "Trust": "coefficient_std coefficients last_value memory n noise_std",
+        "bases": "",
+        "hyperparameters": "",
+        "load": "",
+    },
+    "streamblr.bases": dict.fromkeys(["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"], ""),
+    "streamblr.hyperparameters": {
+        "Draws": "alpha beta model predict_dist_one predict_one",
+        "Tuned": "alpha beta lower_bounds model predict_dist_one predict_one",
+        **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
+    },
+    "streamblr.plot": dict.fromkeys(["band", "contours", "curves"], ""),
+    "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
+}
+
+
+def own_members(thing):
+    if not inspect.isclass(thing):
+        return set()
+    bases = MiniBatchRegressor, MiniBatchTransformer, dict
+    inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
+    names = {*dir(thing), *inspect.get_annotations(thing)} - inherited
+    return {name for name in names if not name.startswith("_")}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_names_are_these_and_are_documented(name):
+    module = importlib.import_module(name)
+    found = {public: own_members(getattr(module, public)) for public in module.__all__}
+    assert found == {public: set(members.split()) for public, members in PUBLIC[name].items()}
+    reference = (Path(__file__).parent.parent / "docs/api.md").read_text()
+    assert set(found).union(*found.values()) <= set(re.findall(r"\w+", reference))
