@@ -90,7 +90,7 @@ def write(path: FilePath, models: Iterable[tuple[Name, State]], run: State | Non
     """Save models by key (None for a lone model), and the command line's state if any."""
     real, entries = Path(path).resolve(), []
     # Thousands of models pass through a file, or saving would double the memory in use.
-    with _replacing(real) as file, SpooledTemporaryFile(1 << 24, dir=real.parent) as values:
+    with _replacing(real) as file, SpooledTemporaryFile(1 << 24, dir=str(real.parent)) as values:
         for key, state in models:
             entry = _with_names(state, encode_name) | {"key": encode_name(key)}
             entry["size"] = values.write(entry.pop("values").astype("<f8").tobytes()) // 8
