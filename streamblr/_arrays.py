@@ -74,10 +74,12 @@ def as_weights(w: Any, rows: int) -> Array:
     return _vector(w, "w", lambda value: check_row({}, 0, value))
 
 
-def as_times(t: Any) -> Array:
-    times = np.asarray(t)
+def as_times(t: Any, rows: int) -> Array:
+    times = np.asarray(t) if np.ndim(t) else np.full(rows, as_seconds(t))
     if times.dtype.kind == "M":
-        times = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        times = times - np.datetime64(0, "s")
+    if times.dtype.kind == "m":
+        times = times / np.timedelta64(1, "s")
     if times.dtype.kind in "fiu" and (np.abs(times.astype(float)) <= 1e150).all():
         return _vector(times, "t", as_seconds)
     return np.array([as_seconds(time) for time in times.tolist()])

@@ -12,7 +12,15 @@ import numpy as np
 from river.base import MiniBatchRegressor
 
 from . import _checkpoint
-from ._arrays import as_matrix, as_targets, as_times, as_weights, check_in_row, series_like
+from ._arrays import (
+    as_matrix,
+    as_targets,
+    as_times,
+    as_weights,
+    check_in_row,
+    is_frame,
+    series_like,
+)
 from ._checkpoint import FilePath, State
 from ._kernel.core import Core, check_row, plain_row
 from ._text import plain_table, printable
@@ -52,8 +60,19 @@ class Estimator(Core, MiniBatchRegressor):
 
     def _run_batch(self, X: Any, y: Array | None, w: Any, t: Any, outputs: int) -> Array:
         names, x = as_matrix(X)
+        if (
+            y is None
+            and names
+            and not is_frame(X)
+            and (known := self._names())
+            and set(names).isdisjoint(known)
+        ):
+            raise ValueError(
+                f"an array's columns are named {names[:3]}, but the model's features are "
+                f"{known[:3]}; pass a data frame with those columns"
+            )
         weights = None if w is None else as_weights(w, len(x))
-        times = None if t is None else as_times(t)
+        times = None if t is None else as_times(t, len(x))
         forecasts = np.empty((outputs, len(x)))
         bad = self._run(names, x, y, weights, times, forecasts if outputs else None)
         if bad >= 0:

@@ -14,6 +14,14 @@ from .regression import BayesianLinearRegression
 _EPSILON = float(np.finfo(float).eps)
 
 
+def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """By Jacobi's method, which keeps the small values when columns differ vastly in scale."""
+    from scipy.linalg.lapack import dgejsv
+
+    values, left, right, scaling, _, _ = dgejsv(matrix, joba=0)
+    return left, values * (scaling[0] / scaling[1]), right.T
+
+
 class Spectrum:
     def __init__(self, model: BayesianLinearRegression) -> None:
         if not isinstance(model, BayesianLinearRegression):
@@ -35,17 +43,19 @@ class Spectrum:
         self.centre = factor.upper[0, 1:] if first else np.zeros(len(self.names))
 
         roots = np.sqrt(factor.diagonal[first:])
-        left, singular, self.rotation = np.linalg.svd(roots[:, None] * factor.upper[first:, first:])
+        root = roots[:, None] * factor.upper[first:, first:]
+        left, singular, self.rotation = _graded_svd(root)
         old_prior = model._prior_precision
         eigenvalues = singular**2 - old_prior
-        real = eigenvalues > 8 * len(roots) * _EPSILON * singular * singular[0]
+        rounding = _EPSILON * np.linalg.norm(self.rotation * np.linalg.norm(root, axis=0), axis=1)
+        real = eigenvalues > 8 * len(roots) * singular * rounding
         self.eigenvalues: Array = np.where(real, eigenvalues, 0.0)
         products = singular * (left.T @ (roots * factor.target[first:]))
         self.fitted = np.where(real, products, 0.0) / np.sqrt(np.where(real, eigenvalues, 1.0))
         penalty = float(self.fitted**2 @ (old_prior / singular**2))
         self.spread = factor.residual - penalty + float(self.fitted @ self.fitted)
-        rounding = _EPSILON**2 * (self.spread + self.level_weight * self.level**2)
-        self.least_error = max(factor.residual - penalty, rounding, 1e-100)
+        floor = _EPSILON**2 * (self.spread + self.level_weight * self.level**2)
+        self.least_error = max(factor.residual - penalty, floor, 1e-100)
 
     def coefficients(self, alpha: float, beta: float) -> tuple[Array, Array]:
         """Their posterior means and variances."""
@@ -76,7 +86,10 @@ class Spectrum:
         real = self.eigenvalues[self.eigenvalues > 0]
         low, high = np.log([real.min(), real.max()]) if len(real) else (0.0, 0.0)
         # With as many directions as rows, any fit is exact and says nothing of the noise.
-        low, high = low - (60 if len(real) < self.dof else 14), high + 18
+        low -= 60 if len(real) < self.dof else 14
+        # By here the slopes have shrunk to under 1%. Any further, and no later rows could
+        # revive them.
+        high += 5
         for _ in range(5):
             grid = np.linspace(low, high, 401)
             betas, evidence = self._profile(grid)

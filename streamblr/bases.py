@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from river.base import MiniBatchTransformer
@@ -160,6 +160,13 @@ class RandomFourier(_Basis):
         # Waves come in pairs a quarter turn apart, which halves the kernel's error.
         self._phases = self._paired(2 * np.pi * self._random("phases").random_sample(n_components))
         self._phases[1::2] -= np.pi / 2
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """The waves follow from the parameters, and with `seed=None` from the draw to keep."""
+        kept = {"seed": self._entropy} if include_attributes else {}
+        return super().clone(kept | (new_params or {}))
 
     def _random(self, label: str) -> np.random.RandomState:
         # numpy never changes RandomState's streams, and saved coefficients depend on them.

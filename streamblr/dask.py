@@ -64,7 +64,7 @@ def predict(
     if isinstance(model, Mapping) != (key is not None):
         raise ValueError("give key= for a model per key, and only then")
     models = dict(model) if isinstance(model, Mapping) else {None: model}
-    features = list(dict.fromkeys(name for own in models.values() for name in own._dump()[0]))
+    features = list(dict.fromkeys(name for own in models.values() for name in own._names()))
     columns = _checked(frame, [*features, *[key] * (key is not None)])
     shared = _dask.delayed(models, traverse=False)  # sent to each worker once
     meta = _pandas.DataFrame(columns=_OUTPUTS, index=frame._meta.index, dtype=float)

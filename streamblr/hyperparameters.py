@@ -18,7 +18,7 @@ from .regression import BayesianLinearRegression
 
 __all__ = ["Draws", "Tuned", "empirical_bayes", "gibbs", "variational"]
 
-_VAGUE = (1e-6, 1e-6)
+_Gamma = tuple[float, float]
 _LOG_2PI = math.log(2 * math.pi)
 
 
@@ -67,17 +67,20 @@ def _retuned(
     return model.clone({"alpha": alpha, "beta": beta}, include_attributes=True)
 
 
-def _check_priors(*priors: tuple[float, float]) -> None:
-    for prior in priors:
-        if len(prior) != 2 or not all(0 < value < math.inf for value in prior):
-            raise ValueError(f"a Gamma prior is a positive (shape, rate); got {prior}")
+def _gamma_prior(given: _Gamma | None, estimate: float) -> _Gamma:
+    """By default vague, and centred on an estimate so that the units do not matter."""
+    if given is None:
+        return 1e-6, 1e-6 / estimate
+    if len(given) != 2 or not all(0 < value < math.inf for value in given):
+        raise ValueError(f"a Gamma prior is a positive (shape, rate); got {given}")
+    return given
 
 
 def empirical_bayes(model: BayesianLinearRegression) -> Tuned:
     """The alpha and beta that maximise the evidence.
 
     Where the evidence keeps rising, as alpha grows on pure noise or beta on an exact fit,
-    the search stops at a value past which predictions no longer change.
+    the search stops where predictions have all but ceased to change.
     """
     alpha, beta = Spectrum(model).best_precisions()
     return Tuned(alpha, beta, _retuned(model, alpha, beta))
@@ -85,22 +88,23 @@ def empirical_bayes(model: BayesianLinearRegression) -> Tuned:
 
 def variational(
     model: BayesianLinearRegression,
-    alpha_prior: tuple[float, float] = _VAGUE,
-    beta_prior: tuple[float, float] = _VAGUE,
+    alpha_prior: _Gamma | None = None,
+    beta_prior: _Gamma | None = None,
 ) -> Tuned:
     """The means of alpha and beta under q(coefficients) q(alpha) q(beta).
 
-    Each prior is a Gamma distribution's (shape, rate).
+    Each prior is a Gamma distribution's (shape, rate), and by default vague.
     """
-    _check_priors(alpha_prior, beta_prior)
     spectrum = Spectrum(model)
     size = len(spectrum.eigenvalues)
     alpha, beta = spectrum.starting_precisions()
+    alpha_prior, beta_prior = _gamma_prior(alpha_prior, alpha), _gamma_prior(beta_prior, beta)
     bounds = []
     for _ in range(10_000):
         mean, variance = spectrum.coefficients(alpha, beta)
         squares = float(mean @ mean + variance.sum())
-        errors = spectrum.squared_error(mean) + float(spectrum.eigenvalues @ variance)
+        misses = spectrum.fitted * alpha * variance  # by subtraction these would cancel
+        errors = spectrum.least_error + float(misses @ misses + spectrum.eigenvalues @ variance)
         previous = alpha, beta
         alpha, alpha_term = _gamma_update(alpha_prior, size, squares)
         beta, beta_term = _gamma_update(beta_prior, spectrum.dof, errors)
@@ -111,7 +115,7 @@ def variational(
     return Tuned(alpha, beta, _retuned(model, alpha, beta), frozen(bounds))
 
 
-def _gamma_update(prior: tuple[float, float], count: float, squares: float) -> tuple[float, float]:
+def _gamma_update(prior: _Gamma, count: float, squares: float) -> tuple[float, float]:
     """A precision's mean given Gaussian terms' expected squares, and its part of the bound."""
     shape, rate = prior[0] + count / 2, prior[1] + squares / 2
     before = prior[0] * math.log(prior[1]) - math.lgamma(prior[0])
@@ -122,19 +126,19 @@ def gibbs(
     model: BayesianLinearRegression,
     n: int = 2000,
     seed: Seed = None,
-    alpha_prior: tuple[float, float] = _VAGUE,
-    beta_prior: tuple[float, float] = _VAGUE,
+    alpha_prior: _Gamma | None = None,
+    beta_prior: _Gamma | None = None,
 ) -> Draws:
     """`n` draws of alpha and beta by Gibbs sampling, after a burn-in of 500.
 
-    Each prior is a Gamma distribution's (shape, rate).
+    Each prior is a Gamma distribution's (shape, rate), and by default vague.
     """
-    _check_priors(alpha_prior, beta_prior)
     if n < 1:
         raise ValueError(f"n must be 1 or more; got {n}")
     spectrum, rng = Spectrum(model), np.random.default_rng(seed)
     size = len(spectrum.eigenvalues)
     alpha, beta = spectrum.starting_precisions()
+    alpha_prior, beta_prior = _gamma_prior(alpha_prior, alpha), _gamma_prior(beta_prior, beta)
     draws = np.empty((500 + n, 2))
     for draw in draws:
         mean, variance = spectrum.coefficients(alpha, beta)

@@ -24,7 +24,9 @@ __all__ = ["band", "contours", "curves"]
 _BLUE, _ORANGE = "#2a78b5", "#e08a1e"
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _axes(posterior: Posterior, ax: Axes | None) -> Axes:
+    if not isinstance(posterior, Posterior):
+        raise TypeError(f"expected model.posterior, not {type(posterior).__name__}")
     return require("matplotlib.pyplot", "plot").gca() if ax is None else ax
 
 
@@ -63,7 +65,7 @@ def band(
 
     Unless `noisy`, the band is that of the function alone.
     """
-    ax = _axes(ax)
+    ax = _axes(posterior, ax)
     mean, lower, upper = posterior.band(_rows(posterior, x, basis), level, noisy)
     label = f"{level:.0%} of {'observations' if noisy else 'functions'}"
     ax.fill_between(np.asarray(x), lower, upper, color=_BLUE, alpha=0.2, linewidth=0, label=label)
@@ -82,7 +84,7 @@ def curves(
     ax: Axes | None = None,
 ) -> Axes:
     """`n` functions drawn from the posterior."""
-    ax = _axes(ax)
+    ax = _axes(posterior, ax)
     draws = posterior.sample_curves(_rows(posterior, x, basis), n, seed)
     lines = ax.plot(x, draws.T, color=_ORANGE, linewidth=0.9, alpha=0.8 if n <= 10 else 0.5)
     for first in lines[:1]:
@@ -94,7 +96,7 @@ def contours(
     posterior: Posterior, names: tuple[Name, Name] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Ellipses at 1, 2 and 3 standard deviations for two coefficients, by default the first."""
-    ax = _axes(ax)
+    ax = _axes(posterior, ax)
     pair, ellipses = posterior._ellipses(names)
     for ellipse in ellipses:
         ax.fill(*ellipse, facecolor=(_BLUE, 0.22), edgecolor=_BLUE, linewidth=0.8)

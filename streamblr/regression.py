@@ -13,6 +13,7 @@ import numpy as np
 
 from ._estimator import Estimator, check_max_features
 from ._factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
+from ._kernel.core import as_seconds
 from ._types import INTERCEPT, Name
 from .posterior import Posterior
 from .prior import Prior
@@ -95,8 +96,8 @@ class BayesianLinearRegression(Estimator):
         robust: bool = False,
         max_features: int = 4096,
     ) -> None:
-        if isinstance(half_life, timedelta):
-            half_life = half_life.total_seconds()
+        if isinstance(half_life, timedelta | np.timedelta64):
+            half_life = as_seconds(half_life)
         arguments = locals()
         self._set_up({name: arguments[name] for name in BayesianLinearRegression._parameters})
         if prior is not None:
@@ -161,7 +162,8 @@ class BayesianLinearRegression(Estimator):
 
     def _inherit(self, source: Self) -> None:
         changed = [n for n in self._parameters if getattr(self, n) != getattr(source, n)]
-        if set(changed) <= {"forgetting", "half_life", "max_features"}:
+        posing = source._why_inexact() and not self._why_inexact()  # faded rows are no exact sum
+        if set(changed) <= {"forgetting", "half_life", "max_features"} and not posing:
             super()._inherit(source)
             return
         reason = "the intercept is part of every row" if "intercept" in changed else None

@@ -171,3 +171,26 @@ def test_trust_shows_the_memory_and_the_noise():
     assert walking.trust.last_value > 0.7 > 0.2 > steady.trust.last_value
     close(steady.trust.noise_std, 1, 0.2)
     close(list(steady.trust.coefficients.values()), [10, *SLOPES], 0.02)
+
+
+@pytest.mark.parametrize(("effect", "period", "length"), [(100, 10, 1), (50, 50, 1), (1e4, 300, 3)])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_rare_feature_with_a_large_effect(effect, period, length, noise):
+    active = (np.arange(6000) % period >= period - length) * 1.0
+    y = effect * active + noise * np.random.default_rng(0).normal(size=6000)
+    misses = np.abs(forecast(active[:, None], y).mean - effect * active)[3 * period :]
+    assert np.median(misses[active[3 * period :] > 0]) < 0.02 * effect
+    assert np.median(misses) < 0.5
+
+
+@pytest.mark.parametrize("features", [0, 1])
+def test_an_on_off_target_settles_on_each_plateau(features):
+    y = np.arange(20_000) // 500 % 2 * 2000.0
+    forecasts = forecast(sensor(20_000)[0][:, :features], y)
+    assert np.abs(forecasts.mean - y)[-350:].max() < 1
+    assert coverage(forecasts, y, 500) > 0.94
+
+
+def test_rare_events_give_a_constant_target_a_scale():
+    y = (np.arange(2000) % 40 == 39) * 1.0
+    assert forecast(np.empty((2000, 0)), y).std[200:].min() > 0.001

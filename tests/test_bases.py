@@ -70,3 +70,10 @@ def test_random_waves_approach_a_gaussian_process():
 def test_bad_settings_are_refused(make):
     with pytest.raises(ValueError, match="must be"):
         make()
+
+
+def test_a_clone_keeps_the_draw_but_not_the_old_length_scale():
+    basis = RandomFourier(4, seed=None)
+    waves = basis.transform_one({"x": 1.0})
+    stretched = basis.clone({"length_scale": 5}, include_attributes=True)
+    close(list(stretched.transform_one({"x": 5.0}).values()), list(waves.values()))

@@ -40,7 +40,8 @@ def test_half_life_takes_any_kind_of_time():
     expected = state(learn(Model(half_life=600.0), x, y, t=seconds))
     aware = [datetime.fromtimestamp(second, UTC) for second in seconds]
     naive = [time.replace(tzinfo=None) for time in aware]
-    for times in aware, naive, pd.Series(aware), np.array(naive, dtype="datetime64[ms]"):
+    stamps = np.array(naive, dtype="datetime64[ms]")
+    for times in aware, naive, pd.Series(aware), stamps, stamps - np.datetime64(0, "us"):
         looped, batched = (Model(half_life=timedelta(minutes=10)) for _ in range(2))
         batched.learn_many(x, y, t=times)
         assert state(learn(looped, x, y, t=times)) == state(batched) == expected

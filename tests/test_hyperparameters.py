@@ -103,3 +103,16 @@ def test_degenerate_data_gives_finite_results(method, case):
 def test_what_cannot_be_tuned_is_refused(model, message):
     with pytest.raises((TypeError, ValueError), match=message):
         empirical_bayes(model)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_units_do_not_matter(method):
+    x, y = linear_data(100, 2)
+    a, b = (method(learn(Model(), x, y * unit)).predict_dist_one({0: 1}) for unit in (1, 1e-7))
+    close([b.mean * 1e7, b.std * 1e7], [a.mean, a.std], 1e-4)
+
+
+def test_a_huge_column_does_not_hide_the_others():
+    x, y = linear_data(300, 1, noise=0.1)
+    tuned = empirical_bayes(learn(Model(), np.c_[1.7e18 + 3.6e12 * np.arange(300), x], y))
+    close(tuned.model.posterior.coefficients[1], Batch(x, y).mean[1], 0.01)

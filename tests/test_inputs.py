@@ -97,7 +97,7 @@ def test_a_dict_may_be_reused_between_the_forecast_and_the_learning(make):
         reused = vars(holder) if i % 2 else row
         reusing.predict_one(reused)
         if i % 5 == 0:
-            reusing.predict_many(x[:1])
+            reusing.predict_many(pd.DataFrame({"a": [9.0]}))
         elif i % 5 < 4:
             holder.a, holder.b, row["a"], row["b"] = a, b, a, b
         reusing.learn_one(reused, y[i])
@@ -204,6 +204,9 @@ def test_unusable_arrays_are_explained():
     model = BayesianLinearRegression()
     with pytest.raises(ValueError, match="reshape"):
         model.learn_many(np.ones(3), np.ones(3))
+    model.learn_one({"a": 1}, 1)
+    with pytest.raises(ValueError, match="pass a data frame"):
+        model.predict_many(np.ones((2, 1)))
     with pytest.raises(ValueError, match="two columns named 'a'"):
         model.learn_many(pd.DataFrame([[1, 2]], columns=["a", "a"]), [1])
     with pytest.raises(ValueError, match="row 1: feature 0"):

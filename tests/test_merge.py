@@ -92,5 +92,6 @@ def test_an_exact_model_can_take_new_parameters():
     model = learn(Model(alpha=9.0, prior=PRIOR), x, y)
     params = {"alpha": 0.2, "beta": 3.0, "prior": None, "solver": "sherman-morrison"}
     Batch(x, y, None, 0.2, 3.0).check(model.clone(params, include_attributes=True))
-    with pytest.raises(ValueError, match="forgetting"):
-        Model(forgetting=0.9).clone({"alpha": 1.0}, include_attributes=True)
+    for params in {"alpha": 1.0}, {"forgetting": 1.0}:
+        with pytest.raises(ValueError, match="forgetting"):
+            Model(forgetting=0.9).clone(params, include_attributes=True)

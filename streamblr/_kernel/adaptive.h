@@ -15,7 +15,7 @@ enum { TERMS = 12 };
 #define SPIKE 30.0
 #define WIDE_OPEN 1e6
 /* A target that repeats itself for longer is stuck, and says nothing about its errors. */
-#define FROZEN_ROWS 100
+#define STUCK_ROWS 100
 
 typedef struct {
     double rows, moves, repeats, gate, since_top_up;
@@ -69,6 +69,12 @@ static int adaptive_sound(const Model *m)
     return sound;
 }
 
+/* With the features stuck too, the feed is frozen, and more of it teaches nothing. */
+INLINE int looks_frozen(const Adaptive *a, const double *row)
+{
+    return a->history->repeats >= STUCK_ROWS && members_repeat(&a->members, row);
+}
+
 static Status adaptive_solve(Model *m)
 {
     Adaptive *a = m->parts;
@@ -101,6 +107,7 @@ static Status adaptive_solve(Model *m)
     for (int i = 0; i < TERMS; i++) a->terms[i] = limit(terms[i] * per_scale, 8);
     factor_solve(&a->correction, a->terms);
     a->mean = blend + a->scale * (a->correction.mean + 0.2 * (a->terms[0] + a->terms[1]));
+    if (h->repeats >= STUCK_ROWS) a->mean = looks_frozen(a, m->row) ? h->last : blend;
     return is_finite(a->mean) && is_finite(a->scale) ? OK : TOO_LARGE;
 }
 
@@ -120,30 +127,29 @@ static void adaptive_forecast(Model *m, double unseen, double t, Forecast *out)
     const double scale =
         a->spread.noise * exp(errors->log_width + errors->gap_power * log_gap(errors, t));
     /* A feature's first move is forecast as if it had not moved, but twice as wide. */
-    const double novelty = unseen > 0 || a->members.newly_moved ? 3 : 0;
-    *out = (Forecast){a->mean, df > 0 ? scale * scale : INFINITY, a->members.leverage + novelty, df};
+    const double leverage = a->members.leverage + (unseen > 0 || a->members.newly_moved ? 3 : 0);
+    *out = (Forecast){a->mean, df > 0 ? scale * scale : INFINITY, leverage, df};
 }
 
+typedef enum { IGNORED, ORDINARY, JUMP, RARE_EFFECT } Verdict;
+
 /* Each wild row opens the gate fourfold, so a spike is ignored and a lasting jump is not.
- * `jump` receives the part of an accepted error that is beyond all experience. */
-INLINE int passes_gate(Adaptive *a, double y, double *jump)
+ * `excess` receives the part of an accepted error that is beyond all experience. */
+INLINE Verdict judge(Adaptive *a, const double *row, double y, double *excess)
 {
     History *h = a->history;
     const double error = y - a->mean, gate = h->gate;
-    if (h->moves == 0) {
-        /* A constant target has no scale to judge by: a new value must last two rows. */
-        h->gate = h->rows > 8 && y != h->last ? 4 : 1;
-        return h->gate == 1 || gate > 1;
-    }
     const double bound = SPIKE * greater(h->deviation, a->spread.errors->size[RECENT]);
     if (h->rows < 8 || fabs(error) <= bound) {
-        h->gate = greater(1, 0.7 * gate);
-        return 1;
+        if (h->moves > 0) h->gate = greater(1, 0.7 * gate);
+        return ORDINARY;
     }
+    if (h->moves > 0) *excess = error - limit(error, bound);
+    if (members_blame_rare(&a->members, row, h->rows, a->scale / error)) return RARE_EFFECT;
     h->gate = lesser(4 * gate, WIDE_OPEN);
-    if (fabs(error) > bound * gate && gate < WIDE_OPEN) return 0;
-    *jump = error - limit(error, bound);
-    return 1;
+    /* A constant target has no scale to judge by: only its first departure is ignored. */
+    if (h->moves == 0) return gate > 1 ? ORDINARY : IGNORED;
+    return fabs(error) > bound * gate && gate < WIDE_OPEN ? IGNORED : JUMP;
 }
 
 RARE void top_up_fits(Adaptive *a)
@@ -154,12 +160,11 @@ RARE void top_up_fits(Adaptive *a)
     a->history->since_top_up = 0;
 }
 
-INLINE void remember(Adaptive *a, double y, double jump)
+INLINE void remember(Adaptive *a, double y, double excess)
 {
     History *h = a->history;
     const double most = 4 * a->scale;
-    h->centre += jump;
-    h->step = y - jump - h->last;
+    h->step = y - excess - h->last;
     if (h->step != 0) {
         h->moves++;
         h->quantum = h->quantum > 0 ? lesser(h->quantum, fabs(h->step)) : fabs(h->step);
@@ -167,50 +172,59 @@ INLINE void remember(Adaptive *a, double y, double jump)
     }
     track(&h->centre, y, 0.005, h->rows + 1);
     h->trend += 0.2 * (limit(h->step, most) - h->trend);
-    h->error = y - jump - a->members.blends[STEADY];
+    h->error = y - excess - a->members.blends[STEADY];
     h->bias += 0.15 * (limit(h->error, most) - h->bias);
     track(&h->error_size, fabs(h->error), 0.05, h->rows);
     h->last = y;
+}
+
+INLINE void learn_from_error(Adaptive *a, double error, double weight, double quiet, double t)
+{
+    History *h = a->history;
+    const double z = limit(error / a->scale, 1e6);
+    factor_update(&a->correction, a->terms, a->correction.mean + z,
+                  weight / (sqrt(quiet) * (1 + z * z / 10)));
+    factor_decay(&a->correction, 1 - CORRECTION_FADE);
+    echo_learn(a->echo, limit(h->error / a->scale, 2.5), a->scale, h->rows);
+    spread_fit(&a->spread, z, weight, t, h->rows);
+    if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
+}
+
+INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, double t)
+{
+    History *h = a->history;
+    Members *members = &a->members;
+    double excess = 0;
+    const Verdict verdict = judge(a, row, y, &excess);
+    if (verdict == IGNORED) return;
+    if (verdict == JUMP) h->centre += excess;
+    remember(a, y, excess);
+
+    const int scaled = h->moves > 3;
+    const double error = y - excess - a->mean, lasting = a->spread.errors->size[LASTING];
+    /* Quiet rows tell more than noisy ones. */
+    const double quiet = scaled ? clamp(lasting / a->spread.noise, 0.1, 10) : 1;
+    const double expected = scaled && verdict != RARE_EFFECT ? a->spread.noise : INFINITY;
+    members_learn(members, row, y, weight * quiet, expected, verdict == JUMP);
+    if (h->moves > 1) members_score(members, y, sqrt(a->scale) * sqrt(lasting + 1e-150), h->rows);
+    if (scaled && h->repeats <= STUCK_ROWS) learn_from_error(a, error, weight, quiet, t);
+    const double size = greater(fabs(error) / sqrt(1 + members->leverage), h->quantum / 20);
+    spread_track(&a->spread, size, members->blends[STEADY], h->rows, h->moves > 8);
+    h->rows++;
 }
 
 static void adaptive_learn(Model *m, double y, double weight, double t)
 {
     Adaptive *a = m->parts;
     History *h = a->history;
-    Members *members = &a->members;
-    Errors *errors = a->spread.errors;
+    const int frozen = y == h->last && looks_frozen(a, m->row);
     h->repeats = y == h->last ? h->repeats + 1 : 0;
-    const int stuck = h->repeats > FROZEN_ROWS;
-    double jump = 0;
-    const int heeded = !(stuck && members_repeat(members, m->row)) && passes_gate(a, y, &jump);
     if (h->rows == 0) {
-        members_anchor(members, m->row, y);
+        members_anchor(&a->members, m->row, y);
         h->last = h->centre = y;
         h->rows = 1;
-    } else if (heeded) {
-        remember(a, y, jump);
-        const int scaled = h->moves > 3;
-        const double error = y - jump - a->mean, lasting = errors->size[LASTING];
-        const double z = limit(error / a->scale, 1e6);
-        /* Quiet rows tell more than noisy ones. */
-        const double quiet = scaled ? clamp(lasting / a->spread.noise, 0.1, 10) : 1;
-        weight = clamp(weight, 1e-20, 1e20);
-        members_learn(members, m->row, y, weight * quiet, scaled ? a->spread.noise : INFINITY,
-                      jump != 0);
-        if (h->moves > 1) members_score(members, y, sqrt(a->scale) * sqrt(lasting + 1e-150), h->rows);
-        if (scaled && !stuck) {
-            factor_update(&a->correction, a->terms, a->correction.mean + z,
-                          weight / (sqrt(quiet) * (1 + z * z / 10)));
-            factor_decay(&a->correction, 1 - CORRECTION_FADE);
-            spread_fit(&a->spread, z, weight, t, h->rows);
-            echo_learn(a->echo, limit(h->error / a->scale, 2.5), a->scale, h->rows);
-            if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
-        }
-        const double size = greater(fabs(error) / sqrt(1 + members->leverage), h->quantum / 20);
-        spread_track(&a->spread, size, members->blends[STEADY], h->rows, h->moves > 8);
-        h->rows++;
-    }
-    spread_tick(errors, t);
+    } else if (!frozen) learn_row(a, m->row, y, clamp(weight, 1e-20, 1e20), t);
+    spread_tick(a->spread.errors, t);
 }
 
 static void adaptive_describe(Model *m, double *out)

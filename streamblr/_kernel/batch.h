@@ -12,7 +12,8 @@ INLINE double weight_of(const Batch *b, ptrdiff_t r) { return b->w ? b->w[r] : 1
 INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, double *unseen)
 {
     const double *x = b->x + r * b->row_stride;
-    int fine = !b->y || (acceptable(b->y[r]) && acceptable(weight_of(b, r)) && weight_of(b, r) >= 0);
+    const double weight = weight_of(b, r);
+    int fine = !b->y || (acceptable(b->y[r]) && acceptable(weight) && weight >= 0);
     for (ptrdiff_t k = 0; k < b->width; k++) {
         const double value = x[k * b->column_stride];
         fine &= acceptable(value);

@@ -212,6 +212,10 @@ cdef class Core:
         self.model, self.memory, self.columns = model, memory, columns
         self.max_features, self.stamp = max_features, 0
 
+    def _names(self):
+        """The features so far. No lock is needed: `Columns` are replaced, never extended."""
+        return [] if self.columns is None else list(self.columns.names)
+
     def _dump(self):
         """The feature names, the learned values, and each field's name and share of them."""
         cdef Layout layout

@@ -51,7 +51,8 @@ static void filter_start(Model *m)
     const Options *o = &m->options;
     /* A flat intercept costs one row. Weighting by leverage already leaves that row out. */
     const double dof = forgets(o) || o->robust ? 0 : -o->flat;
-    *((Filter *)m->parts)->tally = (Tally){.dof = dof, .clock = NO_TIME, .prior_left = 1, .gate = 1};
+    Filter *f = m->parts;
+    *f->tally = (Tally){.dof = dof, .clock = NO_TIME, .prior_left = 1, .gate = 1};
 }
 
 static void filter_open(Model *m, ptrdiff_t first)
@@ -115,8 +116,10 @@ INLINE void filter_forecast(const Model *m, double unseen, double t, Forecast *o
     double leverage = f->leverage;
     if (forgets(o)) {
         leverage /= next_decay(m, 1, t);
-        if (!o->intercept) /* forgetting stops at the prior */
-            leverage = lesser(leverage, greater(f->leverage, dot(m->row, m->row, m->n) / o->precision));
+        if (!o->intercept) { /* forgetting stops at the prior */
+            const double at_prior = dot(m->row, m->row, m->n) / o->precision;
+            leverage = lesser(leverage, greater(f->leverage, at_prior));
+        }
     }
     if (unseen > 0) leverage += unseen / o->precision + unseen * o->drift;
     const Tally *tally = f->tally;

@@ -142,6 +142,22 @@ INLINE int members_repeat(const Members *s, const double *row)
     return same;
 }
 
+/* A wild error may be the effect of a rare feature, such as a new category, that has just
+ * moved. Make those features' slopes unsure enough to take it, given the expected
+ * error over the actual one, and return whether there were any. */
+RARE int members_blame_rare(Members *s, const double *row, double rows, double ratio)
+{
+    int blamed = 0;
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) {
+        const Feature *f = s->features + j;
+        if (row[j] == f->last || f->moves > lesser(40, rows / 4 - 2)) continue;
+        blamed = 1;
+        double *pivots = s->bank.diagonal[j];
+        EACH_LANE pivots[l] = greater(pivots[l] * clamp(ratio * ratio, 1e-12, 1), 1e-100);
+    }
+    return blamed;
+}
+
 INLINE void track_features(Members *s, const double *row)
 {
     for (ptrdiff_t j = 1; j < s->bank.n; j++) {

@@ -106,6 +106,7 @@ INLINE void spread_track(Spread *s, double size, double mean, double count, int 
 INLINE void spread_tick(Errors *e, double t)
 {
     if (t == NO_TIME) return;
-    if (e->clock != NO_TIME && t > e->clock) track(&e->log_step, log(t - e->clock), 0.02, ++e->steps);
+    if (e->clock != NO_TIME && t > e->clock)
+        track(&e->log_step, log(t - e->clock), 0.02, ++e->steps);
     e->clock = t;
 }

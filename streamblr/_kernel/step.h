@@ -27,7 +27,8 @@ static void model_lay_out(Model *m, Layout *layout)
     m->row = scratch(layout, m->n);
     m->known = scratch(layout, m->n);
     m->opening = m->options.screened ? field(layout, "opening", opening_size(m->n)) : NULL;
-    m->parts = m->options.kind == ADAPTIVE ? adaptive_lay_out(m, layout) : filter_lay_out(m, layout);
+    if (m->options.kind == ADAPTIVE) m->parts = adaptive_lay_out(m, layout);
+    else m->parts = filter_lay_out(m, layout);
 }
 
 INLINE Status solve(Model *m)

@@ -35,7 +35,7 @@ cdef inline double as_weight(value, what) except? -1:
 
 
 cpdef double as_seconds(t) except? -1:
-    """A number as it is; a date or time as seconds since 1970, in UTC if it has no zone."""
+    """A number as it is, a duration in seconds, and a time since 1970, in UTC if it has no zone."""
     if PyFloat_CheckExact(t):
         pass
     elif isinstance(t, datetime.datetime):
@@ -44,6 +44,10 @@ cpdef double as_seconds(t) except? -1:
         t = (t - EPOCH.date()).total_seconds()
     elif isinstance(t, np.datetime64):
         t = (t - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    elif isinstance(t, np.timedelta64):
+        t = t / np.timedelta64(1, "s")
+    elif isinstance(t, datetime.timedelta):
+        t = t.total_seconds()
     return as_number(t, "the time t")
 
 

@@ -139,7 +139,7 @@ class Job:
         if (list(models) == [None]) == bool(self.options.key):
             has = "a single model, so leave out --key" if self.options.key else "keys: give --key"
             raise UsageError(f"{state} has {has}")
-        names = list(dict.fromkeys(name for model in models.values() for name in model._dump()[0]))
+        names = list(dict.fromkeys(name for model in models.values() for name in model._names()))
         columns = [name for name in names if isinstance(name, str)]
         if len(columns) < len(names):
             raise UsageError(f"{state} has features that are not named by text, so no column fits")
