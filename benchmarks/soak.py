@@ -12,7 +12,7 @@ from timing import machine
 
 from streamblr import AdaptiveRegression, BayesianLinearRegression
 
-CHUNKS, ROWS, SLOPES = 1000, 100_000, np.array([1.0, -2.0, 0.5, 3.0])
+CHUNKS, ROWS, SLOPES = 20_000, 5000, np.array([1.0, -2.0, 0.5, 3.0])
 
 
 def resident_megabytes():
@@ -38,8 +38,9 @@ def soak(name, model, forgetting=1.0):
         sums = forgetting**ROWS * sums + (table.T * weights) @ table
         memory.append(resident_megabytes())
     if isinstance(model, AdaptiveRegression):
-        miss = np.abs(np.subtract(list(model.trust.coefficients.values()), [10, *SLOPES])).max()
-        errors = f"{miss:.2g} from the truth | noise {model.trust.noise_std:.2f}"
+        x, y = next(chunks())
+        misses = model.predict_learn_many(x, y).mean - (10 + x @ SLOPES)
+        errors = f"forecasts are {np.sqrt(np.mean(misses**2)):.2f} from the truth | –"
     else:
         gram = sums[:5, :5].astype(float) + np.diag([0] + [model.alpha] * 4)
         mean, posterior = np.linalg.solve(gram, sums[:5, 5].astype(float)), model.posterior
@@ -48,7 +49,7 @@ def soak(name, model, forgetting=1.0):
             f"{np.abs(found - expected).max() / np.abs(expected).max():.1e}"
             for found, expected in [(posterior.mean, mean), (relative, gram)]
         )
-    print(f"| {name} | {memory[9]:.0f} MB | {memory[-1]:.0f} MB | {errors} |", flush=True)
+    print(f"| {name} | {memory[199]:.0f} MB | {memory[-1]:.0f} MB | {errors} |", flush=True)
 
 
 if __name__ == "__main__":

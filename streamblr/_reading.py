@@ -22,3 +22,4 @@ class Reading(msgspec.Struct, gc=False):
     seconds: float | None = None
     time: str | float | None = None  # as records show it
     problem: Problem | None = None
+    aside: bool = False  # a message about something else, which is no row of the target's

@@ -14,7 +14,7 @@ from streamblr._errors import UsageError
 from streamblr._reading import Problem
 from streamblr.feeds.cells import Numbers
 from streamblr.feeds.lines import split_lines
-from streamblr.feeds.messages import parse_influx, parse_json
+from streamblr.feeds.messages import parse_influx, parse_json, parse_pairs
 from streamblr.feeds.selector import Findings, Selection, Selector
 from streamblr.feeds.text import Hints, TextFeed
 from streamblr.feeds.times import Clock
@@ -196,8 +196,58 @@ def test_any_input_gives_readings_or_a_clear_error(start, text, timed):
 @given(junk | st.text())
 def test_each_parser_answers_any_text(text):
     assert isinstance(parse_json(text), dict | Problem)
+    assert isinstance(parse_pairs(text), dict | Problem)
     assert isinstance(parse_influx(text), dict | Problem)
     with suppress(ValueError):
         assert abs(Numbers().read(text) or 0) <= 1e150
     with suppress(ValueError):
         assert abs(Clock("dmy").read(text)[0]) < 1e12
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x:1,y:20.5\nx=2 y=21\n", [20.5, 21]),
+        ("x,y\n1,2\nY,X\n4,3\ny,x,z\n6,5,0\n", [2, 4, 6]),
+        ("id,x,y\n#1,1,20\nA,2,21\n# a note\n#1,3,22\n", [20, 21, 22]),
+        ("x,y\n1,2\n2,4\nMax,4\nAvg,3\n", [2, 4, None, None]),
+        ("x w y z\n1 0 2 9\n2 4 9\n3 6 9\n", [2, None, None]),
+        ("note;x;y\n2,5;1;1.002\n", [1002]),
+    ],
+)
+def test_columns_do_not_shift_and_rows_do_not_vanish(run, content, expected):
+    assert run(content, "--target", "y", "--feature", "x").column("y") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "advice"),
+    [
+        ("version;y\n1.2;21,125\n", "", "--decimal"),
+        ("x;y\n1;998\n2;1.002\n", "", "--decimal"),
+        ("y,x\n21,5,50\n22,5,51\n", "", "3 where there are 2 names"),
+        ("1,50,9\n2,51,9\n", "--columns y,x", "3 where there are 2 names"),
+        ("y out,y in\n1,2\n", "", "Did you mean 'y out', 'y in'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(run, content, flags, advice):
+    result = run(content, "--target", "y", "--lag", 1, *flags.split())
+    assert result.status and advice in result.err
+
+
+def test_a_first_bad_cell_does_not_make_numbers_categories():
+    chunks = [b"x,y\nERR,1\n", b"", b"1.5,2\n", b"", b"ERR,3\n"]
+    feed = TextFeed(Chunks(chunks), Hints("y"), {}, print)
+    selector = Selector(Selection("y", ["x"]), Findings(), feed, print)
+    readings = [reading for rows in feed.batches() for reading in selector.read(rows)]
+    assert readings[1].x == {"x": 1.5} and readings[2].problem.kind == "x is not a number"
+
+
+def test_messages_about_other_things_do_not_break_the_lags(run):
+    content = '{"y": 1}\n{"battery": 3}\n{"y": 2}\n{"y": null}\n{"y": 4}\n'
+    statuses = run(content, "--target", "y", "--lag", 1).column("status")
+    assert statuses == ["skipped", "predicted", "learned", "predicted", "skipped"]
+
+
+def test_a_counter_stays_a_number_and_a_step_back_is_reported(run):
+    result = run("t,y\n99999999,1\n100000001,2\n5,3\n", "--target", "y", "--time", "t")
+    assert result.column("time") == [99999999, 100000001, 5] and "steps back" in result.err

@@ -54,12 +54,15 @@ def test_follow_through_half_lines_rotation_and_truncation(start, tmp_path):
     assert running.stop(signal.SIGTERM) == 0
 
     append(log, "0\n")
-    log.rename(tmp_path / "log.2")  # while nobody is following
+    (tmp_path / "log.2").write_text(log.read_text())  # copied and emptied while nobody follows
     log.write_text("x,y\n0,9\n")
     running = start(*flags)
     assert targets(out, 9)[7:] == [8, 9]
+    (tmp_path / "copy").write_text("x,y\n0,9\n0,10\n")
+    (tmp_path / "copy").replace(log)  # as rsync saves
+    assert targets(out, 10)[8:] == [9, 10]
     assert running.stop(signal.SIGTERM) == 0
-    assert [record["row"] for record in records_in(out)] == list(range(1, 10))
+    assert [record["row"] for record in records_in(out)] == list(range(1, 11))
 
 
 def test_a_serial_port_that_is_unplugged_and_comes_back(start, tmp_path):

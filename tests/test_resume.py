@@ -164,3 +164,9 @@ def test_plot(run, cli, tmp_path, name):
     assert cli("plot", tmp_path / name, "--output", figure).status == 0
     assert r"$\bad{$" in figure.read_text()
     assert "not a record" in cli("plot", tmp_path / "feed.txt", "--output", figure).err
+
+
+def test_a_line_that_was_read_half_written_is_reported(run, tmp_path):
+    flags = "--target", "y", "--state", tmp_path / "state"
+    run("x,y\n1,20.5\n2,2", *flags)
+    assert "half written, as '2,2'" in run("x,y\n1,20.5\n2,21.5\n3,22\n", *flags).err

@@ -187,6 +187,8 @@ class Job:
     def _open_feed(self, source: str, notify: Notify) -> Feed:
         options, position = self.options, self._saved.get("input", {})
         if source.startswith(("mqtt://", "mqtts://")):
+            if not options.key and {"+", "#"} & set(source):
+                notify("all topics feed one model; --key topic keeps one for each device")
             session = str(options.state.resolve()) if options.state else None
             return MqttFeed(source, session, "topic" in map(normal, options.key), position, notify)
         names = [name.strip() for name in options.columns.split(",")] if options.columns else []
@@ -197,7 +199,7 @@ class Job:
     def share_findings(self) -> None:
         """Tell the monitor what the selector has learned of the columns."""
         findings, builder = self.selector.findings, self.monitor.builder
-        self.monitor.has_text = any(findings.is_text.values())
+        self.monitor.has_text |= any(findings.is_text.values())
         if findings.features is not None and builder.features is not findings.features:
             builder.features = findings.features
             taken = self._recipe.derived_names()

@@ -69,7 +69,7 @@ class RunOptions:
     """Keep reading as the file grows, through rotation."""
     columns: Annotated[str | None, _INPUT] = None
     """Names for input with no header, such as time,temp,humidity."""
-    format: Annotated[Literal["csv", "json", "influx"] | None, _INPUT] = None
+    format: Annotated[Literal["csv", "json", "influx", "pairs"] | None, _INPUT] = None
     """The format, if it is not recognised."""
     delimiter: Annotated[str | None, _INPUT] = None
     """The character between fields, or tab or space, if it is not recognised."""

@@ -175,9 +175,8 @@ class Runner:
     def _save(self) -> None:
         """A futile run of a file saves nothing, so it can be run again with better flags."""
         self._saved_at, job = time.monotonic(), self._job
-        futile = self._is_futile() and (
-            not job.resumed or (job.feed.replayable and not job.feed.live)
-        )
+        repeatable = not job.feed.live and (job.feed.replayable or not job.resumed)
+        futile = repeatable and self._is_futile()
         if self._scores.rows != self._saved_rows and not futile:
             job.save()
             self._saved_rows = self._scores.rows

@@ -24,6 +24,7 @@ class Feed(ABC):
     replayable = False
     unit = "line"
     columns: list[str] | None = None  # for formats that declare them
+    delimiter: str | None = None
     time_column: str | None = None  # for formats that have one of their own
 
     @abstractmethod

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 LARGEST = 1e150
+AMBIGUOUS = "may have decimals or a thousands separator; give --decimal , or --decimal ."
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "-nan", "none", "null", "unknown"}
 _MISSING |= {"unavailable"}
@@ -94,6 +95,13 @@ class Numbers:
             raise ValueError("is too large")
         return float(value)
 
+    def first_ambiguous(self, column: list[Any], points_too: bool) -> str | None:
+        """1,234 always is, with no known mark. 1.234 is beside 998, where commas are likely."""
+        texts = [cell.strip() for cell in column if isinstance(cell, str) and not self.mark]
+        points_too = points_too and any(re.fullmatch(r"-?\d{3}", text) for text in texts)
+        marked = (text for text in texts if "," in text or (points_too and "." in text))
+        return next((text for text in marked if len({*_readings(text).values()}) > 1), None)
+
     def _parse(self, text: str) -> float:
         if self.mark != "," and _PLAIN.fullmatch(text):
             return float(text)
@@ -105,7 +113,5 @@ class Numbers:
         if self.mark in found:
             return found[self.mark]
         if len(set(found.values())) > 1:
-            raise AmbiguousNumber(
-                "may have a decimal comma or a thousands separator; give --decimal , or --decimal ."
-            )
+            raise AmbiguousNumber(AMBIGUOUS)
         return next(iter(found.values()))

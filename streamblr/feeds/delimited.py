@@ -13,13 +13,16 @@ from .._reading import Problem
 from .base import Row
 from .cells import looks_missing, looks_numeric
 from .lines import FAULTS
-from .names import matches, no_such_column
+from .names import matches, no_such_column, normal
 
 DELIMITERS = ",", ";", "\t", "|", " "  # the last is any run of white space
 # The most lines that one quoted cell may span.
 _MAX_CELL_LINES = 20
+_MAX_UNIT_ROWS = 10
 _NUMERALS = frozenset("-0123456789")
-_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean)\W*", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"\s*((grand |sub)?totals?|sum|av(era)?ge?|mean|median|min|max|std ?dev)\W*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -64,19 +67,16 @@ def _header(line: str, delimiter: str) -> list[str]:
     return [name.strip() for name in split(uncommented, delimiter)]
 
 
-def _fit(table: Table, body: list[str]) -> tuple[Table, list[list[str]]]:
+def _fit(table: Table, body: list[str], headed: bool) -> tuple[Table, list[list[str]]]:
     """The table adjusted to the lines below its header, and those of them that fit it."""
     rows = [split(line, table.delimiter) for line in body]
     data = [cells for cells in rows if _has_data(cells)]
     usual = Counter(map(len, data)).most_common(1)[0][0] if data else len(table.names)
     firsts = [cells[0] for cells in data if len(cells) == usual and cells[-1].strip()]
     if usual == len(table.names) + 1 and firsts and len(set(firsts)) == len(firsts):
-        counting = all(re.fullmatch(r"\d+", first) for first in firsts) and (
-            firsts == [str(int(firsts[0][:18]) + step) for step in range(len(firsts))]
-        )
-        quoted = body[-1].startswith('"')
-        table = replace(table, row_names=quoted or (counting and len(table.names) > 1))
-    elif 1 < usual < len(table.names):
+        counting = firsts == [str(row + 1) for row in range(len(firsts))] and len(table.names) > 1
+        table = replace(table, row_names=headed and (counting or body[-1].startswith('"')))
+    elif 1 < usual < len(table.names) and table.delimiter != " ":  # spaces hide which is empty
         table = replace(table, least=usual)
     table = replace(table, labelled=bool(data) and not _has_data(data[0][:1]))
     columns = table.columns()
@@ -104,7 +104,7 @@ def find_table(
     """
     best, best_score = None, (0, 0, 0)
     for start, table in _candidates(lines, target, names, delimiters):
-        table, rows = _fit(table, _below(lines, start))
+        table, rows = _fit(table, _below(lines, start), headed=not names)
         index = table.names.index(matches(target, table.names)[0]) + table.row_names
         values = [cells[index].strip() for cells in rows if len(cells) > index]
         numeric = sum(map(looks_numeric, values))
@@ -128,7 +128,7 @@ def _candidates(
     for index, line in enumerate(lines):
         for delimiter in delimiters:
             header = _header(line, delimiter)
-            other = delimiter == " " and any(mark in line for mark in ";|")
+            other = delimiter == " " and any(mark in line for mark in ",;|")
             if not other and matches(target, header) and not all(map(looks_numeric, header)):
                 found += 1
                 yield index + 1, Table(delimiter, header)
@@ -165,7 +165,8 @@ class TableReader:
     def __init__(self, table: Table, target: str, started: bool = False) -> None:
         self.table, self.columns = table, table.columns()
         self._target = matches(target, table.names)[0]
-        self._started = started
+        self._cue = re.split(r"[\s_]", self._target.casefold())[0]  # cheap to look for
+        self._started, self._unit_rows = started, 0
         self._open: list[tuple[int, str]] = []  # lines of a quoted cell that has not closed
 
     def read(self, lines: list[str], first: int) -> Iterator[list[Row]]:
@@ -177,14 +178,15 @@ class TableReader:
                     self._add(*joined, rows)
                 continue
             cells, columns = split(line, self.table.delimiter), self.columns
-            if self._target in line and self._is_header(line):
+            if len(cells) == len(columns) and self._started and line[:1] in _NUMERALS:
+                rows.append((number, dict(zip(columns, cells))))  # noqa: B905
+            elif self._cue in line.casefold() and self._is_header(line):
                 yield rows
                 rows = []
                 names = _header(line, self.table.delimiter)
                 self.table = replace(self.table, names=names)
                 self.columns, self._started = self.table.columns(), False
-            elif len(cells) == len(columns) and self._started and line[:1] in _NUMERALS:
-                rows.append((number, dict(zip(columns, cells))))  # noqa: B905
+                self._unit_rows = 0
             else:
                 self._add(number, line, rows)
         yield rows
@@ -196,14 +198,18 @@ class TableReader:
         return rows
 
     def _is_header(self, line: str) -> bool:
-        if self.table.delimiter.join(["", self._target, ""]) in line or not line[:1].isdigit():
-            names = _header(line, self.table.delimiter)
-            if _is_comment(line):
-                return names == self.table.names
-            return self._target in names and len(set(names) & set(self.table.names)) * 2 > len(
-                names
-            )
-        return False
+        names = _header(line, self.table.delimiter)
+        if _is_comment(line):
+            return names == self.table.names
+        if normal(self._target) not in map(normal, names) or len(names) < min(len(self.columns), 2):
+            return False
+        blank = any(map(looks_missing, filter(None, names))) or names[1:2] == [""]
+        return names == self.table.names or not (_has_data(names) or blank)
+
+    def _is_note(self, line: str, cells: list[str]) -> bool:
+        """A comment, unless it is the row of a device with a name like #1."""
+        named = self.table.labelled and re.match(r"#\w", line) and len(cells) == len(self.columns)
+        return _is_comment(line) and not (named and _has_data(cells))
 
     def _join(self, number: int, line: str) -> list[tuple[int, str]]:
         """Whole records, once a quote closes. A stray quote costs only its own line."""
@@ -228,12 +234,14 @@ class TableReader:
             rows.append((number, FAULTS[line]))
             return
         cells = split(line, self.table.delimiter)
-        if _is_comment(line) or not ("".join(cells).strip() or line == '""'):
+        if self._is_note(line, cells) or not ("".join(cells).strip() or line == '""'):
             return
         # Before the data, words and dashes are units. A row of NA is a row all the same.
         wordy = (cell.strip() == "-" or not looks_missing(cell.strip()) for cell in cells)
         if not self._started and not _has_data(cells) and any(wordy):
-            return
+            self._unit_rows += 1
+            if self._unit_rows <= _MAX_UNIT_ROWS:
+                return
         self._started = True
         if _SUMMARY.fullmatch(cells[0]) and not self.table.labelled:
             rows.append((number, Problem("a summary row")))

@@ -1,4 +1,4 @@
-"""Formats in which each line names its own values: JSON and InfluxDB's line protocol."""
+"""Formats in which each line names its own values: JSON, name:value pairs, line protocol."""
 
 from __future__ import annotations
 
@@ -38,6 +38,18 @@ def _flatten(items: Any, prefix: str, depth: int, cells: Cells) -> None:
             _flatten(inner, f"{prefix}{name}.", depth + 1, cells)
         else:
             cells[f"{prefix}{name}"] = value
+
+
+_PAIR = re.compile(r"([^\W\d][\w.]*+) *+[:=] *+([^\s,;:=]++)[\s,;]*+")
+
+
+def parse_pairs(line: str) -> Cells | Problem:
+    """temp:20.5,hum:50 or temp=20.5 hum=50, as microcontrollers print."""
+    cells, end = {}, 0
+    line = line.strip()
+    while match := _PAIR.match(line, end):
+        cells[match[1]], end = match[2], match.end()
+    return cells if end == len(line) else Problem("not name:value pairs")
 
 
 # Possessive, so that no line can make matching slow.

@@ -197,9 +197,9 @@ class MqttFeed(Feed):
             parsed = [parse_influx(line) for line in text.split("\n") if line.strip()]
         elif self._by_topic:  # home/kitchen/humidity is the humidity of home/kitchen
             device, _, name = topic.removesuffix("/state").rpartition("/")
-            return [{"topic": device or name, name: text}]
+            return [{"topic": device or name, name: text.strip('"')}]
         else:
-            return [{"topic": topic, topic: text}]
+            return [{"topic": topic, topic: text.strip('"')}]
         return [
             cells if isinstance(cells, Problem) else {"topic": topic} | cells for cells in parsed
         ]

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
-from math import hypot
 from operator import itemgetter
 from typing import Any
 
 from .._errors import UsageError
 from .._reading import Problem, Reading
 from .base import Cells, Feed, Notify, Row
-from .cells import LARGEST, AmbiguousNumber, Label, Numbers, decimal_mark, label, looks_missing
+from .cells import (
+    AMBIGUOUS,
+    LARGEST,
+    AmbiguousNumber,
+    Label,
+    Numbers,
+    decimal_mark,
+    label,
+    looks_missing,
+)
 from .names import find, listed, matches, no_such_column, normal
-from .times import Clock, shown
+from .times import COUNTER, Clock, shown
 
 _SAMPLE_ROWS = 1000
 # A live feed gets a warning about a name that this many rows have lacked.
 _PATIENCE_ROWS = 50
+_SURE_CELLS = 5
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,9 @@ class Selector:
         self._seen: dict[str, None] = {}
         self._unseen = {selection.target, *selection.key, *self._times}
         self._unseen |= set(findings.features or selection.features or ())
+        self._unsure: dict[str, int] = {}  # features whose kind is open, and their text cells
         self._rows_seen = 0
+        self._latest: float | None = -math.inf  # None once a step back has been reported
         self._settled = self._stamps_arrivals = False
         self._plain: Callable[[Cells], tuple[Any, ...]] | None = None
 
@@ -70,6 +82,8 @@ class Selector:
         if rows and (self._unseen or not self._settled):
             self._study([cells for _, cells in rows[:_SAMPLE_ROWS] if isinstance(cells, dict)])
         plain, features, missing = self._plain, self.findings.features, self._numbers.missing_values
+        if self._unsure or any(self.findings.is_text.values()):
+            plain = None
         placed = bool(self.selection.key or self._times or self._stamps_arrivals)
         readings = []
         for line, cells in rows:
@@ -85,7 +99,7 @@ class Selector:
                     ordinary = "_" not in joined and joined.isascii()
                     if (
                         ordinary
-                        and hypot(*values) <= LARGEST
+                        and math.hypot(*values) <= LARGEST
                         and not (missing and missing & {*values})
                     ):
                         reading = Reading(line, values[-1], dict(zip(features, values)))  # type: ignore[arg-type]  # noqa: B905
@@ -117,8 +131,8 @@ class Selector:
         is_text = self.findings.is_text
         for name in target, *(self.findings.features or ()):
             cell = self._cell(cells, name)
-            if name is not target and name not in is_text and not self._numbers.is_missing(cell):
-                is_text[name] = not self._is_number(cell)
+            if name in self._unsure and not self._numbers.is_missing(cell):
+                self._weigh_kind(name, self._is_number(cell))
             try:
                 if name is target:
                     reading.y = self._numbers.read(cell)
@@ -129,14 +143,28 @@ class Selector:
                     reading.x[name] = value
             except ValueError as error:
                 reading.problem = reading.problem or Problem(f"{name} {error}", _quoted(cell))
+        if reading.y is None and not reading.x and not self._feed.columns:
+            reading.aside = not matches(target, list(cells))
         return reading
+
+    def _weigh_kind(self, name: str, is_number: bool) -> None:
+        """One "ERR" as a live feed starts must not turn its numbers into categories."""
+        self.findings.is_text[name] = not is_number
+        self._unsure[name] += 1
+        if is_number or self._unsure[name] >= _SURE_CELLS:
+            del self._unsure[name]
+            self._note_kind(name)
+
+    def _note_kind(self, name: str) -> None:
+        if self.findings.is_text[name]:
+            self._notify(f"{name!r} holds text, so its values are categories")
 
     def _place(self, reading: Reading, cells: Cells) -> None:
         """Fill in the key and the time."""
         if self.selection.key:
             parts = [self._cell(cells, name) for name in self.selection.key]
             # Radios of different makes leave out different parts of a compound key.
-            labels = ["" if self._numbers.is_missing(part) else label(part) for part in parts]
+            labels = ["" if part is None else label(part) for part in parts]
             if any(labels):
                 reading.key = "/".join(labels)
             else:
@@ -151,6 +179,11 @@ class Selector:
             except ValueError as error:
                 problem = Problem(f"the time {error}", _quoted(text))
                 reading.problem = reading.problem or (problem if text else Problem("no time"))
+                return
+            if self._latest is not None and not self.selection.key:
+                if reading.seconds < self._latest:
+                    self._notify(f"time steps back at {reading.time}; rows are taken as they come")
+                self._latest = reading.seconds if reading.seconds >= self._latest else None
 
     def _time_text(self, cells: Cells) -> str:
         parts = [self._cell(cells, name) for name in self._times]
@@ -211,27 +244,36 @@ class Selector:
         elif any(self._clock.needs_order(self._time_text(cells)) for cells in sample):
             self._clock.settle(map(self._time_text, self._ahead(sample)))
             findings.date_order = self._clock.order
+        elif self._clock.counts(self._time_text(sample[0])) and not findings.features:
+            self._clock.order = findings.date_order = COUNTER
         if self._times and selection.needs_time and not findings.features:
             self._clock.refuse_day_numbers(self._time_text(sample[0]))
-        if not selection.decimal and self._feed.columns:
-            proven = decimal_mark(chain.from_iterable(cells.values() for cells in sample[:200]))
-            self._numbers.mark = findings.decimal = proven or findings.decimal
         if findings.features is None:
             findings.features = self._choose_features(sample)
         if findings.features is None:
             return
-        for name in findings.features:
-            if matches(name, selection.categories):
-                findings.is_text[name] = True
-            elif (share := self._numeric_share(sample, name)) is not None:
-                findings.is_text.setdefault(name, share < 0.5)
-        self._refuse_ambiguity(sample)
+        self._settle_kinds(findings.features, sample)
+        self._settle_decimal(sample)
         columns = [self._column.get(name, name) for name in (*findings.features, selection.target)]
         if len(set(columns)) < len(columns):
             raise UsageError("a column is named twice among --target and --feature")
-        if self._numbers.mark != "," and not any(findings.is_text.values()):
+        if self._numbers.mark != ",":
             self._plain = itemgetter(*columns, *columns[:1] * (len(columns) == 1))
         self._settled = True
+
+    def _settle_kinds(self, features: list[str], sample: list[Cells]) -> None:
+        is_text = self.findings.is_text
+        for name in features:
+            if name in is_text:
+                continue
+            share = self._numeric_share(sample, name)
+            if matches(name, self.selection.categories):
+                is_text[name] = True
+            elif share is None or (share < 0.5 and len(sample) < _SURE_CELLS):
+                self._unsure[name] = 0
+            else:
+                is_text[name] = share < 0.5
+                self._note_kind(name)
 
     def _numeric_share(self, sample: list[Cells], name: str) -> float | None:
         cells = [self._cell(cells, name) for cells in sample]
@@ -279,16 +321,22 @@ class Selector:
         )
         return features
 
-    def _refuse_ambiguity(self, sample: list[Cells]) -> None:
-        numeric = [n for n in self.findings.features or () if not self.findings.is_text.get(n)]
-        for cells in sample:
-            for name in self.selection.target, *numeric:
-                try:
-                    self._numbers.read(cell := self._cell(cells, name))
-                except AmbiguousNumber as error:
-                    raise UsageError(f"{name} is {_quoted(cell)}, which {error}") from None
-                except ValueError:
-                    continue
+    def _settle_decimal(self, sample: list[Cells]) -> None:
+        findings, delimiter = self.findings, self._feed.delimiter
+        numeric = [name for name in findings.features or () if not findings.is_text.get(name)]
+        used = {
+            name: [self._cell(cells, name) for cells in sample]
+            for name in (self.selection.target, *numeric)
+        }
+        if delimiter and not self.selection.decimal:
+            # Versions and times of day have points too, so other columns rarely prove one.
+            others = decimal_mark(cell for cells in sample[:200] for cell in cells.values())
+            others = others if "," in (others, delimiter) else None
+            proven = decimal_mark(chain.from_iterable(used.values())) or others
+            self._numbers.mark = findings.decimal = proven or findings.decimal
+        for name, cells in used.items():
+            if cell := self._numbers.first_ambiguous(cells, points_too=delimiter == ";"):
+                raise UsageError(f"{name} is {_quoted(cell)}, which {AMBIGUOUS}")
 
 
 @lru_cache(maxsize=1024)

@@ -6,22 +6,22 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from .._errors import UsageError
 from .._reading import Problem
 from .base import Cells, Feed, Notify, Row
+from .bookmark import MARK_LENGTH, lines_handled, resume
 from .delimited import DELIMITERS, Table, TableReader, explain_missing_header, find_table
 from .lines import FAULTS, split_lines
-from .messages import is_influx, parse_influx, parse_json
-from .transports import File, GrowingFile, Transport
+from .messages import is_influx, parse_influx, parse_json, parse_pairs
+from .names import matches
+from .transports import File, Transport
 
 _SAMPLE_LINES = 1000
 # A live source with no header after this many lines is not going to send one.
 _PATIENCE_LINES = 50
-_MARK_LENGTH = 200
-_PARSERS = {"json": parse_json, "influx": parse_influx}
+_PARSERS = {"json": parse_json, "influx": parse_influx, "pairs": parse_pairs}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class TextFeed(Feed):
         self._transport, self._hints, self._notify = transport, hints, notify
         # Kept: the layout, and in a file the first and the last row handled, as (line, text).
         self._place: dict[str, Any] = {
-            key: position[key] for key in ("layout", "first", "last", "inode") if key in position
+            key: position[key] for key in ("layout", "first", "last") if key in position
         }
         self._layout = self._place.get("layout")
         self._rows: list[Row] = []
@@ -68,10 +68,13 @@ class TextFeed(Feed):
         self._new_file = True
 
     def batches(self) -> Generator[list[Row], None, None]:
-        skip = self._resume()
-        for segment in self._transport.segments():
-            yield from self._read(split_lines(segment, self._transport.ends_whole), skip)
-            skip = 0
+        transport, place = self._transport, self._place
+        skip = resume(transport, place, self._notify) if isinstance(transport, File) else 0
+        for count, segment in enumerate(transport.segments()):
+            # A file that is saved by replacing it goes on where its last copy ended.
+            if count and isinstance(transport, File):
+                skip = lines_handled(transport.path, place)
+            yield from self._read(split_lines(segment, transport.ends_whole), skip)
 
     def handled(self, count: int) -> None:
         if not count:
@@ -84,7 +87,6 @@ class TextFeed(Feed):
                 self._new_file = False
             self._place.setdefault("first", self._mark(self._rows[0]))
             self._place["last"] = self._mark(self._rows[self._cursor - 1])
-            self._place["inode"] = self._transport.inode
 
     def position(self) -> dict[str, Any]:
         return self._place
@@ -105,44 +107,7 @@ class TextFeed(Feed):
     def _mark(self, row: Row) -> list[Any]:
         index = row[0] - self._first_line
         text = self._lines[index] if 0 <= index < len(self._lines) else ""
-        return [row[0], "" if text in FAULTS else text[:_MARK_LENGTH]]
-
-    def _resume(self) -> int:
-        """How many lines of the first file have been handled already."""
-        if not isinstance(self._transport, File) or "last" not in self._place:
-            return 0
-        path, (line, _) = self._transport.path, self._place["last"]
-        found = self._marks_found(path)
-        if found == 2:
-            self._notify(f"resuming after line {line:,} of {self.name}")
-            return int(line)
-        if isinstance(self._transport, GrowingFile):
-            for other in path.parent.iterdir():
-                if other.lstat().st_ino == self._place["inode"] and self._marks_found(other) == 2:
-                    self._notify(f"{self.name} was rotated to {other.name}; finishing that first")
-                    self._transport.unfinished = other
-                    return int(line)
-        if found:
-            raise ValueError(
-                f"{self.name} starts like the file that the state has read up to line {line:,}, "
-                "but that line is gone or has changed. Restore the file, or use a new --state"
-            )
-        self._notify(f"{self.name} is new to this state; reading it from the start")
-        return 0
-
-    def _marks_found(self, path: Path) -> int:
-        """0 if the file lacks our first row, 1 if it lacks only our last, else 2."""
-        marks, passed = [self._place["first"], self._place["last"]], 0
-        for segment in File(path).segments():
-            for lines in split_lines(segment, ends_whole=True):
-                while marks and marks[0][0] <= passed + len(lines):
-                    if not lines[marks[0][0] - passed - 1].startswith(marks[0][1]):
-                        return 2 - len(marks)
-                    del marks[0]
-                if not marks:
-                    return 2
-                passed += len(lines)
-        return 2 - len(marks)
+        return [row[0], "" if text in FAULTS else text[:MARK_LENGTH]]
 
     def _read(self, groups: Iterator[list[str]], skip: int) -> Iterator[list[Row]]:
         sample: list[str] = []
@@ -179,7 +144,7 @@ class TextFeed(Feed):
 
     def _offer(self, rows: list[Row], reader: TableReader | MessageReader) -> list[Row]:
         if isinstance(reader, TableReader):
-            self.columns = reader.columns
+            self.columns, self.delimiter = reader.columns, reader.table.delimiter
             self._layout = {"format": "csv", **asdict(reader.table)}
         self._rows, self._cursor = rows, 0
         return rows
@@ -198,14 +163,7 @@ class TextFeed(Feed):
         content = [line.strip() for line in lines if line.strip()]
         if not content:
             return None
-        kind = hints.format
-        if kind is None and not hints.columns:
-            if content[0] == "[" or content[0].startswith("[{"):
-                raise UsageError("the input is one JSON array; write one object to a line instead")
-            if 2 * sum(line[0] == "{" for line in content) >= len(content) or content[0][0] == "{":
-                kind = "json"
-            elif 2 * sum(map(is_influx, content)) >= sum(line[0] != "#" for line in content) > 0:
-                kind = "influx"
+        kind = hints.format or (None if hints.columns else _message_format(content, hints.target))
         if kind in _PARSERS:
             return {"format": kind}, 0
         delimiters = [hints.delimiter] if hints.delimiter else DELIMITERS
@@ -220,3 +178,16 @@ class TextFeed(Feed):
         if final:
             raise explain_missing_header(lines, hints.target)
         return None
+
+
+def _message_format(lines: list[str], target: str) -> str | None:
+    if lines[0] == "[" or lines[0].startswith("[{"):
+        raise UsageError("the input is one JSON array; write one object to a line instead")
+    lines = [line for line in lines if line[0] != "#"] or ["#"]
+    if lines[0][0] == "{" or 2 * sum(line[0] == "{" for line in lines) >= len(lines):
+        return "json"
+    # A logger's preamble is often pairs too, one to a line.
+    pairs = [cells for cells in map(parse_pairs, lines) if isinstance(cells, dict)]
+    if 2 * len(pairs) > len(lines) and any(len(c) > 1 or matches(target, list(c)) for c in pairs):
+        return "pairs"
+    return "influx" if 2 * sum(map(is_influx, lines)) >= len(lines) else None

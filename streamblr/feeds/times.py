@@ -9,6 +9,9 @@ from datetime import UTC, datetime, timedelta
 
 from .._errors import UsageError
 
+# In place of a date order: the times began as small numbers, and stay numbers as they grow.
+COUNTER = "counter"
+
 _EPOCH = datetime(1970, 1, 1)
 _UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
@@ -36,7 +39,7 @@ def _written(text: str, order: str | None) -> datetime:
         order = "ymd"
     elif second.isalpha():
         order = "dmy"
-    elif order is None:
+    elif order is None or order == COUNTER:
         raise LookupError
     parts = dict(zip(order, (first, second, third), strict=True))
     year = int(parts["y"])
@@ -76,11 +79,11 @@ class Clock:
             time = self._parse(text)
         except (ValueError, OverflowError, OSError):
             fits = f"does not fit --time-format {self._format}"
-            raise ValueError(fits if self._format else "is not a time; see --time-format") from None
-        except LookupError:
             raise ValueError(
-                "may be day first or month first; give --time-format dmy or mdy"
+                fits if self._format else "has no known format (see --time-format)"
             ) from None
+        except LookupError:
+            raise ValueError("may be day or month first (give --time-format dmy or mdy)") from None
         if isinstance(time, float):
             return time, time
         seconds = time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
@@ -100,11 +103,18 @@ class Clock:
         number = float(text.replace(",", "."))
         if self._format == "excel":
             return datetime(1899, 12, 30) + timedelta(seconds=round(number * 86400, 3))
-        if not self._format and abs(number) < 1e8:  # a counter, or seconds since the start
+        if not self._format and abs(number) < (
+            1e12 if self.order == COUNTER else 1e8
+        ):  # a counter, or seconds since the start
             return number
         # Each unit's plausible dates are a thousandfold apart.
         unit = next((unit for unit in _UNITS.values() if abs(number) < 1e11 * unit), 1)
         return datetime.fromtimestamp(number / _UNITS.get(self._format or "", unit), UTC)
+
+    def counts(self, text: str) -> bool:
+        with suppress(ValueError):
+            return isinstance(self.read(text)[1], float)
+        return False
 
     def refuse_day_numbers(self, text: str) -> None:
         """For a first time that could count a spreadsheet's days as well as seconds."""

@@ -32,7 +32,6 @@ class Transport(ABC):
 class File(Transport):
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, str(path)
-        self.inode = 0
         self.progress = 0.0
 
     def segments(self) -> Iterator[Iterator[bytes]]:
@@ -41,7 +40,6 @@ class File(Transport):
 
     def _chunks(self, file: BinaryIO) -> Iterator[bytes]:
         status = os.fstat(file.fileno())
-        self.inode = status.st_ino
         start = file.read(4)
         file.seek(0)
         if start in (b"PK\3\4", b"PAR1", b"\xd0\xcf\x11\xe0"):
@@ -73,7 +71,7 @@ class GrowingFile(File):
                 yield self._follow(file)
 
     def _follow(self, file: BinaryIO) -> Iterator[bytes]:
-        self.inode, start = os.fstat(file.fileno()).st_ino, b""
+        inode, start = os.fstat(file.fileno()).st_ino, b""
         while True:
             # A file that was emptied may have outgrown our place already; its start tells.
             now = os.pread(file.fileno(), 1024, 0)
@@ -82,22 +80,22 @@ class GrowingFile(File):
             if os.fstat(file.fileno()).st_size < file.tell() or not now.startswith(start):
                 self._notify(f"{self.name} was truncated; reading it from the start")
                 return
-            start, replaced = now, self._is_replaced()
+            start, replaced = now, self._is_replaced(inode)
             chunk = file.read(CHUNK)
             if not chunk and replaced:
-                self._notify(f"{self.name} was rotated; reading the new file")
+                self._notify(f"{self.name} was replaced; going on with the new file")
                 return
             yield chunk
             if not chunk:
                 time.sleep(POLL_SECONDS)
 
-    def _is_replaced(self) -> bool:
+    def _is_replaced(self, inode: int) -> bool:
         """A logger goes on with the old file until it has written to the new one."""
         try:
             status = self.path.stat()
         except FileNotFoundError:
             return False
-        return status.st_ino != self.inode and status.st_size > 0
+        return status.st_ino != inode and status.st_size > 0
 
 
 class Pipe(Transport):

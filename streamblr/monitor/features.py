@@ -80,7 +80,8 @@ class Builder:
         if recipe.dedupe is not None and self._repeats(reading, memory):
             return Problem("a duplicate")
         # Under --hold, only a reading of the target counts as a row.
-        if recipe.hold is None or reading.y is not None:
+        own = reading.y is not None or (recipe.hold is None and not reading.aside)
+        if own:
             memory.targets.append(reading.y)
         if reading.problem:
             return reading.problem
@@ -90,7 +91,7 @@ class Builder:
         if len(x) < len(self.features):
             lacking = next(name for name in self.features if name not in x)
             return Problem(f"{lacking} is missing")
-        own = recipe.hold is None or reading.y is not None
+        own = own or reading.y is not None  # a held target is among the lags already
         for lag, name in self._lags:
             value = memory.targets[-lag - own] if lag + own <= len(memory.targets) else None
             if value is None:
