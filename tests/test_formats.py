@@ -15,7 +15,8 @@ from streamblr._reading import Problem
 from streamblr.feeds.cells import Numbers
 from streamblr.feeds.lines import split_lines
 from streamblr.feeds.messages import parse_influx, parse_json, parse_pairs
-from streamblr.feeds.selector import Findings, Selection, Selector
+from streamblr.feeds.selector import Selector
+from streamblr.feeds.survey import Findings, Selection
 from streamblr.feeds.text import Hints, TextFeed
 from streamblr.feeds.times import Clock
 from streamblr.feeds.transports import Transport

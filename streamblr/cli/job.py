@@ -17,7 +17,8 @@ from ..feeds.base import Feed, Notify
 from ..feeds.cells import label
 from ..feeds.mqtt import MqttFeed
 from ..feeds.names import listed, matches, normal
-from ..feeds.selector import Findings, Selection, Selector
+from ..feeds.selector import Selector
+from ..feeds.survey import Findings, Selection
 from ..feeds.text import Hints, TextFeed
 from ..feeds.transports import open_transport
 from ..monitor.features import Recipe
@@ -198,7 +199,7 @@ class Job:
 
     def share_findings(self) -> None:
         """Tell the monitor what the selector has learned of the columns."""
-        findings, builder = self.selector.findings, self.monitor.builder
+        findings, builder = self.selector.survey.findings, self.monitor.builder
         self.monitor.has_text |= any(findings.is_text.values())
         if findings.features is not None and builder.features is not findings.features:
             builder.features = findings.features
@@ -237,7 +238,7 @@ class Job:
             }
         run = self.monitor.snapshot() | {
             "columns": self._columns,
-            "findings": dataclasses.asdict(self.selector.findings),
+            "findings": dataclasses.asdict(self.selector.survey.findings),
             "level": options.level,
             "input": self.feed.position(),
             "output": written,

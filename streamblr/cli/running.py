@@ -199,7 +199,7 @@ class Runner:
 
     def _why_futile(self) -> str:
         job, scores = self._job, self._scores
-        if unseen := job.selector.never_seen():
+        if unseen := job.selector.survey.never_seen():
             return unseen
         reasons = job.monitor.first_reasons
         commonest = next((kind for kind, _ in scores.reasons() if kind in reasons), None)
