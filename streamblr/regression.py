@@ -102,9 +102,7 @@ class BayesianLinearRegression(Estimator):
         self._set_up({name: arguments[name] for name in BayesianLinearRegression._parameters})
         if prior is not None:
             names = dict.fromkeys([INTERCEPT] * bool(intercept) + list(prior.names))
-            # The first row is left out of the noise by count, or else by its leverage.
-            dof = -self._flat if self.forgetting == 1 and not (half_life or robust) else 0
-            factor = empty_factor(list(names), dof).folded(*self._prior_rows(prior.names))
+            factor = empty_factor(list(names), self._dof(0)).folded(*self._prior_rows(prior.names))
             self._take(replace(factor, residual=0.0))
 
     def _set_up(self, params: dict[str, Any]) -> None:
@@ -162,8 +160,8 @@ class BayesianLinearRegression(Estimator):
 
     def _inherit(self, source: Self) -> None:
         changed = [n for n in self._parameters if getattr(self, n) != getattr(source, n)]
-        posing = source._why_inexact() and not self._why_inexact()  # faded rows are no exact sum
-        if set(changed) <= {"forgetting", "half_life", "max_features"} and not posing:
+        same_kind = bool(source._why_inexact()) == bool(self._why_inexact())
+        if same_kind and set(changed) <= {"forgetting", "half_life", "max_features"}:
             super()._inherit(source)
             return
         reason = "the intercept is part of every row" if "intercept" in changed else None
@@ -172,7 +170,12 @@ class BayesianLinearRegression(Estimator):
         factor = source._factor()
         removed = [rows.removed() for rows in source._prior_rows(factor.names)]
         factor = factor.folded(*self._prior_rows(factor.names), *removed)
-        self._take(replace(factor, dof=factor.rows - self._flat))
+        self._take(replace(factor, dof=self._dof(factor.rows)))
+
+    def _dof(self, rows: float) -> float:
+        """A flat intercept costs a row. Forgetting and the gate leave it out when it comes."""
+        later = not rows and (self.forgetting < 1 or self.half_life or self.robust)
+        return 0 if later else rows - self._flat
 
     def _why_inexact(self) -> str | None:
         for name, plain in ("forgetting", 1), ("half_life", None), ("drift", 0), ("robust", False):

@@ -125,3 +125,23 @@ def test_the_gate_does_not_lock_on_a_quantised_sensor():
     y = np.repeat([20.0, 20.5, 20.0, 21.0], 300)
     forecasts = Model(robust=True, forgetting=0.9).predict_learn_many(np.empty((1200, 0)), y)
     close(forecasts.mean[[360, 660, 960]], [20.5, 20, 21], 1e-3)
+
+
+def test_the_gate_ignores_a_spike_straight_after_a_gap():
+    x, y = linear_data(260, 2)
+    y[200] = 1e6
+    t = np.arange(260.0) + 500 * (np.arange(260) >= 200)
+    forecasts = Model(half_life=50, robust=True).predict_learn_many(x, y, t=t)
+    assert np.abs(forecasts.mean - y)[230:].max() < 4 and forecasts.std[230:].max() < 2
+
+
+def test_an_early_shift_that_looked_like_a_spike_is_learned_after_all():
+    y = linear_data(16, 0)[1] + 1000 * (np.arange(16) >= 6)
+    assert learn(Model(robust=True), np.empty((16, 0)), y).posterior.n == 16
+
+
+@pytest.mark.parametrize("params", [{"robust": True}, {"forgetting": 0.9}])
+def test_an_empty_model_converts_to_a_fresh_one(params):
+    models = Model().clone(params, include_attributes=True), Model(**params)
+    converted, fresh = (learn(model, *linear_data(6, 1)).posterior for model in models)
+    close([converted.df, *converted.std], [fresh.df, *fresh.std])

@@ -5,6 +5,7 @@ import json
 import random
 import resource
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -170,3 +171,39 @@ def test_a_line_that_was_read_half_written_is_reported(run, tmp_path):
     flags = "--target", "y", "--state", tmp_path / "state"
     run("x,y\n1,20.5\n2,2", *flags)
     assert "half written, as '2,2'" in run("x,y\n1,20.5\n2,21.5\n3,22\n", *flags).err
+
+
+def test_a_file_resumes_after_a_pipe_with_other_columns(run, start, tmp_path):
+    flags = "--target", "y", "--state", tmp_path / "state"
+    run("a,y\n1,100\n", *flags)
+    piped = start("-", *flags, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL).process
+    piped.communicate(b"y,a\n200,2\n")
+    assert run("a,y\n1,100\n5,500\n", *flags).column("y") == [500]
+
+
+def test_a_file_resumes_when_its_encoding_shows_late(start, run, tmp_path):
+    feed, out = tmp_path / "feed.txt", tmp_path / "out.jsonl"
+    flags = "--target", "y", "--state", tmp_path / "state"
+    feed.write_text("y,note\n1,\n")
+    running = start(feed, *flags, "--follow", "--output", out)
+    wait_for(lambda: records_in(out))
+    with feed.open("ab") as file:
+        file.write("2,20 °C outside\n".encode("cp1252"))
+    wait_for(lambda: len(records_in(out)) == 2)
+    running.stop(signal.SIGTERM)
+    assert run(feed.read_bytes() + b"3,\n", *flags).column("y") == [3]
+
+
+def test_a_merged_state_loses_no_model_and_no_record(run, cli, tmp_path):
+    python, a, b, out = (tmp_path / name for name in ("python", "a", "b", "out.jsonl"))
+    model = streamblr.BayesianLinearRegression()
+    model.learn_one({"u": 1}, 1, w=500)
+    streamblr.ModelsByKey({1: model}).save(python)
+    flags = "--target", "y", "--key", "id", "--model", "exact"
+    run("id,u,v,y\n1,1,2,3\n", *flags, "--feature", "v", "--state", a, "--output", out)
+    run("id,u,v,y\n1,2,2,4\n", *flags, "--feature", "u", "--state", b)
+    assert cli("merge", python, a, b, "--output", a).status == 0
+    flags += "--feature", "u", "--feature", "v", "--state", a, "--output", out
+    assert run("id,u,v,y\n1,3,1,5\n", *flags).status == 0
+    assert [record["y"] for record in records_in(out)] == [3, 5]
+    assert {key: model.posterior.n for key, model in streamblr.load(a).items()} == {"1": 503}

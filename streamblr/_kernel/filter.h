@@ -195,8 +195,8 @@ INLINE void filter_learn(Model *m, double y, double weight, double t)
     Tally *tally = f->tally;
     const Options *o = &m->options;
     const double decay = forgets(o) ? next_decay(m, weight, t) : 1;
-    /* After a gap every row has great leverage, through no fault of its own. */
-    const double passed = o->robust && decay > 0.01 ? pass_gate(m, y, f->leverage) : 1;
+    /* By the leverage before this step's decay, or any spike would look plausible after a gap. */
+    const double passed = o->robust ? pass_gate(m, y, f->leverage) : 1;
     double gain = 0;
     if (o->kind == FACTORED) {
         if (forgets(o)) gain = learn_forgetting(m, y, weight * passed, decay);

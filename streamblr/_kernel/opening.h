@@ -51,9 +51,9 @@ static unsigned long find_spikes(const double *values, int count)
     return spikes;
 }
 
-static unsigned long opening_spikes(const Opening *o, ptrdiff_t n)
+static unsigned long opening_spikes(const Opening *o, ptrdiff_t n, int count)
 {
-    unsigned long spikes = find_spikes(o->y, (int)o->count);
-    for (ptrdiff_t j = 0; j < n; j++) spikes |= find_spikes(o->x[j], (int)o->count);
+    unsigned long spikes = find_spikes(o->y, count);
+    for (ptrdiff_t j = 0; j < n; j++) spikes |= find_spikes(o->x[j], count);
     return spikes;
 }

@@ -70,16 +70,19 @@ RARE Status screen_opening(Model *m, double y, double w, double t)
 {
     Opening *o = m->opening;
     if (!opening_keep(o, m->row, m->n, y, w, t)) return OK;
-    const unsigned long spikes = opening_spikes(o, m->n);
-    if (spikes) restart(m);
-    for (int r = 0; spikes && r < o->count; r++) {
+    const int count = (int)o->count;
+    const unsigned long spikes = opening_spikes(o, m->n, count);
+    /* What looked like a spike last time may have been the start of a new level. */
+    const int again = spikes || (count > 8 && opening_spikes(o, m->n, count / 2));
+    if (again) restart(m);
+    for (int r = 0; again && r < count; r++) {
         if (spikes >> r & 1) continue;
         for (ptrdiff_t j = 0; j < m->n; j++) m->row[j] = o->x[j][r];
         const Status status = solve(m);
         if (status != OK) return status;
         step_solved(m, o->y[r], o->w[r], o->t[r]);
     }
-    for (ptrdiff_t j = 0; j < m->n; j++) m->row[j] = o->x[j][(int)o->count - 1];
+    for (ptrdiff_t j = 0; j < m->n; j++) m->row[j] = o->x[j][count - 1];
     if (o->count == OPENING_ROWS) memset(o->y, 0, (opening_size(m->n) - 1) * sizeof(double));
     return OK;
 }

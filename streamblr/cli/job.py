@@ -73,8 +73,8 @@ class Job:
         # What a model's coefficients mean depends on these, so a state is tied to them.
         self._columns = {
             "--target": [options.target],
-            "--feature": sorted(options.feature, key=normal),
-            "--category": sorted(options.category, key=normal),
+            "--feature": options.feature,
+            "--category": options.category,
             "--lag": [str(lag) for lag in self._recipe.lags],
             "--season": [f"{period:.15g}s" for period in self._recipe.seasons],
             "--key": options.key,
@@ -112,11 +112,12 @@ class Job:
             self.feed.live,
             self.feed.unit,
         )
+        by_text = {key_text(key): model for key, model in models.items()}
+        if len(by_text) < len(models):
+            raise ValueError(f"{options.state} has keys that are the same as text, like 1 and '1'")
         self.monitor = Monitor(template, self._recipe, policy)
         with _checkpoint.reading(options.state or ""):
-            self.monitor.restore(
-                {key_text(key): model for key, model in models.items()}, self._saved
-            )
+            self.monitor.restore(by_text, self._saved)
         if self._saved.get("level", options.level) != options.level:
             self.monitor.scores.restart_scoring()
         self.writer: RecordWriter | None = None
@@ -126,7 +127,8 @@ class Job:
             saved = {flag: list(run["columns"][flag]) for flag in self._columns}
             findings = Findings(**run["findings"])
         for flag, now in self._columns.items():
-            if list(map(normal, saved[flag])) != list(map(normal, now)):
+            gather = list if flag == "--key" else set  # only a key's parts have an order
+            if gather(map(normal, saved[flag])) != gather(map(normal, now)):
                 raise UsageError(
                     f"{self.options.state} was made with other columns: {flag} was "
                     f"{listed(saved[flag]) or 'absent'} and is now {listed(now) or 'absent'}. "
@@ -218,8 +220,6 @@ class Job:
         # Rows after the last save come again from a file, so their records must go.
         if output and self.feed.replayable and saved.get("name") == output.name:
             keep = saved["size"] if saved["tail"] == _tail(output, saved["size"]) else None
-        if output and self.resumed and "input" not in self._saved:
-            keep = 0  # a backfill has written no records
         self.writer = RecordWriter(output, keep)
         if output and keep is None and self.feed.replayable:
             self.save()  # or a kill would leave no trace of where this run's records begin

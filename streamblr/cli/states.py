@@ -97,8 +97,9 @@ def merge_files(paths: Sequence[Path], output: Path) -> None:
         merged: dict[Name, Any] = {}
         plan: dict[str, Any] | None = None
         template: Any = None
-        for path in paths:
-            models, run = _read(path)
+        files = {path: _read(path) for path in paths}
+        as_text = any(run for _, run in files.values())  # as a feed spells its keys
+        for path, (models, run) in files.items():
             try:
                 if merged and (None in merged) != (None in models):
                     raise ValueError("cannot merge a model per key with a single model")
@@ -106,7 +107,7 @@ def merge_files(paths: Sequence[Path], output: Path) -> None:
                 for key, model in models.items():
                     # Merging with an empty model checks that a key of one file alone fits too.
                     template = template or model.clone()
-                    key = key_text(key) if run or plan else key
+                    key = key_text(key) if as_text else key
                     merged[key] = merged.get(key, template).merge(model)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{path}: {error}") from None

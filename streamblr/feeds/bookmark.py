@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from .base import Notify
 from .lines import split_lines
 from .transports import File, GrowingFile
 
-MARK_LENGTH = 200
+
+def mark_text(line: str) -> str:
+    """The line's start, in ASCII alone: a file's encoding may only show once it has grown."""
+    return re.sub(r"\\x..|[^\0-\x7f]", "", line[:1000])[:200]
 
 
 def _marked_lines(path: Path, place: dict[str, Any]) -> list[str]:
@@ -21,9 +25,9 @@ def _marked_lines(path: Path, place: dict[str, Any]) -> list[str]:
         for lines in split_lines(segment, ends_whole=True):
             while marks and marks[0][0] <= passed + len(lines):
                 number, text = marks.pop(0)
-                if not lines[number - passed - 1].startswith(text):
+                if not (line := mark_text(lines[number - passed - 1])).startswith(text):
                     return found
-                found.append(lines[number - passed - 1][:MARK_LENGTH])
+                found.append(line)
             if not marks:
                 return found
             passed += len(lines)

@@ -11,15 +11,7 @@ from typing import Any
 
 from .._errors import UsageError
 from .base import Cells, Feed, Notify, Row
-from .cells import (
-    AMBIGUOUS,
-    AmbiguousNumber,
-    Label,
-    Numbers,
-    decimal_mark,
-    label,
-    looks_missing,
-)
+from .cells import AMBIGUOUS, AmbiguousNumber, Label, Numbers, decimal_mark, label, looks_missing
 from .names import find, listed, matches, no_such_column, normal
 from .times import COUNTER, Clock
 

@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import UsageError
 from .._reading import Problem
 from .base import Cells, Feed, Notify, Row
-from .bookmark import MARK_LENGTH, lines_handled, resume
+from .bookmark import lines_handled, mark_text, resume
 from .delimited import DELIMITERS, Table, TableReader, explain_missing_header, find_table
 from .lines import FAULTS, split_lines
 from .messages import is_influx, parse_influx, parse_json, parse_pairs
@@ -58,7 +58,9 @@ class TextFeed(Feed):
         self._transport, self._hints, self._notify = transport, hints, notify
         # Kept: the layout, and in a file the first and the last row handled, as (line, text).
         self._place: dict[str, Any] = {
-            key: position[key] for key in ("layout", "first", "last") if key in position
+            key: position[key]
+            for key in ("layout", "file_layout", "first", "last")
+            if key in position
         }
         self._layout = self._place.get("layout")
         self._rows: list[Row] = []
@@ -74,6 +76,8 @@ class TextFeed(Feed):
             # A file that is saved by replacing it goes on where its last copy ended.
             if count and isinstance(transport, File):
                 skip = lines_handled(transport.path, place)
+            if skip:
+                self._layout = place["file_layout"]
             yield from self._read(split_lines(segment, transport.ends_whole), skip)
 
     def handled(self, count: int) -> None:
@@ -86,6 +90,7 @@ class TextFeed(Feed):
                 self._place.pop("first", None)
                 self._new_file = False
             self._place.setdefault("first", self._mark(self._rows[0]))
+            self._place["file_layout"] = self._layout  # a pipe in between may have another
             self._place["last"] = self._mark(self._rows[self._cursor - 1])
 
     def position(self) -> dict[str, Any]:
@@ -107,7 +112,7 @@ class TextFeed(Feed):
     def _mark(self, row: Row) -> list[Any]:
         index = row[0] - self._first_line
         text = self._lines[index] if 0 <= index < len(self._lines) else ""
-        return [row[0], "" if text in FAULTS else text[:MARK_LENGTH]]
+        return [row[0], "" if text in FAULTS else mark_text(text)]
 
     def _read(self, groups: Iterator[list[str]], skip: int) -> Iterator[list[Row]]:
         sample: list[str] = []
