@@ -1,12 +1,15 @@
 """The terminal views."""
 
 import fcntl
+import io
 import os
 import re
 import select
 import signal
 import struct
 import termios
+import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -20,6 +23,7 @@ from streamblr.monitor.features import Recipe
 from streamblr.monitor.loop import Monitor, Policy
 from streamblr.views.controls import Controls
 from streamblr.views.dashboard import Dashboard
+from streamblr.views.terminal import full_screen
 
 
 def screen(model, readings, size=(80, 24), keyed=False, target="flow"):
@@ -117,3 +121,36 @@ def test_keys_resizing_and_the_terminals_return(start, tmp_path):
     wait_for(lambda: sees("\x1b[?1049l") and running.process.poll() is not None)
     assert running.process.returncode == 0 and termios.tcgetattr(terminal) == before
     assert sees("\x1b[?25h") and not sees("38;5;")
+
+
+def test_the_feed_waits_for_a_frame_but_never_for_the_terminal(monkeypatch):
+    drawing, drawn, writing, written = (threading.Event() for _ in range(4))
+
+    class StuckTerminal(io.StringIO):
+        def write(self, text):
+            if "the frame" in text:
+                writing.set()
+                written.wait()
+            return super().write(text)
+
+    def draw(width, height):
+        drawing.set()
+        drawn.wait()
+        return "the frame"
+
+    console = Console(file=StuckTerminal(), force_terminal=True, _environ={"TERM": "xterm"})
+    monkeypatch.setattr("streamblr.views.terminal.Console", lambda: console)
+    monkeypatch.setattr("streamblr.views.terminal._keyboard", nullcontext)
+    with full_screen(draw, print) as give_way:
+        feed = threading.Thread(target=give_way)
+        try:
+            wait_for(drawing.is_set)
+            feed.start()
+            feed.join(0.05)
+            assert feed.is_alive()
+            drawn.set()
+            wait_for(lambda: writing.is_set() and not feed.is_alive())
+        finally:
+            drawn.set()
+            written.set()
+    assert "the frame" in console.file.getvalue()

@@ -76,6 +76,7 @@ class Runner:
     def __init__(self, source: str, options: RunOptions, controls: Controls, writes: bool) -> None:
         self._options, self._controls, self._writes = options, controls, writes
         self._dashboard: Dashboard | None = None
+        self._give_way: Callable[[], None] = lambda: None
         self.held_back: dict[str, None] = {}  # messages, while the dashboard hides them
         self._job = Job(source, options, self._notify)
         self._scores = self._job.monitor.scores
@@ -133,7 +134,8 @@ class Runner:
         feed = self._job.feed
         name = Path(feed.name).name if feed.replayable else feed.name
         self._dashboard = Dashboard(name, self._job.monitor, self._controls, feed.progress)
-        screen.enter_context(full_screen(self._dashboard.draw, self._dashboard.press))
+        shown = full_screen(self._dashboard.draw, self._dashboard.press)
+        self._give_way = screen.enter_context(shown)
 
     def _play(self, readings: list[Reading]) -> None:
         start = 0
@@ -161,6 +163,7 @@ class Runner:
             raise
         if self._dashboard:
             self._dashboard.add(records)
+            self._give_way()
         elif job.feed.live:  # whose summary may be months away
             for reason in list(job.monitor.first_reasons.values())[self._reasons_told :]:
                 say(f"skipped {reason}")

@@ -15,6 +15,7 @@ from rich.live import Live
 # Drawing holds the GIL, so it is kept to this share of the time.
 _DRAWING_SHARE = 0.04
 _FRAME_SECONDS = 0.2
+_HANDOVER_SECONDS = 5e-5
 
 
 @contextmanager
@@ -41,13 +42,20 @@ def _keyboard() -> Iterator[int | None]:
 @contextmanager
 def full_screen(
     draw: Callable[[int, int], RenderableType], press: Callable[[str], None]
-) -> Iterator[None]:
+) -> Iterator[Callable[[], None]]:
     """Redraw from a thread of its own, so a slow terminal never holds up the caller.
 
     `draw` gets the width and height. The last frame stays in the scrollback.
+    A caller that never sleeps must call the yielded function every few milliseconds.
     """
-    console, done = Console(), threading.Event()
+    console, done, composing = Console(), threading.Event(), threading.Lock()
     failures: list[Exception] = []
+
+    def give_way() -> None:
+        # A thread that often drops the GIL and retakes it at once starves the others for seconds.
+        time.sleep(_HANDOVER_SECONDS)
+        with composing:
+            pass
 
     def redraw(live: Live, keyboard: int | None) -> None:
         due = 0.0
@@ -60,7 +68,10 @@ def full_screen(
                     due = 0.0
             if time.monotonic() >= due:
                 start = time.thread_time()
-                live.update(draw(*console.size), refresh=True)
+                with composing, console.capture() as frame:
+                    live.update(draw(*console.size), refresh=True)
+                console.file.write(frame.get())  # may block, so the lock is free by now
+                console.file.flush()
                 spent = time.thread_time() - start
                 due = time.monotonic() + min(max(_FRAME_SECONDS, spent / _DRAWING_SHARE), 1)
 
@@ -75,7 +86,7 @@ def full_screen(
         thread = threading.Thread(target=guarded, args=(live, keyboard), daemon=True)
         thread.start()
         try:
-            yield
+            yield give_way
         finally:
             done.set()
             thread.join()
