@@ -1,13 +1,17 @@
-"""`streamblr run` end to end: its pace beside a plain river script, and its peak memory.
+"""`streamblr run` end to end: its pace beside a plain river script and under the dashboard,
+and its peak memory.
 
 python benchmarks/feed.py
 """
 
+import os
+import pty
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +34,24 @@ def measure(*arguments):
     return time.perf_counter() - start, float(peak)
 
 
+def on_a_terminal(*arguments):
+    """Seconds, with the dashboard drawn at 120 × 40."""
+    screen, terminal = pty.openpty()
+    size = {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40"}
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        [sys.executable, *arguments], stdout=terminal, stderr=terminal, env=os.environ | size
+    )
+    os.close(terminal)
+    with suppress(OSError):  # how Linux says that the child has gone
+        while os.read(screen, 1 << 16):
+            pass
+    os.close(screen)
+    if child.wait():
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    return time.perf_counter() - start
+
+
 def write(path, columns, values, copies=1):
     np.savetxt(path, values, "%.6g", ",")
     body = path.read_bytes()
@@ -49,6 +71,10 @@ def main(folder):
     ours, theirs = (ROWS / statistics.median(r[side][0] for r in rounds) for side in (0, 1))
     ratio = statistics.median(river[0] / own[0] for own, river in rounds)
     print(f"rows a second: {ours:,.0f} against river's {theirs:,.0f}: {ratio:.1f}x (target 3x)")
+
+    saved = *run, "--output", output
+    share = statistics.median(measure(*saved)[0] / on_a_terminal(*saved) for _ in range(7))
+    print(f"under the dashboard: {share:.0%} of that pace")
 
     write(feed, columns, values, copies=10)
     small, large = rounds[0][0][1], measure(*run)[1]
