@@ -67,12 +67,12 @@ def main(folder):
     columns, values = [*"abcdefgh", "y"], np.column_stack(stream(ROWS, 8))
     write(feed, columns, values)
     script = Path(__file__).with_name("river_job.py")
-    rounds = [(measure(*run, "--output", output), measure(script, feed, output)) for _ in range(3)]
+    saved = *run, "--output", output
+    rounds = [(measure(*saved), measure(script, feed, output)) for _ in range(3)]
     ours, theirs = (ROWS / statistics.median(r[side][0] for r in rounds) for side in (0, 1))
     ratio = statistics.median(river[0] / own[0] for own, river in rounds)
     print(f"rows a second: {ours:,.0f} against river's {theirs:,.0f}: {ratio:.1f}x (target 3x)")
 
-    saved = *run, "--output", output
     share = statistics.median(measure(*saved)[0] / on_a_terminal(*saved) for _ in range(7))
     print(f"under the dashboard: {share:.0%} of that pace")
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from rich.console import Console, RenderableType
 from rich.live import Live
 
-# Drawing holds the GIL, so it is kept to this share of the time.
+# Drawing holds the GIL, so it is kept to this share of the time, or to a frame a second.
 _DRAWING_SHARE = 0.04
 _FRAME_SECONDS = 0.2
 _HANDOVER_SECONDS = 5e-5
