@@ -1,26 +1,24 @@
 """What each released format version stored must open in every later release.
 
-The files in fixtures/ are never rewritten. For a new version, add a folder with
-`python tests/test_format.py tests/fixtures/vN`.
+An exact model goes on as it would have. An adaptive one may improve, so it must only
+forecast about as well as it did.
 """
 
 import json
 import pickle
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import STREAMBLR
-from models import MAKERS
+import stored_cases
+from command import records_in
 from oracle import close
 
 import streamblr
 
-VERSIONS = sorted((Path(__file__).parent / "fixtures").iterdir()) if __name__ != "__main__" else []
-every_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+FIXTURES = Path(__file__).parent / "fixtures"
+every_version = pytest.mark.parametrize("folder", sorted(FIXTURES.iterdir()), ids=lambda f: f.name)
 
 STEPS = np.arange(120.0)
 X = np.c_[np.sin(STEPS), np.cos(STEPS / 3)]
@@ -34,74 +32,83 @@ FLAGS = ["--target", "y", "--feature", "x", "--feature", "sky", "--lag", "2", "-
 FLAGS += ["--time", "t", "--season", "1d", "--hold", "1h", "--dedupe", "1s"]
 
 
-def carry_on(model):
-    forecasts = model.predict_learn_many(X[90:], Y[90:], t=STEPS[90:])
-    return [forecasts.mean.tolist(), forecasts.std.tolist()]
+def expected_in(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def no_worse(means, former_means, y):
+    """Over the first rows, where a model that had lost its past would be far off."""
+    errors = (np.abs(np.subtract(forecasts, y))[:12].mean() for forecasts in (means, former_means))
+    assert next(errors) <= 1.25 * next(errors)
+
+
+def goes_on(model, found, expected, y):
+    if isinstance(model, streamblr.AdaptiveRegression):
+        no_worse(found[0], expected[0], y)
+    else:
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
 
 
 @every_version
-def test_models_and_pickles_carry_on_as_they_did(folder):
-    expected = json.loads((folder / "expected.json").read_text())["models"]
+@pytest.mark.parametrize("age", stored_cases.AGES)
+def test_models_of_every_kind_and_age_go_on(folder, age):
+    expected, rows = expected_in(folder / "models")[age], stored_cases.AGES[age]
+    saved = streamblr.load(folder / f"models/{age}.state")
+    pickled = pickle.loads((folder / f"models/{age}.pickle").read_bytes())
+    assert list(saved) == list(pickled) == list(expected) and len(expected) >= 10
+    for models in saved, pickled:
+        assert models["adaptive"].trust.n == rows
+        for name, model in models.items():
+            found = list(stored_cases.carry_on(model, age).values())
+            y = stored_cases.Y[rows : rows + stored_cases.FOLLOWING_ROWS]
+            goes_on(model, found, list(expected[name].values()), y)
+
+
+@every_version
+def test_pickled_results_open(folder):
+    values = pickle.loads((folder / "models/values.pickle").read_bytes())
+    expected = expected_in(folder / "models")["values"]
+    np.testing.assert_allclose(stored_cases.read_values(values), expected, rtol=1e-7)
+
+
+@every_version
+@pytest.mark.parametrize("name", stored_cases.RUNS)
+def test_a_stopped_run_resumes_with_the_same_command(folder, name, tmp_path):
+    content, _, flags = stored_cases.RUNS[name]
+    expected = records_in(folder / f"runs/{name}.jsonl")
+    feed, state, output = tmp_path / "feed", tmp_path / "state", tmp_path / "out.jsonl"
+    feed.write_text(content)
+    shutil.copy(folder / f"runs/{name}.state", state)
+    stored_cases.run_until(feed, flags, state, output, len(expected))
+    found = records_in(output)
+    for field in "row", "time", "y", "status", "reason":
+        assert [record[field] for record in found] == [record[field] for record in expected]
+    if name == "adaptive":
+        learned = [(a["mean"], b["mean"], b["y"]) for a, b in zip(found, expected, strict=True)]
+        no_worse(*zip(*(row for row in learned if None not in row), strict=True))
+    else:
+        for mine, theirs in zip(found, expected, strict=True):
+            for field, value in theirs.items():
+                is_number = isinstance(value, float)
+                assert mine[field] == (pytest.approx(value, rel=1e-7) if is_number else value)
+
+
+def test_version_1_with_a_spike_among_its_first_rows_and_a_pipeline():
+    folder = FIXTURES / "v1"
+    expected = expected_in(folder)
     saved = streamblr.load(folder / "models.state")
     pickled = pickle.loads((folder / "models.pickle").read_bytes())
-    assert len(expected) >= 10
-    for name, forecasts in expected.items():
-        close(carry_on(saved[name]), forecasts, 1e-7)
-        close(carry_on(pickled[name]), forecasts, 1e-7)
-    close(carry_on(streamblr.load(folder / "one.state")), expected["factored"], 1e-7)
-
-
-@every_version
-def test_other_pickles_open(folder):
-    expected = json.loads((folder / "expected.json").read_text())
+    alone = {"factored": streamblr.load(folder / "one.state")}
+    for name, model in [*saved.items(), *pickled.items(), *alone.items()]:
+        forecasts = model.predict_learn_many(X[90:], Y[90:], t=STEPS[90:])
+        goes_on(model, [forecasts.mean, forecasts.std], expected["models"][name], Y[90:])
     pipeline, posterior, forecast = pickle.loads((folder / "values.pickle").read_bytes())
     close(pipeline.predict_one({"x": 0.3}), expected["pipeline"], 1e-7)
     close([*posterior.std, *forecast.interval()], expected["values"])
 
 
-@every_version
-def test_a_run_resumes(folder, run, tmp_path):
-    state = shutil.copy(folder / "run.state", tmp_path)
+def test_a_version_1_run_with_every_column_flag_resumes(run, tmp_path):
+    state = shutil.copy(FIXTURES / "v1/run.state", tmp_path)
     result = run("".join(FEED), *FLAGS, "--state", state)
     assert result.column("row") == list(range(91, 121))
-    close(result.column("mean"), json.loads((folder / "expected.json").read_text())["run"], 1e-7)
-
-
-def write_fixtures(folder):
-    from streamblr.bases import Fourier, GaussianRBF, Polynomial, RandomFourier
-
-    folder.mkdir(parents=True)
-    models = streamblr.ModelsByKey({name: make() for name, make in MAKERS.items()})
-    for model in models.values():
-        model.learn_many(X[:90], Y[:90], t=STEPS[:90])
-    models["young"] = streamblr.AdaptiveRegression()
-    models["young"].learn_many(X[:5], Y[:5] + 1e6 * (STEPS[:5] == 1))
-    models.save(folder / "models.state")
-    models["factored"].save(folder / "one.state")
-    (folder / "models.pickle").write_bytes(pickle.dumps(models))
-
-    union = Polynomial(2) + GaussianRBF([0, 1], 1) + Fourier(3) + RandomFourier(4)
-    pipeline = union | streamblr.BayesianLinearRegression(alpha=1)
-    for x, y in zip(X[:, 0], Y, strict=True):
-        pipeline.learn_one({"x": x}, y)
-    posterior, forecast = models["prior"].posterior, models["factored"].predict_dist_one({0: 1})
-    (folder / "values.pickle").write_bytes(pickle.dumps((pipeline, posterior, forecast)))
-
-    feed = folder / "feed.csv"
-    feed.write_text("".join(FEED[:91]))
-    subprocess.check_output([*STREAMBLR, "run", feed, *FLAGS, "--state", folder / "run.state"])
-    feed.write_text("".join(FEED))
-    records = subprocess.check_output([*STREAMBLR, "run", feed, *FLAGS]).splitlines()
-    for leftover in feed, folder / ".run.state.lock":
-        leftover.unlink()
-    expected = {
-        "pipeline": pipeline.predict_one({"x": 0.3}),
-        "values": [*posterior.std, *forecast.interval()],
-        "run": [json.loads(record)["mean"] for record in records[90:]],
-        "models": {name: carry_on(model) for name, model in models.items()},
-    }
-    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
-
-
-if __name__ == "__main__":
-    write_fixtures(Path(sys.argv[1]))
+    no_worse(result.column("mean"), expected_in(FIXTURES / "v1")["run"], Y[90:])

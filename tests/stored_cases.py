@@ -1,0 +1,144 @@
+"""The models and stopped runs that each released format version keeps as fixtures.
+
+`python tests/stored_cases.py tests/fixtures/vN` writes them with the installed release. It uses
+public calls alone, so any release can run it. Files that exist are never rewritten.
+"""
+
+import json
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from command import STREAMBLR, records_in, wait_for
+from models import MAKERS
+
+import streamblr
+from streamblr import hyperparameters
+
+AGES = {"empty": 0, "young": 6, "screened": 20, "old": 700}
+FOLLOWING_ROWS = 40
+STEPS = np.arange(max(AGES.values()) + FOLLOWING_ROWS, dtype=float)
+X = np.c_[np.sin(STEPS), np.cos(STEPS / 3), 1000 + STEPS % 7]
+Y = 2 + X @ [1, -3, 0.5] + np.sin(STEPS**2) / 2
+
+
+def carry_on(model, age):
+    rows = slice(AGES[age], AGES[age] + FOLLOWING_ROWS)
+    forecasts = model.predict_learn_many(X[rows], Y[rows], t=STEPS[rows])
+    return {"mean": forecasts.mean.tolist(), "std": forecasts.std.tolist()}
+
+
+def reading(i):
+    return {
+        "t": 1700000000 + 600 * i,
+        "site": ["hall/east", "attic"][i % 2],
+        "unit": ["a/1", "b"][i // 2 % 2],
+        "sky": ["Sun", "rain", "sun", "fog", "RAIN"][i % 5],
+        "x": round(X[i, 0], 4),
+        "y": None if i % 29 == 28 else round(Y[i] + 2 * (i % 5 in (0, 2)), 4),
+    }
+
+
+def table(rows, delimiter=","):
+    lines = [reading(0), *(reading(i).values() for i in range(rows))]
+    cells = (["" if cell is None else str(cell) for cell in line] for line in lines)
+    return "".join(delimiter.join(line) + "\n" for line in cells)
+
+
+def apart(rows):
+    """A feature and a target in messages of their own, each sent twice."""
+    halves = (
+        {"t": row["t"] + 5 * k, "site": row["site"], name: row[name]}
+        for row in map(reading, range(rows))
+        for k, name in enumerate("yx")
+    )
+    return "".join(2 * (json.dumps(half) + "\n") for half in halves)
+
+
+COLUMNS = "--target y --feature x --feature sky --lag 1 --lag 3 --time t --season 1d"
+HELD = "--target y --feature x --lag 1 --key site --time t --hold 1m --dedupe 1s"
+# Each run's whole input, how many of its lines came before the stop, and its flags.
+RUNS = {
+    "keys": (table(240), 175, f"{COLUMNS} --key site --key unit --model exact --alpha 0.01"),
+    "defaults": (table(240), 175, "--target y --time t --model exact"),
+    "young": (table(60), 9, f"{COLUMNS} --key site --robust --half-life 1d --level 0.8"),
+    "adaptive": (table(240), 175, f"{COLUMNS} --key site"),
+    "held": (apart(60), 161, f"{HELD} --forgetting 0.99"),
+    "commas": (table(90, ";").replace(".", ","), 50, "--target y --feature x --model exact"),
+    "followed": (table(240), 175, f"{COLUMNS} --key site --model exact --follow"),
+}
+
+
+def run_until(feed, flags, state, output, rows):
+    """Run to the end of the feed, which a followed file reaches at this row."""
+    command = [*STREAMBLR, "run", feed, *flags.split(), "--state", state, "--output", output]
+    with subprocess.Popen(command) as process:
+        if "--follow" in flags:
+            try:
+                wait_for(lambda: len(records_in(output)) >= rows or process.poll())
+            finally:
+                process.send_signal(signal.SIGTERM)
+    assert process.returncode == 0
+
+
+def write_models(folder):
+    folder.mkdir(parents=True)
+    expected = {}
+    for age, rows in AGES.items():
+        models = streamblr.ModelsByKey({name: make() for name, make in MAKERS.items()})
+        for model in models.values():
+            model.learn_many(X[:rows], Y[:rows], t=STEPS[:rows])
+        models.save(folder / f"{age}.state")
+        (folder / f"{age}.pickle").write_bytes(pickle.dumps(models))
+        expected[age] = {name: carry_on(model, age) for name, model in models.items()}
+    exact, adaptive = models["factored"], models["adaptive"]
+    values = {
+        "tuned": hyperparameters.empirical_bayes(exact),
+        "draws": hyperparameters.gibbs(exact, 20, seed=0),
+        "prior": exact.posterior.as_prior(),
+        "posterior": exact.posterior,
+        "predictions": exact.predict_many(X[:3], with_dist=True),
+        "trust": adaptive.trust,
+    }
+    (folder / "values.pickle").write_bytes(pickle.dumps(values))
+    expected["values"] = read_values(values)
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+def read_values(values):
+    row = dict(enumerate(X[0].tolist()))
+    return [
+        values["tuned"].predict_dist_one(row).std,
+        values["draws"].predict_dist_one(row).std,
+        *values["prior"].mean.tolist(),
+        *values["posterior"].std.tolist(),
+        values["posterior"].log_evidence,
+        *values["predictions"].interval()[0].tolist(),
+        values["trust"].noise_std,
+    ]
+
+
+def write_runs(folder):
+    folder.mkdir(parents=True)
+    for name, (content, stop, flags) in RUNS.items():
+        lines = content.splitlines(True)
+        with tempfile.TemporaryDirectory() as scratch:
+            feed, state, output = (Path(scratch, file) for file in ("feed", "state", "out.jsonl"))
+            feed.write_text("".join(lines[:stop]))
+            run_until(feed, flags, state, output, stop - 1)
+            shutil.copy(state, folder / f"{name}.state")
+            before = len(records_in(output))
+            feed.write_text(content)
+            run_until(feed, flags, state, output, len(lines) - 1)
+            after = output.read_text().splitlines(True)[before:]
+            (folder / f"{name}.jsonl").write_text("".join(after))
+
+
+if __name__ == "__main__":
+    write_models(Path(sys.argv[1], "models"))
+    write_runs(Path(sys.argv[1], "runs"))
