@@ -1,6 +1,5 @@
 PYTHON ?= python3
-SOURCES := pyproject.toml setup.py $(wildcard streamblr/_kernel/*.h streamblr/_kernel/*.px[id]) \
-	streamblr/_kernel/core.pyx $(wildcard streamblr/_kernel/engine_*.c)
+SOURCES := pyproject.toml setup.py $(shell find streamblr -name '*.[ch]' -o -name '*.px[id]' -o -name '*.pyx')
 
 .PHONY: demo test lint bench sanitize clean
 
@@ -28,7 +27,7 @@ sanitize: .venv/test
 		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences)
 
 clean:
-	rm -rf .venv build *.egg-info streamblr/_kernel/*.so
+	rm -rf .venv build *.egg-info streamblr/*/*.so
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,5 @@
 """`streamblr run` end to end: its pace beside a plain river script and under the dashboard,
-and its peak memory.
+and its peak memory. Also `Monitor.process` beside the bare kernel.
 
 python benchmarks/feed.py
 """
@@ -15,7 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from timing import machine, stream
+import pandas as pd
+import polars as pl
+from timing import machine, race, stream
+
+import streamblr
 
 ROWS = 1_000_000
 # A child's peak memory starts from its parent's, so the parent must be a small one.
@@ -52,41 +56,67 @@ def on_a_terminal(*arguments):
     return time.perf_counter() - start
 
 
-def write(path, columns, values, copies=1):
-    np.savetxt(path, values, "%.6g", ",")
-    body = path.read_bytes()
+def readings(rows, features, keys):
+    x, y = stream(rows, features)
+    times = pd.date_range("2024-01-01", periods=rows, freq="s")
+    ids = [f"device{k}" for k in np.arange(rows) % keys]
+    return pd.DataFrame(
+        {"time": times, "id": ids, **dict(zip("abcdefgh", x.T, strict=False)), "y": y}
+    )
+
+
+def write(path, frame, copies=1):
+    header, body = frame.to_csv(index=False, float_format="%.6g").encode().split(b"\n", 1)
     with path.open("wb") as file:
-        file.write(",".join(columns).encode() + b"\n")
-        file.writelines([body] * copies)
+        file.writelines([header, b"\n", *[body] * copies])
+
+
+def in_python():
+    frame = readings(ROWS // 4, 8, 1)
+    x, y = frame[list("abcdefgh")], frame["y"]
+    kernel = lambda: streamblr.AdaptiveRegression().predict_learn_many(x, y)  # noqa: E731
+    for library, own in ("pandas", frame), ("polars", pl.DataFrame(frame.to_dict("list"))):
+        process = lambda: streamblr.Monitor("y", time="time", key="id").process(own)  # noqa: B023, E731
+        ratio = race((kernel, 1), (process, 1))[0]
+        print(f"process, {library}: {ratio:.2f}x the time of predict_learn_many (target 2.5x)")
+    rows, monitor = (
+        frame.head(20_000).to_dict("records"),
+        streamblr.Monitor("y", time="time", key="id"),
+    )
+    start = time.perf_counter()
+    for row in rows:
+        monitor.step(row)
+    print(f"step: {(time.perf_counter() - start) / len(rows) * 1e6:.0f} µs a row")
 
 
 def main(folder):
     print(machine())
     feed, output = folder / "feed.csv", folder / "out.jsonl"
-    run = "-m", "streamblr", "run", feed, "--target", "y"
-    columns, values = [*"abcdefgh", "y"], np.column_stack(stream(ROWS, 8))
-    write(feed, columns, values)
-    script = Path(__file__).with_name("river_job.py")
-    saved = *run, "--output", output
-    rounds = [(measure(*saved), measure(script, feed, output)) for _ in range(3)]
-    ours, theirs = (ROWS / statistics.median(r[side][0] for r in rounds) for side in (0, 1))
-    ratio = statistics.median(river[0] / own[0] for own, river in rounds)
-    print(f"rows a second: {ours:,.0f} against river's {theirs:,.0f}: {ratio:.1f}x (target 3x)")
+    run = "-m", "streamblr", "run", feed, "--target", "y", "--time", "time", "--key", "id"
+    script, saved = Path(__file__).with_name("river_job.py"), (*run, "--output", output)
+    for keys, target in (1000, 8), (1, 12):
+        write(feed, frame := readings(ROWS, 8, keys))
+        rounds = [(measure(*saved), measure(script, feed, output)) for _ in range(3)]
+        ours, theirs = (ROWS / statistics.median(r[side][0] for r in rounds) for side in (0, 1))
+        ratio = statistics.median(river[0] / own[0] for own, river in rounds)
+        print(
+            f"{keys:,} keys: {ours:,.0f} rows a second against river's {theirs:,.0f}: "
+            f"{ratio:.1f}x (target {target}x), in {rounds[0][0][1]:.0f} MB"
+        )
 
     share = statistics.median(measure(*saved)[0] / on_a_terminal(*saved) for _ in range(7))
     print(f"under the dashboard: {share:.0%} of that pace")
 
-    write(feed, columns, values, copies=10)
-    small, large = rounds[0][0][1], measure(*run)[1]
-    print(f"peak memory: {small:.0f} MB, and {large:.0f} MB at ten times the rows (target: +10%)")
+    write(feed, frame, copies=10)
+    print(f"peak memory at ten times the rows: {measure(*run)[1]:.0f} MB (target: flat, under 250)")
 
-    keys = np.arange(400_000) % 10_000
-    write(feed, [*"abcd", "y", "id"], np.column_stack([*stream(len(keys), 4), keys]))
-    keyed = *run, "--key", "id", "--state", folder / "state"
+    write(feed, readings(400_000, 4, 10_000))
+    keyed = *run, "--state", folder / "state"
     fresh, resumed = measure(*keyed)[1], measure(*keyed)[1]
     size = (folder / "state").stat().st_size / 1e6
     print(f"10,000 keys of 4 features: {fresh:.0f} MB, {resumed:.0f} MB to resume (target 500)")
     print(f"their state file: {size:.0f} MB")
+    in_python()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,22 @@ class UsageError(ValueError):
     """The flags do not fit each other or the input."""
 
 
+class SpecError(UsageError):
+    """An argument of a monitor is wrong. The command line words it with the argument's flag."""
+
+    def __init__(self, argument: str, complaint: str) -> None:
+        super().__init__(argument, complaint)
+        self.argument, self.complaint = argument, complaint
+
+    def __str__(self) -> str:
+        return f"{self.argument} {self.complaint}"
+
+
+def flag_of(argument: str) -> str:
+    singular = {"features": "feature", "categories": "category", "lags": "lag", "seasons": "season"}
+    return "--" + singular.get(argument, argument).replace("_", "-")
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Literal, Self, overload
 import numpy as np
 from river.base import MiniBatchRegressor
 
-from . import _checkpoint
 from ._arrays import (
     as_matrix,
     as_targets,
@@ -21,17 +20,26 @@ from ._arrays import (
     is_frame,
     series_like,
 )
-from ._checkpoint import FilePath, State
 from ._kernel.core import Core, check_row, plain_row
 from ._text import plain_table, printable
 from ._types import Array, Name, Row
 from .predictive import Predictions
 from .prior import Prior
+from .state import archive
+from .state.archive import FilePath
+from .state.model import Json, ModelState, named_arrays
+from .state.pickles import from_pickle, to_pickle
 
 
 class Estimator(Core, MiniBatchRegressor):
     _kind: ClassVar[str]
     _parameters: ClassVar[tuple[str, ...]]
+    _classes: ClassVar[dict[str, type[Estimator]]] = {}  # by the kind that a state names
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_kind" in vars(cls):
+            cls._classes[cls._kind] = cls
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._parameters and name in vars(self):
@@ -100,25 +108,47 @@ class Estimator(Core, MiniBatchRegressor):
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
-        _checkpoint.write(path, [(None, self._state())])
+        archive.write(path, [(None, self._state())])
 
-    def _state(self) -> State:
-        names, values, _ = self._dump()
-        params = {name: _plain(getattr(self, name)) for name in self._parameters}
-        return {"kind": self._kind, "params": params, "names": names, "values": values}
+    def _timed_params(self) -> Json:
+        """The parameters that go by each row's time."""
+        return {}
 
-    @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _plain_params(self) -> Json:
+        return {name: _plain(getattr(self, name)) for name in self._parameters}
+
+    def _state(self) -> ModelState:
+        names, values = self._dump()
+        return ModelState(self._kind, self._plain_params(), names, self._fields(len(names)), values)
+
+    @staticmethod
+    def _from_state(state: ModelState) -> Any:
+        cls = Estimator._classes[state.kind]
         model = cls.__new__(cls)
         model._restore(state)
         return model
 
-    def _restore(self, state: State) -> None:
-        params = dict(state["params"])
+    def _restore(self, state: ModelState) -> None:
+        params = dict(state.params)
         if params.get("prior"):
             params["prior"] = Prior._from_state(params["prior"])
         self._set_up(params)
-        self._load(list(state["names"]), np.ascontiguousarray(state["values"], dtype=float))
+        self._load_arrays(state)
+
+    def _load_arrays(self, state: ModelState) -> None:
+        """An array that the state lacks starts as in a new model; one that we lack is left."""
+        names, values = list(state.names), state.values
+        fields = self._fields(len(names))
+        if list(fields.items()) != list(state.fields.items()):
+            if 2 * len(fields.keys() & state.fields.keys()) < len(state.fields):
+                raise ValueError("its arrays are those of another kind of model")
+            self._load(names, None)
+            values, stored = self._dump()[1], state.arrays()
+            for name, array in named_arrays(fields, values).items():
+                if len(stored.get(name, array)) != len(array):
+                    raise ValueError(f"its array {name!r} does not fit the features")
+                array[:] = stored.get(name, array)
+        self._load(names, np.ascontiguousarray(values, dtype=float))
 
     @abstractmethod
     def _set_up(self, params: dict[str, Any]) -> None:
@@ -131,14 +161,11 @@ class Estimator(Core, MiniBatchRegressor):
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
-    def __getstate__(self) -> State:
-        state = self._state()
-        state["values"] = state["values"].astype("<f8").tobytes()
-        return state | {"version": _checkpoint.VERSION, "extras": self._extras()}
+    def __getstate__(self) -> Json:
+        return to_pickle(self._state()) | {"extras": self._extras()}
 
-    def __setstate__(self, state: State) -> None:
-        _checkpoint.check_version(state.get("version"), "this pickle")
-        self._restore(state | {"values": np.frombuffer(state["values"], dtype="<f8")})
+    def __setstate__(self, state: Json) -> None:
+        self._restore(from_pickle(state))
         vars(self).update(state["extras"])
 
     def clone(
@@ -152,7 +179,7 @@ class Estimator(Core, MiniBatchRegressor):
         return clone
 
     def _inherit(self, source: Self) -> None:
-        self._load(*source._dump()[:2])
+        self._load(*source._dump())
 
 
 def _plain(value: Any) -> Any:

@@ -15,9 +15,9 @@ import numpy as np
 
 from ._kernel.core import Core
 from ._types import INTERCEPT, Array, Name
+from .state.model import named_arrays
 
-# Positions in the kernel's "tally" field.
-_ROWS, _RESIDUAL, _DOF, _UNEVENNESS = range(4)
+_NOISE = "noise.rows", "noise.residual", "noise.dof"
 
 
 class PseudoRows(NamedTuple):
@@ -96,9 +96,8 @@ def inverse_root(covariance: Array) -> Array:
 
 def _fields(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
     """The names, the flat values, and a view of each field within them."""
-    names, values, sizes = core._dump()
-    views = np.split(values, np.cumsum(list(sizes.values()))[:-1])
-    return names, values, dict(zip(sizes, views, strict=True))
+    names, values = core._dump()
+    return names, values, named_arrays(core._fields(len(names)), values)
 
 
 def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
@@ -110,19 +109,21 @@ def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
         diagonal, target = fields["diagonal"], fields["target"]
     else:
         diagonal, upper, target = _factorise(fields, drifts)
-    tally = fields["tally"].tolist()
-    residual, dof = tally[_RESIDUAL], tally[_DOF]
-    worth = 1 / max(1 - tally[_UNEVENNESS] / dof, 0.5) if dof > 0 else 1  # as in filter.h
-    return Factor(names, diagonal, upper, target, worth * residual, worth * dof, tally[_ROWS])
+    rows, residual, dof, unevenness = (
+        fields[name].item() for name in (*_NOISE, "noise.unevenness")
+    )
+    worth = 1 / max(1 - unevenness / dof, 0.5) if dof > 0 else 1  # as in filter.h
+    return Factor(names, diagonal, upper, target, worth * residual, worth * dof, rows)
 
 
 def write_factor(core: Core, factor: Factor, intercept: bool, flat: bool = False) -> None:
     features = list(factor.names[intercept:])
     core._load(features, None)
     _, values, fields = _fields(core)
-    fields["tally"][[_ROWS, _RESIDUAL, _DOF]] = factor.rows, factor.residual, factor.dof
-    if "opening" in fields and factor.rows:
-        fields["opening"][0] = 32  # the first rows are long past
+    for name, value in zip(_NOISE, (factor.rows, factor.residual, factor.dof), strict=True):
+        fields[name][0] = value
+    if "warmup.count" in fields and factor.rows:  # the first rows are long past
+        fields["warmup.count"][0] = len(fields["warmup.y"])
     if "upper" in fields:
         fields["diagonal"][:], fields["target"][:] = factor.diagonal, factor.target
         fields["upper"][:] = factor.upper.T[np.tri(len(factor.names), k=-1, dtype=bool)]

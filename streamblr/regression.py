@@ -177,6 +177,9 @@ class BayesianLinearRegression(Estimator):
         later = not rows and (self.forgetting < 1 or self.half_life or self.robust)
         return 0 if later else rows - self._flat
 
+    def _timed_params(self) -> dict[str, Any]:
+        return {"half_life": self.half_life}
+
     def _why_inexact(self) -> str | None:
         for name, plain in ("forgetting", 1), ("half_life", None), ("drift", 0), ("robust", False):
             if (value := getattr(self, name)) != plain:

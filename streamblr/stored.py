@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from . import _checkpoint
-from ._checkpoint import FilePath, State
-from ._types import Name
+from ._estimator import Estimator
 from .adaptive import AdaptiveRegression
 from .regression import BayesianLinearRegression
+from .state import archive
+from .state.archive import FilePath
 
 Model: TypeAlias = BayesianLinearRegression | AdaptiveRegression
-
-_CLASSES: dict[str, type[Model]] = {
-    "exact": BayesianLinearRegression,
-    "adaptive": AdaptiveRegression,
-}
 
 
 class ModelsByKey(dict[Any, Any]):
@@ -24,18 +18,7 @@ class ModelsByKey(dict[Any, Any]):
 
     def save(self, path: FilePath) -> None:
         """Write a file for `streamblr.load` or `streamblr run --key ... --state`."""
-        _write(path, self)
-
-
-def _write(path: FilePath, models: Mapping[Any, Model], run: State | None = None) -> None:
-    _checkpoint.write(path, ((key, model._state()) for key, model in models.items()), run)
-
-
-def _read(path: FilePath) -> tuple[dict[Name, Model], State | None]:
-    """The models in a file by key, and the command line's state if it has any."""
-    states, run = _checkpoint.read(path)
-    with _checkpoint.reading(path):
-        return {key: _CLASSES[s["kind"]]._from_state(s) for key, s in states.items()}, run
+        archive.write(path, ((key, model._state()) for key, model in self.items()))
 
 
 def load(path: FilePath) -> Any:
@@ -43,5 +26,6 @@ def load(path: FilePath) -> Any:
 
     A file that is damaged, or comes from a newer streamblr, raises `ValueError`.
     """
-    models, _ = _read(path)
+    with archive.reading(path) as contents:
+        models = {key: Estimator._from_state(state) for key, state in contents.models}
     return models[None] if list(models) == [None] else ModelsByKey(models)

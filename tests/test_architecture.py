@@ -15,17 +15,23 @@ from river.base import MiniBatchRegressor, MiniBatchTransformer
 import streamblr
 
 PACKAGE = Path(streamblr.__file__).parent
-COMMON = {"_errors", "_reading", "_text", "_types"}
+COMMON = {"_errors", "_text", "_types"}
 MAY_IMPORT = {
     "_kernel": set(),
     "common": {"common"},
-    "library": {"common", "_kernel"},
-    "feeds": {"common"},
-    "monitor": {"common", "library"},
-    "views": {"common", "library", "monitor"},
-    "cli": {"common", "library", "monitor", "views", "feeds"},
+    "state": {"common"},
+    "library": {"common", "_kernel", "state"},
+    "sources": {"common", "state"},
+    "formats": {"common", "sources"},
+    "features": {"common", "formats"},
+    "monitor": {"common", "_kernel", "state", "library", "formats", "features"},
+    "sinks": {"common", "state", "monitor"},
+    "pipeline": {"common", "state", "sources", "formats", "monitor", "sinks"},
+    "tui": {"common", "library", "monitor", "pipeline"},
+    "__init__": {"library", "monitor"},
     "__main__": {"cli"},
 }
+MAY_IMPORT["cli"] = MAY_IMPORT.keys() - {"__main__"}
 
 
 def layer(module):
@@ -54,7 +60,7 @@ def test_importing_loads_nothing_heavy():
     code = "import sys, streamblr; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "streamblr._kernel.core" in loaded
-    assert not loaded & {"rich", "matplotlib", "pandas", "scipy", "dask", "cyclopts"}
+    assert not loaded & {"rich", "matplotlib", "pandas", "scipy", "dask", "cyclopts", "msgspec"}
 
 
 MODEL = "debug_one merge predict_dist_one predict_learn_many save"
@@ -64,6 +70,8 @@ PUBLIC = {
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust",
         "ModelsByKey": "save",
+        "Monitor": "load models process save scores step",
+        "Record": "row time key y mean std lower upper p_value anomaly status reason",
         "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
         " interval log_evidence mean n names noise_variance precision predict_joint sample"
         " sample_curves std",

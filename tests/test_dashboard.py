@@ -17,20 +17,16 @@ from command import wait_for
 from rich.cells import cell_len
 from rich.console import Console
 
-from streamblr import AdaptiveRegression, BayesianLinearRegression
-from streamblr._reading import Reading
-from streamblr.monitor.features import Recipe
-from streamblr.monitor.loop import Monitor, Policy
-from streamblr.views.controls import Controls
-from streamblr.views.dashboard import Dashboard
-from streamblr.views.terminal import full_screen
+from streamblr import AdaptiveRegression, BayesianLinearRegression, Monitor
+from streamblr.pipeline.controls import Controls
+from streamblr.tui.dashboard import Dashboard
+from streamblr.tui.terminal import full_screen
 
 
-def screen(model, readings, size=(80, 24), keyed=False, target="flow"):
-    monitor = Monitor(model, Recipe(target), Policy(keyed=keyed))
-    monitor.builder.features = list(readings[0].x) if readings else []
-    dashboard = Dashboard("feed.csv", monitor, Controls(), lambda: 0.5)
-    dashboard.add(monitor.process(readings))
+def screen(model, rows, size=(80, 24), target="flow", **spec):
+    monitor = Monitor(target, model=model, **spec)
+    dashboard = Dashboard("feed.csv", monitor._core, Controls(), lambda: 0.5)
+    dashboard.add([monitor.step(row) for row in rows])
     console = Console(width=size[0], height=size[1], color_system=None)
     with console.capture() as captured:
         console.print(dashboard.draw(*size))
@@ -39,36 +35,33 @@ def screen(model, readings, size=(80, 24), keyed=False, target="flow"):
     return captured.get()
 
 
-def sensor(name="pressure", keys=(None,)):
+def sensor(name="pressure", keys=(None,), target="flow"):
     noise = np.random.default_rng(0).normal(size=200) + 40 * (np.arange(200) == 190)
     return [
-        Reading(
-            i,
-            3.0 * (i % 5) + noise[i],
-            {name: i % 5} if i != 180 else {},
-            keys[i % len(keys)],
-            60.0 * i,
-            f"2024-03-01T{i // 60:02}:{i % 60:02}:00",
-        )
+        {
+            target: 3.0 * (i % 5) + noise[i],
+            name: i % 5 if i != 180 else None,
+            "id": keys[i % len(keys)],
+            "t": f"2024-03-01T{i // 60:02}:{i % 60:02}:00",
+        }
         for i in range(200)
     ]
 
 
 @pytest.mark.parametrize("model", [AdaptiveRegression(), BayesianLinearRegression()], ids=str)
 def test_everything_shows_at_80_by_24(model):
-    text = screen(model, sensor())
+    text = screen(model, sensor(), time="t")
     for part in "flow", "50%", "░", "coverage", "mean error", "rows a second", "03:0", "q quit":
         assert part in text
-    assert text.count("✖") >= 2 and "skipped line 180: pressure is missing" in text
+    assert text.count("✖") >= 2 and "skipped pressure is missing" in text
     mean, lower, upper = map(float, re.search(r"\npressure +(\S+) +(\S+) +(\S+)", text).groups())
     assert 2 < lower < mean < upper < 4
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 def test_names_stay_text(size):
-    text = screen(
-        AdaptiveRegression(), sensor("[/b]\x07", ["[red]a", "\x1b[2J"]), size, True, "[/x]"
-    )
+    rows = sensor("[/b]\x07", ["[red]a", "\x1b[2J"], "[/x]")
+    text = screen(AdaptiveRegression(), rows, size, "[/x]", key="id", time="t")
     assert all(name in text for name in ("[/x] of [red]a", r"\x1b[2J", r"[/b]\x07"))
     assert "\x1b" not in text and "\x07" not in text
 
@@ -79,7 +72,7 @@ def test_names_stay_text(size):
     [[], [1.0], [None] * 3, [5.0] * 50, [0.0] * 50, [1e150, -1e150] * 20, [1e-300, 0.0] * 20],
 )
 def test_any_values_at_any_size(size, targets):
-    readings = [Reading(i, y, {}) for i, y in enumerate(targets)]
+    readings = [{"flow": y} for y in targets]
     assert screen(BayesianLinearRegression(), readings, size).strip()
 
 
@@ -139,8 +132,8 @@ def test_the_feed_waits_for_a_frame_but_never_for_the_terminal(monkeypatch):
         return "the frame"
 
     console = Console(file=StuckTerminal(), force_terminal=True, _environ={"TERM": "xterm"})
-    monkeypatch.setattr("streamblr.views.terminal.Console", lambda: console)
-    monkeypatch.setattr("streamblr.views.terminal._keyboard", nullcontext)
+    monkeypatch.setattr("streamblr.tui.terminal.Console", lambda: console)
+    monkeypatch.setattr("streamblr.tui.terminal._keyboard", nullcontext)
     with full_screen(draw, print) as give_way:
         feed = threading.Thread(target=give_way)
         try:

@@ -13,7 +13,7 @@ from rich.console import Console
 from streamblr import BayesianLinearRegression, plot
 from streamblr.bases import Polynomial
 from streamblr.cli.demos import _SCENES
-from streamblr.views.controls import Controls
+from streamblr.pipeline.controls import Controls
 
 SCRIPTS = sorted(Path(__file__).parent.parent.glob("demos/*.py"))
 

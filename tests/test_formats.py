@@ -10,16 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamblr import Monitor
 from streamblr._errors import UsageError
-from streamblr._reading import Problem
-from streamblr.feeds.cells import Numbers
-from streamblr.feeds.lines import split_lines
-from streamblr.feeds.messages import parse_influx, parse_json, parse_pairs
-from streamblr.feeds.selector import Selector
-from streamblr.feeds.survey import Findings, Selection
-from streamblr.feeds.text import Hints, TextFeed
-from streamblr.feeds.times import Clock
-from streamblr.feeds.transports import Transport
+from streamblr.formats.block import Problem
+from streamblr.formats.json_rows import parse_json
+from streamblr.formats.messages import parse_influx, parse_pairs
+from streamblr.formats.numbers import Numbers
+from streamblr.formats.reader import FormatReader, Hints
+from streamblr.formats.times import Clock
+from streamblr.sources.base import Lines, Stream
+from streamblr.sources.lines import LineSplitter
 
 ROWS = [
     (f"{i * 7 % 11 - 3.25}", "Küche" if i % 3 else "Flur", f"{1000.5 + i * i % 13}")
@@ -94,7 +94,7 @@ def test_a_single_column(run):
 
 
 def test_nested_json_and_line_protocol():
-    assert parse_json('{"a": {"b": [1, {"c": true}]}, "d": null}') == {
+    assert parse_json('{"a": {"b": [1, {"c": true}]}, "d": null}')[0] == {
         "a.b.0": 1,
         "a.b.1.c": True,
         "d": None,
@@ -140,22 +140,16 @@ def test_the_date_order_is_found_however_late_the_file_shows_it(run, spelling):
     assert found == [t.replace(tzinfo=None).isoformat() for t in times]
 
 
-class Chunks(Transport):
-    name = "chunks"
-
-    def __init__(self, chunks):
-        self.chunks = chunks
-
-    def segments(self):
-        yield iter(self.chunks)
+def split(data, size):
+    splitter = LineSplitter()
+    chunks = (data[i : i + size] for i in range(0, len(data), size))
+    return [*map(splitter.feed, chunks), splitter.finish(whole=True)]
 
 
 @given(st.text("ab,é\r\n"), st.integers(1, 5))
 def test_chunk_boundaries_do_not_show(text, size):
-    data = text.encode()
-    chunks = [b"x,y\n"] + [data[i : i + size] for i in range(0, len(data), size)]
-    found = [line for lines in split_lines(chunks, ends_whole=True) for line in lines]
-    assert found == ["x,y", *text.splitlines()]
+    found = [line for lines in split(f"x,ü\n{text}".encode(), size) for line in lines]
+    assert found == ["x,ü", *text.splitlines()]
 
 
 PIECES = [
@@ -176,31 +170,44 @@ junk = st.lists(st.sampled_from([*PIECES, '"y"', "9" * 30, "\ud800", "\\ud800"])
 )
 
 
+def parse(data, size):
+    reader, stream, batches, first = FormatReader(Hints("y"), False), Stream(), split(data, size), 1
+    for k, lines in enumerate(batches):
+        yield from reader.read(Lines(stream, first, lines, k == len(batches) - 1, may_wait=False))
+        first += len(lines)
+
+
+STARTS = ["", "t,x,y\n1,2,3\n", "x y\na 2\n", '{"t":1,"y":1}\n', "m x=1,y=2 3\n", '[\n{"y":1},\n']
+
+
 @settings(max_examples=1500)
-@given(
-    st.sampled_from(["", "t,x,y\n1,2,3\n", '{"t":1,"y":1}\n', "m x=1,y=2 3\n"]), junk, st.booleans()
-)
-def test_any_input_gives_readings_or_a_clear_error(start, text, timed):
-    feed = TextFeed(Chunks([(start + text).encode(errors="replace")]), Hints("y"), {}, print)
-    selector = Selector(Selection("y", time=["t"] * timed), Findings(), feed, lambda _: None)
+@given(st.sampled_from(STARTS), junk, st.booleans(), st.sampled_from([1, 7, 1000]))
+def test_any_input_gives_records_or_a_clear_error(start, text, timed, size):
+    core = Monitor("y", time=["t"] * timed)._core
+    data, end = (start + text).encode(errors="replace"), 0
     try:
-        for rows in feed.batches():
-            for reading in selector.read(rows):
-                assert reading.y is None or abs(reading.y) <= 1e150
-            feed.handled(len(rows))
+        for parsed in parse(data, size):
+            assert list(parsed.lines) == sorted(parsed.lines) and parsed.end >= end
+            assert all(line <= parsed.end for line in [*parsed.lines, *parsed.headings])
+            end = parsed.end
+            if parsed.block.size:
+                core.study(parsed.block)
+                records = core.handle(parsed.block).records()
+                assert len(records) == len(parsed.lines)
+                assert all(record.y is None or abs(record.y) <= 1e150 for record in records)
+        assert end == sum(map(len, split(data, size)))
     except ValueError as error:
         assert isinstance(error, UsageError) or "text" in str(error)
-    json.dumps(feed.position())
 
 
 @settings(max_examples=1000)
 @given(junk | st.text())
 def test_each_parser_answers_any_text(text):
-    assert isinstance(parse_json(text), dict | Problem)
+    assert all(isinstance(row, dict | Problem) for row in parse_json(text))
     assert isinstance(parse_pairs(text), dict | Problem)
     assert isinstance(parse_influx(text), dict | Problem)
     with suppress(ValueError):
-        assert abs(Numbers().read(text) or 0) <= 1e150
+        assert not abs(Numbers().read(text)[0]) > 1e150
     with suppress(ValueError):
         assert abs(Clock("dmy").read(text)[0]) < 1e12
 
@@ -235,12 +242,12 @@ def test_what_could_be_misread_is_refused(run, content, flags, advice):
     assert result.status and advice in result.err
 
 
-def test_a_first_bad_cell_does_not_make_numbers_categories():
-    chunks = [b"x,y\nERR,1\n", b"", b"1.5,2\n", b"", b"ERR,3\n"]
-    feed = TextFeed(Chunks(chunks), Hints("y"), {}, print)
-    selector = Selector(Selection("y", ["x"]), Findings(), feed, print)
-    readings = [reading for rows in feed.batches() for reading in selector.read(rows)]
-    assert readings[1].x == {"x": 1.5} and readings[2].problem.kind == "x is not a number"
+@pytest.mark.parametrize(("word", "status"), [("ERR", "skipped"), ("boot", "learned")])
+def test_a_first_bad_cell_does_not_make_numbers_categories(word, status):
+    monitor = Monitor("y", features=["x"])
+    records = [monitor.step({"x": x, "y": 1}) for x in (word, "1.5", word)]
+    assert [record.status for record in records] == [status, "learned", "skipped"]
+    assert records[2].reason == f"x is not a number: {word!r}"
 
 
 def test_messages_about_other_things_do_not_break_the_lags(run):

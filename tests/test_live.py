@@ -9,6 +9,8 @@ import time
 import pytest
 from command import records_in, wait_for
 
+import streamblr
+
 
 def targets(path, count):
     wait_for(lambda: len(records_in(path)) >= count)
@@ -83,3 +85,35 @@ def test_a_serial_port_that_is_unplugged_and_comes_back(start, tmp_path):
         running.says("waiting for it", attempt)
     assert targets(out, 6) == [1.5, 7, None, 2.5, 7, None]
     assert running.stop(signal.SIGINT) == 0
+
+
+def test_a_serial_port_is_locked_and_half_a_line_is_dropped(start, tmp_path):
+    link, out = tmp_path / "port", tmp_path / "out.jsonl"
+    flags = (
+        link,
+        "--target",
+        "y",
+        "--columns",
+        "y,x",
+        "--output",
+        out,
+        "--state",
+        tmp_path / "state",
+    )
+    running = None
+    for attempt, data in enumerate([b"21.5,1\n2", b"3.5,2\n24.5,3\n"], 1):
+        device, port = os.openpty()
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.ttyname(port))
+        running = running or start(*flags)
+        running.says("listening", attempt)
+        start(link, "--target", "y").says("in use by another")
+        os.write(device, data)
+        targets(out, 3 * attempt - 2)
+        os.close(device)
+        os.close(port)
+    assert targets(out, 4) == [21.5, None, None, 24.5]
+    running.stop(signal.SIGKILL)
+    (tmp_path / "next.csv").write_text("25.5,4\n")
+    assert start(tmp_path / "next.csv", *flags[1:]).process.wait(30) == 0
+    assert targets(out, 5)[4] == 25.5 and streamblr.load(tmp_path / "state").trust.n == 3

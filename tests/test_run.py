@@ -63,7 +63,9 @@ def test_flags_make_the_same_model_as_python(run, flags, model):
     (x, y), t = linear_data(60, 1), np.arange(60) ** 2
     content = pd.DataFrame({"t": t, "x": x[:, 0], "y": y}).to_csv(index=False)
     found = run(content, "--target", "y", "--feature", "x", *flags.split()).column("mean")
-    close(found, model.predict_learn_many(x, y, t=t if "--time" in flags else None).mean)
+    expected = model.predict_learn_many(x, y, t=t if "--time" in flags else None).mean
+    close(found[1:], expected[1:])
+    assert found[0] == (0 if "--beta" in flags else None)  # only a proper prior gives a first mean
 
 
 @pytest.mark.parametrize(
@@ -78,7 +80,7 @@ def test_a_missing_reading_is_never_zero(run, word):
 
 
 @pytest.mark.parametrize(
-    "cell", ["20170408_181100", "inf", "1e200", "0x10", "12 °C", "1.2.3", "１"]
+    "cell", ["20170408_181100", "inf", "1e200", "0x10", "12 apples", "1.2.3", "１", "10³"]
 )
 def test_a_bad_row_is_skipped_with_its_line_and_reason(run, cell):
     result = run(f"x,y\n1,2\n{cell},4\n3,{cell}\n5\n4,8,9\n5,10\n6,12\n", "--target", "y")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import pickle
 import resource
 import signal
@@ -23,10 +24,14 @@ def path(tmp_path):
 
 def rewrite(path, change):
     with np.load(path) as archive:
-        header, values = json.loads(archive["header"].tobytes()), archive["values"]
-    change(header, values)
+        header, table = json.loads(archive["header"].tobytes()), archive["table0"]
+    arrays = {name: table[name] for name in table.dtype.names}
+    change(header, arrays)
+    table = np.empty(1, [(name, "<f8", array.shape[1:]) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        table[name] = array
     with path.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), values=values)
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), table0=table)
 
 
 @every_model
@@ -65,11 +70,11 @@ def test_any_damage_is_refused_by_name_or_harmless(path):
 
 def test_a_newer_state_is_refused(path):
     pickled = streamblr.load(path).__getstate__()
-    rewrite(path, lambda header, _: header.update(version=2))
-    with pytest.raises(ValueError, match=r"model\.state has format version 2, from a newer"):
+    rewrite(path, lambda header, _: header.update(version=3))
+    with pytest.raises(ValueError, match=r"model\.state has format version 3, from a newer"):
         streamblr.load(path)
     with pytest.raises(ValueError, match="newer"):
-        Model().__setstate__(pickled | {"version": 2})
+        Model().__setstate__(pickled | {"version": 3})
 
 
 @pytest.mark.parametrize(
@@ -77,12 +82,14 @@ def test_a_newer_state_is_refused(path):
     [
         lambda header, _: header["models"][0]["names"].append("more"),
         lambda header, _: header["models"][0].update(names=[0, 0, 1]),
-        lambda header, _: header["models"][0].update(size=3),
+        lambda header, _: header["models"][0].update(table="table7"),
         lambda header, _: header["models"][0].update(kind="adaptive"),
         lambda header, _: header["models"][0]["params"].update(alpha=-1),
-        lambda header, _: header["models"][0]["params"].update(robust=True),
-        lambda _, values: values.fill(np.nan),
-        lambda _, values: values.fill(-1),
+        lambda header, _: header["models"].append(header["models"][0]),
+        lambda header, _: header["models"].clear() or header.pop("run"),
+        lambda _, arrays: arrays["target"].fill(np.nan),
+        lambda _, arrays: arrays["diagonal"].fill(-1),
+        lambda _, arrays: arrays.update(upper=np.zeros((1, 5))),
     ],
 )
 def test_a_tampered_state_is_refused(path, change):
@@ -91,10 +98,28 @@ def test_a_tampered_state_is_refused(path, change):
         streamblr.load(path)
 
 
+def test_a_model_may_gain_or_lose_an_array(path):
+    def as_another_release(_, arrays):
+        del arrays["gate.width"]  # which must start at 1
+        arrays["since.dropped"] = np.ones((1, 7))
+        arrays["target"] = arrays.pop("target")
+
+    expected = state(streamblr.load(path))
+    rewrite(path, as_another_release)
+    assert state(streamblr.load(path)) == expected
+
+
+def test_the_file_and_then_its_folder_are_synced(path, monkeypatch):
+    synced, model = [], streamblr.load(path)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    model.save(path)
+    assert synced == [path.stat().st_ino, path.parent.stat().st_ino]
+
+
 @every_model
 def test_no_stored_value_can_crash_the_kernel(make):
     x, y = linear_data(45, 3)
-    names, values, _ = learn(make(), x[:5], y[:5], t=range(5))._dump()
+    names, values = learn(make(), x[:5], y[:5], t=range(5))._dump()
     rng, loaded = np.random.default_rng(0), 0
     for _ in range(200):
         tampered, model = values.copy(), make()

@@ -16,10 +16,9 @@
 #define MAX_FIELDS 32
 
 typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS } Status;
-typedef enum { FACTORED, DENSE, ADAPTIVE } Kind;
 
 typedef struct {
-    Kind kind;
+    int kind;      /* its place in kinds.h */
     int intercept; /* column 0 is the constant 1 */
     int flat;      /* and has no prior */
     int robust;
@@ -34,12 +33,21 @@ typedef struct {
     double mean, noise, leverage, df;
 } Forecast;
 
+/* A named run of doubles within a struct. */
+typedef struct {
+    const char *name;
+    size_t offset, count;
+} Member;
+
 /* A piece of learned state. Each is ordered so that a new column only appends to it.
- * A tiled field is a triangle laid out as in factor.h, and count is its side. */
+ * A tiled field is a triangle laid out as in factor.h, and count is its side. A field with
+ * members holds structs of `stride` doubles, and each member is stored as an array of its own. */
 typedef struct {
     const char *name;
     size_t offset, count;
     int tiled;
+    const Member *members; /* ends at one with no name */
+    size_t stride;
 } Field;
 
 typedef struct {
@@ -55,7 +63,8 @@ typedef struct {
     double *row;   /* the row at hand, written by the caller */
     double *known; /* the row whose solve `parts` still holds, if `solved` */
     int solved;
-    void *opening, *parts;
+    void *warmup, *parts;
+    double *warmup_rows;
 } Model;
 
 /* Rows of a matrix with strides in doubles. y, w, t and forecasts may be NULL. */
@@ -71,6 +80,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    /* The place in kinds.h of the kind with this name, or -1. */
+    int (*find_kind)(const char *name);
     /* Measure the layout and, if it has memory (zeroed, 64-byte aligned), move in. */
     void (*lay_out)(Model *, Layout *);
     void (*start)(Model *);
@@ -79,6 +90,7 @@ typedef struct {
     /* Move a field to or from its stored form; returns how many doubles that takes. */
     size_t (*transfer)(const Field *, double *memory, double *stored, int loading);
     int (*sound)(const Model *);
+    double (*rows)(const Model *);
     /* `unseen` is the sum of squares of values that have no column. */
     Status (*forecast)(Model *, double unseen, double t, Forecast *);
     Status (*learn)(Model *, double y, double w, double t);
@@ -86,10 +98,11 @@ typedef struct {
     int (*needs_backup)(const Model *, double w);
     size_t (*workspace)(const Model *);
     Status (*run)(Model *, Batch *);
-    /* Factored only: sweep in the row with any weight, counting it in the residual alone. */
-    void (*fold)(Model *, double y, double w);
-    /* Adaptive only: rows, memory, noise, the level's gain, n coefficients, n deviations. */
-    void (*describe)(Model *, double *out);
+    /* The last two return whether the model's kind has them.
+     * Sweep in the row with any weight, counting it in the residual alone. */
+    int (*fold)(Model *, double y, double w);
+    /* Rows, memory, noise, the level's gain, n coefficients and n deviations. */
+    int (*describe)(Model *, double *out);
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

@@ -4,21 +4,24 @@ cdef extern from "engine.h" nogil:
     ctypedef enum Status:
         OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS
 
-    ctypedef enum Kind:
-        FACTORED, DENSE, ADAPTIVE
-
     ctypedef struct Options:
-        Kind kind
+        int kind
         bint intercept, flat, robust, screened
         double precision, noise, forgetting, half_life, drift
 
     ctypedef struct Forecast:
         double mean, noise, leverage, df
 
+    ctypedef struct Member:
+        const char *name
+        size_t count
+
     ctypedef struct Field:
         const char *name
         size_t offset, count
         bint tiled
+        const Member *members
+        size_t stride
 
     ctypedef struct Layout:
         Field fields[32]
@@ -45,17 +48,26 @@ cdef extern from "engine.h" nogil:
 
     ctypedef struct Engine:
         const char *name
+        int find_kind(const char *name)
         void lay_out(Model *, Layout *)
         void start(Model *)
         void open(Model *, ptrdiff_t first)
         size_t transfer(const Field *, double *memory, double *stored, int loading)
         bint sound(const Model *)
+        double rows(const Model *)
         Status forecast(Model *, double unseen, double t, Forecast *)
         Status learn(Model *, double y, double w, double t)
         bint needs_backup(const Model *, double w)
         size_t workspace(const Model *)
         Status run(Model *, Batch *) nogil
-        void fold(Model *, double y, double w)
-        void describe(Model *, double *out)
+        bint fold(Model *, double y, double w)
+        bint describe(Model *, double *out)
 
     const Engine *available_engine(int rank)
+
+
+cdef extern from "linalg/student.h" nogil:
+    double student_log_density(double df, double t)
+    double student_tails(double df, double t)
+    double gaussian_bound(double tails)
+    double student_bound(double df, double tails, double z)

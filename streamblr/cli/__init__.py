@@ -1,4 +1,4 @@
-"""The command line: the only place that joins feeds, the monitor and views."""
+"""The command line: flags in, a pipeline or a report out."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError
 
-from .._errors import UsageError
+from .._errors import SpecError, UsageError, flag_of
 from .commands import app
 from .report import say
 
@@ -22,13 +22,19 @@ def main() -> NoReturn:
         app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         status = 0
+    except SpecError as error:
+        say(f"error: {flag_of(error.argument)} {error.complaint}")
+        status = 2
     except (CycloptsError, UsageError) as error:
         say(f"error: {error}")
         status = 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
     except KeyboardInterrupt:
         say("interrupted")
+    except MemoryError:
+        say("error: out of memory; --max-memory can keep the models within what there is")
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except (ValueError, ArithmeticError, ImportError) as error:

@@ -87,9 +87,9 @@ def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
     key
         Draw only this key.
     """
-    from ..views.figures import save_figure
-    from ..views.writers import read_records
-    from .job import refuse_overwriting
+    from ..sinks.encoding import read_records
+    from .figures import save_figure
+    from .setup import refuse_overwriting
 
     refuse_overwriting({"RECORDS": records, "--output": output})
     chosen = [record for record in read_records(records) if key in (None, record.key)]

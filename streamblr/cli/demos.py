@@ -12,11 +12,11 @@ from rich.console import Console
 from .._errors import UsageError
 from ..adaptive import AdaptiveRegression
 from ..bases import GaussianRBF, Polynomial
+from ..pipeline.controls import Controls
 from ..prior import Prior
 from ..regression import BayesianLinearRegression
-from ..views.controls import Controls
-from ..views.scenes import Contest, Lesson, Scene
-from ..views.terminal import full_screen
+from ..tui.scenes import Contest, Lesson, Scene
+from ..tui.terminal import full_screen
 from .options import RunOptions
 from .running import run_feed, stopping_on_signals
 

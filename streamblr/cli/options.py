@@ -1,25 +1,16 @@
 """The flags of `streamblr run`."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from .._errors import UsageError
+from .._errors import UsageError, flag_of
 
-_UNITS = {
-    "ms": 0.001,
-    "s": 1,
-    "m": 60,
-    "min": 60,
-    "h": 3600,
-    "d": 86400,
-    "w": 604800,
-    "y": 31557600,
-}
+if TYPE_CHECKING:
+    from ..monitor.spec import Spec
 
 
 def _group(title: str) -> Parameter:
@@ -29,13 +20,6 @@ def _group(title: str) -> Parameter:
 
 _COLUMNS, _INPUT, _OUTPUT = _group("Columns"), _group("Input"), _group("Output and state")
 _MODEL = _group("Model (all but --model choose the exact model)")
-
-
-def duration(flag: str, text: str) -> float:
-    match = re.fullmatch(rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(_UNITS)})?", text.strip())
-    if not match or not 0 < float(match[1]) < 1e18:
-        raise UsageError(f"{flag} takes a time such as 500ms, 30s, 5m, 12h, 1d or 1w; got {text!r}")
-    return float(match[1]) * _UNITS[match[2] or "s"]
 
 
 @Parameter(name="*")
@@ -51,7 +35,8 @@ class RunOptions:
     category: Annotated[list[str], _COLUMNS] = field(default_factory=list)
     """A feature whose numbers are labels."""
     time: Annotated[list[str], _COLUMNS] = field(default_factory=list)
-    """The time column. Repeat it for a date and a time in separate columns."""
+    """The time column, by name or by number from 1. Repeat it
+    for a date and a time in separate columns."""
     time_format: Annotated[str | None, _COLUMNS] = None
     """dmy, mdy or ymd; s, ms, us or ns for Unix time; excel; or a strptime format."""
     season: Annotated[list[str], _COLUMNS] = field(default_factory=list)
@@ -75,12 +60,18 @@ class RunOptions:
     """The character between fields, or tab or space, if it is not recognised."""
     decimal: Annotated[Literal[".", ","] | None, _INPUT] = None
     """The decimal mark, where 1,234 could be either."""
+    encoding: Annotated[str | None, _INPUT] = None
+    """The text's encoding, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
+    tag: Annotated[str | None, _INPUT] = None
+    """The field that names the items of a JSON list, if it is not recognised."""
     baud: Annotated[int, _INPUT] = 9600
     """A serial port's speed (default 9600)."""
     max_keys: Annotated[int, _INPUT] = 20_000
     """The most keys to accept (default 20000)."""
     max_categories: Annotated[int, _INPUT] = 100
-    """The most categories to accept in a column (default 100)."""
+    """The most categories to accept in a column, for each key (default 100)."""
+    max_memory: Annotated[str, _INPUT] = "1GB"
+    """The most memory for all keys' models together (default 1GB)."""
 
     output: Annotated[Path | None, _OUTPUT] = None
     """Write the records here: CSV for a .csv name, otherwise JSON Lines."""
@@ -114,21 +105,29 @@ class RunOptions:
     robust: Annotated[bool, _MODEL] = False
     """Ignore spikes."""
 
+    def spec(self) -> "Spec":
+        """Each of its arguments comes from the flag of that name."""
+        from ..monitor.spec import Spec, make_spec
+
+        names = {name: flag_of(name)[2:].replace("-", "_") for name in Spec.__struct_fields__}
+        arguments = {name: getattr(self, option) for name, option in names.items()}
+        return make_spec(**arguments | {"features": self.feature or None})
+
     def check(self) -> None:
+        """The flags that are no part of the spec."""
         for flag, value, high, wanted in [
-            ("--level", self.level, 1, "lie between 0 and 1, such as 0.95"),
-            ("--alarm-rate", self.alarm_rate, 1, "lie between 0 and 1, such as 0.001"),
             ("--speed", self.speed, math.inf, "be a positive number of rows a second"),
             ("--save-every", self.save_every, math.inf, "be a positive number of seconds"),
             ("--baud", self.baud, 2**31, "be positive"),
-            ("--max-keys", self.max_keys, math.inf, "be positive"),
-            ("--max-categories", self.max_categories, math.inf, "be positive"),
-            *[("--lag", lag, 1_000_001, "be from 1 to 1,000,000") for lag in self.lag],
         ]:
             if value is not None and not 0 < value < high:
                 raise UsageError(f"{flag} must {wanted}; got {value}")
-        if not self.target.strip():
-            raise UsageError("--target needs the name of a column")
+        try:
+            b"a".decode(self.encoding or "utf-8", "ignore")
+        except LookupError:
+            raise UsageError(
+                f"--encoding {self.encoding} is unknown; try utf-8 or cp1252"
+            ) from None
         if self.delimiter is not None and (len(self.separator or "") != 1 or self.delimiter == '"'):
             raise UsageError(f"--delimiter is one character, tab or space; got {self.delimiter!r}")
         if self.model == "adaptive" and (params := self.exact_params()):
@@ -140,13 +139,15 @@ class RunOptions:
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
 
     def exact_params(self) -> dict[str, Any]:
+        from ..monitor.spec import duration
+
         params = {
             "alpha": self.alpha,
             "beta": self.beta,
             "intercept": False if self.no_intercept else None,
             "solver": self.solver or ("sherman-morrison" if self.drift else None),
             "forgetting": self.forgetting,
-            "half_life": self.half_life and duration("--half-life", self.half_life),
+            "half_life": self.half_life and duration("half_life", self.half_life),
             "drift": self.drift,
             "robust": self.robust or None,
         }

@@ -11,6 +11,8 @@ from .._text import printable
 if TYPE_CHECKING:
     from ..monitor.records import Scores
 
+_MOST_REASONS = 8
+
 
 def say(message: str) -> None:
     with suppress(OSError):  # a feed may outlive its terminal
@@ -18,11 +20,18 @@ def say(message: str) -> None:
 
 
 def summary(scores: Scores, level: float) -> list[str]:
+    from ..monitor.records import commonest_reasons
+
     lines = [
         f"{scores.rows:,} rows: {scores.learned:,} learned, {scores.predicted:,} predicted, "
         f"{sum(scores.skipped.values()):,} skipped"
     ]
-    lines += [f"skipped {count:,}: {kind}" for kind, count in scores.reasons()[:8]]
+    if scores.headings:
+        lines[0] += f"; {scores.headings:,} heading line{'s' * (scores.headings > 1)}"
+    reasons = commonest_reasons(scores)
+    lines += [f"skipped {count:,}: {kind}" for kind, count in reasons[:_MOST_REASONS]]
+    if others := sum(count for _, count in reasons[_MOST_REASONS:]):
+        lines.append(f"skipped {others:,} for other reasons")
     if scores.scored:
         lines.append(
             f"mean error {scores.mean_error:.4g}; the {100 * level:g}% interval covered "

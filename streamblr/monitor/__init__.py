@@ -1,1 +1,1 @@
-"""Lags and seasons, the forecast-score-learn loop and its scores: readings in, records out."""
+"""The spec, the monitor and its records: rows in, records out."""

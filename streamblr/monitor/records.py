@@ -25,6 +25,8 @@ class Record(msgspec.Struct, gc=False):
 
 
 class Scores(msgspec.Struct):
+    """Counts over all keys, since the first row."""
+
     rows: int = 0
     learned: int = 0
     predicted: int = 0
@@ -34,6 +36,7 @@ class Scores(msgspec.Struct):
     covered: int = 0
     absolute_error: float = 0.0
     skipped: dict[str, int] = {}  # by kind of problem
+    headings: int = 0  # lines of a source that were titles, names, units or comments
 
     @property
     def mean_error(self) -> float:
@@ -43,9 +46,6 @@ class Scores(msgspec.Struct):
     def coverage(self) -> float:
         return self.covered / self.scored if self.scored else math.nan
 
-    def restart_scoring(self) -> None:
-        self.scored, self.covered, self.absolute_error = 0, 0, 0.0
 
-    def reasons(self) -> list[tuple[str, int]]:
-        """The commonest first."""
-        return sorted(self.skipped.copy().items(), key=lambda item: -item[1])
+def commonest_reasons(scores: Scores) -> list[tuple[str, int]]:
+    return sorted(scores.skipped.copy().items(), key=lambda item: -item[1])

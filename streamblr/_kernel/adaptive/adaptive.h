@@ -1,0 +1,266 @@
+/* The adaptive model: a blend of members, a learned correction to it, and a learned scale.
+ *
+ * Everything is measured in the stream's own running scales, so no constant here has units.
+ * No term of the correction may grow with the final error, or the two would feed each other.
+ */
+#pragma once
+#include "autocorrelation.h"
+#include "coefficients.h"
+#include "driver/operations.h"
+#include "error_scale.h"
+
+enum { TERMS = 12 };
+
+typedef struct {
+    double rows, moves, repeats, gate, since_top_up;
+    /* The target: its last value and step, their running means, and its smallest step. */
+    double last, step, centre, deviation, trend, quantum;
+    /* The steady blend's last error, and running means of it and of its size. */
+    double error, bias, error_size;
+} History;
+static const Member History_members[] = {
+    MEMBER(History, rows),      MEMBER(History, moves),        MEMBER(History, repeats),
+    MEMBER(History, gate),      MEMBER(History, since_top_up), MEMBER(History, last),
+    MEMBER(History, step),      MEMBER(History, centre),       MEMBER(History, deviation),
+    MEMBER(History, trend),     MEMBER(History, quantum),      MEMBER(History, error),
+    MEMBER(History, bias),      MEMBER(History, error_size),   {0},
+};
+
+typedef struct {
+    History *history;
+    Autocorrelation *autocorrelation;
+    Members members;
+    ErrorScale error_scale;
+    Factor correction;
+    /* For the row just solved. */
+    double terms[2 * TILE], mean, scale;
+} Adaptive;
+
+static void *adaptive_lay_out(const Model *m, Layout *layout)
+{
+    static const char *const names[] = {"correction.diagonal", "correction.target",
+                                        "correction.upper"};
+    Adaptive a = {.history = STRUCTS(layout, "history", History, 1)};
+    a.autocorrelation = STRUCTS(layout, "autocorrelation", Autocorrelation, 1);
+    a.correction = factor_lay_out(layout, TERMS, names);
+    a.error_scale = scale_lay_out(layout);
+    a.members = members_lay_out(layout, m->n);
+    return keep(layout, &a, sizeof a);
+}
+
+static void adaptive_start(Model *m)
+{
+    Adaptive *a = m->parts;
+    a->history->gate = 1;
+    for (int i = 0; i < TERMS; i++) a->correction.diagonal[i] = CORRECTION_PRIOR;
+    scale_start(&a->error_scale);
+    members_start(&a->members);
+}
+
+static void adaptive_open(Model *m, ptrdiff_t first)
+{
+    members_open(&((Adaptive *)m->parts)->members, first);
+}
+
+static int adaptive_sound(const Model *m)
+{
+    const Adaptive *a = m->parts;
+    int sound = a->history->rows >= 0 && a->error_scale.errors->tail > 0;
+    for (ptrdiff_t j = 0; j < m->n; j++) EACH_LANE sound &= a->members.bank.diagonal[j][l] > 0;
+    return sound;
+}
+
+/* With the features stuck too, the feed is frozen, and more of it teaches nothing. */
+INLINE int looks_frozen(const Adaptive *a, const double *row)
+{
+    return a->history->repeats >= STUCK_ROWS && members_repeat(&a->members, row);
+}
+
+static Status adaptive_solve(Model *m)
+{
+    Adaptive *a = m->parts;
+    const History *h = a->history;
+    Members *members = &a->members;
+    members_solve(members, m->row, h->last);
+    const double blend = members->blends[STEADY];
+    const double resolution = greater(RELATIVE_RESOLUTION * fabs(h->last), TINY_SCALE);
+    const double least = greater(h->quantum / QUANTUM_SHARES, resolution);
+    const double range = h->deviation + a->error_scale.errors->size[USUAL] + least;
+    const double height = limit((blend - h->centre) / range, HEIGHT_CAP);
+    scale_solve(&a->error_scale, members, height, least);
+    a->scale = a->error_scale.noise * sqrt(1 + members->leverage);
+
+    const double terms[TERMS] = {
+        members->blends[QUICK] - blend,
+        members->blends[PATIENT] - blend,
+        members->means[LONGEST_MEMBER] - blend,
+        members->means[MIDDLE_MEMBER] - blend,
+        h->last - blend,
+        h->step,
+        h->trend,
+        h->error,
+        limit(h->error, h->error_size),
+        h->bias,
+        height * h->error_size / 2,
+        AUTOCORRELATION_GAIN * a->autocorrelation->forecast,
+    };
+    const double per_scale = 1 / a->scale;
+    for (int i = 0; i < TERMS; i++) a->terms[i] = limit(terms[i] * per_scale, CORRECTION_TERM_CAP);
+    factor_solve(&a->correction, a->terms);
+    a->mean =
+        blend + a->scale * (a->correction.mean + CORRECTION_LEAN * (a->terms[0] + a->terms[1]));
+    if (h->repeats >= STUCK_ROWS) a->mean = looks_frozen(a, m->row) ? h->last : blend;
+    return is_finite(a->mean) && is_finite(a->scale) ? OK : TOO_LARGE;
+}
+
+/* 0 until there is an error to go by. */
+INLINE double usable_df(const Adaptive *a)
+{
+    const History *h = a->history;
+    if (h->rows < (h->moves > 0 ? 2 : ROWS_TO_JUDGE)) return 0;
+    return lesser(TAIL_GRID / floor(TAIL_GRID * a->error_scale.errors->tail + 0.5), h->rows - 1);
+}
+
+static void adaptive_forecast(const Model *m, double unseen, double t, Forecast *out)
+{
+    const Adaptive *a = m->parts;
+    const Errors *errors = a->error_scale.errors;
+    const double df = usable_df(a);
+    const double scale =
+        a->error_scale.noise * exp(errors->log_width + errors->gap_power * log_gap(errors, t));
+    const int first_move = unseen > 0 || a->members.newly_moved;
+    const double leverage = a->members.leverage + (first_move ? FIRST_MOVE_LEVERAGE : 0);
+    *out = (Forecast){a->mean, df > 0 ? scale * scale : INFINITY, leverage, df};
+}
+
+typedef enum { IGNORED, ORDINARY, JUMP, RARE_EFFECT } Verdict;
+
+/* Each wild row widens the gate, so a spike is ignored and a lasting jump is not.
+ * `excess` receives the part of an accepted error that is beyond all experience. */
+INLINE Verdict judge(Adaptive *a, const double *row, double y, double *excess)
+{
+    History *h = a->history;
+    const double error = y - a->mean, gate = h->gate;
+    const double bound = SPIKE * greater(h->deviation, a->error_scale.errors->size[RECENT]);
+    if (h->rows < ROWS_TO_JUDGE || fabs(error) <= bound) {
+        if (h->moves > 0) h->gate = greater(1, SPIKE_CLOSING * gate);
+        return ORDINARY;
+    }
+    if (h->moves > 0) *excess = error - limit(error, bound);
+    if (members_blame_rare(&a->members, row, h->rows, a->scale / error)) return RARE_EFFECT;
+    h->gate = lesser(SPIKE_OPENING * gate, SPIKE_WIDE_OPEN);
+    /* A constant target has no scale to judge by: only its first departure is ignored. */
+    if (h->moves == 0) return gate > 1 ? ORDINARY : IGNORED;
+    return fabs(error) > bound * gate && gate < SPIKE_WIDE_OPEN ? IGNORED : JUMP;
+}
+
+RARE void top_up_fits(Adaptive *a)
+{
+    double zeros[2 * TILE] = {0}, unit[2 * TILE] = {0};
+    factor_top_up(&a->correction, 0, CORRECTION_PRIOR * CORRECTION_FADE * TOP_UP_ROWS, zeros, unit);
+    factor_top_up(&a->error_scale.fit, 0, SCALE_PRIOR * SCALE_FADE * TOP_UP_ROWS, zeros, unit);
+    a->history->since_top_up = 0;
+}
+
+INLINE void remember(Adaptive *a, double y, double excess)
+{
+    History *h = a->history;
+    const double most = HISTORY_CAP * a->scale;
+    h->step = y - excess - h->last;
+    if (h->step != 0) {
+        h->moves++;
+        h->quantum = h->quantum > 0 ? lesser(h->quantum, fabs(h->step)) : fabs(h->step);
+        track(&h->deviation, fabs(y - h->centre), TARGET_RATE, h->moves);
+    }
+    track(&h->centre, y, TARGET_RATE, h->rows + 1);
+    h->trend += TREND_RATE * (limit(h->step, most) - h->trend);
+    h->error = y - excess - a->members.blends[STEADY];
+    h->bias += BIAS_RATE * (limit(h->error, most) - h->bias);
+    track(&h->error_size, fabs(h->error), ERROR_SIZE_RATE, h->rows);
+    h->last = y;
+}
+
+INLINE void learn_from_error(Adaptive *a, double error, double weight, double quiet, double t)
+{
+    History *h = a->history;
+    const double z = limit(error / a->scale, CORRECTION_ERROR_CAP);
+    factor_update(&a->correction, a->terms, a->correction.mean + z,
+                  weight / (sqrt(quiet) * (1 + z * z / CORRECTION_ERROR_KNEE)));
+    factor_decay(&a->correction, 1 - CORRECTION_FADE);
+    const double capped = limit(h->error / a->scale, AUTOCORRELATION_ERROR_CAP);
+    autocorrelation_learn(a->autocorrelation, capped, a->scale, h->rows);
+    scale_fit(&a->error_scale, z, weight, t, h->rows);
+    if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
+}
+
+INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, double t)
+{
+    History *h = a->history;
+    Members *members = &a->members;
+    double excess = 0;
+    const Verdict verdict = judge(a, row, y, &excess);
+    if (verdict == IGNORED) return;
+    if (verdict == JUMP) h->centre += excess;
+    remember(a, y, excess);
+
+    const int scaled = h->moves > MOVES_TO_SCALE;
+    const double error = y - excess - a->mean, lasting = a->error_scale.errors->size[LASTING];
+    /* Quiet rows tell more than noisy ones. */
+    const double quiet =
+        scaled ? clamp(lasting / a->error_scale.noise, 1 / QUIET_RANGE, QUIET_RANGE) : 1;
+    const double expected = scaled && verdict != RARE_EFFECT ? a->error_scale.noise : INFINITY;
+    members_learn(members, row, y, weight * quiet, expected, verdict == JUMP);
+    if (h->moves > MOVES_TO_RANK)
+        members_score(members, y, sqrt(a->scale) * sqrt(lasting + TINY_SCALE), h->rows);
+    if (scaled && h->repeats <= STUCK_ROWS) learn_from_error(a, error, weight, quiet, t);
+    const double size =
+        greater(fabs(error) / sqrt(1 + members->leverage), h->quantum / QUANTUM_SHARES);
+    scale_track(&a->error_scale, size, members->blends[STEADY], h->rows, h->moves > MOVES_TO_CAP);
+    h->rows++;
+}
+
+static void adaptive_learn(Model *m, double y, double weight, double t)
+{
+    Adaptive *a = m->parts;
+    History *h = a->history;
+    const int frozen = y == h->last && looks_frozen(a, m->row);
+    h->repeats = y == h->last ? h->repeats + 1 : 0;
+    if (h->rows == 0) {
+        members_anchor(&a->members, m->row, y);
+        h->last = h->centre = y;
+        h->rows = 1;
+    } else if (!frozen)
+        learn_row(a, m->row, y, clamp(weight, 1 / HUGE_FACTOR, HUGE_FACTOR), t);
+    scale_tick(a->error_scale.errors, t);
+}
+
+static void adaptive_describe(Model *m, double *out)
+{
+    Adaptive *a = m->parts;
+    const Errors *errors = a->error_scale.errors;
+    *out++ = a->history->rows;
+    members_describe(&a->members, GAUSSIAN_RATIO * errors->size[LASTING], out, out + 2, out + 3);
+    out[0] = lesser(out[0], a->history->rows);
+    out[1] = GAUSSIAN_RATIO * errors->size[USUAL];
+    if (usable_df(a) > 2) return;
+    out[1] = INFINITY;
+    for (ptrdiff_t j = 0; j < m->n; j++) out[3 + m->n + j] = INFINITY;
+}
+
+static double adaptive_rows(const Model *m) { return ((Adaptive *)m->parts)->history->rows; }
+
+static int adaptive_order_matters(const Options *o) { return 1; }
+
+static const Operations ADAPTIVE = {
+    .name = "adaptive",
+    .lay_out = adaptive_lay_out,
+    .start = adaptive_start,
+    .open = adaptive_open,
+    .sound = adaptive_sound,
+    .rows = adaptive_rows,
+    .order_matters = adaptive_order_matters,
+    .solve = adaptive_solve,
+    .forecast = adaptive_forecast,
+    .learn = adaptive_learn,
+    .describe = adaptive_describe,
+};

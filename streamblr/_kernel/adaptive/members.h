@@ -1,0 +1,249 @@
+/* The adaptive model's members: what each assumes, how they learn, and how they are blended. */
+#pragma once
+#include "bank.h"
+
+static const Lanes FORGETTING = MEMBER_FORGETTING, DRIFT = MEMBER_DRIFT;
+static const Lanes PRIOR = MEMBER_PRIOR, AIM = MEMBER_AIM;
+
+enum { QUICK, STEADY, PATIENT, BLENDS };
+static const double LOSS_RATE[BLENDS] = BLEND_LOSS_RATES;
+static const int SQUARINGS[BLENDS] = BLEND_SQUARINGS;
+
+/* Members see (x - origin) / unit, where unit is the feature's first step. Until then they
+ * see 0. Its moments advance only when it moves, so a stuck sensor keeps its scale. */
+typedef struct {
+    double origin, unit, last, moves, centre, variance;
+} Feature;
+static const Member Feature_members[] = {
+    MEMBER(Feature, origin), MEMBER(Feature, unit),   MEMBER(Feature, last),
+    MEMBER(Feature, moves),  MEMBER(Feature, centre), MEMBER(Feature, variance), {0},
+};
+
+typedef struct {
+    Lanes loss[BLENDS];
+} MemberLosses;
+static const Member MemberLosses_members[] = {MEMBER(MemberLosses, loss), {0}};
+
+typedef struct {
+    Lanes prior_left;
+    double since_top_up;
+} MemberPriors;
+static const Member MemberPriors_members[] = {
+    MEMBER(MemberPriors, prior_left), MEMBER(MemberPriors, since_top_up), {0},
+};
+
+typedef struct {
+    Bank bank;
+    Feature *features;
+    MemberLosses *losses;
+    MemberPriors *priors;
+    /* For the row just solved. */
+    double *inputs;
+    Lanes means, leverages, weights[BLENDS];
+    double blends[BLENDS], leverage;
+    int newly_moved;
+} Members;
+
+/* A running mean: plain over the first `count` values, then exponential. */
+INLINE void track(double *mean, double value, double rate, double count)
+{
+    *mean += greater(rate, 1 / count) * (value - *mean);
+}
+
+INLINE double least_of(const double *values)
+{
+    double half[LANES / 2];
+    for (int l = 0; l < 8; l++) half[l] = lesser(values[l], values[l + 8]);
+    for (int l = 0; l < 4; l++) half[l] = lesser(half[l], half[l + 4]);
+    return lesser(lesser(half[0], half[2]), lesser(half[1], half[3]));
+}
+
+static Members members_lay_out(Layout *layout, ptrdiff_t n)
+{
+    Members s = {.losses = STRUCTS(layout, "members", MemberLosses, 1)};
+    s.priors = STRUCTS(layout, "members", MemberPriors, 1);
+    s.features = STRUCTS(layout, "features", Feature, n);
+    s.bank = bank_lay_out(layout, n);
+    s.inputs = scratch(layout, n);
+    return s;
+}
+
+static void members_start(Members *s)
+{
+    EACH_LANE s->priors->prior_left[l] = 1;
+    for (int b = 0; b < BLENDS; b++) EACH_LANE s->losses->loss[b][l] = 1;
+}
+
+static void members_open(Members *s, ptrdiff_t first)
+{
+    for (ptrdiff_t j = first; j < s->bank.n; j++) {
+        s->features[j].variance = 1;
+        EACH_LANE s->bank.diagonal[j][l] = j ? PRIOR[l] : 1;
+    }
+}
+
+INLINE double standardised(const Feature *f, double x)
+{
+    return f->unit == 0 ? 0 : limit((x - f->origin) / f->unit, HUGE_INPUT);
+}
+
+/* A member that must extrapolate for this row counts for less. */
+INLINE void weigh_members(const Members *s, int blend, const double *leverages, double *weights)
+{
+    const double *loss = s->losses->loss[blend], best = least_of(loss);
+    Vector sum = ZERO;
+    EACH_VECTOR {
+        Vector weight = best / AT(loss + l);
+        for (int k = 0; k < SQUARINGS[blend]; k++) weight *= weight;
+        sum += AT(weights + l) = weight / (1 + AT(leverages + l));
+    }
+    const double share = 1 / total(sum);
+    EACH_VECTOR AT(weights + l) *= share;
+}
+
+/* Blends are summed about `last`, the last target, so that equal means blend exactly. */
+INLINE void members_solve(Members *s, const double *row, double last)
+{
+    s->newly_moved = 0;
+    s->inputs[0] = 1;
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) {
+        s->inputs[j] = standardised(s->features + j, row[j]);
+        s->newly_moved |= s->features[j].unit == 0 && row[j] != s->features[j].origin;
+    }
+    bank_solve(&s->bank, s->inputs, 0);
+    bank_forecast(&s->bank, s->means, s->leverages);
+    Lanes offsets;
+    EACH_VECTOR {
+        AT(s->leverages + l) /= 1 + 1 / AT(s->bank.diagonal[0] + l) + AT(DRIFT + l);
+        AT(offsets + l) = AT(s->means + l) - last;
+    }
+    UNROLL for (int b = 0; b < BLENDS; b++) {
+        weigh_members(s, b, s->leverages, s->weights[b]);
+        s->blends[b] = last + dot(s->weights[b], offsets, LANES);
+    }
+    s->leverage = dot(s->weights[STEADY], s->leverages, LANES);
+}
+
+/* How far the members lie from the steady blend. */
+INLINE double members_disagreement(const Members *s)
+{
+    Lanes distances;
+    EACH_LANE distances[l] = fabs(s->means[l] - s->blends[STEADY]);
+    return dot(s->weights[QUICK], distances, LANES);
+}
+
+static void members_anchor(Members *s, const double *row, double y)
+{
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) s->features[j].origin = s->features[j].last = row[j];
+    EACH_LANE s->bank.target[0][l] = y;
+}
+
+INLINE int members_repeat(const Members *s, const double *row)
+{
+    int same = 1;
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) same &= row[j] == s->features[j].last;
+    return same;
+}
+
+/* A wild error may be the effect of a rare feature, such as a new category, that has just
+ * moved. Make those features' slopes unsure enough to take it, given the expected
+ * error over the actual one, and return whether there were any. */
+RARE int members_blame_rare(Members *s, const double *row, double rows, double ratio)
+{
+    int blamed = 0;
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) {
+        const Feature *f = s->features + j;
+        if (row[j] == f->last || f->moves > lesser(RARE_MOVES, rows / RARE_ROWS - RARE_GRACE))
+            continue;
+        blamed = 1;
+        double *pivots = s->bank.diagonal[j];
+        EACH_LANE pivots[l] = greater(pivots[l] * clamp(ratio * ratio, RARE_LOOSENING, 1), TINY);
+    }
+    return blamed;
+}
+
+INLINE void track_features(Members *s, const double *row)
+{
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) {
+        Feature *f = s->features + j;
+        if (row[j] == f->last) continue;
+        f->last = row[j];
+        if (f->unit == 0) {
+            f->unit = fabs(row[j] - f->origin);
+            s->inputs[j] = standardised(f, row[j]);
+        }
+        const double deviation =
+            limit(s->inputs[j] - f->centre, FEATURE_STEP_CAP * sqrt(f->variance));
+        const double rate = greater(FEATURE_RATE, 1 / (++f->moves + 1));
+        f->variance = greater(f->variance + rate * (deviation * deviation - f->variance), TINY);
+        f->centre += rate * deviation;
+    }
+    if (s->newly_moved) bank_solve(&s->bank, s->inputs, 0);
+}
+
+RARE void members_top_up(Members *s)
+{
+    Bank *bank = &s->bank;
+    bank_mean(bank);
+    memset(s->inputs, 0, bank->n * sizeof(double));
+    for (ptrdiff_t j = 1; j < bank->n; j++) {
+        Lanes aims, weights;
+        EACH_LANE {
+            aims[l] = AIM[l] * bank->coefficients[j][l];
+            weights[l] = (1 - s->priors->prior_left[l]) * PRIOR[l] * s->features[j].variance;
+        }
+        s->inputs[j] = 1;
+        bank_solve(bank, s->inputs, j);
+        bank_update(bank, s->inputs, j, aims, weights);
+        s->inputs[j] = 0;
+    }
+    EACH_LANE s->priors->prior_left[l] = 1;
+    s->priors->since_top_up = 0;
+}
+
+/* Learn the row just solved. `scale` is the expected error, or inf while that is unknown.
+ * `jumped` lets every level start afresh, which spares the slopes. */
+INLINE void members_learn(Members *s, const double *row, double y, double weight, double scale,
+                          int jumped)
+{
+    Bank *bank = &s->bank;
+    const double *loss = s->losses->loss[STEADY];
+    const double unit = dot(s->weights[STEADY], loss, LANES) / scale;
+    track_features(s, row);
+    Lanes targets, weights;
+    EACH_LANE {
+        /* Large errors and great leverage count for less, but a level that is meant to
+         * follow the target follows it all the same. */
+        const double z = limit((y - s->means[l]) * unit / loss[l], HUGE_FACTOR);
+        const double knee = MEMBER_ERROR_KNEE + MEMBER_ERROR_KNEE * s->leverages[l];
+        const double calm = 1 / sqrt(sqrt(1 + z * z / knee));
+        const double drift =
+            DRIFT[l] / (DRIFT[l] > 1 ? calm : 1) + (jumped ? JUMP_DRIFT / calm : 0);
+        bank->diagonal[0][l] /= 1 + bank->diagonal[0][l] * (drift / weight);
+        weights[l] =
+            weight * calm * MEMBER_LEVERAGE_KNEE / (MEMBER_LEVERAGE_KNEE + s->leverages[l]);
+        targets[l] = y;
+    }
+    bank_update(bank, s->inputs, 0, targets, weights);
+    for (ptrdiff_t j = 0; j < bank->n; j++)
+        EACH_VECTOR AT(bank->diagonal[j] + l) *= AT(FORGETTING + l);
+    EACH_LANE {
+        bank->diagonal[0][l] = greater(bank->diagonal[0][l], TINY);
+        s->priors->prior_left[l] *= FORGETTING[l];
+    }
+    if (++s->priors->since_top_up >= clamp(bank->n, MEMBER_TOP_UP_LEAST, MEMBER_TOP_UP_MOST))
+        members_top_up(s);
+}
+
+/* Score the row just solved by absolute error, in units of `unit`. */
+INLINE void members_score(Members *s, double y, double unit, double count)
+{
+    Lanes errors;
+    EACH_LANE errors[l] = lesser(fabs(y - s->means[l]) / unit, HUGE_ERROR);
+    const double best = least_of(errors), shared = lesser(best, LOSS_CAP) + LOSS_FLOOR;
+    for (int b = 0; b < BLENDS; b++) {
+        double *loss = s->losses->loss[b];
+        const double rate = greater(LOSS_RATE[b], 1 / (count + LOSS_PRIOR_ROWS));
+        EACH_LANE loss[l] += rate * (shared + lesser(errors[l] - best, LOSS_CAP) - loss[l]);
+    }
+}

@@ -1,0 +1,71 @@
+# The engine's memory, and the choice of engine.
+
+cdef const Engine *engine = available_engine(0)
+
+
+def engines():
+    """The builds of the inner loops that this processor runs, fastest first."""
+    cdef int rank = 0
+    names = []
+    while available_engine(rank):
+        names.append(available_engine(rank).name.decode())
+        rank += 1
+    return names
+
+
+def use_engine(name):
+    """For tests and benchmarks. Every build shares one memory layout."""
+    global engine
+    engine = available_engine(engines().index(name))
+
+
+@cython.final
+cdef class Memory:
+    """Zeroed doubles, aligned to a cache line."""
+
+    def __cinit__(self, size_t size):
+        self.size = size
+        self.block = PyMem_Calloc(size + 8, sizeof(double))
+        if not self.block:
+            raise MemoryError
+        self.data = <double *> ((<size_t> self.block + 63) & ~(<size_t> 63))
+
+    def __dealloc__(self):
+        PyMem_Free(self.block)
+
+    def __sizeof__(self):
+        return (self.size + 8) * sizeof(double)
+
+
+cdef Layout measure(Model model) noexcept:
+    cdef Layout layout
+    layout.memory = NULL
+    engine.lay_out(&model, &layout)
+    return layout
+
+
+cdef Memory move_in(Model *model, Layout *layout):
+    """Give the model fresh memory for its `n` columns."""
+    cdef Memory memory = Memory(measure(model[0]).size)
+    layout.memory = memory.data
+    engine.lay_out(model, layout)
+    return memory
+
+
+cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n):
+    """Move the model to a copy of its memory with `n` columns, no fewer than it has."""
+    cdef Layout old = measure(model[0]), new
+    cdef Model grown = model[0]
+    cdef size_t count, tiles
+    cdef int k
+    grown.n = n
+    cdef Memory memory = move_in(&grown, &new)
+    for k in range(old.count):
+        count = old.fields[k].count
+        if old.fields[k].tiled:
+            tiles = (count + 7) // 8
+            count = 32 * tiles * (tiles + 1)
+        memcpy(memory.data + new.fields[k].offset, source.data + old.fields[k].offset, 8 * count)
+    engine.open(&grown, model.n)
+    model[0] = grown
+    return memory

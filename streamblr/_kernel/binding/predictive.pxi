@@ -1,0 +1,107 @@
+# The predictive distribution of one row.
+
+cpdef double checked_level(double level) except -1:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level}")
+    return level
+
+
+@cython.final
+@cython.freelist(16)
+cdef class Predictive:
+    """What a model expects of one row: Student's t, or a Gaussian when `df` is infinite.
+
+    While the data cannot yet bound it, its variance is `inf`.
+    """
+
+    cdef Forecast value
+
+    def __init__(self):
+        raise TypeError("a Predictive comes from a model's predict_dist_one")
+
+    def __reduce__(self):
+        return make_predictive, (self.mean, self.value.noise, self.value.leverage, self.df)
+
+    def __repr__(self):
+        return f"Predictive(mean={self.mean:.6g}, std={self.std:.6g}, df={self.df:.6g})"
+
+    cdef double standardised(self, double y) except? -1:
+        if isnan(y):
+            raise ValueError("y is nan")
+        return standardised(&self.value, y)
+
+    @property
+    def mean(self):
+        return self.value.mean
+
+    @property
+    def df(self):
+        """Degrees of freedom; `inf` for a Gaussian."""
+        return self.value.df
+
+    @property
+    def noise_variance(self):
+        """The part of the variance that more data would not remove."""
+        return noise_variance(&self.value)
+
+    @property
+    def model_variance(self):
+        """The part of the variance that comes from doubt about the coefficients."""
+        return model_variance(&self.value)
+
+    @property
+    def variance(self):
+        return model_variance(&self.value) + noise_variance(&self.value)
+
+    @property
+    def std(self):
+        return deviation(&self.value)
+
+    @property
+    def mu(self):
+        """river's name for `mean`."""
+        return self.mean
+
+    @property
+    def sigma(self):
+        """river's name for `std`."""
+        return self.std
+
+    def interval(self, double level=0.95):
+        """The central interval that holds the target with probability `level`."""
+        cdef double half = reach(&self.value, 1 - checked_level(level))
+        return self.value.mean - half, self.value.mean + half
+
+    def quantile(self, double p):
+        if not 0 <= p <= 1:
+            raise ValueError(f"p must lie between 0 and 1; got {p}")
+        if p < 0.5:
+            return self.value.mean - reach(&self.value, 2 * p)
+        return self.value.mean + reach(&self.value, 2 * (1 - p))
+
+    def cdf(self, double y):
+        cdef double z = self.standardised(y)
+        if fabs(z) == INFINITY or scale_of(&self.value) == 0:
+            return float(z >= 0)
+        cdef double tail = p_value(&self.value, y) / 2
+        return tail if z < 0 else 1 - tail
+
+    def logpdf(self, double y):
+        cdef double z = self.standardised(y), scale = scale_of(&self.value)
+        if scale == 0 or scale == INFINITY:
+            return INFINITY if scale == 0 and z == 0 else -INFINITY
+        return student_log_density(self.value.df, z) - log(scale)
+
+    def sample(self, n=1, seed=None):
+        """An array of `n` draws of the target."""
+        if scale_of(&self.value) == INFINITY:
+            raise ValueError("the model has seen too few rows to draw from this forecast")
+        rng = np.random.default_rng(seed)
+        draws = rng.standard_normal(n) if self.df == INFINITY else rng.standard_t(self.df, n)
+        return self.value.mean + scale_of(&self.value) * draws
+
+
+def make_predictive(double mean, double noise, double leverage, double df):
+    cdef Predictive predictive = Predictive.__new__(Predictive)
+    predictive.value = Forecast(mean, noise, leverage, df)
+    return predictive

@@ -1,0 +1,73 @@
+/* The engine's table. Each file in builds/ compiles this once for its instruction set. */
+#pragma once
+#include "batch.h"
+#include "linalg/factor.h"
+
+static int find_kind(const char *name)
+{
+    for (int kind = 0; KINDS[kind]; kind++)
+        if (strcmp(KINDS[kind]->name, name) == 0) return kind;
+    return -1;
+}
+
+INLINE void move(double *live, double *stored, size_t count, int loading)
+{
+    memcpy(loading ? live : stored, loading ? stored : live, count * sizeof(double));
+}
+
+static size_t model_transfer(const Field *f, double *memory, double *stored, int loading)
+{
+    if (stored) {
+        double *values = memory + f->offset;
+        if (f->tiled) transfer_triangle(values, f->count, stored, loading);
+        else if (!f->members) move(values, stored, f->count, loading);
+        for (const Member *member = f->members; member && member->name; member++)
+            for (size_t start = 0; start < f->count; start += f->stride, stored += member->count)
+                move(values + start + member->offset, stored, member->count, loading);
+    }
+    return f->tiled ? (size_t)triangle((ptrdiff_t)f->count - 1) : f->count;
+}
+
+static void model_start(Model *m) { kind_of(m)->start(m); }
+
+static void model_open(Model *m, ptrdiff_t first) { kind_of(m)->open(m, first); }
+
+static double model_rows(const Model *m) { return kind_of(m)->rows(m); }
+
+static int model_sound(const Model *m)
+{
+    const double count = m->warmup ? ((Warmup *)m->warmup)->count : 0;
+    return count >= 0 && count <= WARMUP_ROWS && count == floor(count) && kind_of(m)->sound(m);
+}
+
+static int model_fold(Model *m, double y, double w)
+{
+    m->solved = 0;
+    if (kind_of(m)->fold) kind_of(m)->fold(m, y, w);
+    return kind_of(m)->fold != NULL;
+}
+
+static int model_describe(Model *m, double *out)
+{
+    m->solved = 0;
+    if (kind_of(m)->describe) kind_of(m)->describe(m, out);
+    return kind_of(m)->describe != NULL;
+}
+
+const Engine ENGINE = {
+    .name = ENGINE_NAME,
+    .find_kind = find_kind,
+    .lay_out = model_lay_out,
+    .start = model_start,
+    .open = model_open,
+    .transfer = model_transfer,
+    .sound = model_sound,
+    .rows = model_rows,
+    .forecast = model_forecast,
+    .learn = model_learn,
+    .needs_backup = model_needs_backup,
+    .workspace = model_workspace,
+    .run = model_run,
+    .fold = model_fold,
+    .describe = model_describe,
+};

@@ -1,0 +1,50 @@
+/* What a kind of model must do. The driver does the rest: caching a solve, repeating a weighted
+ * row, the warm-up, arrays of rows, and storing the fields. */
+#pragma once
+#include "linalg/layout.h"
+
+typedef struct {
+    const char *name;
+    /* Claim fields and scratch space, and return the result of `keep`. */
+    void *(*lay_out)(const Model *, Layout *);
+    /* Zeroed memory becomes an empty model. */
+    void (*start)(Model *);
+    /* Give columns from `first` on their prior. */
+    void (*open)(Model *, ptrdiff_t first);
+    /* Whether a loaded state is safe to run: counts that index memory, and signs. */
+    int (*sound)(const Model *);
+    double (*rows)(const Model *);
+    /* Whether the state is more than a plain sum over rows. */
+    int (*order_matters)(const Options *);
+    /* The work on `model->row` that a forecast and an update share. It learns nothing. */
+    Status (*solve)(Model *);
+    /* Both are for the row just solved, and cannot fail. The weight is positive. */
+    void (*forecast)(const Model *, double unseen, double t, Forecast *);
+    void (*learn)(Model *, double y, double weight, double t);
+
+    /* Optional. A quicker way through a batch than row by row, and its workspace in doubles. */
+    Status (*run)(Model *, Batch *);
+    size_t (*workspace)(const Model *);
+    /* Optional: see `Engine`. */
+    void (*fold)(Model *, double y, double weight);
+    void (*describe)(Model *, double *out);
+} Operations;
+
+static Status run_rows(Model *, Batch *, ptrdiff_t first, ptrdiff_t end);
+
+INLINE double weight_of(const Batch *b, ptrdiff_t r) { return b->w ? b->w[r] : 1; }
+
+/* Fill m->row. Columns that the batch lacks were zeroed beforehand. */
+INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, double *unseen)
+{
+    const double *x = b->x + r * b->row_stride;
+    const double weight = weight_of(b, r);
+    int fine = !b->y || (acceptable(b->y[r]) && acceptable(weight) && weight >= 0);
+    for (ptrdiff_t k = 0; k < b->width; k++) {
+        const double value = x[k * b->column_stride];
+        fine &= acceptable(value);
+        if (b->columns[k] >= 0) m->row[b->columns[k]] = value;
+        else *unseen += value * value;
+    }
+    return fine ? OK : BAD_VALUE;
+}

@@ -1,0 +1,106 @@
+/* One row through a model of any kind: solve once, forecast, learn. */
+#pragma once
+#include "kinds.h"
+#include "warmup.h"
+
+INLINE const Operations *kind_of(const Model *m) { return KINDS[m->options.kind]; }
+
+static void model_lay_out(Model *m, Layout *layout)
+{
+    layout->count = 0;
+    layout->size = 0;
+    m->solved = 0;
+    m->row = scratch(layout, m->n);
+    m->known = scratch(layout, m->n);
+    m->warmup = m->options.screened ? STRUCTS(layout, "warmup", Warmup, 1) : NULL;
+    m->warmup_rows = m->options.screened ? field(layout, "warmup.x", m->n * WARMUP_ROWS) : NULL;
+    m->parts = kind_of(m)->lay_out(m, layout);
+}
+
+/* A forecast's solve serves the learning that follows. It is the same arithmetic either
+ * way, so whether a forecast was made never shows in the results. */
+INLINE int is_solved(const Model *m)
+{
+    return m->solved && memcmp(m->row, m->known, m->n * sizeof(double)) == 0;
+}
+
+/* Forget everything but the warm-up, which lies first in memory after the two rows. */
+static void restart(Model *m)
+{
+    double *learned = m->warmup_rows + m->n * WARMUP_ROWS;
+    Layout layout = {.memory = m->row};
+    memset(learned, 0, (char *)m->parts - (char *)learned);
+    model_lay_out(m, &layout);
+    kind_of(m)->start(m);
+    kind_of(m)->open(m, 0);
+}
+
+RARE Status screen_warmup(Model *m, double y, double w, double t)
+{
+    if (!warmup_keep(m, y, w, t)) return OK;
+    Warmup *kept = m->warmup;
+    const int count = (int)kept->count;
+    const unsigned long spikes = warmup_spikes(m, count);
+    /* What looked like a spike last time may have been the start of a new level. */
+    const int again = spikes || (count > WARMUP_FIRST_CHECK && warmup_spikes(m, count / 2));
+    if (again) restart(m);
+    for (int r = 0; again && r < count; r++) {
+        if (spikes >> r & 1) continue;
+        warmup_recall(m, r);
+        const Status status = kind_of(m)->solve(m);
+        if (status != OK) return status;
+        kind_of(m)->learn(m, kept->y[r], kept->w[r], kept->t[r]);
+    }
+    warmup_recall(m, count - 1);
+    if (count == WARMUP_ROWS) warmup_end(m);
+    return OK;
+}
+
+static int model_needs_backup(const Model *m, double w)
+{
+    return in_warmup(m) || (w > 1 && kind_of(m)->order_matters(&m->options));
+}
+
+static int weight_overflows(const Model *m, double y, double w)
+{
+    double largest = fabs(y);
+    for (ptrdiff_t i = 0; i < m->n; i++) largest = greater(largest, fabs(m->row[i]));
+    return !acceptable(largest * sqrt(w));
+}
+
+INLINE Status learn_solved(Model *m, double y, double w, double t)
+{
+    if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
+    if (w < DBL_MIN) return OK;
+    m->solved = 0;
+    int steps = 1;
+    const Operations *kind = kind_of(m);
+    if (w > 1 && kind->order_matters(&m->options)) w /= steps = (int)lesser(ceil(w), MOST_STEPS);
+    for (;;) {
+        kind->learn(m, y, w, t);
+        Status status = in_warmup(m) ? screen_warmup(m, y, w, t) : OK;
+        if (status != OK || --steps == 0 || (status = kind->solve(m)) != OK) return status;
+    }
+}
+
+static Status model_forecast(Model *m, double unseen, double t, Forecast *out)
+{
+    if (!is_solved(m)) {
+        const Status status = kind_of(m)->solve(m);
+        m->solved = status == OK;
+        if (status != OK) return status;
+        for (ptrdiff_t i = 0; i < m->n; i += WIDTH) AT(m->known + i) = AT(m->row + i);
+    }
+    kind_of(m)->forecast(m, unseen, t, out);
+    return OK;
+}
+
+static Status model_learn(Model *m, double y, double w, double t)
+{
+    if (!is_solved(m)) {
+        m->solved = 0;
+        const Status status = kind_of(m)->solve(m);
+        if (status != OK) return status;
+    }
+    return learn_solved(m, y, w, t);
+}

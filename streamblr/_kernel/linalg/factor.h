@@ -1,0 +1,206 @@
+/* The factored posterior: precision = U' D U and z = U mean, U unit upper triangular.
+ *
+ * U's strict triangle is kept in 8 x 8 row-major tiles, packed by tile columns, so a new
+ * feature appends to it. Entries on or below the diagonal, and padding, are 0.
+ *
+ * A row is learned in two passes. `factor_solve` finds p = U^-T phi, which is also the
+ * whole of a prediction. Given p, Gentleman's square-root-free rotations no longer wait
+ * on each other, and `factor_update` applies eight of them to a tile at once.
+ */
+#pragma once
+#include "layout.h"
+
+typedef struct {
+    ptrdiff_t n;
+    double *diagonal, *target, *upper; /* D, z, U */
+    double *p, *ratio;                 /* of the last solve: p and p^2 / D */
+    double *gain, *before, *errors, *rest;
+    ptrdiff_t first; /* p is 0 before this column, a multiple of TILE */
+    double mean, leverage;
+} Factor;
+
+INLINE double *tile(double *upper, ptrdiff_t i, ptrdiff_t j)
+{
+    return upper + TILE * (TILE * triangle((size_t)j / TILE) + i);
+}
+
+INLINE double *entry(double *upper, ptrdiff_t i, ptrdiff_t j)
+{
+    return tile(upper, i, j) + (size_t)j % TILE;
+}
+
+static Factor factor_lay_out(Layout *layout, ptrdiff_t n, const char *const names[3])
+{
+    Factor f = {.n = n};
+    f.diagonal = field(layout, names[0], n);
+    f.target = field(layout, names[1], n);
+    layout->fields[layout->count++] = (Field){names[2], layout->size, n, 1};
+    f.upper = scratch(layout, TILE * TILE * triangle(padded(n) / TILE));
+    double **work[] = {&f.p, &f.ratio, &f.gain, &f.before, &f.errors, &f.rest};
+    for (int k = 0; k < 6; k++) *work[k] = scratch(layout, n);
+    /* Padding is divided by, like any pivot. */
+    for (ptrdiff_t i = n; layout->memory && i < padded(n); i++) f.diagonal[i] = f.before[i] = 1;
+    return f;
+}
+
+/* Stored, the triangle is packed by columns with no padding. */
+static void transfer_triangle(double *upper, ptrdiff_t n, double *stored, int loading)
+{
+    for (ptrdiff_t j = 1; j < n; j++)
+        for (ptrdiff_t i = 0; i < j; i++, stored++) {
+            if (loading) *entry(upper, i, j) = *stored;
+            else *stored = *entry(upper, i, j);
+        }
+}
+
+/* p = U^-T row; mean = p'z; leverage = p' D^-1 p, which is inf while a pivot is 0. */
+INLINE void factor_solve(Factor *f, const double *row)
+{
+    const ptrdiff_t n = f->n;
+    double *p = f->p;
+    ptrdiff_t first = 0;
+    while (first < n && row[first] == 0) first++;
+    f->first = first &= -TILE;
+    const double *source = row;
+    for (ptrdiff_t i = first; i < n; i += TILE, source = p) {
+        const double *u = tile(f->upper, i, i);
+        double pivots[TILE] = {0};
+        UNROLL for (int j = 0; j < TILE; j++) {
+            if (i + j >= n) break;
+            double value = source[i + j];
+            UNROLL for (int k = 0; k < j; k++) value -= pivots[k] * u[TILE * k + j];
+            p[i + j] = pivots[j] = value;
+        }
+        for (ptrdiff_t j = i + TILE; j < n; j += TILE) {
+            u = tile(f->upper, i, j);
+            UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+                Vector rest = AT(source + j + l);
+                UNROLL for (int k = 0; k < TILE; k++) rest -= pivots[k] * AT(u + TILE * k + l);
+                AT(p + j + l) = rest;
+            }
+        }
+    }
+    Vector mean = ZERO, leverage = ZERO;
+    for (ptrdiff_t i = first; i < n; i += WIDTH) {
+        Vector pivots = AT(p + i), ratio = pivots * pivots / AT(f->diagonal + i);
+        AT(f->ratio + i) = ratio;
+        leverage += ratio;
+        mean += pivots * AT(f->target + i);
+    }
+    f->mean = total(mean);
+    f->leverage = total(leverage);
+}
+
+/* One rotation after another: safe for zero pivots, huge rows and negative weights.
+ * Returns the gain in the residual sum of squares. */
+RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
+{
+    double *rest = memcpy(f->rest, row, f->n * sizeof(double));
+    for (ptrdiff_t i = 0; i < f->n && weight != 0; i++) {
+        const double p = rest[i], old = f->diagonal[i];
+        /* Only rounding lets the removal of a row take a whole pivot. */
+        const double grown = greater(old + weight * p * p, old * DBL_EPSILON);
+        if (p == 0 || grown == 0) continue;
+        const double gain = weight * p / grown, kept = old / grown;
+        const int abrupt = kept * GENTLE_GROWTH < 1;
+        for (ptrdiff_t j = i + 1; j <= f->n; j++) {
+            double *u = j < f->n ? entry(f->upper, i, j) : f->target + i;
+            double *value = j < f->n ? rest + j : &y;
+            const double left = *value - p * *u;
+            *u = abrupt ? kept * *u + gain * *value : *u + gain * left;
+            *value = left;
+        }
+        f->diagonal[i] = grown;
+        weight *= kept;
+    }
+    return weight == 0 ? 0 : weight * y * y;
+}
+
+static const double ABOVE_DIAGONAL[2 * TILE] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+
+INLINE void rotate_tiles(Factor *f, const double *row)
+{
+    const ptrdiff_t n = f->n;
+    double *const upper = f->upper, *const remainder = f->rest;
+    for (ptrdiff_t i = f->first; i < n; i += TILE, row = remainder) {
+        double p[TILE], gain[TILE];
+        UNROLL for (int k = 0; k < TILE; k++) p[k] = f->p[i + k], gain[k] = f->gain[i + k];
+        double *u = tile(upper, i, i);
+        UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+            Vector rest = AT(row + i + l);
+            UNROLL for (int k = 0; k < TILE - 1; k++) {
+                if (i + k + 1 >= n || k + 1 >= l + WIDTH) break;
+                const Vector old = AT(u + TILE * k + l);
+                rest -= p[k] * old;
+                AT(u + TILE * k + l) = old + gain[k] * (rest * AT(ABOVE_DIAGONAL + 7 - k + l));
+            }
+        }
+        for (ptrdiff_t j = i + TILE; j < n; j += TILE) {
+            u = tile(upper, i, j);
+            UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+                Vector rest = AT(row + j + l);
+                UNROLL for (int k = 0; k < TILE; k++) {
+                    const Vector old = AT(u + TILE * k + l);
+                    rest -= p[k] * old;
+                    AT(u + TILE * k + l) = old + gain[k] * rest;
+                }
+                AT(remainder + j + l) = rest;
+            }
+        }
+    }
+}
+
+/* Learn the row just solved, weight > 0. Returns the gain in the residual sum of squares. */
+INLINE double factor_update(Factor *f, const double *row, double y, double weight)
+{
+    const ptrdiff_t n = f->n;
+    double variance = 1 / weight, error = y;
+    int gentle = 1;
+    for (ptrdiff_t i = f->first; i < n; i++) {
+        f->before[i] = variance;
+        gentle &= f->ratio[i] < (GENTLE_GROWTH - 1) * variance;
+        variance += f->ratio[i];
+        f->errors[i] = error -= f->p[i] * f->target[i];
+    }
+    if (!gentle || !is_finite(variance)) return factor_sweep(f, row, y, weight);
+    for (ptrdiff_t i = f->first; i < n; i += WIDTH) {
+        const Vector p = AT(f->p + i), weighted = p / AT(f->before + i);
+        const Vector grown = AT(f->diagonal + i) + weighted * p, gain = weighted / grown;
+        AT(f->diagonal + i) = grown;
+        AT(f->gain + i) = gain;
+        AT(f->target + i) += gain * AT(f->errors + i);
+    }
+    rotate_tiles(f, row);
+    return error / variance * error;
+}
+
+INLINE void factor_decay(Factor *f, double decay)
+{
+    for (ptrdiff_t i = 0; i < f->n; i++) f->diagonal[i] *= decay;
+}
+
+/* mean = U^-1 z */
+static void factor_mean(const Factor *f, double *mean)
+{
+    memset(mean, 0, padded(f->n) * sizeof(double));
+    for (ptrdiff_t i = f->n - 1; i >= 0; i--) {
+        Vector sum = ZERO;
+        for (ptrdiff_t j = i & -TILE; j < f->n; j += TILE)
+            for (int l = 0; l < TILE; l += WIDTH)
+                sum += AT(tile(f->upper, i, j) + l) * AT(mean + j + l);
+        mean[i] = f->target[i] - total(sum);
+    }
+}
+
+/* Add `precision` to each coefficient from `first` on, by pseudo-rows aimed at `aims`.
+ * `unit` is a row of zeros, and is left as one. */
+RARE void factor_top_up(Factor *f, ptrdiff_t first, double precision, const double *aims,
+                        double *unit)
+{
+    for (ptrdiff_t j = first; j < f->n; j++) {
+        unit[j] = 1;
+        factor_solve(f, unit);
+        factor_update(f, unit, aims[j], precision);
+        unit[j] = 0;
+    }
+}

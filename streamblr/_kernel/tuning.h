@@ -1,0 +1,256 @@
+/* Every constant that shapes a result, with its reason.
+ *
+ * None has units: each counts rows, or is relative to one of the stream's own running scales.
+ * A rate is the share of a running mean that one row replaces. The adaptive model's values were
+ * chosen by one-step CRPS on real streams; docs/benchmarks.md has the method.
+ */
+#pragma once
+
+/* ---- Floors and caps that only keep the arithmetic finite ---- */
+
+/* Far below any real pivot or variance, yet its products do not underflow. */
+#define TINY 1e-100
+/* The same for a scale, which is squared. */
+#define TINY_SCALE 1e-150
+/* A relative error that no loss needs to tell from a larger one. */
+#define HUGE_ERROR 1e100
+/* A standardised feature's cap: its square, times a weight, stays finite. */
+#define HUGE_INPUT 1e50
+/* The cap of a weight or a standardised error that is multiplied by others like it. */
+#define HUGE_FACTOR 1e20
+
+/* ---- Rotations and blocks ---- */
+
+/* A rotation that grows its pivot by more than this needs the slower, stable formula. */
+#define GENTLE_GROWTH 16.0
+/* A column of the block fills eight AVX-512 registers; 80 columns fit in level-1 cache. */
+#define BLOCK_ROWS 64
+/* Below this many rows, rotations beat a mostly empty block. */
+#define LEAST_BLOCK_ROWS 16
+/* A weight counts rows, so where order matters it is learned in up to this many steps. */
+#define MOST_STEPS 64
+
+/* ---- The Sherman-Morrison solver ---- */
+
+/* How far the inverse may disagree with the precision before its digits count as lost. */
+#define DENSE_TOLERANCE 1e-3
+/* A downdate that divides a variance by more than this is refined. */
+#define DENSE_ABRUPT 100.0
+
+/* ---- The noise estimate and forgetting ---- */
+
+/* With fewer degrees of freedom, Student's quantiles overflow: the forecast is unbounded. */
+#define USABLE_DOF 0.25
+/* Forgetting leaves the noise estimate this many degrees of freedom: a finite variance. */
+#define LEAST_DOF 4.0
+/* Steadily fading rows are worth twice their weight in degrees of freedom, and never more. */
+#define LEAST_EVENNESS 0.5
+/* A row with more leverage than this says little about the noise. */
+#define NOISE_LEVERAGE 100.0
+/* One step never forgets more than this, so means and intervals survive any gap. */
+#define LEAST_DECAY 1e-12
+/* A step back of this many half-lives is a clock that was reset, not a late row. */
+#define CLOCK_RESET 10.0
+/* Restoring the prior costs O(n^3). It waits for n rows and for this share to be left... */
+#define PRIOR_WORN 0.9
+/* ...unless only this much is, when a stuck feature's variance would soon overflow. */
+#define PRIOR_GONE 1e-6
+
+/* ---- The gate of `robust` ---- */
+
+/* The noise estimate has a mean from here on, so errors can be judged by it. */
+#define GATE_DOF 3.0
+/* Gaussian noise passes this many deviations once in 16,000 rows. */
+#define GATE_DEVIATIONS 4.0
+/* Student's t reaches the same tail about 1 + 4 / df + 50 / df^2 times as far out. */
+#define GATE_PER_DOF 4.0
+#define GATE_PER_SQUARED_DOF 50.0
+/* Each outlier widens the gate by this, so a lasting shift gets in within a few rows. */
+#define GATE_OPENING 2.0
+/* Other rows narrow it by this, which halves it in 32 rows. */
+#define GATE_CLOSING 0.97857206208770
+
+/* ---- The warm-up, in which first rows are judged in hindsight ---- */
+
+/* They are judged at this count, which is the least that has usable quartiles... */
+#define WARMUP_FIRST_CHECK 8
+/* ...and at each doubling up to this one, when a running scale can take over. */
+#define WARMUP_ROWS 32
+/* In units of the deviation from the median that three rows in four stay within. */
+#define WARMUP_SPIKE 30.0
+
+/* ---- The adaptive model: its members ---- */
+
+/* Five plain memories, seven with a drifting level, and four whose slopes fade to zero.
+ * Member 14 has no slopes at all: it is the last value. */
+#define MEMBER_FORGETTING \
+    {0.9999, 0.998, 0.99, 0.96, 0.88, 0.999, 0.999, 0.999, \
+     0.999,  0.99,  0.97, 0.95, 0.91, 0.97,  0.9,   0.995}
+/* The level's variance per row, relative to the noise. */
+#define MEMBER_DRIFT {0, 0, 0, 0, 0, 0.003, 0.05, 0.5, 30, 0.1, 3, 0.3, 3, 0.02, 1e3, 10}
+/* A slope's prior precision, in rows' worth of its feature's variance. */
+#define MEMBER_PRIOR \
+    {0.1, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.003, 0.3, 0.006, 0.3, 0.3, 1, 1e9, 0.06}
+/* A top-up of the prior aims at the current slope times this. */
+#define MEMBER_AIM {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0}
+/* The two plain memories whose forecasts the correction also sees. */
+#define LONGEST_MEMBER 0
+#define MIDDLE_MEMBER 2
+/* Top-ups come every n rows, to cost O(n^2) a row, but within these counts: small models need
+ * no more of them, and the shortest memory has next to no prior left after the larger. */
+#define MEMBER_TOP_UP_LEAST 8
+#define MEMBER_TOP_UP_MOST 128
+/* A row's weight falls from errors of about the root of this many scales on. */
+#define MEMBER_ERROR_KNEE 8.0
+/* A row of this leverage has half its weight, so a spike in a feature bends no slope. */
+#define MEMBER_LEVERAGE_KNEE 30.0
+/* The level's variance after a jump, relative to the noise: in effect it starts afresh. */
+#define JUMP_DRIFT 1e6
+
+/* A feature's variance follows over about 125 moves, and one move counts as at most this many
+ * deviations, so a spike does not weaken the feature's prior for long. */
+#define FEATURE_RATE 0.008
+#define FEATURE_STEP_CAP 10.0
+/* A feature is rare, and may explain a wild error, while it has moved at most this often... */
+#define RARE_MOVES 40.0
+/* ...and in under about one row of this many, not counting a new stream's first moves. */
+#define RARE_ROWS 4.0
+#define RARE_GRACE 2.0
+/* Its slope's precision falls by at most this, which leaves the pivot four digits. */
+#define RARE_LOOSENING 1e-12
+
+/* ---- The adaptive model: blending ---- */
+
+/* Three blends weight a member by loss^-power. A longer average of the loss is surer, so it
+ * gets a higher power: 2, 16 and 64, as counts of squarings. */
+#define BLEND_LOSS_RATES {0.3, 0.03, 0.004}
+#define BLEND_SQUARINGS {1, 4, 6}
+/* Members start level, as if from this many rows, so that no early luck decides. */
+#define LOSS_PRIOR_ROWS 10.0
+/* In scales: one row cannot ruin a member, nor flatten the ranking when all of them miss. */
+#define LOSS_CAP 10.0
+/* Keeps the ratios of losses finite on a stream that is forecast exactly. */
+#define LOSS_FLOOR 0.05
+
+/* ---- The adaptive model: the target's history ---- */
+
+/* The target's centre and deviation, over about 200 rows: longer than most daily cycles. */
+#define TARGET_RATE 0.005
+/* The last five or so steps make the trend, and the last seven errors the bias. */
+#define TREND_RATE 0.2
+#define BIAS_RATE 0.15
+#define ERROR_SIZE_RATE 0.05
+/* In scales: one wild row must not become the trend or the bias. */
+#define HISTORY_CAP 4.0
+/* A quantised sensor repeats itself, so the scale is at least its step over this... */
+#define QUANTUM_SHARES 20.0
+/* ...and never below the rounding of the target itself. */
+#define RELATIVE_RESOLUTION 1e-12
+/* Moves of the target before errors can rank the members, before they have a scale, and before
+ * that scale is sure enough to cap them. */
+#define MOVES_TO_RANK 1
+#define MOVES_TO_SCALE 3
+#define MOVES_TO_CAP 8
+/* Rows before any error counts as wild, and before a constant target gets an interval. */
+#define ROWS_TO_JUDGE 8
+/* A target that repeats itself for longer is stuck, and says nothing about its errors. */
+#define STUCK_ROWS 100
+/* An error of this many deviations of the target is a spike, unless it lasts. */
+#define SPIKE 30.0
+/* Each spike widens that limit by the first of these, and each ordinary row narrows it by the
+ * second. At the third, after ten spikes in a row, any error is a jump. */
+#define SPIKE_OPENING 4.0
+#define SPIKE_CLOSING 0.7
+#define SPIKE_WIDE_OPEN 1e6
+/* A quiet row weighs more than a noisy one, by at most this factor either way. */
+#define QUIET_RANGE 10.0
+/* A feature's first move is forecast as if it had not moved, but twice as wide. */
+#define FIRST_MOVE_LEVERAGE 3.0
+
+/* ---- The adaptive model: the correction ---- */
+
+/* Its terms start at 0 with this many rows' worth of belief, and it remembers 1,000 rows. */
+#define CORRECTION_PRIOR 15.0
+#define CORRECTION_FADE 0.001
+/* Before any learning it leans this far towards the quick and the patient blend. */
+#define CORRECTION_LEAN 0.2
+/* In scales, so that one odd term cannot throw the forecast. */
+#define CORRECTION_TERM_CAP 8.0
+/* A row's weight halves at an error of the root of this many scales, as under Student's t. */
+#define CORRECTION_ERROR_KNEE 10.0
+/* An error beyond this many scales has no weight left, and must not overflow. */
+#define CORRECTION_ERROR_CAP 1e6
+/* How far the forecast's height above the target's centre counts, in deviations. */
+#define HEIGHT_CAP 3.0
+/* Rows between top-ups of the two small fits: a few percent of their memories. */
+#define TOP_UP_ROWS 64
+
+/* Two weeks of hourly rows, rounded up to whole vectors. */
+#define AUTOCORRELATION_LAGS 344
+#define AUTOCORRELATION_RATE 0.001
+/* A lag counts for what it has beyond this many standard errors: about 1% do by chance. */
+#define AUTOCORRELATION_THRESHOLD 2.5
+/* In scales, so that two spikes do not make a cycle. */
+#define AUTOCORRELATION_ERROR_CAP 2.5
+/* The thresholded average understates a cycle, so the correction sees it this much larger. */
+#define AUTOCORRELATION_GAIN 2.0
+/* Keeps the average finite before the first error. */
+#define AUTOCORRELATION_FLOOR 1e-9
+
+/* ---- The adaptive model: the scale and tails of its errors ---- */
+
+/* Running means of the absolute error over about 4, 20 and 400 rows. */
+#define SIZE_RATES {0.25, 0.05, 0.0025}
+/* One error raises a slow mean as if it were at most this many times the quick one. */
+#define SIZE_CAP 10.0
+/* The log scale's regression: rows' worth of belief in its start, and a memory of 2,000 rows. */
+#define SCALE_PRIOR 120.0
+#define SCALE_FADE 0.0005
+/* That start: the weights of recent errors, lasting errors, disagreement and magnitude. */
+#define SCALE_BY_RECENT 0.2
+#define SCALE_BY_LASTING 0.5
+#define SCALE_BY_DISAGREEMENT 0.1
+#define SCALE_BY_MAGNITUDE 0.2
+/* The constant term. Above 1, it is learned faster than the others. */
+#define SCALE_CONSTANT 2.0
+/* Caps on logs: a predictor spans a factor of 20 each way, and the result a factor of 55. */
+#define SCALE_PREDICTOR_CAP 3.0
+#define SCALE_LOG_CAP 4.0
+/* In scales. Student's score has levelled off long before. */
+#define SCALE_ERROR_CAP 100.0
+/* Of a Gaussian's deviation to its mean absolute value: the root of pi / 2. */
+#define GAUSSIAN_RATIO 1.2533
+
+/* 1 / df starts at 13 degrees of freedom. It stays between 100, which is all but Gaussian,
+ * and 2.4, which still has a variance. */
+#define TAIL_START 0.075
+#define TAIL_LEAST 0.01
+#define TAIL_MOST 0.42
+/* It is rounded to this many parts of 1, so that quantiles can be remembered. */
+#define TAIL_GRID 200.0
+/* Its gradient steps shrink as GAIN / (rows + DELAY) to a last rate that follows change. */
+#define TAIL_GAIN 0.15
+#define TAIL_DELAY 30.0
+#define TAIL_RATE 0.001
+#define TAIL_SLOPE_CAP 20.0
+
+/* A last multiplier on the width holds this share of misses, by steps that shrink likewise. */
+#define WIDTH_MISSES 0.05
+#define WIDTH_GAIN 4.0
+#define WIDTH_DELAY 150.0
+#define WIDTH_RATE 0.007
+/* Its log stays in this range, so a run of exact forecasts cannot close the interval. */
+#define WIDTH_LEAST (-0.5)
+#define WIDTH_MOST 1.0
+
+/* A long wait widens by (wait / usual wait)^power. White noise has a power of 0 and a random
+ * walk 0.5; it starts between them, and may go a little past the walk's for trends. */
+#define GAP_POWER_START 0.2
+#define GAP_POWER_MOST 0.75
+#define GAP_POWER_RATE 0.005
+/* The usual wait follows over about 50 rows. */
+#define WAIT_RATE 0.02
+/* The log of that ratio stays in this range: a burst of rows is not much easier to forecast,
+ * and a wait of 3,000 steps is as good as for ever. */
+#define LOG_GAP_LEAST (-2.0)
+#define LOG_GAP_MOST 8.0

@@ -1,0 +1,44 @@
+cimport cython
+
+
+@cython.final
+cdef class History:
+    # The latest targets, in a ring that grows to `depth`. NaN is a row that had none.
+    cdef double *ring
+    cdef Py_ssize_t depth, capacity, count, newest
+    # Rows with no target since then, and the first of them by identity: its place and time.
+    cdef Py_ssize_t gaps
+    cdef dict asked
+    cdef dict held  # by feature: its value and time
+    cdef tuple waiting  # a held target that no row has used yet, and its time
+    cdef tuple previous  # the last reading and its time, to tell a duplicate
+    cdef dict categories  # by column: each feature's name, by what its spellings share
+    cdef dict units  # by column
+
+
+@cython.final
+cdef class FeatureBuilder:
+    cdef object spec, readings
+    cdef list features, derived, numeric_names, labels, spellings, lags, waves
+    cdef const double[:, ::1] cells
+    cdef bint has_labels
+    cdef double hold, dedupe
+    cdef Py_ssize_t max_categories
+
+    # The row that `build` made.
+    cdef list names
+    cdef double *values
+    cdef double y, seconds
+    cdef bint over_limit  # its problem is one that more rows will only run into again
+    cdef list new_categories
+    # What `commit` makes of it.
+    cdef bint takes_place, is_duplicate
+    cdef Py_ssize_t gaps
+    cdef double own_target
+    cdef tuple identity, previous
+    cdef dict held, units
+    cdef list units_of_row
+
+    cdef int use(self, readings) except -1
+    cdef object build(self, History history, Py_ssize_t row, problem)
+    cdef int commit(self, History history, bint used) except -1

@@ -1,1 +1,0 @@
-"""Transports and formats: bytes in, readings out. Knows no model."""

@@ -1,0 +1,95 @@
+# Plain decimal numbers, rounded exactly as by Python's float.
+
+cdef enum:
+    LONGEST_NUMBER = 63
+    EXACT_POWERS = 22  # of ten, in a double
+cdef double POWERS[EXACT_POWERS + 1]
+for _power in range(EXACT_POWERS + 1):
+    POWERS[_power] = float(f"1e{_power}")
+
+
+cdef double plain_number(Span text, char mark) noexcept:
+    """NaN for anything else."""
+    cdef const char *at = text.start
+    cdef const char *point = NULL
+    cdef uint64_t digits = 0
+    cdef int count = 0, power = 0, exponent = 0
+    cdef char copy[LONGEST_NUMBER + 1]
+    if at == text.end or text.end - at > LONGEST_NUMBER:
+        return NAN
+    cdef bint negative = at[0] == c'-', small
+    at += negative or at[0] == c'+'
+    while at < text.end:
+        if is_digit(at[0]):
+            digits = 10 * digits + (at[0] - c'0')
+            count += 1
+            power -= point != NULL
+        elif at[0] == mark and not point:
+            point = at
+        else:
+            break
+        at += 1
+    if count == 0 or (mark == c',' and point == at - 1):
+        return NAN
+    if at < text.end - 1 and at[0] in b"eE":
+        small = at[1] == c'-'
+        at += 1 + (at < text.end - 2 and at[1] in b"-+")
+        while at < text.end and is_digit(at[0]) and exponent < 1000:
+            exponent = 10 * exponent + (at[0] - c'0')
+            at += 1
+        power += -exponent if small else exponent
+    if at != text.end:
+        return NAN
+    cdef double value = digits
+    # Clinger's case: both factors are exact, so their product is rounded once.
+    if count <= 19 and digits <= <uint64_t> 1 << 53 and -EXACT_POWERS <= power <= EXACT_POWERS:
+        value = value / POWERS[-power] if power < 0 else value * POWERS[power]
+        return -value if negative else value
+    memcpy(copy, text.start, text.end - text.start)
+    copy[text.end - text.start] = 0
+    if point:
+        copy[point - text.start] = c'.'
+    return PyOS_string_to_double(copy, NULL, NULL)
+
+
+cdef inline double number_of(cell, char mark) except? -1:
+    if type(cell) is str:
+        return plain_number(text_of(cell), mark)
+    if PyFloat_Check(cell):
+        return PyFloat_AS_DOUBLE(cell)
+    return cell if type(cell) is int and -1e18 < cell < 1e18 else NAN
+
+
+def read_numbers(cells, double[::1] values, bint comma):
+    """Fill `values` from a list or a `GridColumn`. Returns the places of the cells that are left
+    as NaN for a closer look."""
+    cdef list odd = [], listed = cells if type(cells) is list else None
+    cdef GridColumn column = cells if listed is None else None
+    cdef char mark = c',' if comma else c'.'
+    cdef Py_ssize_t i
+    if len(cells) > values.shape[0]:
+        raise ValueError("the cells do not fit the array")
+    for i in range(len(cells)):
+        if listed is None:
+            values[i] = plain_number(trimmed(cell_at(column, i)), mark)
+        else:
+            values[i] = number_of(listed[i], mark)
+        if not fabs(values[i]) <= LARGEST:
+            values[i] = NAN
+            odd.append(i)
+    return odd
+
+
+def read_named_numbers(list rows, list names, double[:, ::1] values, bint comma):
+    """Fill a row of `values` for each name that is not None, from dicts that all have plain
+    numbers under them. Returns whether they do."""
+    cdef Py_ssize_t i, k
+    if len(names) > values.shape[0] or len(rows) > values.shape[1]:
+        raise ValueError("the cells do not fit the array")
+    for i in range(len(rows)):
+        for k in range(len(names)):
+            if names[k] is not None:
+                values[k, i] = number_of(rows[i].get(names[k]), c',' if comma else c'.')
+                if not fabs(values[k, i]) <= LARGEST:
+                    return False
+    return True

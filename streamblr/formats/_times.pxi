@@ -1,0 +1,194 @@
+# ISO 8601 and Unix times, as seconds since 1970 and as records show them.
+
+cdef struct Moment:
+    int64_t seconds  # since 1970, in UTC
+    int nanoseconds
+    int offset       # of its zone in seconds, or NO_ZONE
+
+cdef enum:
+    NO_ZONE = -1000000
+    DAY = 86400
+    ERA = 146097  # days in 400 years
+    MARCH_OF_YEAR_0 = -719468  # in days since 1970. Years that start in March end in a leap day
+
+cdef int64_t FIRST_SECOND = -62135596800, LAST_SECOND = 253402300799  # of the years 1 to 9999
+# Unix time is read in the unit that puts it between these seconds, which are in 1973 and 5138.
+cdef int64_t LEAST_UNIX = 100000000, MOST_UNIX = 100000000000
+
+
+cdef inline int64_t floor_divide(int64_t a, int64_t b) noexcept:
+    return a // b - (a % b < 0)
+
+
+cdef int64_t days_since_1970(int year, int month, int day) noexcept:
+    year -= month < 3
+    return (
+        MARCH_OF_YEAR_0 + 365 * year + year // 4 - year // 100 + year // 400
+        + (153 * ((month + 9) % 12) + 2) // 5 + day - 1
+    )
+
+
+cdef inline int read_digits(const char *at, int count) noexcept:
+    """-1 unless they are all digits."""
+    cdef int value = 0, k
+    for k in range(count):
+        if not is_digit(at[k]):
+            return -1
+        value = 10 * value + (at[k] - c'0')
+    return value
+
+
+cdef inline char *write_digits(char *at, char before, int value, int count) noexcept:
+    cdef int k
+    at[0] = before
+    for k in range(count):
+        at[count - k] = c'0' + value % 10
+        value //= 10
+    return at + count + 1
+
+
+cdef bint read_iso(Span text, Moment *moment) noexcept:
+    """2024-03-13, then perhaps 18:05, seconds, their fraction, and Z or +01:00."""
+    cdef const char *at = text.start
+    cdef int hour = 0, minute = 0, second = 0, scale = 100000000, zone_hour, zone_minute
+    if text.end - at < 10 or at[4] != c'-' or at[7] != c'-':
+        return False
+    cdef int year = read_digits(at, 4), month = read_digits(at + 5, 2), day = read_digits(at + 8, 2)
+    if year < 1 or not 1 <= month <= 12 or day < 1:
+        return False
+    cdef int64_t days = days_since_1970(year, month, day)
+    if day > 28 and days >= days_since_1970(year + month // 12, month % 12 + 1, 1):
+        return False
+    moment.nanoseconds, moment.offset = 0, NO_ZONE
+    at += 10
+    if text.end - at >= 6 and at[0] in b"T " and at[3] == c':':
+        hour, minute = read_digits(at + 1, 2), read_digits(at + 4, 2)
+        at += 6
+        if text.end - at >= 3 and at[0] == c':':
+            second = read_digits(at + 1, 2)
+            at += 3
+            if text.end - at >= 2 and at[0] == c'.' and is_digit(at[1]):
+                at += 1
+                while at < text.end and is_digit(at[0]):
+                    moment.nanoseconds += scale * (at[0] - c'0')
+                    scale //= 10
+                    at += 1
+        if text.end - at == 1 and at[0] == c'Z':
+            moment.offset, at = 0, text.end
+        elif text.end - at == 6 and at[0] in b"-+" and at[3] == c':':
+            zone_hour, zone_minute = read_digits(at + 1, 2), read_digits(at + 4, 2)
+            if not (0 <= zone_hour < 24 and 0 <= zone_minute < 60):
+                return False
+            moment.offset = (-60 if at[0] == c'-' else 60) * (60 * zone_hour + zone_minute)
+            at = text.end
+    moment.seconds = DAY * days + 3600 * hour + 60 * minute + second
+    moment.seconds -= 0 if moment.offset == NO_ZONE else moment.offset
+    return at == text.end and 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60
+
+
+cdef Moment from_ticks(int64_t ticks, int64_t per_second, int offset) noexcept:
+    cdef int64_t rest = ticks % per_second
+    rest += per_second * (rest < 0)
+    return Moment(floor_divide(ticks, per_second), rest * (1000000000 // per_second), offset)
+
+
+cdef bint read_unix(cell, int64_t per_second, Moment *moment) except -1:
+    """With no unit given, each unit's plausible dates are a thousandfold apart."""
+    cdef double number
+    cdef int64_t ticks = 0, unit = per_second or 1
+    cdef Span text
+    if type(cell) is str:
+        text = text_of(cell)
+        number = plain_number(text, c'.')
+    elif type(cell) is int and -9e18 < cell < 9e18 or PyFloat_Check(cell):
+        number = cell
+    else:
+        return False
+    if not fabs(number) < 9e18 or (not per_second and fabs(number) < LEAST_UNIX):
+        return False
+    while not per_second and fabs(number) >= <double> MOST_UNIX * unit:
+        unit *= 1000
+    if number == floor(number):
+        ticks = cell if type(cell) is int else <int64_t> number
+        if type(cell) is str and fabs(number) > 1e15 and cell.strip().lstrip("-").isdigit():
+            ticks = int(cell)  # a double has no room for nanoseconds
+        moment[0] = from_ticks(ticks, unit, 0)
+    else:
+        number /= unit
+        moment[0] = from_ticks(<int64_t> rint(1e6 * (number - floor(number))), 1000000, 0)
+        moment.seconds += <int64_t> floor(number)
+    return FIRST_SECOND <= moment.seconds <= LAST_SECOND
+
+
+cdef inline double seconds_of(Moment moment) noexcept:
+    return <double> (1000000 * moment.seconds + moment.nanoseconds // 1000) / 1e6
+
+
+cdef str show(Moment moment):
+    """As `datetime.isoformat`, with nanoseconds where there are any."""
+    cdef char text[48]
+    cdef int offset = 0 if moment.offset == NO_ZONE else moment.offset
+    cdef int64_t days = floor_divide(moment.seconds + offset, DAY)
+    cdef int second = moment.seconds + offset - DAY * days
+    cdef int era = (days - MARCH_OF_YEAR_0) // ERA, day = (days - MARCH_OF_YEAR_0) % ERA
+    cdef int year = (day - day // 1460 + day // 36524 - day // (ERA - 1)) // 365
+    day -= 365 * year + year // 4 - year // 100
+    cdef int month = (5 * day + 2) // 153
+    cdef char *at = write_digits(text, 0, 400 * era + year + (month >= 10), 4)
+    at = write_digits(at, c'-', (month + 2) % 12 + 1, 2)
+    at = write_digits(at, c'-', day - (153 * month + 2) // 5 + 1, 2)
+    at = write_digits(at, c'T', second // 3600, 2)
+    at = write_digits(at, c':', second // 60 % 60, 2)
+    at = write_digits(at, c':', second % 60, 2)
+    if moment.nanoseconds % 1000:
+        at = write_digits(at, c'.', moment.nanoseconds, 9)
+    elif moment.nanoseconds:
+        at = write_digits(at, c'.', moment.nanoseconds // 1000, 6)
+    if moment.offset != NO_ZONE:
+        at = write_digits(at, c'-' if offset < 0 else c'+', abs(offset) // 3600, 2)
+        at = write_digits(at, c':', abs(offset) // 60 % 60, 2)
+        if offset % 60:
+            at = write_digits(at, c':', abs(offset) % 60, 2)
+    return PyUnicode_FromStringAndSize(text + 1, at - text - 1)
+
+
+def read_times(list cells, double[::1] seconds, bint iso, bint unix, int64_t per_second):
+    """Fill `seconds`, and return the times as text. Both are NaN or None where a cell is not
+    one of the chosen kinds."""
+    cdef list shown = []
+    cdef Moment moment
+    cdef Py_ssize_t i
+    if len(cells) > seconds.shape[0]:
+        raise ValueError("the cells do not fit the array")
+    for i in range(len(cells)):
+        cell = cells[i]
+        if iso and isinstance(cell, datetime):
+            cell = cell.isoformat()
+        if (iso and type(cell) is str and read_iso(text_of(cell), &moment)) or (
+            unix and read_unix(cell, per_second, &moment)
+        ):
+            seconds[i] = seconds_of(moment)
+            shown.append(show(moment))
+        else:
+            seconds[i] = NAN
+            shown.append(None)
+    return shown
+
+
+def read_ticks(const int64_t[:] ticks, int64_t per_second, const int64_t[:] offsets,
+               double[::1] seconds):
+    """The same for a frame's column of times, with its zone's offsets in seconds if it has one."""
+    cdef list shown = []
+    cdef Moment moment
+    cdef Py_ssize_t i
+    if ticks.shape[0] > seconds.shape[0] or (offsets is not None and len(offsets) < len(ticks)):
+        raise ValueError("the times do not fit the array")
+    for i in range(ticks.shape[0]):
+        moment = from_ticks(ticks[i], per_second, NO_ZONE if offsets is None else offsets[i])
+        if ticks[i] != INT64_MIN and FIRST_SECOND <= moment.seconds <= LAST_SECOND:
+            seconds[i] = seconds_of(moment)
+            shown.append(show(moment))
+        else:
+            seconds[i] = NAN
+            shown.append(None)
+    return shown

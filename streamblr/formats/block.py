@@ -1,0 +1,140 @@
+"""A batch of rows whose cells are still as the source spelt them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Cells: TypeAlias = Mapping[str, Any]
+# The column that holds a name, given the names that there are.
+Locate: TypeAlias = Callable[[Cells], str | None]
+
+MAX_COLUMNS = 20_000
+# A block's columns stay in the processor's cache, and signals get their turn between blocks.
+BLOCK_ROWS = 16_384
+# Starts the name of a column that has none of its own, or of another name for a column.
+HIDDEN = "\0"
+
+
+class _Absent:
+    """The cell of a message that does not mention its column, as opposed to a null."""
+
+
+ABSENT = _Absent()
+
+
+class Problem(NamedTuple):
+    """Why a row cannot be used. Problems are counted by kind."""
+
+    kind: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}" if self.detail else self.kind
+
+
+class Label(str):
+    """Text that its format declares to be text, even if it is all digits."""
+
+
+class Block(ABC):
+    size: int
+    problems: dict[int, Problem]  # of the rows that could not be split into cells
+    delimiter: str | None = None
+    time_column: str | None = None  # for a format that has one of its own
+    arrivals: Sequence[float] | None = None  # each row's time of arrival
+    backlog = False  # the rows waited somewhere, so their arrivals say little
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the columns that any row has."""
+
+    @abstractmethod
+    def column(self, name: str, locate: Locate) -> Any:
+        """A list or an array of cells. `locate` is asked wherever there is no such name."""
+
+    @abstractmethod
+    def row(self, index: int) -> Cells: ...
+
+    @abstractmethod
+    def _cut(self, rows: slice) -> Block: ...
+
+    def part(self, start: int, stop: int) -> Block:
+        if start == 0 and stop >= self.size:
+            return self
+        part = self._cut(slice(start, stop))
+        part.problems = {i - start: why for i, why in self.problems.items() if start <= i < stop}
+        part.delimiter, part.time_column = self.delimiter, self.time_column
+        part.arrivals, part.backlog = self.arrivals and self.arrivals[start:stop], self.backlog
+        return part
+
+
+class Table(Block):
+    """Rows that all have the same columns."""
+
+    def __init__(self, columns: Mapping[str, Any], size: int) -> None:
+        self.columns, self.size, self.problems = columns, size, {}
+
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def column(self, name: str, locate: Locate) -> Any:
+        found = name if name in self.columns else locate(self.columns)
+        return [ABSENT] * self.size if found is None else self.columns[found]
+
+    def row(self, index: int) -> Cells:
+        return {name: self.columns[name][index] for name in self.columns}
+
+    def _cut(self, rows: slice) -> Block:
+        return Table(_Sliced(self.columns, rows), len(range(self.size)[rows]))
+
+
+class _Sliced(Mapping[str, Any]):
+    """Cuts a column only when it is asked for: a wide frame has many that never are."""
+
+    def __init__(self, columns: Mapping[str, Any], rows: slice) -> None:
+        self._columns, self._rows = columns, rows
+        self._cut: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._cut:
+            self._cut[name] = self._columns[name][self._rows]
+        return self._cut[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Any:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+class Messages(Block):
+    """Rows that each name their own values."""
+
+    def __init__(self, rows: list[Cells]) -> None:
+        self.rows, self.size, self.problems = rows, len(rows), {}
+
+    @classmethod
+    def of(cls, parsed: Sequence[Cells | Problem]) -> Messages:
+        block = cls([{} if isinstance(row, Problem) else row for row in parsed])
+        block.problems = {i: row for i, row in enumerate(parsed) if isinstance(row, Problem)}
+        return block
+
+    def names(self) -> list[str]:
+        return list({name: None for row in self.rows for name in row})
+
+    def column(self, name: str, locate: Locate) -> Any:
+        return [
+            row[name] if name in row else ABSENT if (found := locate(row)) is None else row[found]
+            for row in self.rows
+        ]
+
+    def row(self, index: int) -> Cells:
+        return self.rows[index]
+
+    def _cut(self, rows: slice) -> Block:
+        return Messages(self.rows[rows])

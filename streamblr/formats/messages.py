@@ -1,0 +1,129 @@
+"""Formats in which each line names its own values: JSON, name:value pairs, line protocol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from ..sources.base import Delivery, Message
+from ..sources.lines import FAULTS, MAX_LINE, TOO_LONG
+from .block import MAX_COLUMNS, Cells, Label, Messages, Problem
+from .json_rows import parse_json
+from .parser import Parsed
+
+_TOO_WIDE = Problem("too wide", f"more than {MAX_COLUMNS:,} values")
+
+_PAIR = re.compile(r"([^\W\d][\w.]*+) *+[:=] *+([^\s,;:=]++)[\s,;]*+")
+
+
+def parse_pairs(line: str) -> Cells | Problem:
+    """temp:20.5,hum:50 or temp=20.5 hum=50, as microcontrollers print."""
+    cells, end = {}, 0
+    line = line.strip()
+    while match := _PAIR.match(line, end):
+        cells[match[1]], end = match[2], match.end()
+    if len(cells) > MAX_COLUMNS:
+        return _TOO_WIDE
+    return cells if end == len(line) else Problem("not name:value pairs")
+
+
+# Possessive, so that no line can make matching slow.
+_NAME = r"(?:[^\\ ,=]|\\.)++"
+_VALUE = r'"(?:[^\\"]|\\.)*+"|[^ ,"]++'
+_FIELD = rf"{_NAME}=(?:{_VALUE})"
+_POINT = re.compile(
+    rf"((?:[^\\ ,]|\\.)++)((?:,{_NAME}={_NAME})*+) ++({_FIELD}(?:,{_FIELD})*+)(?: ++(-?\d++))?"
+)
+_TAGS = re.compile(rf",({_NAME})=({_NAME})")
+_FIELDS = re.compile(rf"({_NAME})=({_VALUE})")
+
+
+def _unescaped(text: str, special: str = " ,=") -> str:
+    """Before any other character, a backslash stands for itself."""
+    return re.sub(rf"\\([{special}\\])", r"\1", text) if "\\" in text else text
+
+
+def is_influx(line: str) -> bool:
+    return bool(_POINT.fullmatch(line.strip()))
+
+
+def parse_influx(line: str) -> Cells | Problem:
+    """The measurement, tags and fields by name, and the timestamp as "time"."""
+    match = _POINT.fullmatch(line.strip())
+    if not match:
+        return Problem("not line protocol")
+    if line.count("=") > MAX_COLUMNS:
+        return _TOO_WIDE
+    measurement, tags, fields, stamp = match.groups()
+    cells: dict[str, Any] = {"measurement": Label(_unescaped(measurement, " ,"))}
+    cells |= {_unescaped(name): Label(_unescaped(value)) for name, value in _TAGS.findall(tags)}
+    for name, value in _FIELDS.findall(fields):
+        if value[0] == '"':
+            value = _unescaped(value[1:-1], '"')
+        elif value in ("t", "T", "f", "F"):
+            value = value in "tT"
+        elif re.fullmatch(r"[-+]?\d+[iu]", value):
+            value = value[:-1]
+        cells[_unescaped(name)] = value
+    if stamp:
+        cells["time"] = stamp
+    return cells
+
+
+def _rows_by(format: str, tag: str | None) -> Callable[[str], list[Cells | Problem]]:
+    if format == "json":
+        return partial(parse_json, tag=tag)
+    parse = parse_influx if format == "influx" else parse_pairs
+    return lambda line: [parse(line)]
+
+
+class LineParser:
+    def __init__(self, format: str, tag: str | None) -> None:
+        self._format, self._parse = format, _rows_by(format, tag)
+
+    def read(self, lines: list[str], first: int, last: bool) -> Iterator[Parsed]:
+        rows: list[Cells | Problem] = []
+        numbers, headings = [], []
+        for number, line in enumerate(lines, first):
+            if line.lstrip().startswith(("#", "//")):
+                headings.append(number)
+            elif line.strip(" \t\x1a"):
+                rows += [Problem(*FAULTS[line])] if line in FAULTS else self._parse(line)
+                numbers += [number] * (len(rows) - len(numbers))
+        block = Messages.of(rows)
+        block.time_column = "time" if self._format == "influx" else None
+        yield Parsed(block, numbers, first + len(lines) - 1, headings, {"format": self._format})
+
+
+def parse_delivery(delivery: Delivery, by_topic: bool, tag: str | None) -> Parsed:
+    """Each message may be of another format. `by_topic`: models are kept by topic."""
+    rows: list[Cells | Problem] = []
+    numbers, arrivals, stamped = [], [], False
+    for number, message in enumerate(delivery.messages, delivery.first):
+        text = message.payload.decode("utf-8-sig", "backslashreplace").strip()
+        lines = [line for line in text.split("\n") if line.strip() and line.lstrip()[0] != "#"]
+        if len(message.payload) > MAX_LINE:
+            found: list[Cells | Problem] = [Problem(*FAULTS[TOO_LONG])]
+        elif text.startswith(("{", "[")):
+            found = parse_json(text, tag)
+        elif lines and "=" in text and is_influx(lines[0]):
+            found, stamped = list(map(parse_influx, lines)), True
+        else:
+            found = [_bare_value(message, text, by_topic)]
+        topic = {"topic": message.topic}
+        rows += [row if isinstance(row, Problem) else {**topic, **row} for row in found]
+        numbers += [number] * len(found)
+        arrivals += [message.arrival] * len(found)
+    block = Messages.of(rows)
+    block.arrivals, block.backlog = arrivals, delivery.backlog
+    block.time_column = "time" if stamped else None
+    return Parsed(block, numbers, delivery.first + len(delivery.messages) - 1, (), None)
+
+
+def _bare_value(message: Message, text: str, by_topic: bool) -> Cells:
+    if by_topic:  # home/kitchen/humidity is the humidity of home/kitchen
+        device, _, name = message.topic.removesuffix("/state").rpartition("/")
+        return {"topic": device or name, name: text.strip('"')}
+    return {message.topic: text.strip('"')}

@@ -1,0 +1,156 @@
+"""A source's lines or messages as blocks: recognising each stream's format, then parsing it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from ..sources.base import Delivery, Lines, Stream
+from .block import Messages
+from .header import (
+    DELIMITERS,
+    Header,
+    body_rows,
+    explain_missing_header,
+    find_header,
+    has_data,
+    split,
+)
+from .json_rows import DocumentParser
+from .messages import LineParser, is_influx, parse_delivery, parse_pairs
+from .names import matches
+from .numbers import looks_missing
+from .parser import Parsed, Parser
+from .table import TableParser
+
+_SAMPLE_LINES = 1000
+_SAMPLE_CHARACTERS = 1 << 21
+# A live source with no header after this many lines is not going to send one.
+_PATIENCE_LINES = 50
+# Rows that trickle in must not wait longer than this for a full sample.
+_PATIENCE_SECONDS = 0.25
+
+Layout = dict[str, Any]
+
+
+class Hints(NamedTuple):
+    """What the user has said about the format."""
+
+    target: str
+    format: str | None = None
+    columns: Sequence[str] = ()
+    delimiter: str | None = None
+    tag: str | None = None
+    by_topic: bool = False  # models are kept by MQTT topic
+
+
+class FormatReader:
+    def __init__(self, hints: Hints, live: bool, layout: Layout | None = None) -> None:
+        self._hints, self._live = hints, live
+        self.layout = layout  # the latest: a rotated file or a device may not repeat its header
+        self._newest: Stream | None = None
+        self._parsers: dict[Stream, Parser] = {}
+        self._samples: dict[Stream, tuple[list[str], float]] = {}
+
+    def read(self, batch: Lines | Delivery) -> Iterator[Parsed]:
+        if isinstance(batch, Delivery):
+            yield parse_delivery(batch, self._hints.by_topic, self._hints.tag)
+            return
+        for parsed in self._read_lines(batch):
+            parsed.block.arrivals = [batch.arrival] * parsed.block.size if self._live else None
+            parsed.block.backlog = batch.backlog
+            if batch.stream is self._newest:
+                self.layout = parsed.layout or self.layout
+            yield parsed
+        if batch.last:
+            self._parsers.pop(batch.stream, None)
+            self._samples.pop(batch.stream, None)
+
+    def _read_lines(self, batch: Lines) -> Iterator[Parsed]:
+        stream, lines, first = batch.stream, batch.lines, batch.first
+        if stream not in self._parsers and stream.layout:
+            self._newest = stream
+            self._parsers[stream] = self._parser(stream.layout, started=True)
+        if stream not in self._parsers:
+            sample, since = self._samples.pop(stream, None) or ([], time.monotonic())
+            first, lines = first - len(sample), sample + lines
+            layout, skip = self._recognise(lines, batch, since) or (None, len(lines))
+            if not layout and not batch.last:
+                self._samples[stream] = lines, since if sample else time.monotonic()
+                return
+            above = [number for number, line in enumerate(lines[:skip], first) if line.strip()]
+            yield Parsed(Messages([]), (), first + skip - 1, above, None)
+            if not layout:
+                return
+            first, lines, self._newest = first + skip, lines[skip:], stream
+            self._parsers[stream] = self._parser(layout, started=False, sample=lines)
+        yield from self._parsers[stream].read(lines, first, batch.last)
+
+    def _parser(self, layout: Layout, started: bool, sample: Sequence[str] = ()) -> Parser:
+        fields, hints = dict(layout), self._hints
+        kind = fields.pop("format")
+        if kind == "csv":
+            rows = body_rows(list(sample[:_SAMPLE_LINES]), 0, fields["delimiter"])
+            return TableParser(Header(**fields), hints.target, started, rows)
+        return DocumentParser(hints.tag) if kind == "json-document" else LineParser(kind, hints.tag)
+
+    def _recognise(self, lines: list[str], batch: Lines, since: float) -> tuple[Layout, int] | None:
+        """The layout and how many lines precede the rows, or None while too few lines tell."""
+        size = count = 0
+        while count < min(len(lines), _SAMPLE_LINES) and size < _SAMPLE_CHARACTERS:
+            size, count = size + len(lines[count]), count + 1
+        full = count == _SAMPLE_LINES or size >= _SAMPLE_CHARACTERS
+        paused = not batch.lines or time.monotonic() - since > _PATIENCE_SECONDS
+        if not (full or batch.last or (paused and batch.may_wait)):
+            return None
+        final = full or count >= _PATIENCE_LINES or (batch.last and not self._live)
+        return self._sniff(lines[:count], final)
+
+    def _sniff(self, lines: list[str], final: bool) -> tuple[Layout, int] | None:
+        hints = self._hints
+        content = [line.strip() for line in lines if line.strip()]
+        if not content:
+            return None
+        kind = hints.format or (None if hints.columns else _message_format(content, hints.target))
+        if kind == "json":
+            return {"format": "json-document" if _spans_lines(content) else "json"}, 0
+        if kind in ("influx", "pairs"):
+            return {"format": kind}, 0
+        delimiters = [hints.delimiter] if hints.delimiter else DELIMITERS
+        if found := find_header(lines, hints.target, hints.columns, delimiters, final):
+            return {"format": "csv", **asdict(found[0])}, found[1]
+        layout = self.layout or {}
+        if layout.get("format") == "csv":
+            delimiter, names = layout["delimiter"], layout["names"]
+            like_rows = layout["labelled"] or any(c.lstrip('"-')[:1].isdigit() for c in content[:2])
+            found = find_header(lines, hints.target, names, [delimiter], final=False)
+            if like_rows and found and not _starts_with_names(content[0], delimiter, len(names)):
+                return layout, 0
+        if final:
+            raise explain_missing_header(lines, hints.target)
+        return None
+
+
+def _starts_with_names(line: str, delimiter: str, width: int) -> bool:
+    """A header that lacks the target is another table's, not a sign that none was sent."""
+    cells = split(line, delimiter)
+    return len(cells) == width and not has_data(cells) and not any(map(looks_missing, cells))
+
+
+def _spans_lines(lines: list[str]) -> bool:
+    return lines[0][0] == "[" or lines[0] == "{" or all(line.endswith("},") for line in lines[:2])
+
+
+def _message_format(lines: list[str], target: str) -> str | None:
+    if lines[0] == "[" or lines[0].startswith("[{"):
+        return "json"
+    lines = [line[:10_000] for line in lines if line[0] != "#"] or ["#"]
+    if lines[0][0] == "{" or 2 * sum(line[0] == "{" for line in lines) >= len(lines):
+        return "json"
+    # A logger's preamble is often pairs too, one to a line.
+    pairs = [cells for cells in map(parse_pairs, lines) if isinstance(cells, dict)]
+    if 2 * len(pairs) > len(lines) and any(len(c) > 1 or matches(target, list(c)) for c in pairs):
+        return "pairs"
+    return "influx" if 2 * sum(map(is_influx, lines)) >= len(lines) else None

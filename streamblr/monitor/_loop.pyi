@@ -1,0 +1,54 @@
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..features.builder import FeatureBuilder, History
+from ..formats.block import Problem
+from ..formats.readings import Readings
+from .fleet import Fleet
+from .records import Record, Scores
+
+NUMBER_FIELDS: tuple[str, ...]
+STATUSES: tuple[str, ...]
+
+class Outcome(IntEnum):
+    SKIPPED = 0
+    PREDICTED = 1
+    LEARNED = 2
+    ANOMALY = 3
+
+class Series:
+    key: str | None
+    text: str | None
+    model: Any
+    history: History
+    counts: dict[str, float]
+    reserved: int
+    last_seen: float
+    def __init__(self, key: str | None, text: str | None, model: Any, history: History) -> None: ...
+
+class Results:
+    size: int
+    first_row: int
+    numbers: NDArray[np.float64]
+    outcomes: NDArray[np.uint8]
+    times: list[Any] | None
+    keys: list[str | None] | None
+    problems: dict[int, Problem]
+    refusal: Problem | None
+    last_target: int
+    def records(self) -> list[Record]: ...
+
+def run(
+    readings: Readings,
+    builder: FeatureBuilder,
+    fleet: Fleet,
+    scores: Scores,
+    first_row: int,
+    level: float,
+    alarm_rate: float,
+    stop_at_limit: bool,
+    now: float,
+) -> Results: ...

@@ -1,0 +1,187 @@
+"""Every key's series, within the limits on keys and memory."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from .._estimator import Estimator
+from ..features.builder import History
+from ..formats.block import Problem
+from ..formats.labels import distinct_key, key_identity, plain_key
+from ..state.model import ModelState
+from ._loop import Series
+from .spec import Spec
+
+MAX_KEY = 200
+# When memory runs short, the models of keys that have been idle this long go to disk.
+IDLE_SECONDS = 3600.0
+_SEARCH_SECONDS = 60.0
+# A series's Python objects, and each feature's name in them.
+_SERIES_BYTES, _NAME_BYTES = 2000, 150
+_LONG_KEY = Problem(f"a key longer than {MAX_KEY} characters")
+
+
+class Fleet:
+    def __init__(self, spec: Spec, template: Estimator) -> None:
+        self.template, self._spec, self._features = template, spec, spec.feature_spec()
+        self.series: dict[str | None, Series] = {}  # by key as records show it, in order
+        self.by_text: dict[str | None, Series] = {}  # as rows spell it
+        self._by_identity: dict[str | None, Series] = {}
+        # Keys with held values but no target yet. They have no model, and count for no limit.
+        self.candidates: dict[str | None, Series] = {}
+        self.memory = 0
+        self._parking = _Parking()
+        self._searched = -math.inf
+        self._sizes: dict[int, int] = {}
+        self._too_many = Problem(
+            f"more than {spec.max_keys:,} keys", "check --key, or raise --max-keys"
+        )
+        self.too_large = Problem(
+            f"the models need more than {spec.max_memory / 1e6:,.0f} MB",
+            "check --key and --category, or raise --max-memory",
+        )
+
+    def is_limit(self, problem: Problem) -> bool:
+        return problem in (self._too_many, self.too_large)
+
+    def find(self, key: str | None, has_target: bool) -> tuple[Series | None, Problem | None]:
+        """The series for a row, or why there is none. Only a target brings a new key a model."""
+        if key is None and self._spec.key:
+            return None, None
+        shown = plain_key(key) if key and len(self._spec.key) > 1 else key
+        if len(shown or "") > MAX_KEY:
+            return None, _LONG_KEY
+        identity = key and key_identity(key)
+        series = self.by_text.get(key) or self._by_identity.get(identity) or self._claim(key, shown)
+        if series:
+            if len(self.by_text) < 4 * len(self.series):
+                self.by_text[key] = series
+            problem = self._wake(series)
+            return None if problem else series, problem
+        series = self.candidates.pop(identity, None)
+        series = series or Series(shown, key, self.template, History(self._features))
+        if series.key in self.series:
+            series.key = distinct_key(key or "", self.series)
+        problem = None
+        if has_target:
+            problem = self._too_many if len(self.series) >= self._spec.max_keys else None
+            if not (problem := problem or self.make_room(series, 0)):
+                series.model = self.template.clone()
+                self._enter(series)
+                return series, None
+        if self._spec.hold:
+            self.candidates[identity] = series
+            if len(self.candidates) > max(self._spec.max_keys, 1000):
+                del self.candidates[next(iter(self.candidates))]
+        return None if problem else series, problem
+
+    def _claim(self, key: str | None, shown: str | None) -> Series | None:
+        """A stored key such as a/b/c belongs to the first pair of parts that spells it."""
+        series = self.series.get(shown)
+        if not key or not series or series.text is not None:
+            return None
+        series.text = key
+        self._enter(series)
+        return series
+
+    def _enter(self, series: Series) -> None:
+        self.series[series.key] = series
+        if (text := series.text) or not self._spec.key:
+            self.by_text[text] = series
+            self._by_identity.setdefault(text and key_identity(text), series)
+
+    def add(self, series: Series) -> None:
+        """One that was saved. Past the limit on memory, its model waits on disk."""
+        self._enter(series)
+        series.last_seen = -math.inf
+        series.reserved = self.bytes_for(len(series.model._names()))
+        self.memory += series.reserved
+        if self.memory > self._spec.max_memory:
+            self._park(series)
+
+    def bytes_for(self, features: int) -> int:
+        if features not in self._sizes:
+            # A model refuses a row that would take it past its own limit.
+            size = self.template._bytes(min(features, self.template.max_features))
+            lags = 8 * max(self._spec.lags, default=0)
+            self._sizes[features] = size + lags + _SERIES_BYTES + _NAME_BYTES * features
+        return self._sizes[features]
+
+    def make_room(self, series: Series, features: int) -> Problem | None:
+        more = self.bytes_for(features) - series.reserved
+        if self.memory + more > self._spec.max_memory:
+            self._park_idle(more)
+        if self.memory + more > self._spec.max_memory:
+            return self.too_large
+        self.memory += more
+        series.reserved += more
+        return None
+
+    def _park_idle(self, needed: int) -> None:
+        now = time.monotonic()
+        if now - self._searched < min(_SEARCH_SECONDS, IDLE_SECONDS):
+            return
+        for series in sorted(self.series.values(), key=lambda series: series.last_seen):
+            # A tenth to spare saves a search for every new key.
+            if self.memory + needed <= 0.9 * self._spec.max_memory:
+                return
+            if now - series.last_seen < IDLE_SECONDS:
+                break
+            if series.model is not None:
+                self._park(series)
+        self._searched = now
+
+    def _park(self, series: Series) -> None:
+        self._parking.put(series, series.model._state())
+        self.memory -= series.reserved
+        series.model, series.reserved = None, 0
+
+    def _wake(self, series: Series) -> Problem | None:
+        if series.model is not None:
+            return None
+        state = self._parking.get(series)
+        if not (problem := self.make_room(series, len(state.names))):
+            series.model = Estimator._from_state(state)
+        return problem
+
+    def model_of(self, series: Series) -> Any:
+        """A parked model is read, and stays parked."""
+        model = series.model
+        return Estimator._from_state(self._parking.get(series)) if model is None else model
+
+    def states(self) -> Iterator[tuple[str | None, ModelState]]:
+        for key, series in self.series.items():
+            yield key, self._parking.get(series) if series.model is None else series.model._state()
+
+
+class _Parking:
+    """Models in a temporary file. One that comes back takes its old place if it still fits."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._places: dict[Series, tuple[int, int, ModelState]] = {}
+        self._lock = threading.Lock()  # a dashboard reads from its own thread
+
+    def put(self, series: Series, state: ModelState) -> None:
+        with self._lock:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            offset, count, _ = self._places.get(series, (0, -1, None))
+            offset = (
+                self._file.seek(offset) if count == len(state.values) else self._file.seek(0, 2)
+            )
+            self._file.write(state.values.data)
+            self._places[series] = offset, len(state.values), state._replace(values=np.empty(0))
+
+    def get(self, series: Series) -> ModelState:
+        with self._lock:
+            offset, count, state = self._places[series]
+            assert self._file
+            self._file.seek(offset)
+            return state._replace(values=np.frombuffer(self._file.read(8 * count)))

@@ -1,0 +1,220 @@
+"""The one place where rows meet models."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import Any, Self, TypeAlias
+
+import msgspec
+import numpy as np
+
+from .._errors import SpecError
+from .._estimator import Estimator
+from ..adaptive import AdaptiveRegression
+from ..formats.block import BLOCK_ROWS, Block, Messages
+from ..formats.frames import read_frame, write_frame
+from ..formats.json_rows import flatten
+from ..state.archive import FilePath
+from ..state.model import VERSION, Json, check_version
+from ..stored import Model, ModelsByKey
+from . import stored
+from ._loop import NUMBER_FIELDS, STATUSES, Outcome, Results
+from .core import MonitorCore
+from .records import Record, Scores
+from .spec import make_spec
+
+_Names: TypeAlias = str | Iterable[str] | None
+_Duration: TypeAlias = str | float | timedelta
+
+
+class Monitor:
+    """Forecasts each row, scores it, then learns it, with one model for each key.
+
+    Parameters
+    ----------
+    target
+        The column to forecast.
+    features, categories
+        Columns to forecast from. Text is a category, and so are the numbers in `categories`.
+        With no `features` or `lags`, every other numeric column is one.
+    lags
+        Use the target this many rows earlier.
+    seasons
+        Cycles to model, such as "1d".
+    time, key
+        The column or columns of each row's time, and of the device that it is from.
+    level, alarm_rate
+        The interval's probability, and the share of ordinary rows flagged as anomalies.
+    model
+        An estimator to clone for each key; `AdaptiveRegression()` by default.
+
+    The others are the flags of `streamblr run` of the same names.
+
+    Examples
+    --------
+    >>> monitor = Monitor("power", features=["load"], key="pump")
+    >>> for load in range(40):
+    ...     record = monitor.step({"pump": "a", "load": load % 5, "power": 3 * (load % 5)})
+    >>> record = monitor.step({"pump": "a", "load": 2})
+    >>> record.status, round(record.mean, 1)
+    ('predicted', 6.0)
+    >>> monitor.step({"pump": "a", "load": "jam", "power": 1}).reason
+    "load is not a number: 'jam'"
+    """
+
+    def __init__(
+        self,
+        target: str,
+        *,
+        features: _Names = None,
+        categories: _Names = None,
+        lags: int | Iterable[int] | None = None,
+        seasons: _Duration | Iterable[_Duration] | None = None,
+        time: _Names = None,
+        key: _Names = None,
+        level: float = 0.95,
+        alarm_rate: float = 0.001,
+        model: Model | None = None,
+        time_format: str | None = None,
+        missing: str | float | Iterable[str | float] | None = None,
+        decimal: str | None = None,
+        hold: _Duration | None = None,
+        dedupe: _Duration | None = None,
+        max_keys: int = 20_000,
+        max_categories: int = 100,
+        max_memory: int | str = "1GB",
+    ) -> None:
+        arguments = {
+            name: value for name, value in locals().items() if name not in ("self", "model")
+        }
+        spec = make_spec(**arguments)
+        model = AdaptiveRegression() if model is None else model
+        if not isinstance(model, Estimator):
+            raise TypeError(
+                "model must be one of streamblr's estimators, such as AdaptiveRegression(); "
+                f"got {model!r}"
+            )
+        if not spec.time and (argument := spec.needing_time(model)):
+            raise SpecError(argument, "needs each row's time; name its column with time=")
+        self._use(MonitorCore(spec, model.clone()))
+
+    def _use(self, core: MonitorCore) -> None:
+        self._core, self._lock = core, threading.RLock()
+
+    @classmethod
+    def _of(cls, core: MonitorCore) -> Self:
+        monitor = cls.__new__(cls)
+        monitor._use(core)
+        return monitor
+
+    def step(self, row: Mapping[str, Any]) -> Record:
+        """The record of one row. A row with no target gets a forecast, and teaches nothing."""
+        if not hasattr(row, "items"):
+            raise TypeError(f"a row maps column names to values; got {type(row).__name__}")
+        cells = {name if type(name) is str else str(name): cell for name, cell in row.items()}
+        with self._lock:
+            block = Messages.of([flatten(cells)])
+            self._study(block)
+            return self._core.handle(block).records()[0]
+
+    def process(self, frame: Any) -> Any:
+        """A frame of records, one for each row, in the same library and with the same index."""
+        like, table = read_frame(frame)
+        with self._lock:
+            if table.size:
+                self._study(table)
+            starts = range(0, table.size, BLOCK_ROWS)
+            parts = [self._core.handle(table.part(start, start + BLOCK_ROWS)) for start in starts]
+        return write_frame(like, _columns(parts))
+
+    def _study(self, block: Block) -> None:
+        if self._core.time_unknown:
+            raise ValueError(
+                "this state is from a release that did not save how rows are timed; give the "
+                "run's flags again, as in Monitor.load(path, time='time', hold='5m')"
+            )
+        self._core.study(block)
+
+    @property
+    def models(self) -> ModelsByKey:
+        """Each key's model. Without `key`, the one model's key is None."""
+        with self._lock:
+            fleet = self._core.fleet
+            return ModelsByKey({key: fleet.model_of(own) for key, own in fleet.series.items()})
+
+    @property
+    def scores(self) -> Scores:
+        """A snapshot of the counts of rows, and of how good the forecasts have been."""
+        return copy.deepcopy(self._core.scores)
+
+    def save(self, path: FilePath) -> None:
+        """Write a file for `Monitor.load` or `streamblr run --state`. It is replaced atomically."""
+        with self._lock:
+            stored.write(path, self._core)
+
+    @classmethod
+    def load(cls, path: FilePath, **changes: Any) -> Self:
+        """The monitor in a state file.
+
+        `changes` are arguments that leave the models' features as they are, such as `level`.
+        For models that were saved alone, they are the whole spec.
+        """
+        return cls._of(_restored(stored.read(path), changes))
+
+    def __repr__(self) -> str:
+        spec, template = self._core.spec, self._core.fleet.template
+        plain = type(spec)(spec.target)
+        given = msgspec.structs.asdict(spec).items()
+        shown = [f"{name}={value!r}" for name, value in given if value != getattr(plain, name)]
+        return f"Monitor({', '.join([repr(spec.target), *shown])}, model={type(template).__name__})"
+
+    def __getstate__(self) -> Json:
+        with self._lock:
+            monitor, run = stored.describe(self._core), self._core.run
+            return {"version": VERSION, "models": self.models, "monitor": monitor, "run": run}
+
+    def __setstate__(self, state: Json) -> None:
+        version = check_version(state.get("version"), "this pickle")
+        saved = stored.Saved(
+            "this pickle", version, state["models"], state["monitor"], state["run"]
+        )
+        self._use(_restored(saved, {}))
+
+
+def _restored(saved: stored.Saved, changes: Json) -> MonitorCore:
+    former = saved.spec()
+    if former is None and "target" not in changes:
+        raise ValueError(
+            f"{saved.name} holds models with no monitor; say what they forecast, "
+            "as in Monitor.load(path, target='power'), or open it with streamblr.load"
+        )
+    spec = make_spec(**(msgspec.structs.asdict(former) if former else {}) | changes)
+    return stored.restore(saved, saved.template() or AdaptiveRegression(), spec)
+
+
+def _columns(parts: list[Results]) -> dict[str, Any]:
+    numbers = np.concatenate([np.empty((len(NUMBER_FIELDS), 0)), *(p.numbers for p in parts)], 1)
+    outcomes = np.concatenate([np.empty(0, np.uint8), *(part.outcomes for part in parts)])
+    times, keys, reasons = np.full((3, len(outcomes)), None)
+    first = parts[0].first_row if parts else 0
+    counts = False
+    for part in parts:
+        start = part.first_row - first
+        for column, values in (times, part.times), (keys, part.keys):
+            if values is not None:
+                column[start : start + part.size] = np.fromiter(values, object, part.size)
+        counts |= type(next((t for t in part.times or () if t is not None), None)) is float
+        for i, problem in part.problems.items():
+            reasons[start + i] = str(problem)
+    return {
+        "row": np.arange(first, first + len(outcomes)),
+        "time": times.astype(float) if counts else times,
+        "key": keys,
+        **dict(zip(NUMBER_FIELDS, numbers, strict=True)),
+        "anomaly": outcomes == Outcome.ANOMALY,
+        "status": np.array(STATUSES, object)[outcomes],
+        "reason": reasons,
+    }

@@ -1,0 +1,217 @@
+"""The one description of a job. Python's arguments and the command line's flags both fill it,
+and each rule about it is here."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .._errors import SpecError
+from .._kernel.core import as_seconds
+from ..features.spec import FeatureSpec
+from ..formats.labels import label
+from ..formats.names import normal
+from ..formats.schema import Selection
+from ..formats.times import is_format
+
+MAX_LAG = 1_000_000
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS["y"] = 31557600
+_BYTES = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+# What a model's coefficients mean depends on these, so a saved monitor is tied to them.
+COLUMN_ARGUMENTS = "target", "features", "categories", "lags", "seasons", "key"
+
+
+class Spec(msgspec.Struct, frozen=True):
+    """`make_spec` checks one. Times are in seconds, and memory is in bytes."""
+
+    target: str
+    features: tuple[str, ...] | None = None
+    categories: tuple[str, ...] = ()
+    lags: tuple[int, ...] = ()
+    seasons: tuple[float, ...] = ()
+    time: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    level: float = 0.95
+    alarm_rate: float = 0.001
+    time_format: str | None = None
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    hold: float | None = None
+    dedupe: float | None = None
+    max_keys: int = 20_000
+    max_categories: int = 100
+    max_memory: int = 10**9
+
+    def named_features(self) -> list[str] | None:
+        """None if every other numeric column is one."""
+        if self.features is None and not self.lags:
+            return None
+        return list(dict.fromkeys([*(self.features or ()), *self.categories]))
+
+    def needing_time(self, model: Any) -> str | None:
+        """The first argument that goes by each row's time."""
+        timed = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
+        timed |= model._timed_params()
+        return next((name for name, given in timed.items() if given), None)
+
+    def selection(self, model: Any) -> Selection:
+        return Selection(
+            self.target,
+            self.named_features(),
+            self.categories,
+            self.key,
+            self.time,
+            self.time_format,
+            self.missing,
+            self.decimal,
+            self.needing_time(model),
+            joined=bool(self.hold),
+        )
+
+    def feature_spec(self) -> FeatureSpec:
+        by_features = self.named_features() is not None
+        return FeatureSpec(
+            self.target,
+            self.lags,
+            self.seasons,
+            self.hold,
+            self.dedupe,
+            by_features,
+            self.max_categories,
+        )
+
+    def shown(self, argument: str) -> list[str]:
+        """One of the `COLUMN_ARGUMENTS`, as a list of texts."""
+        values = [self.target] if argument == "target" else getattr(self, argument) or ()
+        return [f"{value:.15g}s" if argument == "seasons" else str(value) for value in values]
+
+    def difference(self, other: Spec) -> str | None:
+        """The first of the `COLUMN_ARGUMENTS` in which they differ."""
+        for argument in COLUMN_ARGUMENTS:
+            gather = list if argument == "key" else set  # only a key's parts have an order
+            if gather(map(normal, self.shown(argument))) != gather(
+                map(normal, other.shown(argument))
+            ):
+                return argument
+        return None
+
+
+def _amount(value: Any, units: dict[str, Any]) -> float:
+    """A number, or text of one with a unit. NaN for anything else."""
+    if isinstance(value, str):
+        pattern = rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(units)})?"
+        match = re.fullmatch(pattern, value.strip())
+        return float(match[1]) * units.get(match[2], 1) if match else math.nan
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return float(value) if is_real else math.nan
+
+
+def duration(argument: str, value: Any) -> float:
+    if isinstance(value, timedelta | np.timedelta64):
+        value = as_seconds(value)
+    if not 0 < (seconds := _amount(value, _SECONDS)) < 1e18:
+        raise SpecError(
+            argument, f"takes a time such as 500ms, 30s, 5m, 12h, 1d or 1w; got {value!r}"
+        )
+    return seconds
+
+
+def _size(argument: str, value: Any) -> int:
+    size = _amount(value.lower() if isinstance(value, str) else value, _BYTES)
+    if not _BYTES["mb"] <= size < 1e18:
+        raise SpecError(argument, f"takes a size of 1MB or more, such as 4GB; got {value!r}")
+    return int(size)
+
+
+def _name(argument: str, value: Any) -> str:
+    is_name = isinstance(value, str | numbers.Integral) and not isinstance(value, bool)
+    if not is_name or not str(value).strip():
+        raise SpecError(argument, f"needs the name of a column; got {value!r}")
+    return str(value)
+
+
+def _whole(most: float, wanted: str) -> Callable[[str, Any], int]:
+    def check(argument: str, value: Any) -> int:
+        is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+        if not is_whole or not 1 <= value <= most:
+            raise SpecError(argument, f"must be {wanted}; got {value!r}")
+        return int(value)
+
+    return check
+
+
+def _chance(example: float) -> Callable[[str, Any], float]:
+    def check(argument: str, value: Any) -> float:
+        if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+            raise SpecError(argument, f"must lie between 0 and 1, such as {example}; got {value!r}")
+        return float(value)
+
+    return check
+
+
+def _time_format(argument: str, value: Any) -> str:
+    if not isinstance(value, str) or not is_format(value):
+        raise SpecError(
+            argument,
+            "is dmy, mdy or ymd; s, ms, us or ns for Unix time; excel; "
+            f"or a format such as '%d.%m.%Y %H:%M'. Got {value!r}",
+        )
+    return value
+
+
+def _decimal(argument: str, value: Any) -> str:
+    if value not in (".", ","):
+        raise SpecError(argument, f"is '.' or ','; got {value!r}")
+    return str(value)
+
+
+def _each(check: Callable[[str, Any], Any], ordered: bool = False) -> Callable[[str, Any], Any]:
+    """For one value or several. Repeats count once."""
+
+    def check_each(argument: str, values: Any) -> tuple[Any, ...]:
+        several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+        checked = dict.fromkeys(check(argument, v) for v in (values if several else [values]))
+        return tuple(sorted(checked) if ordered else checked)
+
+    return check_each
+
+
+_RULES: dict[str, Callable[[str, Any], Any]] = {
+    "target": _name,
+    "features": _each(_name),
+    "categories": _each(_name),
+    "lags": _each(_whole(MAX_LAG, f"a count of rows, from 1 to {MAX_LAG:,}"), ordered=True),
+    "seasons": _each(duration, ordered=True),
+    "time": _each(_name),
+    "key": _each(_name),
+    "level": _chance(0.95),
+    "alarm_rate": _chance(0.001),
+    "time_format": _time_format,
+    "missing": _each(lambda _, value: label(value)),
+    "decimal": _decimal,
+    "hold": duration,
+    "dedupe": duration,
+    "max_keys": _whole(math.inf, "a whole number, 1 or more"),
+    "max_categories": _whole(math.inf, "a whole number, 1 or more"),
+    "max_memory": _size,
+}
+
+
+def make_spec(target: Any, **arguments: Any) -> Spec:
+    """An argument that is None has its default."""
+    if unknown := arguments.keys() - _RULES.keys():
+        raise TypeError(f"a monitor has no argument {min(unknown)!r}")
+    given = {name: value for name, value in arguments.items() if value is not None}
+    spec = Spec(_name("target", target), **{k: _RULES[k](k, v) for k, v in given.items()})
+    for argument in "features", "categories", "time", "key":
+        if spec.target in (getattr(spec, argument) or ()):
+            raise SpecError(argument, f"has the target, {spec.target!r}: a column is named twice")
+    return spec

@@ -1,0 +1,157 @@
+"""A monitor to and from what a state file holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from .._errors import UsageError, flag_of
+from .._estimator import Estimator
+from .._types import Name
+from ..features.builder import History
+from ..formats.labels import key_identity, key_text
+from ..formats.names import listed, matches
+from ..formats.schema import Schema
+from ..state import archive
+from ..state.archive import FilePath
+from ..state.model import Json, ModelState
+from ._loop import Series
+from .core import MonitorCore
+from .records import Scores
+from .spec import Spec, make_spec
+
+_NO_COUNTS = dict.fromkeys(["learned", "anomalies", "scored", "covered", "absolute_error"], 0)
+_UNSCORED = dict.fromkeys(["scored", "covered", "absolute_error"], 0)
+
+
+class Saved(NamedTuple):
+    """A state file's contents. Its models may have been saved alone, with no monitor."""
+
+    name: str
+    version: int
+    models: dict[Name, Any]
+    monitor: Json | None
+    run: Json | None
+
+    def spec(self) -> Spec | None:
+        with archive.blaming(self.name):
+            return make_spec(**self.monitor["spec"]) if self.monitor else None
+
+    def template(self) -> Any:
+        """An empty model like those that it holds, or None."""
+        if not (stored := (self.monitor or {}).get("model")):
+            return next((model.clone() for model in self.models.values()), None)
+        with archive.blaming(self.name):
+            empty = ModelState(stored["kind"], stored["params"], [], {}, np.empty(0))
+            return Estimator._from_state(empty)
+
+    def has_learned(self) -> bool:
+        """If not, it was saved at the start of a run, and ties the next one to nothing."""
+        return not (self.monitor or {}).get("untrained")
+
+
+def read(path: FilePath) -> Saved:
+    with archive.reading(path) as contents:
+        models = {key: Estimator._from_state(state) for key, state in contents.models}
+    return Saved(str(path), contents.version, models, contents.monitor, contents.run)
+
+
+def describe(core: MonitorCore) -> Json:
+    """All but the models, as JSON."""
+    fleet, template = core.fleet, core.fleet.template
+    return {
+        "spec": msgspec.to_builtins(core.spec),
+        "model": {"kind": template._kind, "params": template._plain_params()},
+        "schema": msgspec.to_builtins(core.inference.schema),
+        "text_cells": core.reader.text_cells,
+        "scores": msgspec.to_builtins(core.scores),
+        "last_row": core.last_row,
+        "series": _described(fleet.series.values()),
+        "candidates": _described(fleet.candidates.values()),
+        "time_unknown": core.time_unknown,
+        "untrained": not (core.scores.learned or core.inherited),
+    }
+
+
+def _described(fleet: Iterable[Series]) -> list[Json]:
+    return [
+        {"key": own.key, "text": own.text, "counts": own.counts, **own.history.dump()}
+        for own in fleet
+    ]
+
+
+def write(path: FilePath, core: MonitorCore) -> None:
+    archive.write(path, core.fleet.states(), describe(core), core.run)
+
+
+def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
+    """Carry on under this spec, whose columns must be those that the models know."""
+    former = saved.spec()
+    if former and (argument := former.difference(spec)):
+        before, now = (listed(side.shown(argument)) or "absent" for side in (former, spec))
+        raise UsageError(
+            f"{saved.name} was made with other columns: {flag_of(argument)} was {before} and is "
+            f"now {now}. Use the same flags, or another --state"
+        )
+    models = {key_text(key): model for key, model in saved.models.items()}
+    if len(models) < len(saved.models):
+        raise ValueError(f"{saved.name} has keys that are the same as text, like 1 and '1'")
+    schema = None if former else _adopt(saved, spec)
+    monitor = saved.monitor or {}
+    with archive.blaming(saved.name):
+        core = MonitorCore(spec, template, schema or msgspec.convert(monitor["schema"], Schema))
+        core.run, core.inherited = saved.run, saved.has_learned()
+        core.time_unknown = monitor.get("time_unknown", False) and not spec.time
+        core.reader.text_cells = dict(monitor.get("text_cells", {}))
+        # Coverage at one level says nothing of another.
+        reset = _UNSCORED if former and former.level != spec.level else {}
+        core.scores = msgspec.convert(monitor.get("scores", {}) | reset, Scores)
+        core.last_row = int(monitor.get("last_row", core.scores.rows))
+        described = {own["key"]: own for own in monitor.get("series", ())}
+        for key, model in models.items():
+            core.fleet.add(_series(key, model, described.get(key, {}), spec, reset))
+        for own in monitor.get("candidates", ()):
+            series = _series(own["key"], template, own, spec, reset)
+            core.fleet.candidates[series.text and key_identity(series.text)] = series
+    return core
+
+
+def _series(key: str | None, model: Estimator, saved: Json, spec: Spec, reset: Json) -> Series:
+    is_clear = len(spec.key) < 2 or (key or "").count("/") < len(spec.key)
+    text = saved.get("text") or (key if is_clear else None)
+    series = Series(key, text, model, History(spec.feature_spec()))
+    series.history.load(saved)
+    series.counts = _NO_COUNTS | saved.get("counts", {}) | reset
+    return series
+
+
+def _adopt(saved: Saved, spec: Spec) -> Schema:
+    """Carry on with models that were saved alone: their feature names are the columns."""
+    if (list(saved.models) == [None]) == bool(spec.key):
+        has = "a single model, so leave out --key" if spec.key else "keys: give --key"
+        raise UsageError(f"{saved.name} has {has}")
+    names = list(dict.fromkeys(name for own in saved.models.values() for name in own._names()))
+    if not names:
+        return Schema()
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{saved.name} has features that are not named by text, so no column fits")
+    derived = spec.feature_spec().derived_names()
+    columns = [name for name in names if name not in derived]
+    wanted = columns if (named := spec.named_features()) is None else named
+    fits = len(wanted) == len(columns) and all(matches(name, columns) for name in wanted)
+    if not (fits and set(derived) <= set(names)):
+        raise UsageError(
+            f"{saved.name} was made with other columns: its features are {listed(names)}, "
+            f"but these flags give {listed([*wanted, *derived])}"
+        )
+    return Schema(tuple(columns), dict.fromkeys(columns, False))
+
+
+def start_over(saved: Saved, spec: Spec, template: Estimator) -> MonitorCore:
+    """Under any spec, in place of a monitor that has learned nothing. Rows count on."""
+    core = MonitorCore(spec, template)
+    core.run, core.last_row = saved.run, (saved.monitor or {}).get("last_row", 0)
+    return core

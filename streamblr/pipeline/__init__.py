@@ -1,0 +1,1 @@
+"""One source, its monitors and their sinks; saving and resuming. Knows no flags and no terminal."""

@@ -1,0 +1,26 @@
+"""What every sink offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ..monitor.records import Record
+
+
+class Sink(ABC):
+    reader_left = False  # nobody wants more, so the run ends quietly
+
+    def open(self) -> None:  # noqa: B027
+        """Not before the first rows have shown that the spec fits, so a typo costs no file."""
+
+    @abstractmethod
+    def write(self, records: list[Record]) -> None:
+        """A sink that already holds other records with these row numbers renumbers them."""
+
+    def position(self) -> dict[str, Any]:
+        """Put what was written on disk, and return JSON from which a new sink carries on."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        pass

@@ -1,0 +1,74 @@
+"""Records as JSON Lines or CSV, and reading them back."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .._text import printable
+from ..monitor.records import Record
+
+_JSON = msgspec.json.Encoder()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run text that starts like a formula
+        text = printable(value)
+        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _csv_lines(rows: Any) -> bytes:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(rows)
+    return buffer.getvalue().encode()
+
+
+def csv_header() -> bytes:
+    return _csv_lines([Record.__struct_fields__])
+
+
+def encode(records: list[Record], as_csv: bool = False) -> bytes:
+    if as_csv:
+        return _csv_lines(map(_cell, msgspec.structs.astuple(record)) for record in records)
+    return _JSON.encode_lines(records)
+
+
+def decode(line: bytes, as_csv: bool) -> Record:
+    """Raises ValueError for a line that is no record."""
+    try:
+        if not as_csv:
+            return msgspec.json.decode(line, type=Record)
+        cells = next(csv.reader([line.decode(errors="replace")]))
+        return _from_cells(dict(zip(Record.__struct_fields__, cells, strict=True)))
+    except (msgspec.MsgspecError, csv.Error) as error:
+        raise ValueError(error) from None
+
+
+def _from_cells(row: dict[str, str]) -> Record:
+    cells = {name: text.removeprefix("'") or None for name, text in row.items()}
+    return msgspec.convert(cells, Record, strict=False)
+
+
+def read_records(path: Path) -> Iterator[Record]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        number = 0
+        try:
+            if file.read(1) == "{":
+                file.seek(0)
+                for number, line in enumerate(file, 1):  # noqa: B007
+                    if line.strip() and (line.endswith("\n") or line.endswith("}")):
+                        yield msgspec.json.decode(line, type=Record)
+                return
+            file.seek(0)
+            for number, row in enumerate(csv.DictReader(file), 2):  # noqa: B007
+                yield _from_cells(row)
+        except (msgspec.MsgspecError, AttributeError, csv.Error) as error:
+            raise ValueError(
+                f"{path}, line {number}, is not a record from 'streamblr run': {error}"
+            ) from None

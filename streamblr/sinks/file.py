@@ -1,0 +1,128 @@
+"""A file of records, which a resumed run goes on with.
+
+After a crash the file holds records from beyond the last save. They stay: as their rows come
+again they are passed over, and if other rows come instead, those are numbered after them.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from ..monitor.records import Record
+from ..state.files import naming, sync_folder
+from .base import Sink
+from .encoding import csv_header, decode, encode
+
+_TAIL_BYTES = 200
+_LONGEST_RECORD = 1 << 16
+
+
+class RecordFile(Sink):
+    """CSV for a .csv name, otherwise JSON Lines."""
+
+    def __init__(
+        self,
+        path: Path,
+        position: dict[str, Any] | None,
+        dated: bool,
+        notify: Callable[[str], None],
+    ) -> None:
+        """With no `position` the file starts afresh. `dated`: rows carry their own times."""
+        self._path, self._dated, self._notify = path, dated, notify
+        self._as_csv = path.suffix.lower() == ".csv"
+        self._resumes, self._saved = position is not None, (position or {}).get("output") or {}
+        self._file: IO[bytes] | None = None
+        self._ahead: IO[bytes] | None = None  # at the first record that has not come again
+        self._is_regular = False
+
+    def open(self) -> None:
+        self._file = file = self._path.open("ab", buffering=0)
+        self._is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        size = 0
+        if self._is_regular:
+            size = file.truncate(self._last_line()[1] if self._resumes else 0)
+            sync_folder(self._path.resolve().parent)
+            saved = self._saved
+            is_ours = saved.get("name") == self._path.name and saved["size"] < size
+            if is_ours and saved["tail"] == self._tail(saved["size"]):
+                self._ahead = self._path.open("rb")
+                self._ahead.seek(saved["size"])
+        if self._as_csv and not size:
+            self._send(csv_header())
+
+    def _last_line(self) -> tuple[bytes, int]:
+        """The last whole line, and where it ends."""
+        with self._path.open("rb") as file:
+            start = file.seek(max(file.seek(0, os.SEEK_END) - 2 * _LONGEST_RECORD, 0))
+            whole, end, _ = file.read().rpartition(b"\n")
+        return whole.rpartition(b"\n")[2], start + len(whole + end)
+
+    def _tail(self, size: int) -> str:
+        """What comes before this position, to tell our own file from another in its place."""
+        with self._path.open("rb") as file:
+            start = file.seek(max(size - _TAIL_BYTES, 0))
+            return file.read(size - start).decode(errors="replace")
+
+    def write(self, records: list[Record]) -> None:
+        if self._ahead:
+            records = records[self._pass_over(self._ahead, records) :]
+        self._send(encode(records, self._as_csv))
+
+    def _pass_over(self, ahead: IO[bytes], records: list[Record]) -> int:
+        """How many of these records the file has already."""
+        for count, record in enumerate(records):
+            line = ahead.readline()
+            if line and self._is_same_row(line, encode([record], self._as_csv)):
+                continue
+            if line:
+                self._renumber(records[count:])
+            ahead.close()
+            self._ahead = None
+            return count
+        return len(records)
+
+    def _is_same_row(self, written: bytes, again: bytes) -> bool:
+        """A row that is timed by its arrival gets another time and interval the second time."""
+        with suppress(ValueError):
+            rows = [decode(line, self._as_csv) for line in (written, again)] * (written != again)
+            facts = {(r.row, r.key, r.y, r.status, self._dated and r.time) for r in rows}
+            return len(facts) < 2
+        return False
+
+    def _renumber(self, records: list[Record]) -> None:
+        with suppress(ValueError):
+            first, last = records[0].row, decode(self._last_line()[0], self._as_csv).row
+            if last >= first:
+                self._notify(
+                    f"rows {first:,} to {last:,} are in {self._path} but have not come again, so "
+                    "the saved models lack them; new rows are numbered after them"
+                )
+                for row, record in enumerate(records, last + 1):
+                    record.row = row
+
+    def _send(self, data: bytes) -> None:
+        assert self._file
+        view = memoryview(data)
+        with naming(self._path):
+            while view:
+                view = view[self._file.write(view) :]
+
+    def position(self) -> dict[str, Any]:
+        if not (self._file and self._is_regular):
+            return {}
+        with naming(self._path):
+            os.fsync(self._file.fileno())
+            size = self._ahead.tell() if self._ahead else os.fstat(self._file.fileno()).st_size
+        tail = ""
+        with suppress(FileNotFoundError):  # it has been moved away, and is still written to
+            tail = self._tail(size)
+        return {"output": {"name": self._path.name, "size": size, "tail": tail}}
+
+    def close(self) -> None:
+        for file in filter(None, (self._file, self._ahead)):
+            file.close()

@@ -1,0 +1,89 @@
+"""What every source offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+Json: TypeAlias = dict[str, Any]
+Notify: TypeAlias = Callable[[str], None]
+
+# How long a live source is waited for before the caller gets its turn.
+POLL_SECONDS = 0.05
+
+
+class Handled(NamedTuple):
+    """All of a stream up to `line` has been dealt with."""
+
+    line: int
+    first_row: int | None = None  # among the lines that this adds
+    last_target: int | None = None  # the last of them whose row had one
+    layout: Json | None = None
+
+
+class Stream:
+    """One file, pipe or connection, whose lines or messages are numbered from 1."""
+
+    layout: Json | None = None  # if it is resumed below its header
+
+    def handled(self, handled: Handled) -> None:
+        """Its place moves on."""
+
+
+class Lines(NamedTuple):
+    stream: Stream
+    first: int
+    lines: list[str]
+    last: bool = False  # the stream ends with them
+    arrival: float = 0.0
+    backlog: bool = False  # they waited somewhere before they arrived
+    may_wait: bool = True  # no more are ready
+
+
+class Message(msgspec.Struct, array_like=True, gc=False):
+    topic: str
+    payload: bytes
+    arrival: float
+    fingerprint: int = 0  # by which its redelivery is known
+
+
+class Delivery(NamedTuple):
+    stream: Stream
+    first: int
+    messages: Sequence[Message]
+    backlog: bool
+
+
+Batch: TypeAlias = Lines | Delivery
+
+
+class Source(ABC):
+    name: str  # for display; never holds a password
+    live = False  # has no end
+
+    @abstractmethod
+    def read(self) -> Generator[Batch | None, None, None]:
+        """What is ready; while nothing is, None or no lines now and then."""
+
+    @abstractmethod
+    def position(self) -> Json:
+        """JSON from which a new source carries on after what has been handled."""
+
+    def saved(self) -> None:  # noqa: B027
+        """The latest `position` is on disk."""
+
+    def abandon(self) -> None:  # noqa: B027
+        """The run has failed on its input, which will be sent again if it can be."""
+
+    def close(self) -> None:  # noqa: B027
+        """After the last save."""
+
+    def again(self) -> Source | None:
+        """All of it from the start, if it can be read twice."""
+        return None
+
+    def progress(self) -> float | None:
+        return None

@@ -1,0 +1,225 @@
+"""Sources that cannot be replayed. What they send goes into the journal before it is
+acknowledged or handled, and from there on it is read like a file."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from typing import NamedTuple
+
+from .base import POLL_SECONDS, Batch, Delivery, Handled, Json, Lines, Notify, Source, Stream
+from .journal import Frame, Journal, Place
+
+_MOST_MESSAGES = 4096
+# Handling rows holds the GIL, so a busy receiver is left this long to gather more of them.
+_GATHER_SECONDS = 0.01
+
+
+class Transport(ABC):
+    name: str
+    live = False  # it sends whether or not anyone reads, so it gets a thread of its own
+    ended = False
+
+    def open(self, unhandled: Iterable[Frame]) -> None:  # noqa: B027
+        """Connect. The journal already holds these frames from an earlier run."""
+
+    @abstractmethod
+    def receive(self) -> Frame | None:
+        """Waits no longer than `POLL_SECONDS` for something to come."""
+
+    def acknowledge(self, frame: Frame | None) -> None:  # noqa: B027
+        """What `receive` last returned is on disk."""
+
+    @abstractmethod
+    def close(self) -> Frame | None:
+        """Returns what was left over."""
+
+    def position(self) -> Json:
+        return {}
+
+
+class _Offered(NamedTuple):
+    stream: Stream
+    last: int  # the number of its last line or message
+    after: Place
+
+
+class _JournalStream(Stream):
+    def __init__(self, source: JournalledSource, began: int, layout: Json | None) -> None:
+        self._source, self.began, self.layout = source, began, layout
+
+    def handled(self, handled: Handled) -> None:
+        self._source.advance(self, handled)
+
+
+class JournalledSource(Source):
+    """First what an earlier run left in the journal, then the transport, or else a file.
+
+    A pipe with no state needs no journal.
+    """
+
+    def __init__(
+        self, then: Transport | Source, journal: Journal | None, position: Json, notify: Notify
+    ) -> None:
+        self.name, self.live = then.name, then.live
+        self._then, self._journal, self._notify = then, journal, notify
+        saved = position.get("journal", {})
+        self._place = self._saved_place = self._cursor = Place(*saved.get("place", ()))
+        self._began: int = saved.get("stream", 0)  # of the stream whose lines were last handled
+        self._line: int = saved.get("line", 0)
+        self._layout: Json | None = saved.get("layout")
+        self._messages: int = saved.get("messages", 0)  # handled
+        self._offered: deque[_Offered] = deque()
+        self._text: _JournalStream | None = None
+        self._next_line = 1
+        self._mail = _JournalStream(self, 0, None)
+        self._arrived, self._stopping = threading.Event(), threading.Event()
+        self._failure: BaseException | None = None
+        if journal and journal.bytes_after(self._place) < saved.get("waiting", 0):
+            notify(
+                f"the journal lacks {saved['waiting'] - journal.bytes_after(self._place):,} bytes "
+                "that had been received but not handled; their rows are missed"
+            )
+
+    def advance(self, stream: _JournalStream, handled: Handled) -> None:
+        offered = self._offered
+        if stream is self._mail:
+            self._messages = handled.line
+        else:
+            self._layout = handled.layout or (self._layout if stream.began == self._began else None)
+            self._began, self._line = stream.began, handled.line
+        while offered and (offered[0].stream is not stream or offered[0].last <= handled.line):
+            self._place = offered.popleft().after
+        if self._journal and self._journal.is_temporary:
+            self._journal.trim(self._place)
+
+    def position(self) -> Json:
+        self._saved_place = self._place
+        waiting = self._journal.bytes_after(self._place) if self._journal else 0
+        place: Json = {"place": list(self._place), "waiting": waiting, "messages": self._messages}
+        place |= {"stream": self._began, "line": self._line, "layout": self._layout}
+        return self._then.position() | {"journal": place}
+
+    def saved(self) -> None:
+        if self._journal:
+            self._journal.trim(self._saved_place)
+
+    def abandon(self) -> None:
+        if self._journal and not self.live:
+            self._journal.discard()
+
+    def close(self) -> None:
+        if self._journal:
+            if self._journal.is_temporary and (left := self._journal.bytes_after(self._place)):
+                self._notify(f"{left:,} bytes were received but not handled; --state keeps them")
+            self._journal.close()
+
+    def again(self) -> Source | None:
+        return self._then.again() if isinstance(self._then, Source) else None
+
+    def progress(self) -> float | None:
+        return self._then.progress() if isinstance(self._then, Source) else None
+
+    def read(self) -> Generator[Batch | None, None, None]:
+        then, journal = self._then, self._journal
+        if journal and (waiting := journal.bytes_after(self._place)):
+            self._notify(f"first reading {waiting:,} bytes that the last run left in the journal")
+        if isinstance(then, Source):
+            yield from self._replay()
+            yield from self._end_text()
+            yield from then.read()
+            return
+        try:
+            then.open(journal.frames(self._place) if journal else ())
+            yield from self._receive_apart(then) if then.live else self._receive_in_turn(then)
+        finally:
+            if (rest := then.close()) and journal and not self._failure:
+                journal.append(rest)
+            if journal:
+                journal.seal()
+
+    def _receive_in_turn(self, transport: Transport) -> Iterator[Batch | None]:
+        """A pipe's writer waits for us, which bounds the journal."""
+        yield from self._replay()
+        yield from self._end_text()
+        while not transport.ended:
+            if not (frame := transport.receive()):
+                yield self._idle()
+            elif self._journal:
+                self._journal.append(frame)
+                yield from self._replay()
+            else:
+                yield from self._offer(frame, Place())
+
+    def _receive_apart(self, transport: Transport) -> Iterator[Batch | None]:
+        receiver = threading.Thread(target=self._receive, args=(transport,), daemon=True)
+        receiver.start()
+        try:
+            while True:
+                self._arrived.clear()
+                failure, before = self._failure, self._cursor
+                yield from self._replay()
+                if failure:
+                    raise failure
+                if self._cursor != before:
+                    self._stopping.wait(_GATHER_SECONDS)
+                elif not self._arrived.wait(POLL_SECONDS):
+                    yield self._idle()
+        finally:
+            self._stopping.set()
+            receiver.join()
+
+    def _receive(self, transport: Transport) -> None:
+        assert self._journal
+        try:
+            while not self._stopping.is_set():
+                if frame := transport.receive():
+                    self._journal.append(frame)
+                    self._arrived.set()
+                transport.acknowledge(frame)
+        except Exception as error:
+            self._failure = error
+            self._arrived.set()
+
+    def _idle(self) -> Lines | None:
+        return Lines(self._text, self._next_line, []) if self._text else None
+
+    def _replay(self) -> Iterator[Batch]:
+        """All that the journal holds by now."""
+        while self._journal and (found := self._journal.read(self._cursor)):
+            frame, after = found
+            while frame.messages and len(frame.messages) < _MOST_MESSAGES:
+                more = self._journal.read(after, quiet=True)
+                follows = more and more[0].first == frame.first + len(frame.messages)
+                if not (more and follows and more[0].messages and more[0].backlog == frame.backlog):
+                    break
+                frame.messages += more[0].messages
+                after = more[1]
+            self._cursor = after
+            yield from self._offer(frame, after)
+
+    def _offer(self, frame: Frame, after: Place) -> Iterator[Batch]:
+        if frame.messages:
+            yield from self._end_text()
+            skip = max(self._messages + 1 - frame.first, 0)
+            self._offered.append(_Offered(self._mail, frame.first + len(frame.messages) - 1, after))
+            yield Delivery(self._mail, frame.first + skip, frame.messages[skip:], frame.backlog)
+            return
+        skip = 0
+        if not self._text or self._text.began != frame.stream:
+            yield from self._end_text()
+            resumes = frame.stream == self._began
+            self._text = _JournalStream(self, frame.stream, self._layout if resumes else None)
+            skip = max(self._line + 1 - frame.first, 0) if resumes else 0
+        self._next_line = frame.first + len(frame.lines)
+        stream, lines = self._text, frame.lines[skip:]
+        self._offered.append(_Offered(stream, self._next_line - 1, after))
+        self._text = None if frame.last else stream
+        yield Lines(stream, frame.first + skip, lines, frame.last, frame.arrival, frame.backlog)
+
+    def _end_text(self) -> Iterator[Lines]:
+        if stream := self._text:
+            self._text = None
+            yield Lines(stream, self._next_line, [], last=True)

@@ -1,0 +1,97 @@
+"""A broker's address, and the session that belongs to a state."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import socket
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from .._errors import UsageError
+from ..state.files import lock_file
+from .base import Json, Notify
+
+
+class Address(NamedTuple):
+    broker: str  # as shown, with no user
+    host: str
+    port: int
+    tls: bool
+    user: str | None
+    filter: str
+
+    def __str__(self) -> str:
+        return f"{self.broker}/{self.filter}"
+
+
+def parse_address(url: str) -> Address:
+    # All after the host is the topic, in which "#" and "?" mean nothing to a URL.
+    scheme, _, rest = url.partition("://")
+    authority, _, topic = rest.partition("/")
+    try:
+        parts = urlsplit(f"{scheme}://{authority}", allow_fragments=False)
+        port = parts.port or (8883 if scheme == "mqtts" else 1883)
+    except ValueError:
+        parts, port = urlsplit(""), 0
+    if parts.password is not None:
+        raise UsageError(
+            "a password in the address is visible to other users; "
+            "put it in the environment as STREAMBLR_MQTT_PASSWORD"
+        )
+    if not parts.hostname or not topic:
+        raise UsageError("an MQTT address looks like mqtt://[user@]host[:port]/topic/+/#")
+    levels = (topic := unquote(topic)).split("/")
+    if (
+        "#" in levels[:-1]
+        or "\0" in topic
+        or any(len(k) > 1 and {"+", "#"} & set(k) for k in levels)
+    ):
+        raise UsageError(f"{topic!r} is not a valid MQTT topic filter")
+    user = unquote(parts.username or "") or os.environ.get("STREAMBLR_MQTT_USERNAME")
+    broker = f"{scheme}://{authority.rpartition('@')[2]}"
+    return Address(broker, parts.hostname, port, scheme == "mqtts", user, topic)
+
+
+class Session(NamedTuple):
+    client_id: str
+    owner: list[Any] | None  # the host, path and lock file of the state; None if it has none
+    expected: bool  # the broker should still have it
+    stale_filters: list[str]  # that it may still subscribe to
+
+
+def choose_session(address: Address, state: Path | None, saved: Json, notify: Notify) -> Session:
+    given = os.environ.get("STREAMBLR_MQTT_CLIENT_ID")
+    if state is None:
+        return Session(given or _client_id(os.urandom(8).hex()), None, False, [])
+    owner = [socket.gethostname(), str(state.resolve()), lock_file(state).stat().st_ino]
+    own_id = given or _client_id(f"{owner[0]} {address} {owner[1]}")
+    if not saved:
+        return Session(own_id, owner, False, [])
+    former = parse_address(saved["address"])
+    if (former.host, former.port) != (address.host, address.port):
+        notify(f"the state was fed by {former}; what that broker has queued stays there")
+        return Session(own_id, owner, False, [])
+    if not given and not _is_same_state(saved.get("owner") or owner, owner):
+        notify(
+            "this state is a copy, so it starts an MQTT session of its own; "
+            "what was published since it was saved is missed"
+        )
+        return Session(own_id, owner, False, [])
+    client_id = given or saved["client_id"]
+    stale = sorted({former.filter, *saved.get("stale_filters", ())} - {address.filter})
+    return Session(client_id, owner, saved.get("subscribed", True), stale)
+
+
+def _client_id(seed: str) -> str:
+    """Of 23 letters and digits, the most that every broker must take."""
+    return "streamblr" + hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:14]
+
+
+def _is_same_state(former: list[Any], now: list[Any]) -> bool:
+    """A container's name changes at each start, and a state may have been moved."""
+    host, path, inode = former
+    if host == now[0]:
+        return bool(path == now[1] or not Path(path).exists())
+    return bool(inode == now[2])

@@ -1,0 +1,1 @@
+"""The state file and its migrations. docs/state-format.md describes it. Knows no model."""

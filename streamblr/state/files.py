@@ -1,0 +1,70 @@
+"""Files that survive a crash or a power cut whole, and that one process owns at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Errors name the file that the user knows, not a descriptor or a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def sync_folder(folder: Path) -> None:
+    """A file's name is on disk only once its folder is."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the path's place only once it is whole and on disk."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with naming(path):
+            with temporary.open("xb") as file:
+                with suppress(FileNotFoundError):
+                    temporary.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+            sync_folder(path.parent)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def lock_file(state: Path) -> Path:
+    real = state.resolve()
+    return real.with_name(f".{real.name}.lock")
+
+
+@contextmanager
+def holding(state: Path) -> Iterator[None]:
+    """An advisory lock, which the system releases however this process ends."""
+    import fcntl
+
+    real = state.resolve()
+    with naming(state):
+        lock = lock_file(state).open("a")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ValueError(f"{state} is in use by another running streamblr") from None
+        for leftover in real.parent.glob(".*.tmp"):  # of a writer that was killed
+            if leftover.name[: -len(".00000000.tmp")] == f".{real.name}":
+                leftover.unlink(missing_ok=True)
+        yield

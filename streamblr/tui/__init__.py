@@ -1,0 +1,1 @@
+"""What people see in a terminal: the dashboard, its charts, and the demonstrations."""

@@ -1,0 +1,253 @@
+"""The live view of a run."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.layout import Layout
+from rich.table import Table
+from rich.text import Text
+
+from .._text import printable
+from ..adaptive import AdaptiveRegression
+from ..monitor.core import MonitorCore
+from ..monitor.records import Record, commonest_reasons
+from ..pipeline.controls import Controls
+from ..predictive import half_width
+from ..stored import Model
+from .chart import ALARM, BAND, LINE, Chart, padded
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
+
+
+class Squeezed:
+    """A name that loses its middle when space is short, since names differ at their ends."""
+
+    def __init__(self, name: str) -> None:
+        self._name = printable(name)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        name, room = self._name, options.max_width
+        tail = min(room // 2, 8)
+        yield line(
+            name if len(name) <= room else f"{name[: room - tail - 1]}…{name[len(name) - tail :]}"
+        )
+
+
+def grid(header: list[str], rows: list[list[str]]) -> Table:
+    """Cells are text, never markup. The first column gives way when space is short."""
+    table = Table(box=None, padding=(0, 1, 0, 0), expand=True, header_style="bold")
+    table.add_column(line(header[0]), no_wrap=True, ratio=1)
+    for title in header[1:]:
+        table.add_column(line(title), justify="right", no_wrap=True)
+    for name, *cells in rows:
+        table.add_row(Squeezed(name), *map(line, cells))
+    return table
+
+
+def coefficient_table(model: Model, level: float, most: int | None = None) -> Table:
+    try:
+        if isinstance(model, AdaptiveRegression):
+            trust = model.trust
+            names, mean = list(trust.coefficients), np.array(list(trust.coefficients.values()))
+            half = half_width(np.square(list(trust.coefficient_std.values())), math.inf, level)
+            lower, upper = mean - half, mean + half
+        else:
+            posterior = model.posterior
+            names, mean, (lower, upper) = (
+                list(posterior.names),
+                posterior.mean,
+                posterior.interval(level),
+            )
+    except FloatingPointError:
+        return grid(["coefficients lost: use --solver factored"], [])
+    rows = [
+        [str(name), number(value), number(low), number(high)]
+        for name, value, low, high in zip(names, mean, lower, upper, strict=True)
+    ]
+    if most is not None and len(rows) > most:
+        rows[max(most - 1, 0) :] = [[f"and {len(rows) - most + 1} more", "", "", ""]]
+    tail = (1 - level) / 2 * 100
+    return grid(["coefficient", "mean", f"{tail:.3g}%", f"{100 - tail:.4g}%"], rows)
+
+
+def forecast_chart(records: list[Record], labels: int) -> Chart | Text:
+    shown = [r for r in records if r.y is not None or r.mean is not None]
+    if not shown:
+        return line(("waiting for rows", "dim"))
+    y, mean, lower, upper = np.array([(r.y, r.mean, r.lower, r.upper) for r in shown], float).T
+    calm = ~np.array([r.anomaly for r in shown])
+    # One spike, or one wide first interval, must not flatten everything else.
+    core = np.concatenate([y[calm], mean[np.isnan(y)]])
+    core = core[np.isfinite(core)] if np.isfinite(core).any() else y[np.isfinite(y)]
+    widths = (upper - lower)[np.isfinite(upper)]
+    margin = min(np.median(widths) / 2, np.ptp(core) or math.inf) if len(widths) else 0
+    x = np.arange(len(shown))
+    places = np.unique(np.linspace(0, len(shown) - 1, 2 * labels + 1)[1::2].round()).astype(int)
+    ticks = [(float(i), _moment(shown[i], shown[0], shown[-1])) for i in places]
+    chart = Chart(
+        (0, max(len(shown) - 1, 1)), padded(core.min() - margin, core.max() + margin), ticks
+    )
+    chart.band(x, lower, upper)
+    chart.line(x, np.where(np.isfinite(upper), mean, np.nan))
+    chart.points(x[calm], y[calm])
+    chart.points(x[~calm], y[~calm], "✖", ALARM)
+    return chart
+
+
+def _moment(record: Record, first: Record, last: Record) -> str:
+    if not isinstance(record.time, str):
+        return f"row {record.row:,}" if record.time is None else f"{record.time:,.10g}"
+    start, end = str(first.time), str(last.time)
+    if start[:10] == end[:10]:
+        return record.time[11:19]
+    return record.time[5:16].replace("T", " ") if start[:4] == end[:4] else record.time[:10]
+
+
+class Dashboard:
+    def __init__(
+        self,
+        source: str,
+        monitor: MonitorCore,
+        controls: Controls,
+        progress: Callable[[], float | None],
+    ) -> None:
+        self._source, self._monitor, self._controls = source, monitor, controls
+        self._progress = progress
+        self._recent: deque[Record] = deque(maxlen=5000 if monitor.spec.key else 500)
+        self._pace = deque([(time.monotonic(), monitor.scores.rows)], maxlen=10)
+        self._selected = 0
+        self.note = ""
+
+    def add(self, records: list[Record]) -> None:
+        self._recent.extend(records[-(self._recent.maxlen or 0) :])
+
+    def press(self, key: str) -> None:
+        self._controls.press(key, self._rate())
+        self._selected += {"\t": 1, "n": 1, "b": -1}.get(key, 0)
+
+    def _rate(self) -> float:
+        (start, before), (end, after) = self._pace[0], self._pace[-1]
+        return (after - before) / (end - start) if end > start else 0.0
+
+    def draw(self, width: int, height: int) -> RenderableType:
+        monitor = self._monitor
+        self._pace.append((time.monotonic(), monitor.scores.rows))
+        keys, recent = list(monitor.fleet.series), list(self._recent)
+        chosen = self._selected % max(len(keys), 1)
+        key = keys[chosen] if keys else None
+        model = (
+            monitor.fleet.model_of(monitor.fleet.series[key]) if keys else monitor.fleet.template
+        )
+        # Two cells to a reading leave room for the forecast between them.
+        records = [record for record in recent if record.key == key][-max(width // 2 - 4, 1) :]
+        rows = max(min((height - 4) * 2 // 5, 14), 2)
+
+        panels = [Layout(coefficient_table(model, monitor.spec.level, rows - 1), ratio=5)]
+        if monitor.spec.key and width >= 120:
+            panels.append(Layout(self._key_table(keys, chosen, recent, rows - 1), ratio=4))
+        elif monitor.spec.key:
+            panels[0].split_column(
+                Layout(self._key_table(keys, chosen, recent, rows // 2), size=rows // 2 + 1),
+                Layout(coefficient_table(model, monitor.spec.level, rows - rows // 2)),
+            )
+            panels[0].ratio, rows = 5, rows + 2
+        panels.append(Layout(self._scores(model), ratio=4))
+        below = Layout(size=rows)
+        below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
+        screen = Layout()
+        screen.split_column(
+            Layout(Group(self._title(key, width), self._legend()), size=2),
+            Layout(forecast_chart(records, max(width // 20, 1))),
+            below,
+            Layout(Group(self._status(recent), self._help()), size=2),
+        )
+        return screen
+
+    def _title(self, key: str | None, width: int) -> Table:
+        target = self._monitor.spec.target + (f" of {key}" if key is not None else "")
+        title = line((printable(target), "bold"), (f"  {printable(self._source)}", "dim"))
+        bar, share = line(), self._progress()
+        if share is not None:
+            cells = width // 5
+            done = round(share * cells)
+            bar = line(
+                ("━" * done, f"color({LINE})"), ("╌" * (cells - done), "dim"), f" {share:4.0%}"
+            )
+        table = Table.grid(expand=True, padding=(0, 1))
+        table.add_column(ratio=1, no_wrap=True)
+        table.add_column(no_wrap=True)
+        table.add_row(title, bar)
+        return table
+
+    def _legend(self) -> Text:
+        return line(
+            "• reading  ",
+            ("⠒⠒", f"color({LINE})"),
+            " forecast  ",
+            ("░░", f"color({BAND})"),
+            f" {self._monitor.spec.level * 100:g}% interval  ",
+            ("✖", f"color({ALARM})"),
+            " anomaly",
+        )
+
+    def _scores(self, model: Model) -> Table:
+        scores = self._monitor.scores
+        rows = [
+            ["rows a second", number(self._rate())],
+            ["mean error", number(scores.mean_error)],
+            ["coverage", f"{scores.coverage:.1%}" if scores.scored else "–"],
+            ["anomalies", f"{scores.anomalies:,}"],
+        ]
+        rows += [
+            [f"skipped: {kind}", f"{count:,}"] for kind, count in commonest_reasons(scores)[:3]
+        ]
+        if isinstance(model, AdaptiveRegression):
+            trust = model.trust
+            rows += [["memory in rows", f"{trust.memory:,.0f}"], ["noise", number(trust.noise_std)]]
+        return grid(["rows", f"{scores.rows:,}"], rows)
+
+    def _key_table(
+        self, keys: list[str | None], chosen: int, recent: list[Record], most: int
+    ) -> Table:
+        first = max(min(chosen - most // 2, len(keys) - most), 0)
+        latest = {record.key: record.y for record in recent if record.y is not None}
+        rows = []
+        for index, key in enumerate(keys[first : first + most], first):
+            counts = self._monitor.fleet.series[key].counts
+            name = f"{'▸' if index == chosen else ' '} {key}"
+            rows.append(
+                [
+                    name,
+                    f"{counts['learned']:,}",
+                    number(latest.get(key)),
+                    f"{counts['anomalies']:,}",
+                ]
+            )
+        return grid([f"key ({len(keys):,})", "learned", "last", "alarms"], rows)
+
+    def _status(self, recent: list[Record]) -> Text:
+        reason = next((record.reason for record in reversed(recent[-100:]) if record.reason), None)
+        return line((printable(f"skipped {reason}" if reason else self.note), "yellow"))
+
+    def _help(self) -> Text:
+        return key_help(self._controls, "  n/b next/previous key" * bool(self._monitor.spec.key))
+
+
+def key_help(controls: Controls, more: str = "") -> Text:
+    pace = f" ({controls.speed:g}/s)" if controls.speed else ""
+    state = ("PAUSED  ", "bold reverse") if controls.paused else ""
+    return line(state, (f"space pause  +/- speed{pace}{more}  q quit", "dim"))

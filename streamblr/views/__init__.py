@@ -1,1 +1,0 @@
-"""What people see: record files, the dashboard, terminal charts and figures."""
