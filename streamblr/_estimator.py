@@ -36,6 +36,8 @@ class Estimator(Core, MiniBatchRegressor):
     _parameters: ClassVar[tuple[str, ...]]
     _classes: ClassVar[dict[str, type[Estimator]]] = {}  # by the kind that a state names
 
+    max_features: int
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "_kind" in vars(cls):

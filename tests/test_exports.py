@@ -95,9 +95,9 @@ HOURS = [datetime(2024, 1, 1, 5) + timedelta(hours=7 * i) for i in range(70)]
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%d%H%M%S000", "%Y%m%dT%H%M", "%Y.%m.%d %H:%M",
-     "%d.%m.%Y %H.%M", "%Y. %m. %d. %H:%M", "%a %b %d %H:%M:%S %Y", "%Y-%m-%d_%H-%M-%S", "'%Y-%m-%d %H:%M",
-     "%m/%d/%Y %I:%M\u202f%p"],
+    ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%d%H%M%S000", "%Y%m%dT%H%M",
+     "%Y.%m.%d %H:%M", "%d.%m.%Y %H.%M", "%Y. %m. %d. %H:%M", "%a %b %d %H:%M:%S %Y",
+     "%Y-%m-%d_%H-%M-%S", "'%Y-%m-%d %H:%M", "%m/%d/%Y %I:%M\u202f%p"],
 )  # fmt: skip
 def test_compact_and_dotted_times(run, spelling):
     content = "t;y\n" + "".join(f"{time:{spelling}};1\n" for time in HOURS)
@@ -188,7 +188,8 @@ def test_tagged_readings_go_by_their_tags(run, tag, target, flags):
 def test_line_protocol_by_its_specification(run, start, tmp_path):
     line = r'a\=b\,c,t\=k=v\ 1\x s="a\,b\\",u=7u,ok=FALSE -1'
     assert parse_influx(line) == {
-        "measurement": r"a\=b,c", "t=k": r"v 1\x", "s": "a\\,b\\", "u": "7", "ok": "FALSE", "time": "-1",
+        "measurement": r"a\=b,c", "t=k": r"v 1\x", "s": "a\\,b\\", "u": "7", "ok": "FALSE",
+        "time": "-1",
     }  # fmt: skip
     content = "m y=1 1700000000000000001\nm y=2 1700000000000000002\nm y=3\n"
     result = run(content, *Y)
@@ -239,7 +240,7 @@ def columns(count):
 PAST_LIMITS = {
     "names": (wide_json, "", "JSON too wide"),
     "keys by categories": (many_categories, "--key id --feature c", "--max-memory"),
-    "gzip": (lambda: gzip.compress(b"x,y\n" + (b"1" * 10**7 + b"\n") * 30, 1) * 1, "", "too long"),
+    "gzip": (lambda: gzip.compress(b"x,y\n" + (b"1" * 10**7 + b"\n") * 30, 1), "", "too long"),
     "bomb": (
         lambda: gzip.compress(b"x,y\n1,2\n") + gzip.compress(b"1" * 10**7) * 300,
         "",

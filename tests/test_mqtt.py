@@ -182,6 +182,7 @@ def test_twenty_kills_cost_no_message_and_repeat_none(broker, start, out, tmp_pa
         running.stop(signal.SIGKILL)
         flood.join()
     running = start(*flags)
+    running.says("subscribed")
     assert learned(out, 9999) == list(range(10_000)) and running.stop(signal.SIGTERM) == 0
     assert [record["row"] for record in records_in(out)] == list(range(1, 10_001))
     posterior = streamblr.load(state).posterior

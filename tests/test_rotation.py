@@ -1,6 +1,7 @@
 """A file is known by all of it: growth, other files, rotation and truncation."""
 
 import gzip
+import json
 import os
 import random
 import re
@@ -75,8 +76,6 @@ def test_a_forecast_does_not_change_the_past(run, again, in_place, flags):
 
 
 def test_a_json_array_that_grows_resumes(again):
-    import json
-
     for indent in None, 2:
         rows = [{"x": indent or 1, "y": y} for y in range(25)]
         again(json.dumps(rows[:20], indent=indent))
@@ -206,11 +205,15 @@ def test_any_mix_of_appends_rotations_stops_and_kills(log, run, seed):
         )
         if action in ("rename", "copy"):
             log.rotate(copy=action == "copy")
-        elif action == "empty":
-            log.path.write_text("x,y\n")
-            destroyed = True
         elif runs[-1].process.poll() is not None:
             restart()
+        elif action == "empty":  # rows that come and go in a file never opened leave no trace
+            log.seen()
+            if rng.random() < 0.5:
+                runs[-1].stop(rng.choice([signal.SIGTERM, signal.SIGKILL]))
+            log.write(3)
+            log.path.write_text("x,y\n")
+            destroyed = True
         elif action == "wait":
             log.seen()
         else:
@@ -225,7 +228,8 @@ def test_any_mix_of_appends_rotations_stops_and_kills(log, run, seed):
     straight = run(table(range(log.count)), *EXACT, *flags).records
     if [(r["y"], r["mean"]) for r in records] != [(r["y"], r["mean"]) for r in straight]:
         messages = "".join(running.log.read_text() for running in runs)
-        assert destroyed, (seen, messages)
+        print(seen, messages)
+        assert destroyed
         assert re.search(r"(up to|after) line [\d,]+|rows \d+ to \d+", messages)
 
 

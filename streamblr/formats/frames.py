@@ -35,7 +35,7 @@ class TimeColumn:
 
 
 def as_list(cells: Any) -> list[Any]:
-    return cells if type(cells) is list else cells.tolist()  # type: ignore[no-any-return]
+    return cells if type(cells) is list else cells.tolist()
 
 
 class _Columns(Mapping[str, Any]):

@@ -28,7 +28,7 @@ from .numbers import (
     looks_missing,
 )
 from .schema import Origin, Schema, Selection, Spellings, counted
-from .times import Clock, digits_kind, refuse_unclear_digits, time_text
+from .times import Clock, digits_kind, may_be_days, refuse_unclear_digits, time_text
 
 SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 50_000
@@ -162,6 +162,10 @@ class SchemaInference:
         if not self.clock.format:
             if origin.attended and not self.schema.digits and not self._was_known:
                 refuse_unclear_digits(texts, needed=bool(selection.needs_time))
+                if may_be_days(texts[0]):
+                    self.notify(
+                        "times are read as counts; for a spreadsheet's days, give --time-format excel"
+                    )
             self.adopt(replace(self.schema, digits=digits_kind(texts, self.schema.digits)))
         if any(map(self.clock.needs_order, texts)):
             try:

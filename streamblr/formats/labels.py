@@ -13,7 +13,8 @@ from .block import ABSENT
 
 # Marks of direction, joiners and the like have no width. Word processors swap the others in.
 _LOOKALIKES = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF])
-_LOOKALIKES |= str.maketrans("‐‑‒–−‘’", "-----''")  # type: ignore[arg-type]
+_LOOKALIKES |= str.maketrans("‐‑‒–−‘’", "-----''")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|\0")  # a terminal's colours, and padding
 _WHOLE = re.compile(r"(?:^|(?<=/))(-?\d+)\.0(?=/|$)")
 
 
@@ -40,6 +41,8 @@ def as_seen(text: str) -> str:
     """One spelling for all that look alike."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if not text.isprintable():
+        text = _UNSEEN.sub("", text)
     return " ".join(text.split())
 
 

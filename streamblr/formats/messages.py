@@ -85,7 +85,8 @@ class LineParser:
 
     def read(self, lines: list[str], first: int, last: bool) -> Iterator[Parsed]:
         rows: list[Cells | Problem] = []
-        numbers, headings = [], []
+        numbers: list[int] = []
+        headings = []
         for number, line in enumerate(lines, first):
             if line.lstrip().startswith(("#", "//")):
                 headings.append(number)

@@ -74,7 +74,7 @@ class FormatReader:
             self._newest = stream
             self._parsers[stream] = self._parser(stream.layout, started=True)
         if stream not in self._parsers:
-            sample, since = self._samples.pop(stream, None) or ([], time.monotonic())
+            sample, since = self._samples.pop(stream, ([], time.monotonic()))
             first, lines = first - len(sample), sample + lines
             layout, skip = self._recognise(lines, batch, since) or (None, len(lines))
             if not layout and not batch.last:

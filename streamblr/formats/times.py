@@ -32,7 +32,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WRITTEN = re.compile(
     r"""(?:[a-z]+day,?\s+|(?:mon|tue|wed|thu|fri|sat|sun),?\s+)?
     (\d{1,4}|[a-z]{3,9})([-/.\s])\s*(\d{1,2}|[a-z]{3,9})[-/.,\s]+(\d{1,4})\.?
-    (?:[-t_,\s]+(\d{1,2})(?:[:.\s](\d{1,2})(?:[:.\s](\d{1,2}(?:[.,]\d+)?))?)?)?
+    (?:[-t_,\s]+(\d{1,2})(?:[-:.\s](\d{1,2})(?:[-:.\s](\d{1,2}(?:[.,]\d+)?))?)?)?
     \s*(?:([ap])\.?m\.?)?\s*(?:(?:utc|gmt)(?=[-+]))?(z|utc|gmt|[-+]\d\d:?\d\d)?""",
     re.VERBOSE | re.ASCII,
 )
@@ -114,9 +114,14 @@ def digits_kind(texts: list[str], former: str | None) -> str | None:
     return COUNTER if counts or (former == COUNTER and sizes[0] < 1e12) else UNIX
 
 
+def may_be_days(text: str) -> bool:
+    """As a spreadsheet counts them, from 1982 to 2064."""
+    return bool(re.fullmatch(r"[345]\d{4}([.,]\d*)?", text))
+
+
 def refuse_unclear_digits(texts: list[str], needed: bool) -> None:
     """For first times that could be either of two things. `needed`: their unit matters."""
-    if needed and re.fullmatch(r"[345]\d{4}([.,]\d*)?", texts[0]):
+    if needed and may_be_days(texts[0]):
         raise UsageError(
             f"the time {texts[0]!r} may be seconds or a spreadsheet's days; "
             "give --time-format s or --time-format excel"

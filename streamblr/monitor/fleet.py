@@ -30,7 +30,8 @@ _LONG_KEY = Problem(f"a key longer than {MAX_KEY} characters")
 
 class Fleet:
     def __init__(self, spec: Spec, template: Estimator) -> None:
-        self.template, self._spec, self._features = template, spec, spec.feature_spec()
+        self.template: Any = template
+        self._spec, self._features = spec, spec.feature_spec()
         self.series: dict[str | None, Series] = {}  # by key as records show it, in order
         self.by_text: dict[str | None, Series] = {}  # as rows spell it
         self._by_identity: dict[str | None, Series] = {}

@@ -91,6 +91,8 @@ def _merged_columns(monitor: Json | None, saved: Saved, names: _Names) -> Json |
     features = [names.columns.setdefault(normal(name), name) for name in schema["features"] or ()]
     is_text = {names.columns[normal(name)]: kind for name, kind in schema["is_text"].items()}
     names.text_columns |= {name for name, kind in (schema["is_text"] | is_text).items() if kind}
+    undecided = saved.monitor.get("text_cells", {})  # too few rows to be sure of their kind
+    names.text_columns |= {*undecided, *(names.columns[normal(name)] for name in undecided)}
     if monitor is None:
         kept = "spec", "model", "time_unknown"
         monitor = {name: saved.monitor[name] for name in kept if name in saved.monitor}

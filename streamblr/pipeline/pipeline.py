@@ -50,8 +50,9 @@ class Pipeline:
         """Until the source ends or the controls stop it. `on_wait` is called once rows have
         shown that the specs fit, or the source may keep us waiting for them."""
         with ExitStack() as stack:
-            for part in self.source, *(sink for watch in self.watches for sink in watch.sinks):
-                stack.callback(part.close)
+            stack.callback(self.source.close)
+            for sink in (sink for watch in self.watches for sink in watch.sinks):
+                stack.callback(sink.close)
             try:
                 self._read_all(on_wait)
             except _InputError as failure:

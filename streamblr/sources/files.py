@@ -13,7 +13,7 @@ from .._errors import UsageError
 from .base import POLL_SECONDS, Batch, Handled, Json, Lines, Notify, Source, Stream
 from .marks import Mark, MarkedStream
 from .opened import OpenFile, Truncated
-from .rotation import Rotation, Start
+from .rotation import Rotation, Start, rotated_files
 
 _MOST_MARKS = 64
 # A writer that has yet to notice a rotation goes on with an old file, so some stay open.
@@ -30,12 +30,16 @@ class _Cursor:
         self.inode = file.status().st_ino
         self.caught_up = False
 
+    @property
+    def has_rows(self) -> bool:
+        return isinstance(self.stream, MarkedStream) and self.stream.mark.first > 0
+
     def offer(self, lines: list[str], last: bool = False) -> Lines:
         first, self.line = self.line + 1, self.line + len(lines)
         if isinstance(self.stream, MarkedStream):
             self.stream.unhandled += lines
-            self.stream.mark.modified = self.file.status().st_mtime_ns
-            self.stream.mark.size = None if lines else self.stream.mark.size
+            if lines:
+                self.stream.mark.size, self.stream.mark.modified = None, self.file.modified
         return Lines(self.stream, first, lines, last, time.time(), not self.caught_up, not lines)
 
     def drain(self) -> Iterator[Lines]:
@@ -45,7 +49,7 @@ class _Cursor:
         self.note_end()
 
     def note_end(self) -> None:
-        if isinstance(self.stream, MarkedStream):
+        if isinstance(self.stream, MarkedStream) and self.stream.mark.first:
             self.stream.mark.size = self.file.offset
 
 
@@ -69,8 +73,14 @@ class FileSource(Source):
         self._progress = 0.0
 
     def position(self) -> Json:
+        return {"files": msgspec.to_builtins(self._worth_keeping(), str_keys=True)}
+
+    def _worth_keeping(self) -> list[Mark]:
+        """A file with no row handled is known by its inode and age, until there is a better."""
         marks = [mark for mark in self._marks if mark.first]
-        return {"files": msgspec.to_builtins(marks[-_MOST_MARKS:], str_keys=True)}
+        if all(mark.name != self._path.name for mark in marks):
+            marks += [mark for mark in self._marks if not mark.first and not mark.size][:1]
+        return marks[-_MOST_MARKS:]
 
     def again(self) -> Source:
         return FileSource(self._path, encoding=self._encoding)
@@ -88,9 +98,13 @@ class FileSource(Source):
                 cursor.file.close()
 
     def _plan(self, live: OpenFile) -> list[Start]:
-        self._marks[:] = [mark for mark in self._marks if mark.first][-_MOST_MARKS:]
-        rotation = Rotation(self._path, self._marks, self._encoding, self._dated, self._notify)
-        return rotation.plan(live, {cursor.inode for cursor in self._rotated})
+        kept = self._marks = self._worth_keeping()
+        marks = [mark for mark in kept if mark.first]
+        rotation = Rotation(self._path, marks, self._encoding, self._dated, self._notify)
+        drained = {cursor.inode for cursor in self._rotated}
+        unread = (m for m in kept if not m.first and m.name == self._path.name)
+        starts = [start for mark in unread for start in rotation.rotated_unread(mark, drained)]
+        return starts + rotation.plan(live, drained)
 
     def _read_once(self) -> Iterator[Lines]:
         with closing(OpenFile(self._path, self._encoding)) as live:
@@ -126,15 +140,18 @@ class FileSource(Source):
             line = min(mark.lines + len(stream.unhandled), start.skip)
             if lines is None and line < start.skip:
                 raise Truncated
-            known = (n if mark.lines < n <= line else None for n in (former.first, former.settled))
-            stream.handled(Handled(line, *known))
+            first, settled = (
+                number if mark.lines < number <= line else None
+                for number in (former.first, former.settled)
+            )
+            stream.handled(Handled(line, first, settled))
         # Rotated files keep their order, and the one that has the name comes last.
         places = [k for k, other in enumerate(self._marks) if other is former]
         if places and start.path != self._path:
             self._marks[places[0]] = mark
         else:
             self._marks[:] = [*(other for other in self._marks if other is not former), mark]
-        mark.modified = file.status().st_mtime_ns
+        mark.modified = file.modified
         lines, stream.unhandled = stream.unhandled, []
         return _Cursor(file, stream, start.skip), lines
 
@@ -159,6 +176,7 @@ class FileSource(Source):
     def _follow_file(self, live: OpenFile) -> Iterator[Lines | None]:
         if live.is_gzip:
             raise UsageError("--follow cannot read a gzip file")
+        rotations = rotated_files(self._path)
         *earlier, start = self._plan(live)
         for cursor in list(self._rotated):
             # A file that is saved by replacing it goes on in its new copy, half line and all.
@@ -176,6 +194,10 @@ class FileSource(Source):
         try:
             while True:
                 replaced, line = self._is_replaced(cursor.inode), cursor.line
+                # Emptied to its header, a file that had shown no more looks the same as before.
+                if not (replaced or cursor.has_rows) and rotated_files(self._path) != rotations:
+                    yield cursor.offer([], last=True)
+                    return
                 yield from self._drain_rotated()
                 yield from cursor.drain()
                 if replaced:

@@ -14,12 +14,15 @@ FAULTS = {
 }
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ASCII = bytes(range(128))
+_CONTEXT = 1000  # bytes before the first one that is not ASCII
 
 
 def _encoding(sample: bytes) -> str:
     from chardet import detect
 
-    found = detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    start = 0 if b"\0" in sample else max(len(sample) - len(sample.lstrip(_ASCII)) - _CONTEXT, 0)
+    found = detect(sample[start:], include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     return found["encoding"] or "utf-8"
 
 

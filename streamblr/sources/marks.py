@@ -37,7 +37,7 @@ def _comparable(text: str) -> bytes:
     if "\\x" in text:
         text = re.sub(r"\\x..", "", text)
     if "}" in text:
-        text = text.replace("},\n", "}\n").replace("}]\n", "}\n")
+        text = re.sub(r"\}[,\] ]+\n", "}\n", text)
     return text.encode("ascii", "ignore")
 
 

@@ -26,6 +26,7 @@ class OpenFile:
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self._encoding = path, encoding
         self._file = path.open("rb", buffering=0)
+        self.modified = self.status().st_mtime_ns  # no later than what has been read
         self._head = self._read_at(0, _WATCHED_BYTES)
         self.is_gzip = self._head[:2] == b"\x1f\x8b"
         self.rewind()
@@ -47,7 +48,9 @@ class OpenFile:
 
     def read(self) -> list[str] | None:
         """The next whole lines, or None at what is the end for now."""
+        modified = self.status().st_mtime_ns
         chunk = self._inflate(self._gzip) if self._gzip else self._read_on()
+        self.modified = modified
         return self.splitter.feed(chunk) if chunk else None
 
     def _read_on(self) -> bytes:

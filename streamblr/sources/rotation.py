@@ -42,7 +42,7 @@ class Rotation:
             return [Start(self._path)]
         own = [mark for mark in self._marks if mark.name in (self._path.name, "")]
         recent = _since_last_target(own)
-        family = self._family()
+        family = _family(self._path)
         start = self._recognise(live, recent, family)
         if any(start.mark is mark for mark in recent):
             recent = []
@@ -54,14 +54,9 @@ class Rotation:
             self._explain_new(live, recent)
         return [*starts, start]
 
-    def _family(self) -> list[Path]:
-        stem = self._path.stem
-        with suppress(OSError):
-            others = sorted(self._path.parent.iterdir())
-            return [
-                p for p in others if p.name.startswith(stem) and p != self._path and p.is_file()
-            ]
-        return []
+    def rotated_unread(self, mark: Mark, drained: set[int]) -> list[Start]:
+        """What has been rotated away since a file was opened, of which no row was handled."""
+        return self._rotated_since(mark, [], _family(self._path), [], drained)
 
     def _compare(self, path: Path, marks: list[Mark], whole: bool = False) -> list[Comparison]:
         with (
@@ -143,7 +138,7 @@ class Rotation:
         anchors = [start.path for start in found if start.mark is mark]
         anchors += [path for path in family if _inode(path) == mark.inode in drained]
         anchor = anchors[0] if anchors and _number(anchors[0], self._path) else None
-        if not anchors and mark.inode not in drained:
+        if mark.first and not anchors and mark.inode not in drained:
             self._notify(
                 f"the file that was read as {self._path} up to line {mark.lines:,} is gone; "
                 "any rows that it had after that line are missed"
@@ -161,7 +156,10 @@ class Rotation:
             if path != anchor
             and since is not None
             and _inode(path) not in drained
-            and _is_newer(path, _number(path, self._path), since, origin)
+            and (
+                _is_newer(path, _number(path, self._path), since, origin)
+                or (not mark.first and _inode(path) == mark.inode)
+            )
             and not any(known.resume_after() for known in self._compare(path, own))
         ]
         numbers = {path: _number(path, self._path) for path in numbered}
@@ -198,6 +196,18 @@ class Rotation:
             )
         if mark.size is None and not recent:
             self._notify(f"{mark.name} was left after line {mark.lines:,}; run it again to finish")
+
+
+def _family(source: Path) -> list[Path]:
+    with suppress(OSError):
+        others = sorted(p for p in source.parent.iterdir() if p.name.startswith(source.stem))
+        return [path for path in others if path != source and path.is_file()]
+    return []
+
+
+def rotated_files(source: Path) -> set[tuple[int | None, int | None]]:
+    """Changes when the source is rotated."""
+    return {(_inode(path), _size(path)) for path in _family(source) if _number(path, source)}
 
 
 def _since_last_target(marks: list[Mark]) -> list[Mark]:
