@@ -130,6 +130,14 @@ class Estimator(Core, MiniBatchRegressor):
         model._restore(state)
         return model
 
+    def _twin(self, state: ModelState) -> Self:
+        """With these parameters, from this model's own state. Far quicker than `clone`."""
+        model = type(self).__new__(type(self))
+        vars(model).update(copy.deepcopy(self._extras()))
+        model._set_up({name: getattr(self, name) for name in self._parameters})
+        model._load(state.names, state.values)
+        return model
+
     def _restore(self, state: ModelState) -> None:
         params = dict(state.params)
         if params.get("prior"):

@@ -254,7 +254,7 @@ def test_a_replayed_journal_does_not_repeat_standard_output(start, cli, tmp_path
     running.process.stdin.write(table(range(5)))
     for _ in range(5):
         running.process.stdout.readline()
-    wait_for(lambda: list(tmp_path.glob("state.journal/delivered")))
+    wait_for(lambda: [p for p in tmp_path.glob("state.journal/delivered") if p.read_text()])
     running.stop(signal.SIGKILL)
     journal = next(tmp_path.glob("state.journal/*.log"))
     journal.write_bytes(journal.read_bytes() + b"\xff\0\0\0torn")

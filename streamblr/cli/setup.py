@@ -17,11 +17,8 @@ from ..pipeline.controls import Controls
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.watch import Watch
 from ..regression import BayesianLinearRegression
-from ..sinks.base import Sink
-from ..sinks.file import RecordFile
-from ..sinks.stdout import StandardOutput
+from ..sinks.opening import SinkSpec, open_sinks
 from ..sources.base import Notify
-from ..sources.journal import RECEIPT, journal_folder
 from ..sources.opening import SourceSpec, open_source
 from .options import RunOptions
 
@@ -44,12 +41,8 @@ def build_pipeline(
     position, dated = core.run or {}, bool(spec.time)
     if name.startswith(("mqtt://", "mqtts://")) and not spec.key and {"+", "#"} & set(name):
         notify("all topics feed one model; --key topic keeps one for each device")
-    sinks: list[Sink] = []
-    if writes and options.output:
-        sinks.append(RecordFile(options.output, position if saved else None, dated, notify))
-    elif writes:
-        receipt = journal_folder(state) / RECEIPT if state else None
-        sinks.append(StandardOutput(position, lambda: controls.stopped, receipt))
+    sink_spec = SinkSpec(options.output, writes and not options.output, dated, saved is not None)
+    sinks = open_sinks(sink_spec, state, position, lambda: controls.stopped, notify)
     source_spec = SourceSpec(name, options.follow, options.baud, options.encoding, dated)
     source = open_source(source_spec, state, position, notify)
     columns = [name.strip() for name in options.columns.split(",")] if options.columns else []

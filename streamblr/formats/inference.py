@@ -164,7 +164,8 @@ class SchemaInference:
                 refuse_unclear_digits(texts, needed=bool(selection.needs_time))
                 if may_be_days(texts[0]):
                     self.notify(
-                        "times are read as counts; for a spreadsheet's days, give --time-format excel"
+                        "times are read as counts; for a spreadsheet's days, "
+                        "give --time-format excel"
                     )
             self.adopt(replace(self.schema, digits=digits_kind(texts, self.schema.digits)))
         if any(map(self.clock.needs_order, texts)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Container, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ def as_seen(text: str) -> str:
     return " ".join(text.split())
 
 
+@lru_cache(maxsize=1 << 16)
 def key_identity(text: str) -> str:
     """A column of whole numbers is often saved as 1.0 once it has a gap."""
     return _WHOLE.sub(r"\1", as_seen(text))

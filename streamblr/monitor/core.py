@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from .._errors import UsageError
 from .._estimator import Estimator
@@ -15,16 +12,13 @@ from .._types import INTERCEPT
 from ..features.builder import FeatureBuilder
 from ..formats.block import Block
 from ..formats.inference import SchemaInference
-from ..formats.labels import category_identity, key_identity
-from ..formats.readings import TARGET, ColumnReader
-from ..formats.schema import Origin, Schema
+from ..formats.readings import ColumnReader
+from ..formats.schema import Schema
 from ._loop import Results, run
 from .fleet import Fleet
+from .memory import check_memory, may_run_short
 from .records import Scores
 from .spec import Spec
-
-# Models that take this share of the memory allowed are worth a look at the rest of a file.
-_LOOK_AHEAD_SHARE = 1 / 50
 
 
 class MonitorCore:
@@ -54,10 +48,12 @@ class MonitorCore:
         """For rows that have been studied."""
         spec, origin = self.spec, self.inference.origin
         stops = origin.attended and not origin.live
-        if stops and not self._looked_ahead:
-            self._check_memory(origin)
+        readings = self.reader.read(block)
+        if stops and not self._looked_ahead and may_run_short(self.fleet, readings, spec):
+            self._looked_ahead = True
+            check_memory(self.fleet, self.inference, spec)
         results = run(
-            self.reader.read(block),
+            readings,
             self._builder,
             self.fleet,
             self.scores,
@@ -85,35 +81,3 @@ class MonitorCore:
                 f"there are {count:,} features, and the model's max_features is "
                 f"{template.max_features:,}; choose fewer with --feature"
             )
-
-    def _check_memory(self, origin: Origin) -> None:
-        """Keys times categories can take an hour to fill the memory. A file shows it at once."""
-        schema, fleet = self.inference.schema, self.fleet
-        if fleet.memory < _LOOK_AHEAD_SHARE * self.spec.max_memory:
-            return
-        self._looked_ahead = True
-        if not (origin.look_ahead and self.spec.key and any(schema.is_text.values())):
-            return
-        inference = SchemaInference(self.inference.selection, schema)
-        reader, categories = ColumnReader(inference), Counter[str]()
-        numeric = len(schema.features or ()) - sum(schema.is_text.values())
-        numeric += len(self.spec.feature_spec().derived_names())
-        seen: set[int] = set()
-        for block in origin.look_ahead():
-            inference.study(block)
-            readings = reader.read(block)
-            keys, rows = readings.keys or [], np.flatnonzero(~np.isnan(readings.values[TARGET]))
-            for column, labels in enumerate(readings.labels):
-                pairs = {(keys[i], labels[i]) for i in rows.tolist()} if labels else set()
-                for key, text in pairs:
-                    if key and text:
-                        key = key_identity(key)
-                        if (mark := hash((key, column, category_identity(text)))) not in seen:
-                            seen.add(mark)
-                            categories[key] += 1
-            most = self.spec.max_categories * sum(schema.is_text.values())
-            if len(categories) > self.spec.max_keys or max(categories.values(), default=0) > most:
-                return  # another limit comes first, at its own row
-            needed = sum(fleet.bytes_for(numeric + count) for count in categories.values())
-            if needed > self.spec.max_memory:
-                raise ValueError(str(fleet.too_large))

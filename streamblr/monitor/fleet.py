@@ -38,6 +38,7 @@ class Fleet:
         # Keys with held values but no target yet. They have no model, and count for no limit.
         self.candidates: dict[str | None, Series] = {}
         self.memory = 0
+        self._empty = template._state()
         self._parking = _Parking()
         self._searched = -math.inf
         self._sizes: dict[int, int] = {}
@@ -74,7 +75,7 @@ class Fleet:
         if has_target:
             problem = self._too_many if len(self.series) >= self._spec.max_keys else None
             if not (problem := problem or self.make_room(series, 0)):
-                series.model = self.template.clone()
+                series.model = self.template._twin(self._empty)
                 self._enter(series)
                 return series, None
         if self._spec.hold:

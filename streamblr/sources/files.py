@@ -176,7 +176,7 @@ class FileSource(Source):
     def _follow_file(self, live: OpenFile) -> Iterator[Lines | None]:
         if live.is_gzip:
             raise UsageError("--follow cannot read a gzip file")
-        rotations = rotated_files(self._path)
+        rotations, opened = rotated_files(self._path), live.modified
         *earlier, start = self._plan(live)
         for cursor in list(self._rotated):
             # A file that is saved by replacing it goes on in its new copy, half line and all.
@@ -195,7 +195,8 @@ class FileSource(Source):
             while True:
                 replaced, line = self._is_replaced(cursor.inode), cursor.line
                 # Emptied to its header, a file that had shown no more looks the same as before.
-                if not (replaced or cursor.has_rows) and rotated_files(self._path) != rotations:
+                is_blind = not (replaced or cursor.has_rows) and live.status().st_mtime_ns != opened
+                if is_blind and rotated_files(self._path) != rotations:
                     yield cursor.offer([], last=True)
                     return
                 yield from self._drain_rotated()

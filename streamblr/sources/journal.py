@@ -20,13 +20,11 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from ..state.files import naming, sync_folder
+from ..state.files import RECEIPT, naming, sync_folder
 from .base import Message, Notify
 
 _PREFIX = struct.Struct("<II")
 _SEGMENT_BYTES = 16 << 20
-# In the same folder: the last row whose record reached standard output.
-RECEIPT = "delivered"
 
 
 class Frame(msgspec.Struct, array_like=True):
@@ -44,11 +42,6 @@ class Frame(msgspec.Struct, array_like=True):
 class Place(NamedTuple):
     segment: int = 0
     offset: int = 0
-
-
-def journal_folder(state: Path) -> Path:
-    real = state.resolve()
-    return real.with_name(f"{real.name}.journal")
 
 
 class Journal:

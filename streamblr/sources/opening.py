@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import UsageError
+from ..state.files import journal_folder
 from .base import Json, Notify, Source
 from .files import FileSource
-from .journal import Journal, Place, journal_folder
+from .journal import Journal, Place
 from .journalled import JournalledSource, Transport
 from .pipe import Pipe
 from .serial import SerialPort

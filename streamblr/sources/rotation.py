@@ -207,7 +207,8 @@ def _family(source: Path) -> list[Path]:
 
 def rotated_files(source: Path) -> set[tuple[int | None, int | None]]:
     """Changes when the source is rotated."""
-    return {(_inode(path), _size(path)) for path in _family(source) if _number(path, source)}
+    rotated = (path for path in _family(source) if re.match(r"[-._].*\d", _suffix(path, source)))
+    return {(_inode(path), _size(path)) for path in rotated}
 
 
 def _since_last_target(marks: list[Mark]) -> list[Mark]:

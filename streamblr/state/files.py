@@ -8,6 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# In a journal's folder: the last row whose record reached standard output.
+RECEIPT = "delivered"
+
 
 @contextmanager
 def naming(path: object) -> Iterator[None]:
@@ -44,6 +47,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             sync_folder(path.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def journal_folder(state: Path) -> Path:
+    real = state.resolve()
+    return real.with_name(f"{real.name}.journal")
 
 
 def lock_file(state: Path) -> Path:

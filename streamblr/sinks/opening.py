@@ -1,0 +1,38 @@
+"""The sinks that a job asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..state.files import RECEIPT, journal_folder
+from .base import Sink
+from .file import RecordFile
+from .stdout import StandardOutput
+
+
+class SinkSpec(NamedTuple):
+    output: Path | None = None
+    to_stdout: bool = False
+    dated: bool = False  # rows carry their own times
+    resumes: bool = False
+
+
+def open_sinks(
+    spec: SinkSpec,
+    state: Path | None,
+    position: dict[str, Any],
+    is_stopping: Callable[[], bool],
+    notify: Callable[[str], None],
+) -> list[Sink]:
+    """A file comes first, since it may renumber records."""
+    sinks: list[Sink] = []
+    if spec.output:
+        sinks.append(
+            RecordFile(spec.output, position if spec.resumes else None, spec.dated, notify)
+        )
+    if spec.to_stdout:
+        receipt = journal_folder(state) / RECEIPT if state else None
+        sinks.append(StandardOutput(position, is_stopping, receipt))
+    return sinks

@@ -1,0 +1,42 @@
+"""The pipeline on its own, with a source and a sink that it has never met."""
+
+import streamblr
+from streamblr.formats.reader import Hints
+from streamblr.pipeline.pipeline import Pipeline
+from streamblr.pipeline.watch import Watch
+from streamblr.sinks.base import Sink
+from streamblr.sources.journalled import JournalledSource, Transport
+from streamblr.sources.pipe import Connection
+
+
+class Script(Transport):
+    name = "script"
+
+    def __init__(self, lines):
+        self.lines, self.connection = lines, Connection(None)
+
+    def receive(self):
+        line, *self.lines = self.lines
+        self.ended = not self.lines
+        return self.connection.frame([line], last=self.ended)
+
+    def close(self):
+        return None
+
+
+class Collected(list, Sink):
+    def write(self, records):
+        self.extend(records)
+
+
+def test_monitors_share_a_source_and_each_has_its_own_sink_and_state(tmp_path):
+    rows = [{"a": i % 5, "b": i * i % 7} for i in range(20)]
+    lines = ["a,b", *(f"{row['a']},{row['b']}" for row in rows)]
+    watches = [
+        Watch(streamblr.Monitor(name)._core, [Collected()], tmp_path / name) for name in "ab"
+    ]
+    Pipeline(JournalledSource(Script(lines), None, {}, print), Hints("a"), watches).run()
+    for name, watch in zip("ab", watches, strict=True):
+        alone = streamblr.Monitor(name)
+        assert watch.sinks[0] == [alone.step(row) for row in rows]
+        assert streamblr.Monitor.load(tmp_path / name).scores.learned == 20
