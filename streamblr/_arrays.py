@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ._kernel.core import as_seconds, check_row
-from ._types import Array, Name
+from ._types import Array, Name, is_null
+
+_SMALL_FRAME = 10_000  # cells
 
 
 class NamedArray(np.ndarray[Any, np.dtype[np.float64]]):
@@ -27,6 +29,10 @@ def is_frame(X: Any) -> bool:
     return not isinstance(X, np.ndarray | list | tuple)
 
 
+def is_pandas(X: Any) -> bool:
+    return type(X).__module__.startswith("pandas")
+
+
 def _narwhals_frame(X: Any) -> Any:
     import narwhals.stable.v2 as nw
 
@@ -38,20 +44,18 @@ def _narwhals_frame(X: Any) -> Any:
         ) from None
 
 
-def as_matrix(X: Any) -> tuple[list[Name], Array]:
-    """The column names, and the values without a copy where they are doubles already."""
+def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
+    """The column names, and the values without a copy where they are doubles already.
+
+    If `lenient`, None and its like become NaN.
+    """
     if is_frame(X):
         # Wrapping a pandas frame costs more than learning a hundred of its rows.
-        is_pandas = type(X).__module__.startswith("pandas") and X.ndim == 2
-        frame = X if is_pandas else _narwhals_frame(X)
-        names = frame.columns.tolist() if is_pandas else frame.columns
+        frame = X if is_pandas(X) and X.ndim == 2 else _narwhals_frame(X)
+        names = frame.columns.tolist() if frame is X else frame.columns
         if len(set(names)) < len(names):
             raise ValueError(f"X has two columns named {Counter(names).most_common(1)[0][0]!r}")
-        if not is_pandas:
-            for name, dtype in frame.schema.items():
-                if dtype.is_temporal():  # some libraries would quietly count microseconds
-                    raise TypeError(f"feature {name!r} holds {dtype}, not real numbers")
-        values = frame.to_numpy()
+        values = _pandas_values(X) if frame is X else _frame_values(frame)
     else:
         values = _unmasked(X)
         if values.shape == (0,):
@@ -62,27 +66,52 @@ def as_matrix(X: Any) -> tuple[list[Name], Array]:
                 f"not shape {values.shape}; for a single feature use X.reshape(-1, 1)"
             )
         names = getattr(X, "names", None) or list(range(values.shape[1]))
-    return names, _doubles(values, lambda row: check_row(dict(zip(names, row, strict=True)), 0, 1))
+    return names, _doubles(
+        values, lambda row: check_row(dict(zip(names, row, strict=True)), 0, 1), lenient
+    )
 
 
-def as_targets(y: Any) -> Array:
-    return _vector(y, "y", lambda value: check_row({}, value, 1))
+def _pandas_values(frame: Any) -> Any:
+    """One column of booleans would make objects of all. Asking is dear for a small frame."""
+    values = frame.to_numpy() if frame.size < _SMALL_FRAME else None
+    if (values is None or values.dtype == object) and _are_numbers(frame.dtypes):
+        is_plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
+        return frame.to_numpy(float) if is_plain else frame.to_numpy(float, na_value=np.nan)
+    return frame.to_numpy() if values is None else values
 
 
-def as_weights(w: Any, rows: int) -> Array:
+def _are_numbers(dtypes: Any) -> bool:
+    return all(dtype.kind in "fiub" for dtype in dtypes)
+
+
+def _frame_values(frame: Any) -> Any:
+    import narwhals.stable.v2 as nw
+
+    for name, dtype in frame.schema.items():
+        if dtype.is_temporal():  # some libraries would quietly count microseconds
+            raise TypeError(f"feature {name!r} holds {dtype}, not real numbers")
+    flags = [name for name, dtype in frame.schema.items() if dtype == nw.Boolean]
+    return (frame.with_columns(nw.col(flags).cast(nw.Float64)) if flags else frame).to_numpy()
+
+
+def as_targets(y: Any, lenient: bool = False) -> Array:
+    return _vector(y, "y", lambda value: check_row({}, value, 1), lenient)
+
+
+def as_weights(w: Any, rows: int, lenient: bool = False) -> Array:
     w = [w] * rows if np.isscalar(w) else w
-    return _vector(w, "w", lambda value: check_row({}, 0, value))
+    return _vector(w, "w", lambda value: check_row({}, 0, value), lenient)
 
 
-def as_times(t: Any, rows: int) -> Array:
+def as_times(t: Any, rows: int, lenient: bool = False) -> Array:
     times = np.asarray(t) if np.ndim(t) else np.full(rows, as_seconds(t))
     if times.dtype.kind == "M":
         times = times - np.datetime64(0, "s")
     if times.dtype.kind == "m":
         times = times / np.timedelta64(1, "s")
     if times.dtype.kind in "fiu" and (np.abs(times.astype(float)) <= 1e150).all():
-        return _vector(times, "t", as_seconds)
-    return np.array([as_seconds(time) for time in times.tolist()])
+        return _vector(times, "t", as_seconds, lenient)
+    return np.array([np.nan if lenient and is_null(v) else as_seconds(v) for v in times.tolist()])
 
 
 def _unmasked(values: Any) -> Any:
@@ -93,21 +122,23 @@ def _unmasked(values: Any) -> Any:
     return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _vector(values: Any, what: str, check: Callable[[Any], object]) -> Array:
+def _vector(values: Any, what: str, check: Callable[[Any], object], lenient: bool) -> Array:
     array = _unmasked(values.to_numpy() if hasattr(values, "to_numpy") else values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"{what} must have one value per row, not shape {array.shape}")
-    return np.ascontiguousarray(_doubles(array, check))
+    return np.ascontiguousarray(_doubles(array, check, lenient))
 
 
-def _doubles(values: Any, check: Callable[[Any], object]) -> Array:
+def _doubles(values: Any, check: Callable[[Any], object], lenient: bool) -> Array:
     if values.dtype.kind in "mM":
         raise TypeError(f"expected real numbers, got {values.dtype}")
     if values.dtype.kind not in "fiub":  # numpy would read "1" as 1 and None as NaN
-        for index, row in enumerate(values):
+        null = np.vectorize(is_null, otypes=[bool])(values) if lenient else False
+        for index, row in enumerate(np.where(null, 0, values) if lenient else values):
             check_in_row(index, check, row)
+        values = np.where(null, np.nan, values) if lenient else values
     doubles: Array = values.astype(float, copy=False)
     return doubles if doubles.flags.aligned else doubles.copy()
 

@@ -4,27 +4,19 @@ from __future__ import annotations
 
 import copy
 import copyreg
-import numbers
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from river.base import MiniBatchRegressor
 
-from ._arrays import (
-    as_matrix,
-    as_targets,
-    as_times,
-    as_weights,
-    check_in_row,
-    is_frame,
-    series_like,
-)
-from ._kernel.core import Core, check_row, plain_row
+from ._arrays import is_frame, series_like
+from ._kernel.core import Core, plain_row
+from ._parameters import from_plain, to_plain
+from ._rows import Missing, Rows, read_features, read_rows
 from ._text import plain_table, printable
 from ._types import Array, Name, Row
-from .predictive import Predictions
-from .prior import Prior
+from .predictive import Path, Predictions
 from .state import archive
 from .state.archive import FilePath
 from .state.model import Json, ModelState, named_arrays
@@ -34,6 +26,7 @@ from .state.pickles import from_pickle, to_pickle
 class Estimator(Core, MiniBatchRegressor):
     _kind: ClassVar[str]
     _parameters: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[Json]  # of the parameters that older states lack
     _classes: ClassVar[dict[str, type[Estimator]]] = {}  # by the kind that a state names
 
     max_features: int
@@ -51,9 +44,14 @@ class Estimator(Core, MiniBatchRegressor):
             )
         super().__setattr__(name, value)
 
-    def learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> None:
-        """Learn the rows of an array or a data frame, as `learn_one` would in turn."""
-        self._run_batch(X, as_targets(y), w, t, outputs=0)
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, t: Any = None, *, missing: Missing = "raise"
+    ) -> None:
+        """Learn the rows of an array or a data frame, as `learn_one` would in turn.
+
+        `missing="skip"` leaves out rows with a missing value.
+        """
+        self._run_rows(read_rows(X, y, w, t, missing).complete(), outputs=0)
 
     @overload
     def predict_many(self, X: Any, with_dist: Literal[False] = False, t: Any = None) -> Any: ...
@@ -61,36 +59,45 @@ class Estimator(Core, MiniBatchRegressor):
     def predict_many(self, X: Any, with_dist: Literal[True], t: Any = None) -> Predictions: ...
     def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
         """Each row's expected target, as a series like X, or their `Predictions`."""
-        forecasts = self._run_batch(X, None, None, t, outputs=4 if with_dist else 1)
-        return Predictions(forecasts) if with_dist else series_like(X, forecasts[0])
-
-    def predict_learn_many(self, X: Any, y: Any, w: Any = None, t: Any = None) -> Predictions:
-        """Forecast each row and then learn it, in one compiled loop."""
-        return Predictions(self._run_batch(X, as_targets(y), w, t, outputs=4))
-
-    def _run_batch(self, X: Any, y: Array | None, w: Any, t: Any, outputs: int) -> Array:
-        names, x = as_matrix(X)
-        if (
-            y is None
-            and names
-            and not is_frame(X)
-            and (known := self._names())
-            and set(names).isdisjoint(known)
-        ):
+        rows = read_features(X, t)
+        known = [] if is_frame(X) else self._names()
+        if known and rows.names and set(rows.names).isdisjoint(known):
             raise ValueError(
-                f"an array's columns are named {names[:3]}, but the model's features are "
+                f"an array's columns are named {rows.names[:3]}, but the model's features are "
                 f"{known[:3]}; pass a data frame with those columns"
             )
-        weights = None if w is None else as_weights(w, len(x))
-        times = None if t is None else as_times(t, len(x))
+        forecasts = self._run_rows(rows, outputs=4 if with_dist else 1)[0]
+        return Predictions(forecasts, X) if with_dist else series_like(X, forecasts[0])
+
+    def predict_learn_many(
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        t: Any = None,
+        *,
+        coefficients: bool = False,
+        missing: Missing = "raise",
+    ) -> Predictions:
+        """Forecast each row and then learn it, in one compiled loop.
+
+        With `coefficients`, the result also has them and their deviations after each row.
+        """
+        forecasts, described = self._run_rows(read_rows(X, y, w, t, missing), 4, coefficients)
+        return Predictions(forecasts, X, described and self._path(*described))
+
+    def _run_rows(self, rows: Rows, outputs: int, describing: bool = False) -> tuple[Array, Any]:
+        names, x, y, w, t, skips = rows
         forecasts = np.empty((outputs, len(x)))
-        bad = self._run(names, x, y, weights, times, forecasts if outputs else None)
+        room = forecasts if outputs else None
+        bad, described = self._run(names, x, y, w, t, room, describing, skips)
         if bad >= 0:
-            row = dict(zip(names, x[bad].tolist(), strict=True))
-            target, weight = 0 if y is None else y[bad], 1 if weights is None else weights[bad]
-            check_in_row(bad, check_row, row, target, weight)
-            raise ValueError(f"row {bad} changed while it was being read")
-        return forecasts
+            rows.explain(bad)
+        return forecasts, described
+
+    @abstractmethod
+    def _path(self, names: list[Name], summaries: Array) -> Path:
+        """From the kernel's summary after each row."""
 
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """A table of each feature's contribution to the prediction, largest first."""
@@ -116,12 +123,15 @@ class Estimator(Core, MiniBatchRegressor):
         """The parameters that go by each row's time."""
         return {}
 
+    def _params(self) -> Json:
+        return {name: getattr(self, name) for name in self._parameters}
+
     def _plain_params(self) -> Json:
-        return {name: _plain(getattr(self, name)) for name in self._parameters}
+        return to_plain(self._params())
 
     def _state(self) -> ModelState:
-        names, values = self._dump()
-        return ModelState(self._kind, self._plain_params(), names, self._fields(len(names)), values)
+        names, values, fields = self._dump()
+        return ModelState(self._kind, self._plain_params(), names, fields, values)
 
     @staticmethod
     def _from_state(state: ModelState) -> Any:
@@ -134,31 +144,29 @@ class Estimator(Core, MiniBatchRegressor):
         """With these parameters, from this model's own state. Far quicker than `clone`."""
         model = type(self).__new__(type(self))
         vars(model).update(copy.deepcopy(self._extras()))
-        model._set_up({name: getattr(self, name) for name in self._parameters})
+        model._set_up(self._params())
         model._load(state.names, state.values)
         return model
 
     def _restore(self, state: ModelState) -> None:
-        params = dict(state.params)
-        if params.get("prior"):
-            params["prior"] = Prior._from_state(params["prior"])
-        self._set_up(params)
+        self._set_up(self._defaults | from_plain(state.params))
         self._load_arrays(state)
 
     def _load_arrays(self, state: ModelState) -> None:
         """An array that the state lacks starts as in a new model; one that we lack is left."""
         names, values = list(state.names), state.values
-        fields = self._fields(len(names))
+        room = state.fields.get("window.y", 0)
+        fields = self._fields(len(names), room)
         if list(fields.items()) != list(state.fields.items()):
             if 2 * len(fields.keys() & state.fields.keys()) < len(state.fields):
                 raise ValueError("its arrays are those of another kind of model")
-            self._load(names, None)
+            self._load(names, None, room)
             values, stored = self._dump()[1], state.arrays()
             for name, array in named_arrays(fields, values).items():
                 if len(stored.get(name, array)) != len(array):
                     raise ValueError(f"its array {name!r} does not fit the features")
                 array[:] = stored.get(name, array)
-        self._load(names, np.ascontiguousarray(values, dtype=float))
+        self._load(names, np.ascontiguousarray(values, dtype=float), room)
 
     @abstractmethod
     def _set_up(self, params: dict[str, Any]) -> None:
@@ -189,20 +197,4 @@ class Estimator(Core, MiniBatchRegressor):
         return clone
 
     def _inherit(self, source: Self) -> None:
-        self._load(*source._dump())
-
-
-def _plain(value: Any) -> Any:
-    """A parameter as JSON would hold it."""
-    if isinstance(value, Prior):
-        return value.__getstate__()
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, np.bool_):
-        return bool(value)
-    return int(value) if isinstance(value, numbers.Integral) else float(value)
-
-
-def check_max_features(value: Any) -> None:
-    if not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise ValueError(f"max_features must be a whole number, 0 or more; got {value!r}")
+        self._load_arrays(source._state())

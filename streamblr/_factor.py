@@ -3,6 +3,7 @@
 Relative to the noise precision, the posterior precision is U' D U with U unit upper
 triangular, and z = U mean. So the state is itself a weighted data set: row i of U, with
 target z[i] and weight D[i]. Merging models and changing priors are sums of such rows.
+Under a flat prior, a direction that the rows leave open has a pivot of 0.
 """
 
 from __future__ import annotations
@@ -41,6 +42,11 @@ class Factor:
     residual: float = 0.0
     dof: float = 0.0
     rows: float = 0.0
+    log_weights: float = 0.0  # the sum over precision weights
+
+    def squares(self) -> Array:
+        """Each column's sum of squares."""
+        return self.diagonal @ self.upper**2
 
     def as_rows(self) -> PseudoRows:
         return PseudoRows(self.names, self.upper, self.target, self.diagonal)
@@ -62,23 +68,33 @@ class Factor:
             target=np.append(self.target, np.zeros(len(new))),
         )
 
-    def folded(self, *groups: PseudoRows) -> Factor:
-        """With these rows rotated in. They count towards the residual, not towards `rows`."""
+    def folded(self, *groups: PseudoRows, diffuse: bool = False) -> Factor:
+        """With these rows rotated in. They count towards the residual, not towards `rows`.
+
+        If `diffuse`, a pivot of 0 stays so unless they bring it more than rounding noise.
+        """
         factor = self.including([name for group in groups for name in group.names], 0.0)
         column = {name: index for index, name in enumerate(factor.names)}
         core = Core()
-        core._configure("factored", len(column), intercept=False, flat=False, screened=False)
-        write_factor(core, factor, intercept=False)
-        for group in groups:
-            aligned = np.zeros((len(group.y), len(column)))
-            aligned[:, [column[name] for name in group.names]] = group.x
-            core._fold(aligned, np.ascontiguousarray(group.y), np.ascontiguousarray(group.w))
+        core._configure(
+            "factored", len(column), intercept=False, flat=False, diffuse=diffuse, screened=False
+        )
+        aligned, squares = (
+            [np.zeros((len(g.y), len(column))) for g in groups],
+            factor.squares() if diffuse else np.zeros(len(column)),
+        )
+        for group, x in zip(groups, aligned, strict=True):
+            x[:, [column[name] for name in group.names]] = group.x
+            squares += np.maximum(group.w, 0) @ x**2 if diffuse else 0
+        write_factor(core, factor, intercept=False, squares=squares)
+        for group, x in zip(groups, aligned, strict=True):
+            core._fold(x, np.ascontiguousarray(group.y), np.ascontiguousarray(group.w))
         return read_factor(core, intercept=False)
 
 
-def empty_factor(names: Sequence[Name], dof: float) -> Factor:
+def empty_factor(names: Sequence[Name]) -> Factor:
     """Knows nothing, not even a prior."""
-    return Factor((), np.zeros(0), np.eye(0), np.zeros(0), dof=dof).including(names, 0.0)
+    return Factor((), np.zeros(0), np.eye(0), np.zeros(0)).including(names, 0.0)
 
 
 def solve_upper(upper: Array, values: Array, transposed: bool = False) -> Array:
@@ -96,8 +112,8 @@ def inverse_root(covariance: Array) -> Array:
 
 def _fields(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
     """The names, the flat values, and a view of each field within them."""
-    names, values = core._dump()
-    return names, values, named_arrays(core._fields(len(names)), values)
+    names, values, sizes = core._dump()
+    return names, values, named_arrays(sizes, values)
 
 
 def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
@@ -106,26 +122,43 @@ def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
     if "upper" in fields:
         upper = np.eye(len(names))
         upper.T[np.tri(len(names), k=-1, dtype=bool)] = fields["upper"]
-        diagonal, target = fields["diagonal"], fields["target"]
+        diagonal, target = fields["diagonal"] * (1 - fields.get("rank.free", 0)), fields["target"]
     else:
         diagonal, upper, target = _factorise(fields, drifts)
     rows, residual, dof, unevenness = (
         fields[name].item() for name in (*_NOISE, "noise.unevenness")
     )
     worth = 1 / max(1 - unevenness / dof, 0.5) if dof > 0 else 1  # as in filter.h
-    return Factor(names, diagonal, upper, target, worth * residual, worth * dof, rows)
+    return Factor(
+        names,
+        diagonal,
+        upper,
+        target,
+        worth * residual,
+        worth * dof,
+        rows,
+        fields["noise.log_weights"].item(),
+    )
 
 
-def write_factor(core: Core, factor: Factor, intercept: bool, flat: bool = False) -> None:
+def write_factor(
+    core: Core, factor: Factor, intercept: bool, flat: bool = False, squares: Array | None = None
+) -> None:
     features = list(factor.names[intercept:])
     core._load(features, None)
     _, values, fields = _fields(core)
     for name, value in zip(_NOISE, (factor.rows, factor.residual, factor.dof), strict=True):
         fields[name][0] = value
+    fields["noise.log_weights"][0] = factor.log_weights
     if "warmup.count" in fields and factor.rows:  # the first rows are long past
         fields["warmup.count"][0] = len(fields["warmup.y"])
     if "upper" in fields:
-        fields["diagonal"][:], fields["target"][:] = factor.diagonal, factor.target
+        free = np.zeros(len(factor.names), bool)
+        if "rank.free" in fields:  # such a pivot keeps its placeholder
+            free[flat:] = factor.diagonal[flat:] == 0
+            fields["rank.free"][:], fields["rank.free_count"][0] = free, free.sum()
+            fields["rank.squares"][:] = factor.squares() if squares is None else squares
+        fields["diagonal"][~free], fields["target"][:] = factor.diagonal[~free], factor.target
         fields["upper"][:] = factor.upper.T[np.tri(len(factor.names), k=-1, dtype=bool)]
     else:
         _multiply_out(factor, fields, flat)

@@ -34,9 +34,9 @@ class Spectrum:
         if model.prior is not None:
             raise ValueError("alpha can only be tuned when it is the whole prior, with prior=None")
         factor, first = model._factor(), int(model.intercept)
-        if factor.dof <= 0 or len(factor.names) == first:
+        self.dof = factor.rows - first
+        if self.dof <= 0 or len(factor.names) == first:
             raise ValueError(f"tuning needs at least one feature and {first + 1} rows")
-        self.dof = factor.dof
         self.names = factor.names[first:]
         self.level = factor.target[0] if first else 0.0
         self.level_weight = factor.diagonal[0] if first else 0.0
@@ -45,17 +45,22 @@ class Spectrum:
         roots = np.sqrt(factor.diagonal[first:])
         root = roots[:, None] * factor.upper[first:, first:]
         left, singular, self.rotation = _graded_svd(root)
-        old_prior = model._prior_precision
+        old_prior = 0.0 if model._diffuse else model._prior_precision
         eigenvalues = singular**2 - old_prior
         rounding = _EPSILON * np.linalg.norm(self.rotation * np.linalg.norm(root, axis=0), axis=1)
         real = eigenvalues > 8 * len(roots) * singular * rounding
         self.eigenvalues: Array = np.where(real, eigenvalues, 0.0)
         products = singular * (left.T @ (roots * factor.target[first:]))
         self.fitted = np.where(real, products, 0.0) / np.sqrt(np.where(real, eigenvalues, 1.0))
-        penalty = float(self.fitted**2 @ (old_prior / singular**2))
-        self.spread = factor.residual - penalty + float(self.fitted @ self.fitted)
+        lost = (
+            0.0
+            if old_prior
+            else float(np.sum((left.T @ (roots * factor.target[first:]))[~real] ** 2))
+        )
+        penalty = float(self.fitted**2 @ (old_prior / singular**2)) if old_prior else 0.0
+        self.spread = factor.residual + lost - penalty + float(self.fitted @ self.fitted)
         floor = _EPSILON**2 * (self.spread + self.level_weight * self.level**2)
-        self.least_error = max(factor.residual - penalty, floor, 1e-100)
+        self.least_error = max(factor.residual + lost - penalty, floor, 1e-100)
 
     def coefficients(self, alpha: float, beta: float) -> tuple[Array, Array]:
         """Their posterior means and variances."""

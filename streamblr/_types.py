@@ -1,4 +1,4 @@
-"""Type aliases, and the one rule about names that every layer shares."""
+"""Type aliases, and the few rules about values that every layer shares."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
@@ -19,3 +19,13 @@ def frozen(values: Any) -> Array:
     array = np.array(values, dtype=float)
     array.flags.writeable = False
     return array
+
+
+def is_null(cell: Any) -> bool:
+    """None, or a library's NaN, NaT or NA."""
+    if cell is None:
+        return True
+    try:
+        return bool(cell != cell)
+    except (TypeError, ValueError, ArithmeticError):  # pandas' NA has no truth
+        return not hasattr(cell, "__len__")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn, Self
 
-from ._estimator import Estimator, check_max_features
-from ._types import INTERCEPT, Name, Row
+from ._estimator import Estimator
+from ._parameters import check_adaptive
+from ._types import INTERCEPT, Array, Name, Row
+from .predictive import Path
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class AdaptiveRegression(Estimator):
     ----------
     max_features
         The most feature names to accept.
+    delay
+        How many rows after its forecast each target arrives. The intervals allow for that.
+    weights
+        "count": a weight repeats its row. "precision": it divides the row's noise variance.
 
     Examples
     --------
@@ -50,17 +56,35 @@ class AdaptiveRegression(Estimator):
     """
 
     _kind = "adaptive"
-    _parameters = ("max_features",)
+    _parameters = ("max_features", "delay", "weights")
+    _defaults: ClassVar[dict[str, Any]] = {"delay": 0, "weights": "count"}
 
     max_features: int
+    delay: int
+    weights: str
 
-    def __init__(self, max_features: int = 1024) -> None:
-        self._set_up({"max_features": max_features})
+    def __init__(self, max_features: int = 1024, delay: int = 0, weights: str = "count") -> None:
+        self._set_up({"max_features": max_features, "delay": delay, "weights": weights})
 
     def _set_up(self, params: dict[str, Any]) -> None:
-        check_max_features(params["max_features"])
-        vars(self)["max_features"] = params["max_features"]
-        self._configure("adaptive", self.max_features)
+        check_adaptive(**params)
+        vars(self).update(params)
+        self._configure(
+            "delayed" if self.delay else "adaptive",
+            self.max_features,
+            precise=self.weights == "precision",
+            delay=self.delay,
+        )
+
+    def _inherit(self, source: Self) -> None:
+        for name in "delay", "weights":
+            if getattr(self, name) != getattr(source, name) and source.trust.n:
+                raise ValueError(f"cannot change {name} and keep what was learned")
+        if source.trust.n or self.delay == source.delay:
+            super()._inherit(source)
+
+    def _path(self, names: list[Name], summaries: Array) -> Path:
+        return Path.of([INTERCEPT, *names], summaries, is_student=False)
 
     @property
     def trust(self) -> Trust:

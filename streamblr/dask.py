@@ -77,7 +77,7 @@ def _checked(frame: Any, columns: list[Name]) -> list[Name]:
     for name in columns:
         if name not in frame.columns:
             raise ValueError(f"there is no column {name!r}; the columns are {list(frame.columns)}")
-    return columns
+    return list(dict.fromkeys(columns))  # the key may be a feature too
 
 
 def _fit(

@@ -1,4 +1,4 @@
-"""Figures of a posterior (the `plot` extra). Each takes matplotlib axes, and returns them.
+"""Figures of a posterior or of its path (the `plot` extra). Each takes axes, and returns them.
 
 `basis` turns a value of x into features: a transformer, which is given {"x": value}, or a
 function of the value. Without one, x is the model's only feature.
@@ -6,6 +6,7 @@ function of the value. Without one, x is the model's only feature.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,13 +16,15 @@ from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Name, Row, Seed
 from .posterior import Posterior
+from .predictive import Predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["band", "contours", "curves"]
+__all__ = ["band", "contours", "curves", "paths"]
 
 _BLUE, _ORANGE = "#2a78b5", "#e08a1e"
+_MOST_PATHS = 10  # as many as there are colours
 
 
 def _axes(posterior: Posterior, ax: Axes | None) -> Axes:
@@ -102,4 +105,46 @@ def contours(
         ax.fill(*ellipse, facecolor=(_BLUE, 0.22), edgecolor=_BLUE, linewidth=0.8)
     ax.set_xlabel(printable(pair[0]), parse_math=False)
     ax.set_ylabel(printable(pair[1]), parse_math=False)
+    return ax
+
+
+def paths(
+    predictions: Predictions,
+    names: Sequence[Name] | None = None,
+    x: ArrayLike | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Coefficients after each row, with their bands; by default the first ten slopes.
+
+    `x` places the rows: by default a pandas frame's index, or else their count.
+    """
+    if (path := getattr(predictions, "_path", None)) is None:
+        raise ValueError("paths needs the result of predict_learn_many(X, y, coefficients=True)")
+    if names is None:
+        names = ([name for name in path.names if name != INTERCEPT] or path.names)[:_MOST_PATHS]
+    if unknown := [name for name in names if name not in path.names]:
+        raise ValueError(f"there is no coefficient {unknown[0]!r}; the names are {path.names}")
+    ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
+    x = predictions._index if x is None else x
+    places = np.arange(1, len(predictions) + 1) if x is None else np.asarray(x)
+    columns = [path.names.index(name) for name in names]
+    halves = path.half_widths(level)[:, columns]
+    means = np.where(np.isfinite(halves), path.means[:, columns], np.nan)
+    lines = []
+    for mean, half in zip(means.T, halves.T, strict=True):
+        lines += ax.plot(places, mean, linewidth=1.4)
+        colour = lines[-1].get_color()
+        ax.fill_between(places, mean - half, mean + half, color=colour, alpha=0.2, linewidth=0)
+    # The first rows' bands are far wider than all that follows.
+    settled = np.concatenate([means - halves, means + halves], axis=1)[len(means) // 10 :]
+    if np.isfinite(settled).any() and (span := np.nanmax(settled) - np.nanmin(settled)):
+        ax.set_ylim(np.nanmin(settled) - 0.15 * span, np.nanmax(settled) + 0.15 * span)
+    legend = ax.legend(lines, list(map(printable, names)), frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    ax.set_xlabel(
+        "row" if x is None else printable(getattr(x, "name", None) or ""), parse_math=False
+    )
+    ax.set_ylabel(f"coefficient, with its {level:.0%} interval")
     return ax

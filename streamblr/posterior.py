@@ -5,12 +5,13 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._factor import Factor, solve_upper
+from ._factor import Factor, PseudoRows, solve_upper
 from ._kernel.core import plain_row
 from ._text import plain_table, printable
 from ._types import INTERCEPT, Array, Name, Row, Seed, frozen
@@ -20,13 +21,18 @@ from .prior import Prior
 if TYPE_CHECKING:
     from rich.table import Table
 
+# A column takes part in a dependence if it makes up more than this share of the largest part.
+_INVOLVED = 1e-8
+_USABLE_DF = 0.25  # as in tuning.h
+
 
 class Posterior:
     """What a model believes about its coefficients. Get one from `model.posterior`.
 
-    Arrays follow the order of `names`. With the noise given it is Gaussian. With the noise
-    learned it is Student's t with `df` degrees of freedom, and `covariance` is that
-    distribution's: `inf` until `df` exceeds 2.
+    Arrays follow the order of `names`. With the noise given it is Gaussian, and with the noise
+    learned it is Student's t with `df` degrees of freedom. Under the flat prior, `std` and
+    `covariance` are those of least squares, which are that t's scale. Under a given `alpha` they
+    are its moments: `inf` until `df` exceeds 2.
     """
 
     _factor: Factor
@@ -34,6 +40,8 @@ class Posterior:
     _beta: float | None
     _unseen_precision: float  # of a name that the model has not met
     _log_prior_determinant: float | None
+    _flat_names: Sequence[Name] | None = None  # that alpha would cover, under the flat prior
+    _free: list[int] = []  # noqa: RUF012  the pivots that no row has fixed
 
     def __init__(
         self,
@@ -42,13 +50,24 @@ class Posterior:
         beta: float | None,
         unseen_precision: float,
         log_prior_determinant: float | None,
+        flat_names: Sequence[Name] | None = None,
     ) -> None:
+        flat = set(flat_names or ())
+        free = [k for k, name in enumerate(factor.names) if name in flat and not factor.diagonal[k]]
+        if free:  # these get alpha, in units of their columns, as in rank.h
+            diagonal, squares = factor.diagonal.copy(), factor.squares()[free]
+            diagonal[free] = unseen_precision * np.where(
+                squares > 0, squares / (factor.rows or 1), 1
+            )
+            factor = replace(factor, diagonal=diagonal)
         vars(self).update(
             _factor=factor,
             _intercept=intercept,
             _beta=beta,
             _unseen_precision=unseen_precision,
             _log_prior_determinant=log_prior_determinant,
+            _flat_names=flat_names,
+            _free=free,
         )
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -71,6 +90,23 @@ class Posterior:
     def noise_variance(self) -> float:
         return float(student_variance(self._squared_scale, self.df))
 
+    @property
+    def residual_variance(self) -> float:
+        """The residual sum of squares over `df`, which is least squares' estimate of the noise."""
+        return self._squared_scale if self.df >= _USABLE_DF else math.inf
+
+    @cached_property
+    def undetermined(self) -> tuple[Name, ...]:
+        """The names whose coefficients the rows leave open, under the flat prior: those of
+        constant or collinear columns. Only combinations of them mean anything."""
+        sizes = np.sqrt(self._data_factor.squares())
+        # Each of these rows of U^-T is a direction in which no row has moved.
+        shares = np.abs(self._inverse[self._free]) * sizes
+        involved = (shares > _INVOLVED * shares.max(axis=1, initial=0)[:, None]).any(axis=0)
+        involved[self._free] = True
+        involved |= self._factor.diagonal == 0
+        return tuple(name for name, is_open in zip(self.names, involved, strict=True) if is_open)
+
     @cached_property
     def mean(self) -> Array:
         return frozen(self._factor.mean())
@@ -81,11 +117,11 @@ class Posterior:
 
     @cached_property
     def std(self) -> Array:
-        return frozen(np.sqrt(self._scaled(self.noise_variance, self._variances)))
+        return frozen(np.sqrt(self._scaled(self._spread, self._variances)))
 
     @cached_property
     def covariance(self) -> Array:
-        return frozen(self._scaled(self.noise_variance, self._inner(self._inverse, self._inverse)))
+        return frozen(self._scaled(self._spread, self._inner(self._inverse, self._inverse)))
 
     @cached_property
     def precision(self) -> Array:
@@ -105,14 +141,21 @@ class Posterior:
     def log_evidence(self) -> float | None:
         """log p(targets | features), taking each improper prior's density as written.
 
+        Flat slopes have no evidence, so under the default this is the evidence at `alpha`.
         None for a model that forgets, drifts or gates rows: it has no such likelihood.
         """
-        factor, dof = self._factor, self._factor.dof
+        factor = self._factor
         if self._log_prior_determinant is None:
             return None
         if factor.rows == 0:
             return 0.0
-        occam = (self._log_prior_determinant - float(np.log(factor.diagonal).sum())) / 2
+        dof = factor.dof
+        if names := self._flat_names:
+            ones = np.ones(len(names))
+            prior = PseudoRows(names, np.diag(ones), 0 * ones, self._unseen_precision * ones)
+            factor, dof = self._data_factor.folded(prior), dof + len(names) - len(self._free)
+        volume = self._log_prior_determinant + factor.log_weights
+        occam = (volume - float(np.log(factor.diagonal).sum())) / 2
         if self._beta:
             fit = dof * math.log(self._beta / (2 * math.pi)) - self._beta * factor.residual
             return occam + fit / 2
@@ -122,7 +165,7 @@ class Posterior:
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of each coefficient's credible interval."""
-        half = half_width(self._scaled(self._squared_scale, self._variances), self.df, level)
+        half = half_width(self._scaled(self._squared_scale, self._variances), self._tail_df, level)
         return self.mean - half, self.mean + half
 
     def as_prior(self) -> Prior:
@@ -167,7 +210,7 @@ class Posterior:
         """The mean, lower and upper curve of the function at `xs`; if `noisy`, of observations."""
         factor, solved = self._solve(xs)
         relative = _leverages(solved, factor) + noisy
-        half = half_width(self._scaled(self._squared_scale, relative), self.df, level)
+        half = half_width(self._scaled(self._squared_scale, relative), self._tail_df, level)
         mean = factor.target @ solved
         return mean, mean - half, mean + half
 
@@ -181,11 +224,36 @@ class Posterior:
     def _squared_scale(self) -> float:
         if self._beta:
             return 1 / self._beta
+        if self._saturated_spread:
+            return self._saturated_spread
         return self._factor.residual / self.df if self.df > 0 else math.inf
+
+    @cached_property
+    def _saturated_spread(self) -> float:
+        """The targets' variance while the fit passes through every row, as in rank.h; else 0."""
+        factor, flat = self._factor, int(self._intercept)
+        if self._flat_names is None or self.df >= _USABLE_DF or self.n - flat < _USABLE_DF:
+            return 0.0
+        return float(factor.diagonal[flat:] @ factor.target[flat:] ** 2) / (self.n - flat)
+
+    @property
+    def _tail_df(self) -> float:
+        return 1.0 if self._saturated_spread else self.df
+
+    @property
+    def _spread(self) -> float:
+        """The noise variance that `covariance` is in units of."""
+        return self.noise_variance if self._flat_names is None else self.residual_variance
+
+    @property
+    def _data_factor(self) -> Factor:
+        diagonal = self._factor.diagonal.copy()
+        diagonal[self._free] = 0
+        return replace(self._factor, diagonal=diagonal)
 
     @property
     def _noise_precision(self) -> float:
-        return self._beta or (1 / self.noise_variance if self.noise_variance else math.inf)
+        return self._beta or (1 / self._spread if self._spread else math.inf)
 
     @cached_property
     def _inverse(self) -> Array:
@@ -223,14 +291,19 @@ class Posterior:
 
     def _draw(self, factor: Factor, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of z = U coefficients, and the noise deviation that goes with each."""
-        if self.df <= 0 or not factor.diagonal.all():
+        is_level = (
+            self._flat_names is not None and self.df < _USABLE_DF and self.n > self._intercept
+        )
+        if is_level and not self._saturated_spread:  # every target so far is the same
+            return np.tile(factor.target, (n, 1)), np.zeros((n, 1))
+        if self._tail_df <= 0 or not factor.diagonal.all():
             raise ValueError(
                 "the posterior is still improper: learn more rows, or give beta and a prior "
                 "for the intercept"
             )
         variances = np.full((n, 1), self._squared_scale)
         if not self._beta:
-            variances *= self.df / rng.chisquare(self.df, (n, 1))
+            variances *= self._tail_df / rng.chisquare(self._tail_df, (n, 1))
         steps = rng.standard_normal((n, len(factor.names))) / np.sqrt(factor.diagonal)
         return factor.target + np.sqrt(variances) * steps, np.sqrt(variances)
 
@@ -244,7 +317,7 @@ class Posterior:
             raise ValueError("the posterior is still unbounded: learn more rows")
         known = self._factor.diagonal > 0
         spread = self._inverse[known][:, pair] / np.sqrt(self._factor.diagonal[known, None])
-        root = np.linalg.qr(spread).R.T * math.sqrt(self.noise_variance)
+        root = np.linalg.qr(spread).R.T * math.sqrt(self._spread)
         angles = np.linspace(0, 2 * np.pi, 200)
         circle = root @ np.array([np.cos(angles), np.sin(angles)])
         return names, [self.mean[pair, None] + radius * circle for radius in (3, 2, 1)]
@@ -252,11 +325,16 @@ class Posterior:
     def _cells(self) -> list[list[str]]:
         columns = zip(self.names, self.mean, self.std, *self.interval(), strict=True)
         return [["name", "mean", "std", "2.5%", "97.5%"]] + [
-            [printable(name), *(f"{value:.6g}" for value in values)] for name, *values in columns
+            [
+                printable(name) + " *" * (name in self.undetermined),
+                *(f"{value:.6g}" for value in values),
+            ]
+            for name, *values in columns
         ]
 
     def _caption(self) -> str:
-        return f"Posterior after {self.n:,.10g} rows, noise std {self.noise_variance**0.5:.4g}"
+        caption = f"Posterior after {self.n:,.10g} rows, noise std {self._spread**0.5:.4g}"
+        return caption + "; * is not determined by the data" * bool(self.undetermined)
 
     def __repr__(self) -> str:
         return f"{self._caption()}\n{plain_table(self._cells())}"

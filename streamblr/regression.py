@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import math
-import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._estimator import Estimator, check_max_features
+from ._estimator import Estimator
 from ._factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
-from ._kernel.core import as_seconds
-from ._types import INTERCEPT, Name
+from ._parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
+from ._types import INTERCEPT, Array, Name
 from .posterior import Posterior
+from .predictive import Path
 from .prior import Prior
-
-_SOLVERS = ("factored", "sherman-morrison")
 
 
 class BayesianLinearRegression(Estimator):
@@ -28,6 +25,7 @@ class BayesianLinearRegression(Estimator):
     ----------
     alpha
         Prior precision of each coefficient; relative to the noise precision if that is learned.
+        By default the prior is flat, and the fit is least squares in any units.
     beta
         Noise precision. None learns it, and forecasts are then Student's t.
     intercept
@@ -42,12 +40,18 @@ class BayesianLinearRegression(Estimator):
         Instead of `forgetting`: the time in which a row loses half its weight, in units of
         `t` (seconds for datetimes). A row with no `t` takes one unit.
     drift
-        Variance per row of each coefficient's random walk, relative to the noise variance.
-        Needs the Sherman-Morrison solver.
+        Variance per row of each coefficient's random walk, relative to the noise variance;
+        or a dict of them by name, the others staying fixed. Needs the Sherman-Morrison solver.
     robust
         Whether to ignore spikes in the target or the features.
     max_features
         The most feature names to accept.
+    window
+        Fit exactly this many of the latest rows or, for a timedelta, the rows of that long.
+    weights
+        "count": a weight repeats its row. "precision": it divides the row's noise variance.
+    drift_per
+        The drift is for each span of this much time, in units of `t`, instead of for each row.
 
     Examples
     --------
@@ -70,7 +74,11 @@ class BayesianLinearRegression(Estimator):
         "drift",
         "robust",
         "max_features",
+        "window",
+        "weights",
+        "drift_per",
     )
+    _defaults: ClassVar[dict[str, Any]] = {"window": None, "weights": "count", "drift_per": None}
 
     alpha: float
     beta: float | None
@@ -79,40 +87,51 @@ class BayesianLinearRegression(Estimator):
     solver: str
     forgetting: float
     half_life: float | None
-    drift: float
+    drift: float | dict[Name, float]
     robust: bool
     max_features: int
+    window: int | timedelta | None
+    weights: str
+    drift_per: float | None
 
     def __init__(
         self,
-        alpha: float = 1e-6,
+        alpha: float = FLAT,
         beta: float | None = None,
         intercept: bool = True,
         prior: Prior | None = None,
         solver: str = "factored",
         forgetting: float = 1.0,
         half_life: float | timedelta | None = None,
-        drift: float = 0.0,
+        drift: float | Mapping[Any, float] = 0.0,
         robust: bool = False,
         max_features: int = 4096,
+        window: int | timedelta | None = None,
+        weights: str = "count",
+        drift_per: float | timedelta | None = None,
     ) -> None:
-        if isinstance(half_life, timedelta | np.timedelta64):
-            half_life = as_seconds(half_life)
+        half_life, drift_per = in_seconds(half_life), in_seconds(drift_per)
+        drift = dict(drift) if isinstance(drift, Mapping) else drift
+        if isinstance(window, np.timedelta64):
+            window = timedelta(seconds=in_seconds(window))
         arguments = locals()
         self._set_up({name: arguments[name] for name in BayesianLinearRegression._parameters})
         if prior is not None:
             names = dict.fromkeys([INTERCEPT] * bool(intercept) + list(prior.names))
-            factor = empty_factor(list(names), self._dof(0)).folded(*self._prior_rows(prior.names))
+            factor = empty_factor(list(names)).folded(*self._prior_rows(prior.names))
             self._take(replace(factor, residual=0.0))
 
     def _set_up(self, params: dict[str, Any]) -> None:
-        _check_parameters(**params)
+        check_exact(**params)
         vars(self).update(params)
+        window = self.window
         self._configure(
-            self.solver,
+            "window" if window else self.solver,
             self.max_features,
             intercept=self.intercept,
             flat=self._flat,
+            diffuse=self._diffuse,
+            precise=self.weights == "precision",
             robust=self.robust,
             screened=bool(self.robust) and self.prior is None,
             precision=self._prior_precision,
@@ -120,19 +139,28 @@ class BayesianLinearRegression(Estimator):
             forgetting=self.forgetting,
             half_life=self.half_life or 0,
             drift=self.drift,
+            drift_per=self.drift_per or 0,
+            window=0 if isinstance(window, timedelta) else window or 0,
+            duration=window.total_seconds() if isinstance(window, timedelta) else 0,
         )
+
+    def __repr__(self) -> str:
+        shown = super().__repr__()
+        return shown.replace(f"alpha={FLAT:g}", "alpha=flat", 1) if self._diffuse else shown
 
     @property
     def posterior(self) -> Posterior:
         """A snapshot, which later rows leave as it is."""
         factor = self._factor()
         log_determinant = None
-        if not self._why_inexact():
+        if self.window or not self._why_inexact():
             log_determinant = sum(
                 float(np.log(rows.w).sum() + 2 * np.linalg.slogdet(rows.x)[1])
-                for rows in self._prior_rows(factor.names)
+                for rows in self._proper_rows(factor.names)
             )
-        return Posterior(factor, self.intercept, self.beta, self._prior_precision, log_determinant)
+        flat_names = self._under_alpha(factor.names) if self._diffuse else None
+        precision = self._prior_precision
+        return Posterior(factor, self.intercept, self.beta, precision, log_determinant, flat_names)
 
     def merge(self, other: BayesianLinearRegression) -> Self:
         """A new model, equal to one pass over both streams with the prior counted once."""
@@ -143,48 +171,77 @@ class BayesianLinearRegression(Estimator):
             )
         if reason := self._why_inexact() or other._why_inexact():
             raise ValueError(f"cannot merge exactly: {reason}")
-        for name in ("alpha", "beta", "intercept", "prior"):
+        for name in ("alpha", "beta", "intercept", "prior", "weights"):
             mine, theirs = getattr(self, name), getattr(other, name)
             if mine != theirs:
+                mine, theirs = ("flat" if value is FLAT else value for value in (mine, theirs))
                 raise ValueError(f"cannot merge models whose {name} differs: {mine} and {theirs}")
+        if self._diffuse != other._diffuse:  # the one that has a proper prior keeps it
+            return self._made_proper().merge(other._made_proper())
         a, b = self._factor(), other._factor()
         # The doubled prior is at most half of the sum, so removing it is well conditioned.
         in_both = set(a.names) & set(b.names)
         doubled = self._prior_rows([name for name in a.names if name in in_both])
-        total = replace(
-            a, residual=a.residual + b.residual, dof=a.dof + b.rows, rows=a.rows + b.rows
-        )
+        sums = {n: getattr(a, n) + getattr(b, n) for n in ("residual", "rows", "log_weights")}
+        groups = b.as_rows(), *(rows.removed() for rows in doubled)
         merged = self.clone()
-        merged._take(total.folded(b.as_rows(), *(rows.removed() for rows in doubled)))
+        merged._take(replace(a, **sums).folded(*groups, diffuse=self._diffuse))
         return merged
 
+    def _made_proper(self) -> Self:
+        return self.clone({"alpha": float(self.alpha)}, True) if self._diffuse else self
+
     def _inherit(self, source: Self) -> None:
+        if self._diffuse and (not source._diffuse or source.prior not in (None, self.prior)):
+            # A prior that is taken out leaves its rounding, which would pass for data.
+            self._set_up(self._params() | {"alpha": float(self.alpha)})
         changed = [n for n in self._parameters if getattr(self, n) != getattr(source, n)]
+        changed += ["alpha"] * (self._diffuse != source._diffuse)
         same_kind = bool(source._why_inexact()) == bool(self._why_inexact())
         if same_kind and set(changed) <= {"forgetting", "half_life", "max_features"}:
             super()._inherit(source)
             return
-        reason = "the intercept is part of every row" if "intercept" in changed else None
-        if reason := reason or source._why_inexact():
+        factor, reason = source._factor(), source._why_inexact()
+        if "intercept" in changed:
+            reason = "the intercept is part of every row"
+        elif factor.rows and ("weights" in changed or self.window):
+            reason = "the rows themselves were not kept"
+        if reason:
             raise ValueError(f"cannot change {changed[0]} and keep what was learned: {reason}")
-        factor = source._factor()
         removed = [rows.removed() for rows in source._prior_rows(factor.names)]
-        factor = factor.folded(*self._prior_rows(factor.names), *removed)
-        self._take(replace(factor, dof=self._dof(factor.rows)))
+        self._take(factor.folded(*self._prior_rows(factor.names), *removed, diffuse=self._diffuse))
 
-    def _dof(self, rows: float) -> float:
-        """A flat intercept costs a row. Forgetting and the gate leave it out when it comes."""
-        later = not rows and (self.forgetting < 1 or self.half_life or self.robust)
-        return 0 if later else rows - self._flat
+    def _dof(self, factor: Factor) -> float:
+        """Each coefficient with a flat prior costs a row, once the rows determine it."""
+        if not factor.rows and (self.forgetting < 1 or self.half_life or self.robust):
+            return 0  # they leave the intercept's row out when it comes
+        flat = set(self._under_alpha(factor.names) if self._diffuse else ())
+        fixed = sum(
+            name in flat for name, d in zip(factor.names, factor.diagonal, strict=True) if d
+        )
+        return factor.rows - self._flat - fixed
 
     def _timed_params(self) -> dict[str, Any]:
-        return {"half_life": self.half_life}
+        duration = isinstance(self.window, timedelta)
+        return {"half_life": self.half_life, "window": duration, "drift_per": self.drift_per}
 
     def _why_inexact(self) -> str | None:
-        for name, plain in ("forgetting", 1), ("half_life", None), ("drift", 0), ("robust", False):
-            if (value := getattr(self, name)) != plain:
-                return f"with {name}={value}, a row's weight depends on the order of the rows"
+        given = {
+            "forgetting": self.forgetting < 1,
+            "half_life": self.half_life,
+            "drift": largest_drift(self.drift),
+            "robust": self.robust,
+            "window": self.window,
+        }
+        for name in filter(given.get, given):
+            value = getattr(self, name)
+            return f"with {name}={value}, a row's weight depends on the order of the rows"
         return None
+
+    @property
+    def _diffuse(self) -> bool:
+        """The textbook recursion cannot start from a flat prior."""
+        return self.alpha is FLAT and self.solver == "factored"
 
     @property
     def _flat(self) -> bool:
@@ -194,10 +251,17 @@ class BayesianLinearRegression(Estimator):
     def _prior_precision(self) -> float:
         return self.alpha / (self.beta or 1)
 
-    def _prior_rows(self, names: Sequence[Name]) -> list[PseudoRows]:
-        """The whole of `prior`, and alpha's part for the others among `names`."""
+    def _under_alpha(self, names: Sequence[Name]) -> list[Name]:
         covered = {*(self.prior.names if self.prior else ()), *[INTERCEPT] * self._flat}
-        others = [name for name in names if name not in covered]
+        return [name for name in names if name not in covered]
+
+    def _prior_rows(self, names: Sequence[Name]) -> list[PseudoRows]:
+        """The prior as the model holds it."""
+        return self._proper_rows([] if self._diffuse else names)
+
+    def _proper_rows(self, names: Sequence[Name]) -> list[PseudoRows]:
+        """The whole of `prior`, and alpha's part for the others among `names`."""
+        others = self._under_alpha(names)
         weights = np.full(len(others), self._prior_precision, dtype=float)
         rows = [PseudoRows(others, np.eye(len(others)), np.zeros(len(others)), weights)]
         if self.prior:
@@ -206,10 +270,14 @@ class BayesianLinearRegression(Estimator):
         return rows
 
     def _factor(self) -> Factor:
-        return read_factor(self, bool(self.intercept), drifts=self.drift > 0)
+        return read_factor(self, bool(self.intercept), drifts=largest_drift(self.drift) > 0)
 
     def _take(self, factor: Factor) -> None:
+        factor = replace(factor, dof=self._dof(factor))
         write_factor(self, factor, bool(self.intercept), self._flat)
+
+    def _path(self, names: list[Name], summaries: Array) -> Path:
+        return Path.of([INTERCEPT] * bool(self.intercept) + names, summaries, is_student=True)
 
     def _coefficients(self) -> dict[Name, float]:
         return self.posterior.coefficients
@@ -219,53 +287,4 @@ class BayesianLinearRegression(Estimator):
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield from ({"solver": solver} for solver in _SOLVERS)
-
-
-def _check_number(name: str, value: Any, low: float, high: float, wanted: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be {wanted}; got {value!r}")
-    if not low <= float(value) <= high:
-        raise ValueError(f"{name} must be {wanted}; got {value!r}")
-
-
-def _check_parameters(
-    alpha: Any,
-    beta: Any,
-    intercept: Any,
-    prior: Any,
-    solver: Any,
-    forgetting: Any,
-    half_life: Any,
-    drift: Any,
-    robust: Any,
-    max_features: Any,
-) -> None:
-    _check_number("alpha", alpha, 1e-150, 1e150, "a positive precision, from 1e-150 to 1e150")
-    if beta is not None:
-        _check_number("beta", beta, 1e-150, 1e150, "a positive precision, or None to learn it")
-    _check_number("forgetting", forgetting, math.ulp(0), 1, "above 0 and at most 1")
-    _check_number("drift", drift, 0, 1e150, "a finite variance, 0 or more")
-    if half_life is not None:
-        _check_number("half_life", half_life, math.ulp(0), 1e150, "a positive time, or None")
-    check_max_features(max_features)
-    for name, flag in ("intercept", intercept), ("robust", robust):
-        if flag not in (True, False):
-            raise TypeError(f"{name} must be True or False; got {flag!r}")
-    if prior is not None and not isinstance(prior, Prior):
-        advice = "; use posterior.as_prior()" if isinstance(prior, Posterior) else ""
-        raise TypeError(f"prior must be a streamblr.Prior, not {type(prior).__name__}{advice}")
-    if solver not in _SOLVERS:
-        raise ValueError(f"solver must be 'factored' or 'sherman-morrison'; got {solver!r}")
-    if forgetting < 1 and half_life is not None:
-        raise ValueError("give forgetting (per row) or half_life (in time), not both")
-    forgets = forgetting < 1 or half_life is not None
-    if drift > 0 and forgets:
-        raise ValueError(
-            "drift (solver='sherman-morrison') cannot be combined with forgetting or half_life "
-            "(solver='factored')"
-        )
-    if drift > 0 and solver == "factored":
-        raise ValueError("drift needs solver='sherman-morrison'")
-    if forgets and solver != "factored":
-        raise ValueError("forgetting and half_life need solver='factored'")
+        yield from ({"solver": solver} for solver in SOLVERS)

@@ -66,16 +66,16 @@ def test_importing_loads_nothing_heavy():
 MODEL = "debug_one merge predict_dist_one predict_learn_many save"
 PUBLIC = {
     "streamblr": {
-        "AdaptiveRegression": f"{MODEL} max_features trust",
+        "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
-        " solver forgetting half_life drift robust",
+        " solver forgetting half_life drift robust window weights drift_per",
         "ModelsByKey": "save",
         "Monitor": "load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",
         "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
         " interval log_evidence mean n names noise_variance precision predict_joint sample"
-        " sample_curves std",
-        "Predictions": "df interval mean std variance",
+        " sample_curves std residual_variance undetermined",
+        "Predictions": "df interval mean std variance names coefficients coefficient_std to_frame",
         "Predictive": "cdf df interval logpdf mean model_variance mu noise_variance quantile"
         " sample sigma std variance",
         "Prior": "covariance mean names",
@@ -90,7 +90,7 @@ PUBLIC = {
         "Tuned": "alpha beta lower_bounds model predict_dist_one predict_one",
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
-    "streamblr.plot": dict.fromkeys(["band", "contours", "curves"], ""),
+    "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "paths"], ""),
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
 }
 

@@ -64,7 +64,9 @@ def test_links_lead_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in re.sub(
+                "[`,]", "", linked.read_text().lower()
+            )
 
 
 def test_every_flag_is_documented():

@@ -119,7 +119,7 @@ def test_the_file_and_then_its_folder_are_synced(path, monkeypatch):
 @every_model
 def test_no_stored_value_can_crash_the_kernel(make):
     x, y = linear_data(45, 3)
-    names, values = learn(make(), x[:5], y[:5], t=range(5))._dump()
+    names, values, _ = learn(make(), x[:5], y[:5], t=range(5))._dump()
     rng, loaded = np.random.default_rng(0), 0
     for _ in range(200):
         tampered, model = values.copy(), make()

@@ -35,6 +35,7 @@ cdef class Core:
     cdef Memory memory
     cdef Columns columns
     cdef Py_ssize_t max_features
+    cdef dict drifts  # by name, if coefficients drift apart
     cdef Lock lock
 
     cdef int step(self, list names, const double *values, double y, double t,

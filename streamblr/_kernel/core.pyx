@@ -33,3 +33,6 @@ include "binding/memory.pxi"
 include "binding/stored.pxi"
 include "binding/lock.pxi"
 include "binding/estimator.pxi"
+
+LONGEST_WINDOW = WINDOW_MOST_ROOM
+SUMMARY_FACTS = FACTS

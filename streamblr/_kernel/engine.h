@@ -13,19 +13,27 @@
 #define LARGEST 1e150
 /* Outside the accepted range, and finite so that a stored state holds no NaN. */
 #define NO_TIME (-1e300)
-#define MAX_FIELDS 32
+#define MAX_FIELDS 48
+/* A summary starts with this many facts; n coefficients and n deviations follow. */
+#define FACTS 4
 
-typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS } Status;
+typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM } Status;
 
 typedef struct {
     int kind;      /* its place in kinds.h */
     int intercept; /* column 0 is the constant 1 */
     int flat;      /* and has no prior */
+    int diffuse;   /* nor have the others, wherever the data determine them */
+    int precise;   /* a weight divides a row's noise variance, instead of repeating the row */
     int robust;
     int screened;     /* the first rows are checked for spikes in hindsight */
     double precision; /* prior precision of a coefficient */
     double noise;     /* noise variance; 0 learns it */
-    double forgetting, half_life, drift;
+    double forgetting, half_life;
+    double drift, drift_per; /* the variance per row, or per this much time */
+    double window, duration; /* in rows or in time */
+    ptrdiff_t delay;
+    ptrdiff_t room; /* for a window's rows: a power of two, which NO_ROOM asks to double */
 } Options;
 
 /* Student's t with df degrees of freedom and squared scale noise * (1 + leverage). */
@@ -48,6 +56,8 @@ typedef struct {
     int tiled;
     const Member *members; /* ends at one with no name */
     size_t stride;
+    const char *prefix; /* of its name, within a model that holds another */
+    int moved;          /* the kind's own `move` carries it into new memory */
 } Field;
 
 typedef struct {
@@ -55,6 +65,7 @@ typedef struct {
     int count;
     size_t size; /* of the memory in doubles, scratch space included */
     double *memory;
+    const char *prefix;
 } Layout;
 
 typedef struct {
@@ -74,7 +85,9 @@ typedef struct {
     const ptrdiff_t *columns; /* the model's column for each of x's, or -1 */
     double *forecasts;        /* 4 x rows: mean, noise, leverage, df */
     int means_only;           /* forecasts is 1 x rows */
-    double *workspace;        /* `workspace(model)` doubles, aligned */
+    double *summaries;        /* rows x a summary, each after its row; or NULL */
+    int skips_missing;        /* a NaN in x leaves a row out, and in y only forecasts it */
+    double *workspace;        /* `workspace`'s count of doubles, aligned */
     ptrdiff_t failed_row;
 } Batch;
 
@@ -87,22 +100,28 @@ typedef struct {
     void (*start)(Model *);
     /* Give columns from `first` on their prior. */
     void (*open)(Model *, ptrdiff_t first);
+    /* After the fields have been copied from `old`: the rest, for a kind that has any. */
+    void (*move)(Model *, const Model *old);
+    /* The variance of one coefficient's walk. */
+    void (*set_drift)(Model *, ptrdiff_t column, double variance);
     /* Move a field to or from its stored form; returns how many doubles that takes. */
     size_t (*transfer)(const Field *, double *memory, double *stored, int loading);
     int (*sound)(const Model *);
     double (*rows)(const Model *);
-    /* `unseen` is the sum of squares of values that have no column. */
-    Status (*forecast)(Model *, double unseen, double t, Forecast *);
+    /* `unseen` is the sum of squares of values that have no column. `scored`: the row's target
+     * is at hand, and will be learned next. */
+    Status (*forecast)(Model *, double unseen, double t, int scored, Forecast *);
     Status (*learn)(Model *, double y, double w, double t);
     /* Whether a failed `learn` of this weight could leave the model half changed. */
     int (*needs_backup)(const Model *, double w);
-    size_t (*workspace)(const Model *);
+    size_t (*workspace)(const Model *, int describing);
     Status (*run)(Model *, Batch *);
     /* The last two return whether the model's kind has them.
      * Sweep in the row with any weight, counting it in the residual alone. */
     int (*fold)(Model *, double y, double w);
-    /* Rows, memory, noise, the level's gain, n coefficients and n deviations. */
-    int (*describe)(Model *, double *out);
+    /* A summary. Its facts are the rows, then for an exact model df and a deviation over its
+     * scale, or for the adaptive one its memory, noise and the level's gain. */
+    int (*describe)(Model *, double *out, double *workspace);
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

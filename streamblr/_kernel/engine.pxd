@@ -1,13 +1,15 @@
 cdef extern from "engine.h" nogil:
     const double LARGEST, NO_TIME
+    const int FACTS
 
     ctypedef enum Status:
-        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS
+        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM
 
     ctypedef struct Options:
         int kind
-        bint intercept, flat, robust, screened
-        double precision, noise, forgetting, half_life, drift
+        bint intercept, flat, diffuse, precise, robust, screened
+        double precision, noise, forgetting, half_life, drift, drift_per, window, duration
+        Py_ssize_t delay, room
 
     ctypedef struct Forecast:
         double mean, noise, leverage, df
@@ -22,9 +24,11 @@ cdef extern from "engine.h" nogil:
         bint tiled
         const Member *members
         size_t stride
+        const char *prefix
+        bint moved
 
     ctypedef struct Layout:
-        Field fields[32]
+        Field fields[48]
         int count
         size_t size
         double *memory
@@ -43,6 +47,8 @@ cdef extern from "engine.h" nogil:
         const ptrdiff_t *columns
         double *forecasts
         bint means_only
+        double *summaries
+        bint skips_missing
         double *workspace
         Py_ssize_t failed_row
 
@@ -52,18 +58,24 @@ cdef extern from "engine.h" nogil:
         void lay_out(Model *, Layout *)
         void start(Model *)
         void open(Model *, ptrdiff_t first)
+        void move(Model *, const Model *old)
+        void set_drift(Model *, ptrdiff_t column, double variance)
         size_t transfer(const Field *, double *memory, double *stored, int loading)
         bint sound(const Model *)
         double rows(const Model *)
-        Status forecast(Model *, double unseen, double t, Forecast *)
+        Status forecast(Model *, double unseen, double t, bint scored, Forecast *)
         Status learn(Model *, double y, double w, double t)
         bint needs_backup(const Model *, double w)
-        size_t workspace(const Model *)
+        size_t workspace(const Model *, bint describing)
         Status run(Model *, Batch *) nogil
         bint fold(Model *, double y, double w)
-        bint describe(Model *, double *out)
+        bint describe(Model *, double *out, double *workspace)
 
     const Engine *available_engine(int rank)
+
+
+cdef extern from "tuning.h":
+    const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM
 
 
 cdef extern from "linalg/student.h" nogil:

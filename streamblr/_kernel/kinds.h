@@ -1,7 +1,11 @@
 /* Every kind of model. Each brings one table of `Operations`, from its own folder. */
 #pragma once
 #include "adaptive/adaptive.h"
+#include "adaptive/delayed.h"
 #include "exact/factored.h"
 #include "exact/sherman_morrison.h"
+#include "exact/window.h"
 
-static const Operations *const KINDS[] = {&FACTORED, &SHERMAN_MORRISON, &ADAPTIVE, NULL};
+static const Operations *const KINDS[] = {
+    &FACTORED, &SHERMAN_MORRISON, &WINDOW, &ADAPTIVE, &DELAYED, NULL,
+};

@@ -30,6 +30,23 @@
 /* A weight counts rows, so where order matters it is learned in up to this many steps. */
 #define MOST_STEPS 64
 
+/* ---- The rank rule of the flat prior ---- */
+
+/* A pivot counts if its root passes this share of its column's size: well above the rounding of
+ * doubles, or of 15 printed digits, and far below NIST's hardest set, whose least is 5e-8. */
+#define RANK_TOLERANCE 1e-14
+/* Forgetting may wear a pivot down to rounding noise. Below this share of its column's squares,
+ * rows are tested against it as if it were free. */
+#define WORN_PIVOT 1e-8
+/* And it stops here, short of underflow. */
+#define LEAST_PIVOT 1e-280
+
+/* ---- Windows ---- */
+
+/* Room for rows starts at the first of these and doubles up to the second. */
+#define WINDOW_LEAST_ROOM 16
+#define WINDOW_MOST_ROOM (1 << 26)
+
 /* ---- The Sherman-Morrison solver ---- */
 
 /* How far the inverse may disagree with the precision before its digits count as lost. */
@@ -69,6 +86,8 @@
 #define GATE_OPENING 2.0
 /* Other rows narrow it by this, which halves it in 32 rows. */
 #define GATE_CLOSING 0.97857206208770
+/* The variance that drift usually adds to a forecast follows over about 20 rows. */
+#define WALK_RATE 0.05
 
 /* ---- The warm-up, in which first rows are judged in hindsight ---- */
 
@@ -162,6 +181,12 @@
 #define SPIKE_OPENING 4.0
 #define SPIKE_CLOSING 0.7
 #define SPIKE_WIDE_OPEN 1e6
+/* This many times past the limit of a spike, a value would erase all digits of what was learned.
+ * One that also repeats, and is this many times the usual size, is an instrument's code. */
+#define OVERRANGE 1e9
+#define OVERRANGE_SIZE 1e6
+/* The usual precision weight follows over about 500 rows. */
+#define WEIGHT_RATE 0.002
 /* A quiet row weighs more than a noisy one, by at most this factor either way. */
 #define QUIET_RANGE 10.0
 /* A feature's first move is forecast as if it had not moved, but twice as wide. */
@@ -254,3 +279,9 @@
  * and a wait of 3,000 steps is as good as for ever. */
 #define LOG_GAP_LEAST (-2.0)
 #define LOG_GAP_MOST 8.0
+
+/* ---- The adaptive model: late targets ---- */
+
+/* Late errors overlap, so their size is averaged over this many delays, or over 100 rows. */
+#define LATE_SIZE_DELAYS 10.0
+#define LATE_SIZE_RATE 0.01

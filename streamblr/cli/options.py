@@ -1,7 +1,9 @@
 """The flags of `streamblr run`."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -89,7 +91,7 @@ class RunOptions:
     model: Annotated[Literal["adaptive", "exact"] | None, _MODEL] = None
     """adaptive (the default) needs no tuning; exact is the conjugate posterior."""
     alpha: Annotated[float | None, _MODEL] = None
-    """Prior precision of each coefficient."""
+    """Prior precision of each coefficient; with none, the fit is least squares."""
     beta: Annotated[float | None, _MODEL] = None
     """Noise precision; learned if left out."""
     no_intercept: Annotated[bool, _MODEL] = False
@@ -100,8 +102,13 @@ class RunOptions:
     """The weight that the past keeps at each row, such as 0.99."""
     half_life: Annotated[str | None, _MODEL] = None
     """The time in which a row loses half its weight, such as 6h."""
-    drift: Annotated[float | None, _MODEL] = None
-    """The coefficients' random-walk variance per row, relative to the noise."""
+    window: Annotated[str | None, _MODEL] = None
+    """Fit exactly the latest rows: a count such as 500, or a time such as 7d."""
+    drift: Annotated[list[str], _MODEL] = field(default_factory=list)
+    """The coefficients' random-walk variance per row, relative to the noise; or NAME=VARIANCE
+    for each that drifts."""
+    drift_per: Annotated[str | None, _MODEL] = None
+    """The drift is for each span of this much time, such as 1h."""
     robust: Annotated[bool, _MODEL] = False
     """Ignore spikes."""
 
@@ -138,17 +145,32 @@ class RunOptions:
     def separator(self) -> str | None:
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
 
+    def _drift(self) -> float | dict[str, float] | None:
+        pairs = [text.rpartition("=") for text in self.drift]
+        with suppress(ValueError):
+            if all(name for name, _, _ in pairs):
+                return {name: float(value) for name, _, value in pairs} or None
+            if len(pairs) == 1:
+                return float(self.drift[0])
+        raise UsageError(f"--drift takes one number, or NAME=NUMBER each time; got {self.drift}")
+
     def exact_params(self) -> dict[str, Any]:
         from ..monitor.spec import duration
 
+        drift, window = self._drift(), self.window
         params = {
             "alpha": self.alpha,
             "beta": self.beta,
             "intercept": False if self.no_intercept else None,
-            "solver": self.solver or ("sherman-morrison" if self.drift else None),
+            "solver": self.solver or ("sherman-morrison" if drift else None),
             "forgetting": self.forgetting,
             "half_life": self.half_life and duration("half_life", self.half_life),
-            "drift": self.drift,
+            "window": window
+            and (
+                int(window) if window.isdecimal() else timedelta(seconds=duration("window", window))
+            ),
+            "drift": drift,
+            "drift_per": self.drift_per and duration("drift_per", self.drift_per),
             "robust": self.robust or None,
         }
         return {name: value for name, value in params.items() if value is not None}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import UsageError
+from .._parameters import FLAT
 from ..adaptive import AdaptiveRegression
 from ..formats.names import normal
 from ..formats.reader import Hints
@@ -77,9 +78,11 @@ def _under_flags(
     if kind not in (None, former._kind):
         raise UsageError(f"{saved.name} holds the {former._kind} model, not the {kind}")
     changed = [name for name in params if getattr(former, name) != params[name]]
+    changed += ["alpha"] * ("alpha" in params and former._diffuse)
     if changed and saved.run is not None:  # only history from elsewhere is converted
+        value = getattr(former, changed[0])
         raise UsageError(
-            f"{saved.name} was made with {changed[0]}={getattr(former, changed[0])}. "
+            f"{saved.name} was made with {changed[0]}={'flat' if value is FLAT else value}. "
             "Use the same flags, or another --state"
         )
     try:

@@ -33,12 +33,13 @@ def _describe(key: Name, model: Model) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         trust = model.trust
         means, stds = trust.coefficients, list(trust.coefficient_std.values())
-        facts = {"n": trust.n, "noise_std": trust.noise_std}
+        facts: dict[str, Any] = {"n": trust.n, "noise_std": trust.noise_std}
         facts |= {"memory": trust.memory, "last_value": trust.last_value}
     else:
         posterior = model.posterior
         means, stds = posterior.coefficients, posterior.std.tolist()
-        facts = {"n": posterior.n, "noise_std": posterior.noise_variance**0.5}
+        facts = {"n": posterior.n, "noise_std": posterior._spread**0.5}
+        facts |= {"undetermined": list(map(str, posterior.undetermined))}
     names = [str(name) for name in means]
     return {
         "key": key_text(key),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _types
 from .block import ABSENT
 
 # Marks of direction, joiners and the like have no width. Word processors swap the others in.
@@ -20,13 +21,7 @@ _WHOLE = re.compile(r"(?:^|(?<=/))(-?\d+)\.0(?=/|$)")
 
 
 def is_null(cell: Any) -> bool:
-    """None, or a library's NaN, NaT or NA."""
-    if cell is None or cell is ABSENT:
-        return True
-    try:
-        return bool(cell != cell)
-    except (TypeError, ValueError):  # pandas' NA has no truth
-        return not hasattr(cell, "__len__")
+    return cell is ABSENT or _types.is_null(cell)
 
 
 def label(cell: Any) -> str:

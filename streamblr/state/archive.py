@@ -56,8 +56,9 @@ def _decode_name(name: Any) -> Name:
 
 def _with_names(entry: Json, convert: Callable[[Any], Any]) -> Json:
     converted = entry | {"names": [convert(name) for name in entry["names"]]}
-    if prior := entry.get("params", {}).get("prior"):
-        converted["params"] = entry["params"] | {"prior": _with_names(prior, convert)}
+    for name, value in entry.get("params", {}).items():
+        if isinstance(value, dict) and "names" in value:  # such as a prior
+            converted["params"] = converted["params"] | {name: _with_names(value, convert)}
     return converted
 
 

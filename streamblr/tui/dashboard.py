@@ -68,7 +68,7 @@ def coefficient_table(model: Model, level: float, most: int | None = None) -> Ta
         else:
             posterior = model.posterior
             names, mean, (lower, upper) = (
-                list(posterior.names),
+                [f"{name}{' *' * (name in posterior.undetermined)}" for name in posterior.names],
                 posterior.mean,
                 posterior.interval(level),
             )

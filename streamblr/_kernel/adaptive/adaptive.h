@@ -17,13 +17,16 @@ typedef struct {
     double last, step, centre, deviation, trend, quantum;
     /* The steady blend's last error, and running means of it and of its size. */
     double error, bias, error_size;
+    double log_weight; /* the running mean over precision weights */
+    double code;       /* the size of the last row's overrange value, or 0 */
 } History;
 static const Member History_members[] = {
     MEMBER(History, rows),      MEMBER(History, moves),        MEMBER(History, repeats),
     MEMBER(History, gate),      MEMBER(History, since_top_up), MEMBER(History, last),
     MEMBER(History, step),      MEMBER(History, centre),       MEMBER(History, deviation),
     MEMBER(History, trend),     MEMBER(History, quantum),      MEMBER(History, error),
-    MEMBER(History, bias),      MEMBER(History, error_size),   {0},
+    MEMBER(History, bias),      MEMBER(History, error_size),   MEMBER(History, log_weight),
+    MEMBER(History, code),      {0},
 };
 
 typedef struct {
@@ -118,7 +121,7 @@ INLINE double usable_df(const Adaptive *a)
 {
     const History *h = a->history;
     if (h->rows < (h->moves > 0 ? 2 : ROWS_TO_JUDGE)) return 0;
-    return lesser(TAIL_GRID / floor(TAIL_GRID * a->error_scale.errors->tail + 0.5), h->rows - 1);
+    return lesser(grid_df(a->error_scale.errors->tail), h->rows - 1);
 }
 
 static void adaptive_forecast(const Model *m, double unseen, double t, Forecast *out)
@@ -135,17 +138,33 @@ static void adaptive_forecast(const Model *m, double unseen, double t, Forecast 
 
 typedef enum { IGNORED, ORDINARY, JUMP, RARE_EFFECT } Verdict;
 
+/* An instrument's code for no reading, such as 9.9e37, in the target or in a feature. A stream
+ * that has truly moved so far away soon shows it by varying. */
+RARE int is_overrange(Adaptive *a, const double *row, double y, double bound)
+{
+    History *h = a->history;
+    const int far = fabs(y - h->centre) > OVERRANGE * bound &&
+                    fabs(y) > OVERRANGE_SIZE * fabs(h->centre);
+    const double code = far ? fabs(y) : members_overrange(&a->members, row);
+    const int repeats = code > 0 && (h->code == 0 || code == h->code);
+    h->code = code;
+    return repeats && (h->moves > 0 || fabs(h->centre) > 0 || code > OVERRANGE * OVERRANGE);
+}
+
 /* Each wild row widens the gate, so a spike is ignored and a lasting jump is not.
  * `excess` receives the part of an accepted error that is beyond all experience. */
-INLINE Verdict judge(Adaptive *a, const double *row, double y, double *excess)
+INLINE Verdict judge(Adaptive *a, const double *row, double y, double sharpness, double *excess)
 {
     History *h = a->history;
     const double error = y - a->mean, gate = h->gate;
-    const double bound = SPIKE * greater(h->deviation, a->error_scale.errors->size[RECENT]);
+    const double bound = SPIKE * greater(h->deviation, a->error_scale.errors->size[RECENT]) /
+                         lesser(sharpness, 1);
     if (h->rows < ROWS_TO_JUDGE || fabs(error) <= bound) {
+        h->code = 0;
         if (h->moves > 0) h->gate = greater(1, SPIKE_CLOSING * gate);
         return ORDINARY;
     }
+    if (is_overrange(a, row, y, bound)) return IGNORED;
     if (h->moves > 0) *excess = error - limit(error, bound);
     if (members_blame_rare(&a->members, row, h->rows, a->scale / error)) return RARE_EFFECT;
     h->gate = lesser(SPIKE_OPENING * gate, SPIKE_WIDE_OPEN);
@@ -180,25 +199,30 @@ INLINE void remember(Adaptive *a, double y, double excess)
     h->last = y;
 }
 
-INLINE void learn_from_error(Adaptive *a, double error, double weight, double quiet, double t)
+INLINE void learn_from_error(Adaptive *a, double error, double weight, double sharpness,
+                             double quiet, double t)
 {
     History *h = a->history;
     const double z = limit(error / a->scale, CORRECTION_ERROR_CAP);
+    const double own = z * sharpness;
     factor_update(&a->correction, a->terms, a->correction.mean + z,
-                  weight / (sqrt(quiet) * (1 + z * z / CORRECTION_ERROR_KNEE)));
+                  weight * sharpness * sharpness /
+                      (sqrt(quiet) * (1 + own * own / CORRECTION_ERROR_KNEE)));
     factor_decay(&a->correction, 1 - CORRECTION_FADE);
     const double capped = limit(h->error / a->scale, AUTOCORRELATION_ERROR_CAP);
     autocorrelation_learn(a->autocorrelation, capped, a->scale, h->rows);
-    scale_fit(&a->error_scale, z, weight, t, h->rows);
+    scale_fit(&a->error_scale, own, weight, t, h->rows);
     if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
 }
 
-INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, double t)
+/* The row counts as `weight` rows, and its noise is the usual over `sharpness`. */
+INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, double sharpness,
+                      double t)
 {
     History *h = a->history;
     Members *members = &a->members;
     double excess = 0;
-    const Verdict verdict = judge(a, row, y, &excess);
+    const Verdict verdict = judge(a, row, y, sharpness, &excess);
     if (verdict == IGNORED) return;
     if (verdict == JUMP) h->centre += excess;
     remember(a, y, excess);
@@ -209,14 +233,21 @@ INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, d
     const double quiet =
         scaled ? clamp(lasting / a->error_scale.noise, 1 / QUIET_RANGE, QUIET_RANGE) : 1;
     const double expected = scaled && verdict != RARE_EFFECT ? a->error_scale.noise : INFINITY;
-    members_learn(members, row, y, weight * quiet, expected, verdict == JUMP);
+    members_learn(members, row, y, weight * quiet, sharpness, expected, verdict == JUMP);
     if (h->moves > MOVES_TO_RANK)
-        members_score(members, y, sqrt(a->scale) * sqrt(lasting + TINY_SCALE), h->rows);
-    if (scaled && h->repeats <= STUCK_ROWS) learn_from_error(a, error, weight, quiet, t);
-    const double size =
-        greater(fabs(error) / sqrt(1 + members->leverage), h->quantum / QUANTUM_SHARES);
+        members_score(members, y, sqrt(a->scale) * sqrt(lasting + TINY_SCALE) / sharpness, h->rows);
+    if (scaled && h->repeats <= STUCK_ROWS) learn_from_error(a, error, weight, sharpness, quiet, t);
+    const double least = h->quantum / QUANTUM_SHARES;
+    const double size = greater(fabs(error) * sharpness / sqrt(1 + members->leverage), least);
     scale_track(&a->error_scale, size, members->blends[STEADY], h->rows, h->moves > MOVES_TO_CAP);
     h->rows++;
+}
+
+/* Forecasts are for a row of the usual weight, so the weights' units do not matter. */
+static double adaptive_relative_weight(const Model *m, double weight)
+{
+    const History *h = ((Adaptive *)m->parts)->history;
+    return h->rows > 0 ? clamp(weight * exp(-h->log_weight), 1 / HUGE_FACTOR, HUGE_FACTOR) : 1;
 }
 
 static void adaptive_learn(Model *m, double y, double weight, double t)
@@ -225,16 +256,22 @@ static void adaptive_learn(Model *m, double y, double weight, double t)
     History *h = a->history;
     const int frozen = y == h->last && looks_frozen(a, m->row);
     h->repeats = y == h->last ? h->repeats + 1 : 0;
+    double sharpness = 1;
+    if (m->options.precise) {
+        sharpness = sqrt(adaptive_relative_weight(m, weight));
+        track(&h->log_weight, log(weight), WEIGHT_RATE, h->rows + 1);
+        weight = 1;
+    }
     if (h->rows == 0) {
         members_anchor(&a->members, m->row, y);
         h->last = h->centre = y;
         h->rows = 1;
     } else if (!frozen)
-        learn_row(a, m->row, y, clamp(weight, 1 / HUGE_FACTOR, HUGE_FACTOR), t);
+        learn_row(a, m->row, y, clamp(weight, 1 / HUGE_FACTOR, HUGE_FACTOR), sharpness, t);
     scale_tick(a->error_scale.errors, t);
 }
 
-static void adaptive_describe(Model *m, double *out)
+static void adaptive_describe(Model *m, double *out, double *workspace)
 {
     Adaptive *a = m->parts;
     const Errors *errors = a->error_scale.errors;
@@ -262,5 +299,6 @@ static const Operations ADAPTIVE = {
     .solve = adaptive_solve,
     .forecast = adaptive_forecast,
     .learn = adaptive_learn,
+    .relative_weight = adaptive_relative_weight,
     .describe = adaptive_describe,
 };

@@ -79,25 +79,39 @@ INLINE double upper_point(double k)
     return 1.959964 + k * (2.372272 + k * (2.822499 + k * (2.555850 + k * 1.589534)));
 }
 
+/* Student's score of the log scale, plus 1. */
+INLINE double pull_of(double k, double z) { return (1 + k) * z * z / (1 + k * z * z); }
+
+INLINE void track_tail(Errors *e, double z, double pull, double count)
+{
+    const double k = e->tail;
+    const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
+    const double pace = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
+    e->tail = clamp(k + pace * limit(slope, TAIL_SLOPE_CAP), TAIL_LEAST, TAIL_MOST);
+}
+
+INLINE void track_width(Errors *e, int missed, double count)
+{
+    const double rate = greater(WIDTH_RATE, WIDTH_GAIN / (count + WIDTH_DELAY));
+    e->log_width = clamp(e->log_width + rate * (missed - WIDTH_MISSES), WIDTH_LEAST, WIDTH_MOST);
+}
+
+INLINE double grid_df(double tail) { return TAIL_GRID / floor(TAIL_GRID * tail + 0.5); }
+
 /* Learn from an error of `z` scales on the row just solved. */
 INLINE void scale_fit(ErrorScale *s, double z, double weight, double t, double count)
 {
     Errors *e = s->errors;
     const double gap = log_gap(e, t), k = e->tail;
     z = limit(gap == 0 ? z : z * exp(-e->gap_power * gap), SCALE_ERROR_CAP);
-    const double pull = (1 + k) * z * z / (1 + k * z * z);
+    const double pull = pull_of(k, z);
     const double step = lesser((pull - 1) * (1 + 3 * k) / 2, SCALE_LOG_CAP);
     factor_update(&s->fit, s->predictors, limit(s->fit.mean + step, SCALE_LOG_CAP), weight);
     factor_decay(&s->fit, 1 - SCALE_FADE);
     const double power = e->gap_power + GAP_POWER_RATE * step * gap / (1 + gap * gap / 4);
     e->gap_power = clamp(power, 0, GAP_POWER_MOST);
-
-    const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
-    const double pace = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
-    e->tail = clamp(k + pace * limit(slope, TAIL_SLOPE_CAP), TAIL_LEAST, TAIL_MOST);
-    const int missed = fabs(z) > upper_point(k) * exp(e->log_width);
-    const double rate = greater(WIDTH_RATE, WIDTH_GAIN / (count + WIDTH_DELAY));
-    e->log_width = clamp(e->log_width + rate * (missed - WIDTH_MISSES), WIDTH_LEAST, WIDTH_MOST);
+    track_tail(e, z, pull, count);
+    track_width(e, fabs(z) > upper_point(k) * exp(e->log_width), count);
 }
 
 /* Until `settled`, the slower means may leap like the quickest. */

@@ -162,6 +162,17 @@ RARE int members_blame_rare(Members *s, const double *row, double rows, double r
     return blamed;
 }
 
+/* The size of a feature that is too far from its usual values to be a reading, or 0. */
+static double members_overrange(const Members *s, const double *row)
+{
+    for (ptrdiff_t j = 1; j < s->bank.n; j++) {
+        const Feature *f = s->features + j;
+        const int far = fabs(s->inputs[j] - f->centre) > OVERRANGE * sqrt(f->variance);
+        if (far && fabs(row[j]) > OVERRANGE_SIZE * fabs(f->last)) return fabs(row[j]);
+    }
+    return 0;
+}
+
 INLINE void track_features(Members *s, const double *row)
 {
     for (ptrdiff_t j = 1; j < s->bank.n; j++) {
@@ -203,12 +214,13 @@ RARE void members_top_up(Members *s)
 
 /* Learn the row just solved. `scale` is the expected error, or inf while that is unknown.
  * `jumped` lets every level start afresh, which spares the slopes. */
-INLINE void members_learn(Members *s, const double *row, double y, double weight, double scale,
-                          int jumped)
+INLINE void members_learn(Members *s, const double *row, double y, double weight,
+                          double sharpness, double scale, int jumped)
 {
     Bank *bank = &s->bank;
     const double *loss = s->losses->loss[STEADY];
-    const double unit = dot(s->weights[STEADY], loss, LANES) / scale;
+    const double unit = dot(s->weights[STEADY], loss, LANES) / scale * sharpness;
+    const double precision = weight * sharpness * sharpness;
     track_features(s, row);
     Lanes targets, weights;
     EACH_LANE {
@@ -221,7 +233,7 @@ INLINE void members_learn(Members *s, const double *row, double y, double weight
             DRIFT[l] / (DRIFT[l] > 1 ? calm : 1) + (jumped ? JUMP_DRIFT / calm : 0);
         bank->diagonal[0][l] /= 1 + bank->diagonal[0][l] * (drift / weight);
         weights[l] =
-            weight * calm * MEMBER_LEVERAGE_KNEE / (MEMBER_LEVERAGE_KNEE + s->leverages[l]);
+            precision * calm * MEMBER_LEVERAGE_KNEE / (MEMBER_LEVERAGE_KNEE + s->leverages[l]);
         targets[l] = y;
     }
     bank_update(bank, s->inputs, 0, targets, weights);

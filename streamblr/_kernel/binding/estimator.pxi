@@ -30,13 +30,24 @@ cdef inline int enter(Core core) except -1:
     return acquire(&core.lock)
 
 
-cdef Backup branch(Core core, Columns columns):
-    """Carry on in a copy that has these columns."""
+cdef Backup branch(Core core, Columns columns, Py_ssize_t room):
+    """Carry on in a copy that has these columns, and this room for a window's rows."""
     cdef Backup backup = Backup.__new__(Backup)
     backup.model, backup.memory, backup.columns = core.model, core.memory, core.columns
-    core.memory = copy_model(&core.model, core.memory, columns.first + len(columns.names))
+    if room > WINDOW_MOST_ROOM:
+        raise ValueError(f"a window holds at most {WINDOW_MOST_ROOM:,} rows")
+    core.memory = copy_model(&core.model, core.memory, columns.first + len(columns.names), room)
     core.columns = columns
+    if columns is not backup.columns:
+        set_drifts(core)
     return backup
+
+
+cdef int set_drifts(Core core) except -1:
+    if core.drifts is not None:
+        for column, name in enumerate(["intercept"] * core.columns.first + core.columns.names):
+            engine.set_drift(&core.model, column, core.drifts.get(name, 0.0))
+    return 0
 
 
 cdef void restore(Core core, Backup backup) noexcept:
@@ -52,7 +63,7 @@ cdef inline int forecast_row(Core core, x, t, Forecast *out) except -1:
         try:
             unseen = 0
             if read_dict(core.columns, <dict> x, core.model.row, &unseen) != UNREAD:
-                return check(engine.forecast(&core.model, unseen, seconds, out))
+                return check(engine.forecast(&core.model, unseen, seconds, False, out))
         finally:
             release(&core.lock)
         x = plain_row(x)
@@ -60,13 +71,38 @@ cdef inline int forecast_row(Core core, x, t, Forecast *out) except -1:
 
 cdef int learn_in_copy(Core core, dict x, double y, double w, double t) except -1:
     cdef double unseen = 0
-    cdef Backup backup = branch(core, core.columns.including(x, core.max_features))
-    try:
-        read_dict(core.columns, x, core.model.row, &unseen)
-        return check(engine.learn(&core.model, y, w, t))
-    except BaseException:
-        restore(core, backup)
-        raise
+    cdef Columns columns = core.columns.including(x, core.max_features)
+    cdef Py_ssize_t room = core.model.options.room
+    cdef Status status = NO_ROOM
+    while status == NO_ROOM:
+        backup, room, status = branch(core, columns, room), 2 * room, BAD_VALUE
+        try:
+            read_dict(core.columns, x, core.model.row, &unseen)
+            status = engine.learn(&core.model, y, w, t)
+        finally:
+            if status != OK:
+                restore(core, backup)
+    return check(status)
+
+
+cdef inline bint learn_in_place(Core core, double y, double w, double t) except -1:
+    """Learn the row that has been read, unless that takes a copy."""
+    if engine.needs_backup(&core.model, w):
+        return False
+    cdef Status status = engine.learn(&core.model, y, w, t)
+    return status != NO_ROOM and check(status) == 0
+
+
+cdef Status run_batch(Core core, Batch *batch, list names, Py_ssize_t *places) except *:
+    cdef Py_ssize_t k
+    for k in range(batch.width):
+        places[k] = core.columns.index.get(names[k], -1)
+    cdef Memory workspace = Memory(engine.workspace(&core.model, batch.summaries != NULL))
+    batch.workspace = workspace.data
+    if batch.rows * (core.model.n * core.model.n + 100) < LONG_WORK:
+        return engine.run(&core.model, batch)
+    with nogil:
+        return engine.run(&core.model, batch)
 
 
 cdef class Core:
@@ -82,11 +118,11 @@ cdef class Core:
         enter(self)
         try:
             reading = read_named(self.columns, names, values, self.model.row, &unseen)
-            check(engine.forecast(&self.model, unseen, t, out))
+            check(engine.forecast(&self.model, unseen, t, not isnan(y), out))
             if isnan(y):
                 return 0
-            if reading == READ and not engine.needs_backup(&self.model, 1):
-                return check(engine.learn(&self.model, y, 1, t))
+            if reading == READ and learn_in_place(self, y, 1, t):
+                return 0
             return learn_in_copy(self, {names[k]: values[k] for k in range(len(names))}, y, 1, t)
         finally:
             release(&self.lock)
@@ -95,7 +131,7 @@ cdef class Core:
         return engine.rows(&self.model)
 
     def learn_one(self, x, y, w=1.0, t=None):
-        """Learn one row. `w` counts rows, and `t` is the row's time, for `half_life`."""
+        """Learn one row. `w` is its weight, and `t` its time."""
         cdef double target = as_number(y, "the target y"), weight = as_weight(w, "the weight w")
         cdef double unseen = 0, seconds = NO_TIME if t is None else as_seconds(t)
         if type(x) is not dict:
@@ -104,8 +140,7 @@ cdef class Core:
             enter(self)
             try:
                 reading = read_dict(self.columns, <dict> x, self.model.row, &unseen)
-                if reading == READ and not engine.needs_backup(&self.model, weight):
-                    check(engine.learn(&self.model, target, weight, seconds))
+                if reading == READ and learn_in_place(self, target, weight, seconds):
                     return
                 if reading != UNREAD:
                     learn_in_copy(self, plain_row(x), target, weight, seconds)
@@ -132,89 +167,103 @@ cdef class Core:
         return predictive
 
     def _run(self, list names, const double[:, :] x, const double[::1] y, const double[::1] w,
-             const double[::1] t, double[:, ::1] forecasts):
+             const double[::1] t, double[:, ::1] forecasts, bint describing, bint skips_missing):
         """Forecast each row if there is room for it, then learn it if there is `y`.
 
-        Returns the index of a row with an unacceptable value, or -1.
+        Returns the index of a row with an unacceptable value, or -1; and if `describing`, the
+        model's feature names and its summary after each row.
         """
         cdef Batch batch
-        cdef Backup backup = None
-        cdef Status status = BAD_VALUE
-        cdef Py_ssize_t k
+        cdef Backup backup
+        cdef Status status = NO_ROOM
+        cdef double[:, ::1] summaries = None
         batch.rows, batch.width = x.shape[0], x.shape[1]
         batch.y = address(y, batch.rows)
         batch.w = address(w, batch.rows)
         batch.t = address(t, batch.rows)
         batch.forecasts = NULL if forecasts is None else &forecasts[0, 0]
         batch.means_only = forecasts is not None and forecasts.shape[0] == 1
-        if batch.rows == 0:
-            return -1
+        batch.skips_missing, batch.summaries = skips_missing and y is not None, NULL
         batch.x = &x[0, 0]
         batch.row_stride, batch.column_stride = x.strides[0] // 8, x.strides[1] // 8
-        cdef Memory places = Memory(batch.width), workspace
+        cdef Memory places = Memory(batch.width)
         batch.columns = <ptrdiff_t *> places.data
 
         enter(self)
         try:
-            if batch.y:
-                backup = branch(self, self.columns.including(names, self.max_features))
-            for k in range(batch.width):
-                (<ptrdiff_t *> places.data)[k] = self.columns.index.get(names[k], -1)
-            workspace = Memory(engine.workspace(&self.model))
-            batch.workspace = workspace.data
-            if batch.rows * (self.model.n * self.model.n + 100) < LONG_WORK:
-                status = engine.run(&self.model, &batch)
-            else:
-                with nogil:
-                    status = engine.run(&self.model, &batch)
-            if status != BAD_VALUE:
-                check(status)
-            return -1 if status == OK else batch.failed_row
+            columns, room = self.columns, self.model.options.room
+            if y is not None and batch.rows:
+                columns = columns.including(names, self.max_features)
+            if describing:
+                summaries = np.empty((batch.rows, FACTS + 2 * (columns.first + len(columns.names))))
+                batch.summaries = &summaries[0, 0]
+            while batch.rows and status == NO_ROOM:
+                backup = None if y is None else branch(self, columns, room)
+                room, status = 2 * room, BAD_VALUE
+                try:
+                    status = run_batch(self, &batch, names, <Py_ssize_t *> places.data)
+                finally:
+                    if status != OK and backup is not None:
+                        restore(self, backup)
+            if status == BAD_VALUE:
+                return batch.failed_row, None
+            check(status if batch.rows else OK)
+            return -1, (list(columns.names), summaries.base) if describing else None
         finally:
-            if status != OK and backup is not None:
-                restore(self, backup)
             release(&self.lock)
 
-    def _configure(self, str kind, Py_ssize_t max_features, bint intercept=True, bint flat=True,
-                   bint robust=False, bint screened=True, double precision=1, double noise=0,
-                   double forgetting=1, double half_life=0, double drift=0):
+    def _configure(self, str kind, Py_ssize_t max_features, *, bint intercept=True, bint flat=True,
+                   bint diffuse=False, bint precise=False, bint robust=False, bint screened=True,
+                   double precision=1, double noise=0, double forgetting=1, double half_life=0,
+                   drift=0, double drift_per=0, double window=0, double duration=0,
+                   Py_ssize_t delay=0):
         """Become an empty model."""
         cdef Model model
         cdef Columns columns = Columns([], intercept)
+        drifts = dict(drift) if isinstance(drift, dict) else None
         model.options = Options(
-            engine.find_kind(kind.encode()), intercept, flat, robust, screened, precision, noise,
-            forgetting, half_life, drift,
+            engine.find_kind(kind.encode()), intercept, flat, diffuse, precise, robust, screened,
+            precision, noise, forgetting, half_life,
+            drift if drifts is None else max(drifts.values(), default=0), drift_per,
+            window, duration, delay, WINDOW_LEAST_ROOM if window or duration else 0,
         )
         if model.options.kind < 0:
             raise ValueError(f"the kernel has no kind of model named {kind!r}")
         model.n = intercept
         cdef Memory memory = load_model(&model, None)
         acquire(&self.lock)
-        self.model, self.memory, self.columns = model, memory, columns
-        self.max_features = max_features
-        release(&self.lock)
+        try:
+            self.model, self.memory, self.columns = model, memory, columns
+            self.max_features, self.drifts = max_features, drifts
+            set_drifts(self)
+        finally:
+            release(&self.lock)
 
     def _names(self):
         """The features so far. No lock is needed: `Columns` are replaced, never extended."""
         return [] if self.columns is None else list(self.columns.names)
 
     def _bytes(self, Py_ssize_t features):
-        """The memory that such a model takes with this many features."""
-        return 8 * measure(resized(self, features)).size
+        """The memory that such a model takes with this many features, and its window full."""
+        cdef Py_ssize_t room = WINDOW_LEAST_ROOM
+        while room < min(self.model.options.window, <double> WINDOW_MOST_ROOM):
+            room *= 2
+        return 8 * measure(resized(self, features, room)).size
 
-    def _fields(self, Py_ssize_t features):
+    def _fields(self, Py_ssize_t features, Py_ssize_t room=0):
         """The name and length of each array that such a model stores, in order."""
-        return field_sizes(resized(self, features))
+        return field_sizes(resized(self, features, room))
 
     def _dump(self):
-        """The feature names, and the stored arrays one after another."""
+        """The feature names, the stored arrays one after another, and their `_fields`."""
         enter(self)
         try:
-            return list(self.columns.names), dump_model(self.model, self.memory)
+            values = dump_model(self.model, self.memory)
+            return list(self.columns.names), values, field_sizes(self.model)
         finally:
             release(&self.lock)
 
-    def _load(self, list names, const double[::1] values):
+    def _load(self, list names, const double[::1] values, Py_ssize_t room=0):
         """Take over what `_dump` gave. With no values, the names start from their prior."""
         cdef Model model
         enter(self)
@@ -222,9 +271,10 @@ cdef class Core:
             columns = Columns([], self.columns.first).including(names, self.max_features)
             if len(columns.index) != len(names):
                 raise ValueError("a feature name is repeated")
-            model = resized(self, len(names))
+            model = resized(self, len(names), room)
             self.memory = load_model(&model, values)
             self.model, self.columns = model, columns
+            set_drifts(self)
         finally:
             release(&self.lock)
 
@@ -249,16 +299,21 @@ cdef class Core:
         cdef double[::1] values
         enter(self)
         try:
-            values = np.empty(4 + 2 * self.model.n)
-            if not engine.describe(&self.model, &values[0]):
+            values = np.empty(FACTS + 2 * self.model.n)
+            workspace = Memory(engine.workspace(&self.model, True))
+            if not engine.describe(&self.model, &values[0], workspace.data):
                 raise TypeError("this kind of model has no summary")
             return list(self.columns.names), values.base
         finally:
             release(&self.lock)
 
 
-cdef Model resized(Core core, Py_ssize_t features) noexcept:
-    """For measuring, or for moving into new memory."""
+cdef Model resized(Core core, Py_ssize_t features, Py_ssize_t room) except *:
+    """For measuring, or for moving into new memory. A `room` of 0 leaves that as it is."""
     cdef Model model = core.model
     model.n = model.options.intercept + features
+    if room and model.options.room:
+        if room & (room - 1) or not WINDOW_LEAST_ROOM <= room <= WINDOW_MOST_ROOM:
+            raise ValueError("its window has no possible size")
+        model.options.room = room
     return model

@@ -52,20 +52,21 @@ cdef Memory move_in(Model *model, Layout *layout):
     return memory
 
 
-cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n):
-    """Move the model to a copy of its memory with `n` columns, no fewer than it has."""
+cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n, Py_ssize_t room):
+    """Move the model to a copy of its memory with no fewer columns, and no less room."""
     cdef Layout old = measure(model[0]), new
     cdef Model grown = model[0]
     cdef size_t count, tiles
     cdef int k
-    grown.n = n
+    grown.n, grown.options.room = n, room
     cdef Memory memory = move_in(&grown, &new)
     for k in range(old.count):
-        count = old.fields[k].count
+        count = 0 if old.fields[k].moved else old.fields[k].count
         if old.fields[k].tiled:
             tiles = (count + 7) // 8
             count = 32 * tiles * (tiles + 1)
         memcpy(memory.data + new.fields[k].offset, source.data + old.fields[k].offset, 8 * count)
     engine.open(&grown, model.n)
+    engine.move(&grown, model)
     model[0] = grown
     return memory

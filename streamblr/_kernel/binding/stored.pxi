@@ -19,7 +19,7 @@ cdef dict field_sizes(Model model):
     sizes = {}
     for k in range(layout.count):
         field = &layout.fields[k]
-        name, member = field.name.decode(), field.members
+        name, member = field.prefix.decode() + field.name.decode(), field.members
         if not member:
             sizes[name] = engine.transfer(field, NULL, NULL, False)
         while member and member.name:

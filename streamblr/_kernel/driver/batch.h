@@ -2,33 +2,71 @@
 #pragma once
 #include "step.h"
 
+INLINE void write_forecast(Batch *b, ptrdiff_t r, Forecast forecast)
+{
+    b->forecasts[r] = forecast.mean;
+    if (b->means_only) return;
+    b->forecasts[b->rows + r] = forecast.noise;
+    b->forecasts[2 * b->rows + r] = forecast.leverage;
+    b->forecasts[3 * b->rows + r] = forecast.df;
+}
+
+/* A row with a precision weight has that much less noise than the forecast allows for. */
+RARE void weigh_forecast(const Model *m, double weight, Forecast *forecast)
+{
+    if (kind_of(m)->relative_weight) weight = kind_of(m)->relative_weight(m, weight);
+    forecast->noise /= weight;
+    forecast->leverage *= weight;
+}
+
+/* A row with a missing value, which is forecast if only its target is missing. */
+RARE Status run_incomplete(Model *m, Batch *b, ptrdiff_t r, double t)
+{
+    Forecast forecast = {NAN, NAN, NAN, NAN};
+    int missing = 0;
+    for (ptrdiff_t k = 0; k < b->width; k++) {
+        const double value = b->x[r * b->row_stride + k * b->column_stride];
+        if (isnan(value)) missing = 1;
+        else if (!acceptable(value)) return BAD_VALUE;
+    }
+    if (!missing && !isnan(b->y[r])) return BAD_VALUE;
+    const Status status = missing ? OK : kind_of(m)->solve(m);
+    if (!missing && status == OK) forecast_solved(m, 0, t, 1, &forecast);
+    if (b->forecasts) write_forecast(b, r, forecast);
+    return status;
+}
+
+INLINE Status run_row(Model *m, Batch *b, ptrdiff_t r)
+{
+    const double t = b->t ? b->t[r] : NO_TIME, weight = weight_of(b, r);
+    double unseen = 0;
+    Status status = read_row(m, b, r, &unseen);
+    if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
+    if ((status = kind_of(m)->solve(m)) != OK) return status;
+    if (b->forecasts) {
+        Forecast forecast;
+        forecast_solved(m, unseen, t, b->y != NULL, &forecast);
+        if (b->w && m->options.precise && weight > 0) weigh_forecast(m, weight, &forecast);
+        write_forecast(b, r, forecast);
+    }
+    return b->y ? learn_solved(m, b->y[r], weight, t) : OK;
+}
+
 static Status run_rows(Model *m, Batch *b, ptrdiff_t first, ptrdiff_t end)
 {
-    const Operations *kind = kind_of(m);
     for (ptrdiff_t r = first; r < end; r++) {
-        const double t = b->t ? b->t[r] : NO_TIME;
-        double unseen = 0;
         b->failed_row = r;
-        Status status = read_row(m, b, r, &unseen);
-        if (status != OK || (status = kind->solve(m)) != OK) return status;
-        if (b->forecasts) {
-            Forecast forecast;
-            kind->forecast(m, unseen, t, &forecast);
-            b->forecasts[r] = forecast.mean;
-            if (!b->means_only) {
-                b->forecasts[b->rows + r] = forecast.noise;
-                b->forecasts[2 * b->rows + r] = forecast.leverage;
-                b->forecasts[3 * b->rows + r] = forecast.df;
-            }
-        }
-        if (b->y && (status = learn_solved(m, b->y[r], weight_of(b, r), t)) != OK) return status;
+        const Status status = run_row(m, b, r);
+        if (status != OK) return status;
+        if (b->summaries)
+            kind_of(m)->describe(m, b->summaries + r * (FACTS + 2 * m->n), b->workspace);
     }
     return OK;
 }
 
-static size_t model_workspace(const Model *m)
+static size_t model_workspace(const Model *m, int describing)
 {
-    return kind_of(m)->workspace ? kind_of(m)->workspace(m) : 0;
+    return kind_of(m)->workspace ? kind_of(m)->workspace(m, describing) : 0;
 }
 
 static Status model_run(Model *m, Batch *b)

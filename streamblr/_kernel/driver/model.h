@@ -10,7 +10,7 @@ static int find_kind(const char *name)
     return -1;
 }
 
-INLINE void move(double *live, double *stored, size_t count, int loading)
+INLINE void carry(double *live, double *stored, size_t count, int loading)
 {
     memcpy(loading ? live : stored, loading ? stored : live, count * sizeof(double));
 }
@@ -20,10 +20,10 @@ static size_t model_transfer(const Field *f, double *memory, double *stored, int
     if (stored) {
         double *values = memory + f->offset;
         if (f->tiled) transfer_triangle(values, f->count, stored, loading);
-        else if (!f->members) move(values, stored, f->count, loading);
+        else if (!f->members) carry(values, stored, f->count, loading);
         for (const Member *member = f->members; member && member->name; member++)
             for (size_t start = 0; start < f->count; start += f->stride, stored += member->count)
-                move(values + start + member->offset, stored, member->count, loading);
+                carry(values + start + member->offset, stored, member->count, loading);
     }
     return f->tiled ? (size_t)triangle((ptrdiff_t)f->count - 1) : f->count;
 }
@@ -31,6 +31,16 @@ static size_t model_transfer(const Field *f, double *memory, double *stored, int
 static void model_start(Model *m) { kind_of(m)->start(m); }
 
 static void model_open(Model *m, ptrdiff_t first) { kind_of(m)->open(m, first); }
+
+static void model_move(Model *m, const Model *old)
+{
+    if (kind_of(m)->move) kind_of(m)->move(m, old);
+}
+
+static void model_set_drift(Model *m, ptrdiff_t column, double variance)
+{
+    if (kind_of(m)->set_drift) kind_of(m)->set_drift(m, column, variance);
+}
 
 static double model_rows(const Model *m) { return kind_of(m)->rows(m); }
 
@@ -47,10 +57,10 @@ static int model_fold(Model *m, double y, double w)
     return kind_of(m)->fold != NULL;
 }
 
-static int model_describe(Model *m, double *out)
+static int model_describe(Model *m, double *out, double *workspace)
 {
     m->solved = 0;
-    if (kind_of(m)->describe) kind_of(m)->describe(m, out);
+    if (kind_of(m)->describe) kind_of(m)->describe(m, out, workspace);
     return kind_of(m)->describe != NULL;
 }
 
@@ -60,6 +70,8 @@ const Engine ENGINE = {
     .lay_out = model_lay_out,
     .start = model_start,
     .open = model_open,
+    .move = model_move,
+    .set_drift = model_set_drift,
     .transfer = model_transfer,
     .sound = model_sound,
     .rows = model_rows,

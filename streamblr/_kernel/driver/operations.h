@@ -22,12 +22,21 @@ typedef struct {
     void (*forecast)(const Model *, double unseen, double t, Forecast *);
     void (*learn)(Model *, double y, double weight, double t);
 
-    /* Optional. A quicker way through a batch than row by row, and its workspace in doubles. */
+    /* Optional. A quicker way through a batch than row by row, and the doubles of workspace that it
+     * and `describe` need. */
     Status (*run)(Model *, Batch *);
-    size_t (*workspace)(const Model *);
+    size_t (*workspace)(const Model *, int describing);
+    /* Optional. The forecast of a row that is about to be learned, if that is another one. */
+    void (*forecast_scored)(const Model *, double unseen, double t, Forecast *);
+    /* Optional. Whether another row at this time needs a larger `room`. */
+    int (*is_full)(const Model *, double t);
+    /* Optional. A precision weight over the one that forecasts are for, if that is not 1. */
+    double (*relative_weight)(const Model *, double weight);
     /* Optional: see `Engine`. */
+    void (*move)(Model *, const Model *old);
+    void (*set_drift)(Model *, ptrdiff_t column, double variance);
     void (*fold)(Model *, double y, double weight);
-    void (*describe)(Model *, double *out);
+    void (*describe)(Model *, double *out, double *workspace);
 } Operations;
 
 static Status run_rows(Model *, Batch *, ptrdiff_t first, ptrdiff_t end);

@@ -9,6 +9,7 @@ static void model_lay_out(Model *m, Layout *layout)
 {
     layout->count = 0;
     layout->size = 0;
+    layout->prefix = "";
     m->solved = 0;
     m->row = scratch(layout, m->n);
     m->known = scratch(layout, m->n);
@@ -56,9 +57,15 @@ RARE Status screen_warmup(Model *m, double y, double w, double t)
     return OK;
 }
 
+/* A weight that counts rows is learned in several steps, where order matters. */
+INLINE int is_repeated(const Model *m, double w)
+{
+    return w > 1 && !m->options.precise && kind_of(m)->order_matters(&m->options);
+}
+
 static int model_needs_backup(const Model *m, double w)
 {
-    return in_warmup(m) || (w > 1 && kind_of(m)->order_matters(&m->options));
+    return in_warmup(m) || is_repeated(m, w);
 }
 
 static int weight_overflows(const Model *m, double y, double w)
@@ -75,15 +82,22 @@ INLINE Status learn_solved(Model *m, double y, double w, double t)
     m->solved = 0;
     int steps = 1;
     const Operations *kind = kind_of(m);
-    if (w > 1 && kind->order_matters(&m->options)) w /= steps = (int)lesser(ceil(w), MOST_STEPS);
+    if (is_repeated(m, w)) w /= steps = (int)lesser(ceil(w), MOST_STEPS);
     for (;;) {
+        if (kind->is_full && kind->is_full(m, t)) return NO_ROOM;
         kind->learn(m, y, w, t);
         Status status = in_warmup(m) ? screen_warmup(m, y, w, t) : OK;
         if (status != OK || --steps == 0 || (status = kind->solve(m)) != OK) return status;
     }
 }
 
-static Status model_forecast(Model *m, double unseen, double t, Forecast *out)
+INLINE void forecast_solved(const Model *m, double unseen, double t, int scored, Forecast *out)
+{
+    const Operations *kind = kind_of(m);
+    (scored && kind->forecast_scored ? kind->forecast_scored : kind->forecast)(m, unseen, t, out);
+}
+
+static Status model_forecast(Model *m, double unseen, double t, int scored, Forecast *out)
 {
     if (!is_solved(m)) {
         const Status status = kind_of(m)->solve(m);
@@ -91,7 +105,7 @@ static Status model_forecast(Model *m, double unseen, double t, Forecast *out)
         if (status != OK) return status;
         for (ptrdiff_t i = 0; i < m->n; i += WIDTH) AT(m->known + i) = AT(m->row + i);
     }
-    kind_of(m)->forecast(m, unseen, t, out);
+    forecast_solved(m, unseen, t, scored, out);
     return OK;
 }
 

@@ -1,13 +1,7 @@
 /* The factored solver's quick ways through an array: means alone, and learning by blocks. */
 #pragma once
-#include "filter.h"
 #include "linalg/block.h"
-
-typedef struct {
-    Filter filter;
-    Factor factor;
-    double *coefficients, *unit;
-} Factored;
+#include "rank.h"
 
 /* Means alone take O(n) a row. They are summed about the features' means, like a solve. */
 static Status run_means(Model *m, Batch *b)
@@ -26,6 +20,16 @@ static Status run_means(Model *m, Batch *b)
         if (!is_finite(b->forecasts[r])) return TOO_LARGE;
     }
     return OK;
+}
+
+INLINE double weighted_squares(const double *column, const double *roots, double centre)
+{
+    Vector squares = ZERO;
+    UNROLL for (int r = 0; r < BLOCK_ROWS; r += WIDTH) {
+        const Vector value = AT(column + r) + centre * AT(roots + r);
+        squares += value * value;
+    }
+    return total(squares);
 }
 
 /* Scale a column of the block by the rows' root weights, about `centre`. Returns the sum
@@ -76,8 +80,12 @@ static int learn_block(Model *m, const Batch *b, ptrdiff_t first, ptrdiff_t coun
         squares += weigh_column(block + j * BLOCK_ROWS, roots, centres[j]);
     }
     if (!(total(squares) <= LARGEST) || !acceptable(weight)) return 0;
+    if (intercept && factor->diagonal[0] == 0) return 0;
+    const double free_before = factor->free ? *factor->free_count : 0;
+    for (ptrdiff_t j = 0; factor->free && j < n; j++)
+        factor->squares[j] +=
+            j < intercept ? weight : weighted_squares(block + j * BLOCK_ROWS, roots, centres[j]);
     if (intercept) {
-        if (factor->diagonal[0] == 0) return 0;
         memcpy(block, roots, sizeof roots);
         factor->target[0] = 0;
         for (ptrdiff_t j = 1; j < n; j++) *entry(factor->upper, 0, j) = 0;
@@ -85,8 +93,10 @@ static int learn_block(Model *m, const Batch *b, ptrdiff_t first, ptrdiff_t coun
     const size_t ahead = (size_t)b->x + 8 * (size_t)((first + count) * b->row_stride);
     const size_t step = 8 * (size_t)(b->row_stride == 1 ? b->column_stride : BLOCK_ROWS);
     f->filter.noise->residual += factor_fold_block(factor, block, ahead, step);
-    f->filter.noise->rows += weight;
-    f->filter.noise->dof += weight;
+    for (ptrdiff_t r = 0; m->options.precise && r < count; r++)
+        if (weight_of(b, first + r) >= DBL_MIN) count_row(m, 0, weight_of(b, first + r));
+    if (!m->options.precise) count_row(m, 0, weight);
+    if (factor->free) f->filter.noise->dof -= free_before - *factor->free_count;
     if (intercept) {
         factor->target[0] += level;
         for (ptrdiff_t j = 1; j < n; j++) *entry(factor->upper, 0, j) += centres[j];
@@ -107,7 +117,11 @@ static Status run_blocks(Model *m, Batch *b)
     return status;
 }
 
-static size_t factored_workspace(const Model *m) { return block_size(m->n); }
+static size_t factored_workspace(const Model *m, int describing)
+{
+    const size_t inverse = describing ? (m->n + 1) * padded(m->n) : 0;
+    return block_size(m->n) > inverse ? block_size(m->n) : inverse;
+}
 
 static Status factored_run(Model *m, Batch *b)
 {

@@ -11,8 +11,9 @@
 typedef struct {
     ptrdiff_t n;
     double *origin, *target_origin, *coefficients, *information, *precision, *covariance;
+    double *drift;                /* each coefficient's variance in one step */
     double *phi, *spread, *check; /* of the last solve: row - origin, and covariance phi */
-    double mean, leverage;
+    double mean, leverage, walk;  /* one step of drift adds `walk` to the leverage */
 } Dense;
 
 static Dense dense_lay_out(Layout *layout, ptrdiff_t n)
@@ -24,6 +25,7 @@ static Dense dense_lay_out(Layout *layout, ptrdiff_t n)
     d.information = field(layout, "information", n);
     d.precision = field(layout, "precision", triangle(n));
     d.covariance = field(layout, "covariance", triangle(n));
+    d.drift = field(layout, "drift", n);
     d.phi = scratch(layout, n);
     d.spread = scratch(layout, n);
     d.check = scratch(layout, n);
@@ -47,7 +49,7 @@ static void add_outer(double *matrix, double scale, const double *a, const doubl
     for (ptrdiff_t i = 0; i < n; matrix += ++i) add_scaled(matrix, scale * a[i], b, i + 1);
 }
 
-static Status dense_solve(Dense *d, const double *row, double drift)
+static Status dense_solve(Dense *d, const double *row, int drifts)
 {
     const ptrdiff_t n = d->n;
     double gross = 0;
@@ -61,32 +63,34 @@ static Status dense_solve(Dense *d, const double *row, double drift)
     d->leverage = greater(leverage, 0);
     if (!is_finite(gross) || !is_finite(d->mean)) return TOO_LARGE;
     double doubt = gross * DBL_EPSILON + (d->leverage - leverage);
-    if (drift > 0 && n > 0) {
-        /* The coefficients walk, not their shifted forms: the origin moves the first. */
-        add_scaled(d->spread, drift, row, n);
-        d->spread[0] += drift * dot(d->origin, row, n);
-        d->leverage += drift * dot(row, row, n);
-    } else {
+    d->walk = 0;
+    for (ptrdiff_t i = 0; drifts && i < n; i++) d->walk += d->drift[i] * row[i] * row[i];
+    if (!drifts) {
         symmetric_product(d->precision, d->spread, d->check, n);
         doubt += fabs(dot(d->spread, d->check, n) - leverage);
     }
-    if (!is_finite(d->leverage)) return TOO_LARGE;
-    return doubt <= DENSE_TOLERANCE * (1 + d->leverage) ? OK : LOST_DIGITS;
+    if (!is_finite(d->leverage + d->walk)) return TOO_LARGE;
+    return doubt <= DENSE_TOLERANCE * (1 + d->leverage + d->walk) ? OK : LOST_DIGITS;
 }
 
-static void dense_walk(Dense *d, double drift)
+/* Let the coefficients walk for some steps, and bring the last solve up to date. It is they that
+ * walk, not their shifted forms: the origin moves the first. */
+static void dense_walk(Dense *d, const double *row, double steps)
 {
     for (ptrdiff_t i = 0; i < d->n; i++) {
+        const double drift = steps * d->drift[i];
         *dense_diagonal(d->covariance, i) += drift;
         d->covariance[triangle(i)] += drift * d->origin[i];
         d->covariance[0] += drift * d->origin[i] * d->origin[i];
+        d->spread[i] += drift * row[i];
+        d->spread[0] += drift * d->origin[i] * row[i];
     }
+    d->leverage += steps * d->walk;
 }
 
 /* The first row under a flat intercept fixes the origin and says nothing else. */
-static void dense_anchor(Dense *d, const double *row, double y, double weight, double drift)
+static void dense_anchor(Dense *d, const double *row, double y, double weight)
 {
-    dense_walk(d, drift);
     memcpy(d->origin + 1, row + 1, (d->n - 1) * sizeof(double));
     *d->target_origin = y;
     d->precision[0] = weight;
@@ -94,12 +98,11 @@ static void dense_anchor(Dense *d, const double *row, double y, double weight, d
 }
 
 /* Learn the row just solved. Returns the gain in the residual sum of squares. */
-static double dense_update(Dense *d, double y, double weight, double drift)
+static double dense_update(Dense *d, double y, double weight, int drifts)
 {
     const ptrdiff_t n = d->n;
-    if (drift > 0) dense_walk(d, drift);
     if (weight == 0) return 0;
-    if (drift == 0) {
+    if (!drifts) {
         add_outer(d->precision, weight, d->phi, d->phi, n);
         add_scaled(d->information, weight * (y - *d->target_origin), d->phi, n);
     }

@@ -2,21 +2,30 @@
 #pragma once
 #include "arrays.h"
 
-static void *factored_lay_out(const Model *m, Layout *layout)
+static Factored factored_parts(const Model *m, Layout *layout)
 {
     static const char *const names[] = {"diagonal", "target", "upper"};
     Factored f = {.filter = filter_lay_out(layout)};
     f.factor = factor_lay_out(layout, m->n, names);
+    if (m->options.diffuse) rank_lay_out(&f.factor, layout);
     f.coefficients = scratch(layout, m->n);
     f.unit = scratch(layout, m->n);
+    return f;
+}
+
+static void *factored_lay_out(const Model *m, Layout *layout)
+{
+    const Factored f = factored_parts(m, layout);
     return keep(layout, &f, sizeof f);
 }
 
 static void factored_open(Model *m, ptrdiff_t first)
 {
-    Factored *f = m->parts;
-    for (ptrdiff_t i = first_with_prior(m, first); i < m->n; i++)
-        f->factor.diagonal[i] = m->options.precision;
+    Factor *factor = &((Factored *)m->parts)->factor;
+    for (ptrdiff_t i = first_with_prior(m, first); i < m->n; i++) {
+        factor->diagonal[i] = m->options.precision;
+        if (factor->free) *factor->free_count += factor->free[i] = 1;
+    }
 }
 
 static int factored_sound(const Model *m)
@@ -32,7 +41,23 @@ static Status factored_solve(Model *m)
     factor_solve(&f->factor, m->row);
     f->filter.mean = f->factor.mean;
     f->filter.leverage = lesser(f->factor.leverage, INFINITY);
+    f->opens = 0;
+    if (f->factor.free && (*f->factor.free_count > 0 || has_worn_pivot(m))) screen_pivots(m);
     return is_finite(f->factor.mean) ? OK : TOO_LARGE;
+}
+
+static void factored_forecast(const Model *m, double unseen, double t, Forecast *out)
+{
+    filter_forecast(m, unseen, t, out);
+    if (out->df == 0 && m->options.diffuse) saturated_noise(m, out);
+}
+
+/* Learn the row just solved. Returns the gain in the residual sum of squares. */
+INLINE double learn_factor(Factored *f, const double *row, double y, double weight)
+{
+    Factor *factor = &f->factor;
+    if (factor->free) add_squares(factor, row, weight);
+    return f->opens ? factor_sweep(factor, row, y, weight) : factor_update(factor, row, y, weight);
 }
 
 /* Forgetting also wears the prior away, and a stuck sensor would then overflow the covariance. */
@@ -47,8 +72,7 @@ INLINE double learn_forgetting(Model *m, double y, double weight, double decay)
     Factored *f = m->parts;
     Forgetting *state = f->filter.forgetting;
     Factor *factor = &f->factor;
-    state->prior_left *= decay;
-    state->since_top_up += 1;
+    if (!factor->free) state->prior_left *= decay, state->since_top_up += 1;
     if (top_up_due(state, m->n)) {
         factor_decay(factor, decay);
         factor_mean(factor, f->coefficients);
@@ -59,8 +83,9 @@ INLINE double learn_forgetting(Model *m, double y, double weight, double decay)
         state->since_top_up = 0;
     }
     /* Scaling the row up before, and everything down after, reuses the forecast's solve. */
-    const double gain = weight > 0 ? factor_update(factor, m->row, y, weight / decay) : 0;
-    factor_decay(factor, decay);
+    const double gain = weight > 0 ? learn_factor(f, m->row, y, weight / decay) : 0;
+    if (factor->free) decay_diffuse(factor, decay);
+    else factor_decay(factor, decay);
     return gain * decay;
 }
 
@@ -68,12 +93,35 @@ static void factored_learn(Model *m, double y, double weight, double t)
 {
     Factored *f = m->parts;
     const Options *o = &m->options;
-    const double decay = forgets(o) ? next_decay(m, weight, t) : 1;
-    const double passed = o->robust ? pass_gate(m, y) : 1;
+    if (!forgets(o) && !o->robust) {
+        const double free_before = f->opens ? *f->factor.free_count : 0;
+        count_row(m, learn_factor(f, m->row, y, weight), weight);
+        /* Each coefficient that the rows have fixed costs one of them. */
+        if (f->opens) f->filter.noise->dof -= free_before - *f->factor.free_count;
+        return;
+    }
+    const Innovation row = innovation(m, weight);
+    const double decay = forgets(o) ? next_decay(m, rows_of(o, weight), t) : 1;
+    const double passed = o->robust ? pass_gate(m, y, row) : 1;
     double gain = 0;
     if (forgets(o)) gain = learn_forgetting(m, y, weight * passed, decay);
-    else if (passed > 0) gain = factor_update(&f->factor, m->row, y, weight * passed);
-    count_row(m, gain, weight, passed, decay, t);
+    else if (passed > 0) gain = learn_factor(f, m->row, y, weight * passed);
+    count_fading_row(m, gain, weight, row, f->opens ? 0 : passed, decay);
+    advance_clock(&f->filter, t, o->half_life);
+}
+
+static void factored_describe(Model *m, double *out, double *workspace)
+{
+    Factored *f = m->parts;
+    const Factor *factor = &f->factor;
+    double *per_pivot = workspace;
+    factor_mean(factor, f->coefficients);
+    memcpy(out + FACTS, f->coefficients, m->n * sizeof(double));
+    for (ptrdiff_t i = 0; i < padded(m->n); i++)
+        per_pivot[i] = i < m->n && factor->diagonal[i] > 0 ? 1 / shown_pivot(m, i) : 0;
+    factor_variances(factor, per_pivot, out + FACTS + m->n, workspace + padded(m->n));
+    if (m->n && factor->diagonal[0] == 0) out[FACTS + m->n] = INFINITY;
+    filter_describe(m, out);
 }
 
 static void factored_fold(Model *m, double y, double weight)
@@ -92,9 +140,10 @@ static const Operations FACTORED = {
     .rows = filter_rows,
     .order_matters = filter_order_matters,
     .solve = factored_solve,
-    .forecast = filter_forecast,
+    .forecast = factored_forecast,
     .learn = factored_learn,
     .run = factored_run,
     .workspace = factored_workspace,
     .fold = factored_fold,
+    .describe = factored_describe,
 };

@@ -6,10 +6,11 @@
 typedef struct {
     double rows, residual, dof; /* the noise variance is about residual / dof */
     double unevenness;          /* dof less the sum of its terms' squares */
+    double log_weights;         /* the sum over precision weights, for the evidence */
 } NoiseStats;
 static const Member NoiseStats_members[] = {
     MEMBER(NoiseStats, rows),       MEMBER(NoiseStats, residual), MEMBER(NoiseStats, dof),
-    MEMBER(NoiseStats, unevenness), {0},
+    MEMBER(NoiseStats, unevenness), MEMBER(NoiseStats, log_weights), {0},
 };
 
 typedef struct {
@@ -23,9 +24,10 @@ static const Member Forgetting_members[] = {
 
 typedef struct {
     double width, last_y, quantum; /* quantum: the smallest step that y has made */
+    double walk;                   /* the leverage that drift usually adds */
 } Gate;
 static const Member Gate_members[] = {
-    MEMBER(Gate, width), MEMBER(Gate, last_y), MEMBER(Gate, quantum), {0},
+    MEMBER(Gate, width), MEMBER(Gate, last_y), MEMBER(Gate, quantum), MEMBER(Gate, walk), {0},
 };
 
 typedef struct {
@@ -39,7 +41,7 @@ INLINE int forgets(const Options *o) { return o->forgetting < 1 || o->half_life 
 
 static int filter_order_matters(const Options *o)
 {
-    return forgets(o) || o->robust || o->drift > 0;
+    return forgets(o) || o->robust || o->drift > 0 || o->room > 0;
 }
 
 static Filter filter_lay_out(Layout *layout)
@@ -74,57 +76,108 @@ INLINE ptrdiff_t first_with_prior(const Model *m, ptrdiff_t first)
     return first > m->options.flat ? first : m->options.flat;
 }
 
-INLINE double next_decay(const Model *m, double weight, double t)
+/* How many rows a weight stands for. */
+INLINE double rows_of(const Options *o, double weight) { return o->precise ? 1 : weight; }
+
+/* Most of river's tools pass no time: such a row takes one unit of it. A late row takes none. */
+INLINE double elapsed(const Model *m, double rows, double t)
 {
-    const Options *o = &m->options;
     const double clock = ((Filter *)m->parts)->forgetting->clock;
-    if (o->half_life == 0)
-        return greater(weight == 1 ? o->forgetting : pow(o->forgetting, weight), LEAST_DECAY);
-    /* Most of river's tools pass no time: such a row takes one unit of it. */
-    const double elapsed = t == NO_TIME ? weight : clock == NO_TIME ? 0 : greater(t - clock, 0);
-    return greater(exp2(-elapsed / o->half_life), LEAST_DECAY);
+    return t == NO_TIME ? rows : clock == NO_TIME ? 0 : greater(t - clock, 0);
 }
 
-static void filter_forecast(const Model *m, double unseen, double t, Forecast *out)
+/* `span` is the time over which the model changes. */
+INLINE void advance_clock(Filter *f, double t, double span)
+{
+    double *clock = &f->forgetting->clock;
+    if (t != NO_TIME && (t > *clock || t < *clock - CLOCK_RESET * span)) *clock = t;
+}
+
+INLINE double next_decay(const Model *m, double rows, double t)
+{
+    const Options *o = &m->options;
+    if (o->half_life == 0)
+        return greater(rows == 1 ? o->forgetting : pow(o->forgetting, rows), LEAST_DECAY);
+    return greater(exp2(-elapsed(m, rows, t) / o->half_life), LEAST_DECAY);
+}
+
+/* The leverage of a step of this squared length in a direction that no row has fixed. Under the
+ * flat prior even a short one is long, since its units are unknown. */
+INLINE double unknown_leverage(const Options *o, double square)
+{
+    return (o->diffuse ? greater(square, 1) : square) / o->precision;
+}
+
+INLINE Forecast noise_forecast(const Model *m, double mean, double leverage)
+{
+    const NoiseStats *noise = ((Filter *)m->parts)->noise;
+    const Options *o = &m->options;
+    if (o->noise > 0) return (Forecast){mean, o->noise, leverage, INFINITY};
+    if (noise->dof < USABLE_DOF) return (Forecast){mean, INFINITY, leverage, 0};
+    /* Satterthwaite: fading rows are worth more degrees of freedom than their weight. */
+    const double worth =
+        forgets(o) ? 1 / greater(1 - noise->unevenness / noise->dof, LEAST_EVENNESS) : 1;
+    return (Forecast){mean, noise->residual / noise->dof, leverage, noise->dof * worth};
+}
+
+INLINE void filter_forecast(const Model *m, double unseen, double t, Forecast *out)
 {
     const Filter *f = m->parts;
     const Options *o = &m->options;
     double leverage = f->leverage;
     if (forgets(o)) {
         leverage /= next_decay(m, 1, t);
-        if (!o->intercept) { /* forgetting stops at the prior */
-            const double at_prior = dot(m->row, m->row, m->n) / o->precision;
-            leverage = lesser(leverage, greater(f->leverage, at_prior));
+        if (!o->intercept || (o->diffuse && f->noise->rows > 0)) { /* it stops at the prior */
+            const double at_prior = unknown_leverage(o, dot(m->row, m->row, m->n));
+            leverage = lesser(leverage, o->diffuse ? at_prior : greater(f->leverage, at_prior));
         }
     }
-    if (unseen > 0) leverage += unseen / o->precision + unseen * o->drift;
-    const NoiseStats *noise = f->noise;
-    if (o->noise > 0) *out = (Forecast){f->mean, o->noise, leverage, INFINITY};
-    else if (noise->dof < USABLE_DOF) *out = (Forecast){f->mean, INFINITY, leverage, 0};
-    else {
-        /* Satterthwaite: fading rows are worth more degrees of freedom than their weight. */
-        const double worth =
-            forgets(o) ? 1 / greater(1 - noise->unevenness / noise->dof, LEAST_EVENNESS) : 1;
-        *out = (Forecast){f->mean, noise->residual / noise->dof, leverage, noise->dof * worth};
-    }
+    if (unseen > 0) leverage += unknown_leverage(o, unseen);
+    *out = noise_forecast(m, f->mean, leverage);
+}
+
+/* Fill a summary's facts, and turn its relative variances into deviations. Under the flat prior
+ * those are the standard errors of least squares; otherwise Student's t's own. */
+static void filter_describe(const Model *m, double *out)
+{
+    const Forecast noise = noise_forecast(m, 0, 0);
+    const double excess = m->options.diffuse ? 1 : noise.df > 2 ? 1 / (1 - 2 / noise.df) : INFINITY;
+    out[0] = filter_rows(m), out[1] = noise.df, out[2] = sqrt(excess), out[3] = 0;
+    const double variance = excess == INFINITY ? excess : noise.noise * excess;
+    for (double *entry = out + FACTS + m->n; entry < out + FACTS + 2 * m->n; entry++)
+        *entry = variance == INFINITY || *entry == INFINITY ? INFINITY : sqrt(variance * *entry);
+}
+
+/* A row as the gate and the noise estimate see it: against its own noise, drift included. */
+typedef struct {
+    double noise; /* relative to the model's */
+    double leverage;
+} Innovation;
+
+INLINE Innovation innovation(const Model *m, double weight)
+{
+    const Filter *f = m->parts;
+    const double own = m->options.precise ? 1 / weight : 1, noise = greater(own, f->gate->walk);
+    if (noise == 1) return (Innovation){1, f->leverage};
+    return (Innovation){noise, greater((own + f->leverage) / noise - 1, 0)};
 }
 
 /* The share of its weight that the row just solved keeps: 1 unless it is an outlier in y or in
  * x. It goes by the leverage before this step's decay, or any spike would pass after a gap. */
-static double pass_gate(Model *m, double y)
+static double pass_gate(Model *m, double y, Innovation row)
 {
     Filter *f = m->parts;
     const NoiseStats *noise = f->noise;
     Gate *gate = f->gate;
     const int given = m->options.noise > 0;
-    const double quantum = gate->quantum, step = fabs(y - gate->last_y), leverage = f->leverage;
+    const double quantum = gate->quantum, step = fabs(y - gate->last_y), leverage = row.leverage;
     if (noise->rows > 0 && step > 0 && (quantum == 0 || step < quantum)) gate->quantum = step;
     gate->last_y = y;
     if (noise->dof < GATE_DOF && !(given && leverage < NOISE_LEVERAGE)) return 1;
 
     /* A quantised sensor repeats itself, which must not collapse the scale. */
-    const double scale =
-        given ? sqrt(m->options.noise) : greater(sqrt(noise->residual / noise->dof), quantum);
+    const double scale = given ? sqrt(m->options.noise * row.noise)
+                               : greater(sqrt(noise->residual / noise->dof * row.noise), quantum);
     const double n = given ? INFINITY : noise->dof;
     const double bound = GATE_DEVIATIONS * (1 + GATE_PER_DOF / n + GATE_PER_SQUARED_DOF / (n * n));
     const double error = y == f->mean ? 0 : (y - f->mean) / scale;
@@ -136,24 +189,27 @@ static double pass_gate(Model *m, double y)
     return pow(allowed / distance * plausible * plausible, 2);
 }
 
-/* Count a row that added `gain` to the residual sum of squares, after the gate had `passed`
- * this share of its weight and the past had decayed. */
-INLINE void count_row(Model *m, double gain, double weight, double passed, double decay, double t)
+/* Count a row that added `gain` to the residual sum of squares, in a plain sum over rows. */
+INLINE void count_row(Model *m, double gain, double weight)
 {
-    Filter *f = m->parts;
-    NoiseStats *noise = f->noise;
-    const Options *o = &m->options;
-    double share = 1;
-    if (forgets(o) || o->robust) {
-        share = passed < 1 ? 0 : lesser(1, NOISE_LEVERAGE / (1 + f->leverage / decay));
-        const double kept = lesser(1, greater(decay, LEAST_DOF / noise->dof));
-        noise->residual *= kept;
-        noise->unevenness = kept * (kept * noise->unevenness + (1 - kept) * noise->dof);
-        noise->dof *= kept;
-        double *clock = &f->forgetting->clock;
-        if (t != NO_TIME && (t > *clock || t < *clock - CLOCK_RESET * o->half_life)) *clock = t;
-    }
+    NoiseStats *noise = ((Filter *)m->parts)->noise;
+    noise->residual = lesser(noise->residual + gain, DBL_MAX);
+    noise->dof += rows_of(&m->options, weight);
+    noise->rows += rows_of(&m->options, weight);
+    if (m->options.precise && weight != 1) noise->log_weights += log(weight);
+}
+
+/* The same after the gate has `passed` this share of its weight, and the past has decayed. */
+INLINE void count_fading_row(Model *m, double gain, double weight, Innovation row, double passed,
+                             double decay)
+{
+    NoiseStats *noise = ((Filter *)m->parts)->noise;
+    const double share = passed < 1 ? 0 : lesser(1, NOISE_LEVERAGE / (1 + row.leverage / decay));
+    const double kept = lesser(1, greater(decay, LEAST_DOF / noise->dof));
+    noise->residual *= kept;
+    noise->unevenness = kept * (kept * noise->unevenness + (1 - kept) * noise->dof);
+    noise->dof *= kept;
     noise->residual = lesser(noise->residual + share * gain, DBL_MAX);
-    noise->dof += share * weight;
-    noise->rows += weight;
+    noise->dof += share * rows_of(&m->options, weight);
+    noise->rows += rows_of(&m->options, weight);
 }

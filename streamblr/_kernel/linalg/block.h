@@ -64,6 +64,16 @@ static double factor_fold_block(Factor *f, double *block, size_t ahead, size_t s
     for (ptrdiff_t j = 0; j <= n; j++) products[j] = dot(block, block + j * BLOCK_ROWS, BLOCK_ROWS);
     for (ptrdiff_t i = 0; i < n; i++) {
         UNROLL for (int r = 0; r < BLOCK_ROWS; r += TILE) PREFETCH(ahead + i * step + 8 * r);
+        /* A free pivot stays so unless this block fixes it. */
+        if (f->free && f->free[i]) {
+            if (!is_real(f, i, products[i], 0)) {
+                memset(shifts, 0, padded(n + 1) * sizeof(double));
+                reflect(block, i + 1, n, shifts, products);
+                continue;
+            }
+            f->diagonal[i] = f->free[i] = 0;
+            --*f->free_count;
+        }
         const double old = f->diagonal[i], grown = old + products[i];
         const double kept = old / grown, gain = 1 / grown, lean = 1 / (1 + sqrt(kept));
         const double z = f->target[i], product = products[n];

@@ -17,6 +17,9 @@ typedef struct {
     double *gain, *before, *errors, *rest;
     ptrdiff_t first; /* p is 0 before this column, a multiple of TILE */
     double mean, leverage;
+    /* Under a flat prior: each column's sum of squares, 1 for each pivot that no row has fixed
+     * yet, and their count. Such a pivot holds a placeholder, and its row of U and z is 0. */
+    double *squares, *free, *free_count;
 } Factor;
 
 INLINE double *tile(double *upper, ptrdiff_t i, ptrdiff_t j)
@@ -34,7 +37,7 @@ static Factor factor_lay_out(Layout *layout, ptrdiff_t n, const char *const name
     Factor f = {.n = n};
     f.diagonal = field(layout, names[0], n);
     f.target = field(layout, names[1], n);
-    layout->fields[layout->count++] = (Field){names[2], layout->size, n, 1};
+    claim(layout, (Field){.name = names[2], .count = n, .tiled = 1});
     f.upper = scratch(layout, TILE * TILE * triangle(padded(n) / TILE));
     double **work[] = {&f.p, &f.ratio, &f.gain, &f.before, &f.errors, &f.rest};
     for (int k = 0; k < 6; k++) *work[k] = scratch(layout, n);
@@ -91,13 +94,31 @@ INLINE void factor_solve(Factor *f, const double *row)
     f->leverage = total(leverage);
 }
 
+/* Miller's test (AS 274): whether a pivot of this size would be more than rounding noise, which
+ * comes from column i itself, with `square` added, and from the columns that it leans on. */
+static int is_real(const Factor *f, ptrdiff_t i, double pivot, double square)
+{
+    double size = f->squares[i] + square;
+    for (ptrdiff_t k = 0; k < i; k++) {
+        const double u = *entry(f->upper, k, i);
+        size += u * u * f->squares[k];
+    }
+    return pivot > RANK_TOLERANCE * RANK_TOLERANCE * size;
+}
+
 /* One rotation after another: safe for zero pivots, huge rows and negative weights.
  * Returns the gain in the residual sum of squares. */
 RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
 {
     double *rest = memcpy(f->rest, row, f->n * sizeof(double));
     for (ptrdiff_t i = 0; i < f->n && weight != 0; i++) {
-        const double p = rest[i], old = f->diagonal[i];
+        const double p = rest[i];
+        if (p != 0 && f->free && f->free[i]) {
+            if (!is_real(f, i, weight * p * p, 0)) continue;
+            f->diagonal[i] = f->free[i] = 0;
+            --*f->free_count;
+        }
+        const double old = f->diagonal[i];
         /* Only rounding lets the removal of a row take a whole pivot. */
         const double grown = greater(old + weight * p * p, old * DBL_EPSILON);
         if (p == 0 || grown == 0) continue;
@@ -189,6 +210,31 @@ static void factor_mean(const Factor *f, double *mean)
             for (int l = 0; l < TILE; l += WIDTH)
                 sum += AT(tile(f->upper, i, j) + l) * AT(mean + j + l);
         mean[i] = f->target[i] - total(sum);
+    }
+}
+
+/* Each coefficient's variance, by the rows of U^-1 and these reciprocals of the pivots. */
+static void factor_variances(const Factor *f, const double *per_pivot, double *variances,
+                             double *inverse)
+{
+    const ptrdiff_t n = f->n, width = padded(n);
+    for (ptrdiff_t i = n - 1; i >= 0; i--) {
+        Vector sum = ZERO;
+        memset(inverse + i * width, 0, width * sizeof(double));
+        inverse[i * width + i] = 1;
+        for (ptrdiff_t j = i & -WIDTH; j < n; j += WIDTH) {
+            Vector row = AT(inverse + i * width + j), other = ZERO;
+            const ptrdiff_t end = j + WIDTH < n ? j + WIDTH : n;
+            ptrdiff_t k = i + 1;
+            for (; k + 1 < end; k += 2) {
+                row -= *entry(f->upper, i, k) * AT(inverse + k * width + j);
+                other -= *entry(f->upper, i, k + 1) * AT(inverse + (k + 1) * width + j);
+            }
+            if (k < end) row -= *entry(f->upper, i, k) * AT(inverse + k * width + j);
+            AT(inverse + i * width + j) = row += other;
+            sum += row * row * AT(per_pivot + j);
+        }
+        variances[i] = total(sum);
     }
 }
 

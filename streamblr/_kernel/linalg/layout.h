@@ -16,18 +16,26 @@ static double *scratch(Layout *layout, size_t count)
     return layout->memory ? layout->memory + offset : NULL;
 }
 
+/* The next `scratch` is this field. */
+static void claim(Layout *layout, Field claimed)
+{
+    claimed.offset = layout->size;
+    claimed.prefix = layout->prefix;
+    layout->fields[layout->count++] = claimed;
+}
+
 static double *field(Layout *layout, const char *name, size_t count)
 {
-    layout->fields[layout->count++] = (Field){name, layout->size, count, 0};
+    claim(layout, (Field){.name = name, .count = count});
     return scratch(layout, count);
 }
 
 static double *structs(Layout *layout, const char *name, const Member *members, size_t stride,
                        size_t count)
 {
-    layout->fields[layout->count++] =
-        (Field){name, layout->size, stride * count, 0, members, stride};
-    return scratch(layout, stride * count);
+    count *= stride;
+    claim(layout, (Field){.name = name, .count = count, .members = members, .stride = stride});
+    return scratch(layout, count);
 }
 
 /* Keep a struct of pointers inside the block that it points into. */

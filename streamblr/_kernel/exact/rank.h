@@ -1,0 +1,92 @@
+/* The flat prior: least squares wherever the rows determine the coefficients.
+ *
+ * A pivot is free until a row brings more than rounding noise in its direction. That row is then
+ * spent on it whole. Until then the coefficient is 0, as in R's `lm`.
+ */
+#pragma once
+#include "filter.h"
+#include "linalg/factor.h"
+
+typedef struct {
+    Filter filter;
+    Factor factor;
+    double *coefficients, *unit;
+    int opens; /* the row just solved would fix a free pivot */
+} Factored;
+
+static void rank_lay_out(Factor *f, Layout *layout)
+{
+    f->squares = field(layout, "rank.squares", f->n);
+    f->free = field(layout, "rank.free", f->n);
+    f->free_count = field(layout, "rank.free_count", 1);
+}
+
+INLINE void add_squares(Factor *f, const double *row, double weight)
+{
+    for (ptrdiff_t i = f->first; i < f->n; i += WIDTH)
+        AT(f->squares + i) += weight * AT(row + i) * AT(row + i);
+}
+
+/* A flat prior needs no topping up, only a floor. */
+INLINE void decay_diffuse(Factor *f, double decay)
+{
+    for (ptrdiff_t i = 0; i < f->n; i++) {
+        f->squares[i] *= decay;
+        f->diagonal[i] = greater(f->diagonal[i] * decay, f->diagonal[i] > 0 ? LEAST_PIVOT : 0);
+    }
+}
+
+INLINE int is_worn(const Factor *f, ptrdiff_t i)
+{
+    return f->diagonal[i] < WORN_PIVOT * f->squares[i];
+}
+
+INLINE int has_worn_pivot(const Model *m)
+{
+    int worn = 0;
+    if (!forgets(&m->options)) return 0;
+    for (ptrdiff_t i = 0; i < m->n; i++) worn |= is_worn(&((Factored *)m->parts)->factor, i);
+    return worn;
+}
+
+/* After a solve: drop what is only rounding noise from the directions that hold nothing else. */
+static void screen_pivots(Model *m)
+{
+    Factored *state = m->parts;
+    Factor *f = &state->factor;
+    const int wears = forgets(&m->options);
+    double leverage = 0, unknown = 0;
+    for (ptrdiff_t i = f->first; i < f->n; i++) {
+        const double p = f->p[i];
+        if (p != 0 && (f->free[i] || (wears && is_worn(f, i)))) {
+            const double square = m->row[i] * m->row[i];
+            if (!state->opens && !is_real(f, i, p * p / (1 + leverage), square)) f->p[i] = 0;
+            else if (f->free[i]) state->opens = 1, unknown += p * p;
+            if (f->p[i] == 0 || f->free[i]) f->ratio[i] = 0;
+        }
+        leverage += f->ratio[i];
+    }
+    if (state->opens) leverage += unknown_leverage(&m->options, unknown);
+    state->filter.leverage = lesser(leverage, INFINITY);
+}
+
+/* While the fit passes through every row, it says nothing of the noise. All the targets' spread
+ * may be noise, so that stands in for it, with Cauchy's tails. */
+RARE void saturated_noise(const Model *m, Forecast *out)
+{
+    const Factored *state = m->parts;
+    const Factor *f = &state->factor;
+    const double spare = state->filter.noise->rows - m->options.flat;
+    double spread = 0;
+    for (ptrdiff_t i = m->options.flat; i < f->n; i++)
+        spread += f->diagonal[i] * f->target[i] * f->target[i];
+    if (spare >= USABLE_DOF && spread > 0) out->noise = spread / spare, out->df = 1;
+}
+
+/* In a posterior, a free pivot is the prior precision in units of its column's mean square. */
+INLINE double shown_pivot(const Model *m, ptrdiff_t i)
+{
+    const Factor *f = &((Factored *)m->parts)->factor;
+    if (!f->free || !f->free[i]) return f->diagonal[i];
+    return m->options.precision * (f->squares[i] > 0 ? f->squares[i] / filter_rows(m) : 1);
+}

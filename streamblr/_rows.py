@@ -1,0 +1,77 @@
+"""The arguments of a batch call, as arrays whose rows belong together."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from ._arrays import as_matrix, as_targets, as_times, as_weights, check_in_row, is_pandas
+from ._kernel.core import check_row
+from ._types import Array, Name
+
+Missing: TypeAlias = Literal["raise", "skip"]
+
+
+class Rows(NamedTuple):
+    names: list[Name]
+    x: Array
+    y: Array | None  # if `skips`, NaN wherever the target, weight or time is missing
+    w: Array | None
+    t: Array | None
+    skips: bool = False
+
+    def complete(self) -> Rows:
+        """Without the rows to skip, so that the others can be learned by blocks."""
+        if not self.skips or self.y is None or len(self.y) != len(self.x):
+            return self
+        keep = ~(np.isnan(self.x).any(axis=1) | np.isnan(self.y))
+        x, y, w, t = (None if part is None else part[keep] for part in self[1:5])
+        bad = not (np.isfinite(self.x[keep]).all() and np.isfinite(self.y[keep]).all())
+        # An error must give the row's own number.
+        return self if bad or x is None else Rows(self.names, x, y, w, t)
+
+    def explain(self, row: int) -> NoReturn:
+        """Raise for the value that the kernel refused."""
+        values = [*self.x[row], *(0 if part is None else part[row] for part in (self.y, self.w))]
+        *x, y, w = (0.0 if self.skips and np.isnan(value) else float(value) for value in values)
+        check_in_row(row, check_row, dict(zip(self.names, x, strict=True)), y, w)
+        raise ValueError(f"row {row} changed while it was being read")
+
+
+def read_features(X: Any, t: Any) -> Rows:
+    names, x = as_matrix(X)
+    return Rows(names, x, None, None, None if t is None else as_times(_aligned(t, X, "t"), len(x)))
+
+
+def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
+    if missing not in ("raise", "skip"):
+        raise ValueError(f"missing must be 'raise' or 'skip'; got {missing!r}")
+    skips = missing == "skip"
+    targets, (names, x) = as_targets(_aligned(y, X, "y"), skips), as_matrix(X, skips)
+    weights = None if w is None else as_weights(_aligned(w, X, "w"), len(x), skips)
+    times = None if t is None else as_times(_aligned(t, X, "t"), len(x), skips)
+    for part in (weights, times) if skips else ():
+        if part is not None and len(part) == len(targets):
+            targets = np.where(np.isnan(part), np.nan, targets)
+    times = np.nan_to_num(times) if skips and times is not None else times
+    return Rows(names, x, targets, weights, times, skips)
+
+
+def _aligned(values: Any, X: Any, what: str) -> Any:
+    """A pandas object in the order of a pandas frame's labels."""
+    if not (is_pandas(X) and is_pandas(values) and hasattr(values, "loc")):
+        return values
+    wanted, own = X.index, values.index
+    if own is wanted or own.equals(wanted):
+        return values
+    if own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0:
+        return values.iloc[places]
+    # An index that merely counts from 0 labels nothing.
+    counts = any(np.array_equal(index, np.arange(len(index))) for index in (own, wanted))
+    if counts and len(own) == len(wanted):
+        return values
+    raise ValueError(
+        f"the index of {what} does not match that of X; align them, or pass {what}.to_numpy() "
+        "to pair their rows by position"
+    )
