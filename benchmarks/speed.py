@@ -104,6 +104,25 @@ def against_bayesianbandits(features):
     return race(repeated(ours, 10), (work, len(y)))
 
 
+def against_statsmodels(features, window=None):
+    """Coefficients after each row, with their deviations."""
+    import statsmodels.api as sm
+    from statsmodels.regression.rolling import RollingOLS
+
+    x, y = stream(3000, features)
+    design = sm.add_constant(x)
+
+    def ours():
+        BayesianLinearRegression(window=window).predict_learn_many(x, y, coefficients=True)
+
+    def theirs():
+        if window:
+            return RollingOLS(y, design, window).fit().bse
+        return sm.RecursiveLS(y, design).fit().recursive_coefficients.filtered_cov
+
+    return race((ours, len(y)), (theirs, len(y)), rounds=5)
+
+
 def start_up(*arguments):
     def python(*words):
         return partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True), 1
@@ -128,6 +147,10 @@ def comparisons():
         yield step, "river's SGD", d, 2, per_row(BayesianLinearRegression, sgd, d, with_mean)
     for d in 4, 16, 64:
         yield "`predict_learn_many`", "polars-ols `rls`", d, 5, against_polars_ols(d)
+    for d in 4, 16:
+        yield "paths with deviations", "`RecursiveLS`", d, 10, against_statsmodels(d)
+    for d in 4, 16:
+        yield "the same in a window of 250", "`RollingOLS`", d, 20, against_statsmodels(d, 250)
     yield "`learn_many`, 100 rows", "river", 16, 3, batches(100, 16, 100)
     yield "`learn_many`, 100,000 rows", "river's Gram matrix", 64, 0.4, batches(100_000, 64, 1)
     yield step, "river's SGD", 256, None, per_row(BayesianLinearRegression, sgd, 256, with_mean)

@@ -18,6 +18,7 @@ from ._kernel.core import Core
 from ._types import INTERCEPT, Array, Name
 from .state.model import named_arrays
 
+_RANK_TOLERANCE = 1e-14  # as in tuning.h
 _NOISE = "noise.rows", "noise.residual", "noise.dof"
 
 
@@ -53,6 +54,19 @@ class Factor:
 
     def mean(self) -> Array:
         return solve_upper(self.upper, self.target)
+
+    def balanced(self, free: list[int], first: int) -> Factor:
+        """With the least slopes, from `first` on, in units of their columns' spread: the choice
+        among equally good fits that `balance` makes in rank.h."""
+        spreads = self.diagonal[first:] @ self.upper[first:] ** 2
+        spreads[spreads <= _RANK_TOLERANCE**2 * self.squares()] = 0
+        if not (free := [k for k in free if spreads[k]]):
+            return self
+        roots, target = np.sqrt(spreads), self.target.copy()
+        directions = solve_upper(self.upper, np.eye(len(roots))[:, free] / roots[free])
+        q, r = np.linalg.qr(roots[:, None] * directions)
+        target[free] = -solve_upper(r, q.T @ (roots * self.mean())) / roots[free]
+        return replace(self, target=target)
 
     def including(self, names: Sequence[Name], precision: float) -> Factor:
         """With a column of this prior precision for each name that is new."""

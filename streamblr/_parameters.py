@@ -93,7 +93,7 @@ def check_adaptive(max_features: Any, delay: Any, weights: Any) -> None:
 
 
 def largest_drift(drift: Any) -> float:
-    return max(drift.values(), default=0) if isinstance(drift, Mapping) else drift  # type: ignore[no-any-return]
+    return max(drift.values(), default=0) if isinstance(drift, Mapping) else drift
 
 
 def check_exact(

@@ -131,7 +131,7 @@ def paths(
     columns = [path.names.index(name) for name in names]
     halves = path.half_widths(level)[:, columns]
     means = np.where(np.isfinite(halves), path.means[:, columns], np.nan)
-    lines = []
+    lines: list[Any] = []
     for mean, half in zip(means.T, halves.T, strict=True):
         lines += ax.plot(places, mean, linewidth=1.4)
         colour = lines[-1].get_color()

@@ -41,6 +41,7 @@ class Posterior:
     _unseen_precision: float  # of a name that the model has not met
     _log_prior_determinant: float | None
     _flat_names: Sequence[Name] | None = None  # that alpha would cover, under the flat prior
+    _flat_intercept = True
     _free: list[int] = []  # noqa: RUF012  the pivots that no row has fixed
 
     def __init__(
@@ -51,6 +52,7 @@ class Posterior:
         unseen_precision: float,
         log_prior_determinant: float | None,
         flat_names: Sequence[Name] | None = None,
+        flat_intercept: bool = True,
     ) -> None:
         flat = set(flat_names or ())
         free = [k for k, name in enumerate(factor.names) if name in flat and not factor.diagonal[k]]
@@ -59,7 +61,7 @@ class Posterior:
             diagonal[free] = unseen_precision * np.where(
                 squares > 0, squares / (factor.rows or 1), 1
             )
-            factor = replace(factor, diagonal=diagonal)
+            factor = replace(factor.balanced(free, int(flat_intercept)), diagonal=diagonal)
         vars(self).update(
             _factor=factor,
             _intercept=intercept,
@@ -67,6 +69,7 @@ class Posterior:
             _unseen_precision=unseen_precision,
             _log_prior_determinant=log_prior_determinant,
             _flat_names=flat_names,
+            _flat_intercept=flat_intercept,
             _free=free,
         )
 
@@ -231,7 +234,7 @@ class Posterior:
     @cached_property
     def _saturated_spread(self) -> float:
         """The targets' variance while the fit passes through every row, as in rank.h; else 0."""
-        factor, flat = self._factor, int(self._intercept)
+        factor, flat = self._data_factor, int(self._flat_intercept)
         if self._flat_names is None or self.df >= _USABLE_DF or self.n - flat < _USABLE_DF:
             return 0.0
         return float(factor.diagonal[flat:] @ factor.target[flat:] ** 2) / (self.n - flat)
@@ -247,9 +250,9 @@ class Posterior:
 
     @property
     def _data_factor(self) -> Factor:
-        diagonal = self._factor.diagonal.copy()
-        diagonal[self._free] = 0
-        return replace(self._factor, diagonal=diagonal)
+        diagonal, target = self._factor.diagonal.copy(), self._factor.target.copy()
+        diagonal[self._free] = target[self._free] = 0
+        return replace(self._factor, diagonal=diagonal, target=target)
 
     @property
     def _noise_precision(self) -> float:

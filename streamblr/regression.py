@@ -160,7 +160,9 @@ class BayesianLinearRegression(Estimator):
             )
         flat_names = self._under_alpha(factor.names) if self._diffuse else None
         precision = self._prior_precision
-        return Posterior(factor, self.intercept, self.beta, precision, log_determinant, flat_names)
+        return Posterior(
+            factor, self.intercept, self.beta, precision, log_determinant, flat_names, self._flat
+        )
 
     def merge(self, other: BayesianLinearRegression) -> Self:
         """A new model, equal to one pass over both streams with the prior counted once."""

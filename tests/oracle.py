@@ -36,8 +36,16 @@ def with_ones(x):
     return np.c_[np.ones(len(x)), x]
 
 
+def default_alpha(solver):
+    """The textbook recursion cannot start from a flat prior."""
+    return 0 if solver == "factored" else 1e-6
+
+
 class Batch:
-    """The posterior by the normal equations. With `beta=None` the noise is learned."""
+    """The posterior by the normal equations. With `beta=None` the noise is learned.
+
+    With `alpha=0` it is least squares, whose slopes cost degrees of freedom.
+    """
 
     def __init__(self, x, y, w=None, alpha=1e-6, beta=None, intercept=True):
         self.intercept = intercept
@@ -47,10 +55,11 @@ class Batch:
         prior[: int(intercept)] = 0
         self.gram = np.diag(prior) + (design.T * w) @ design
         self.mean = np.linalg.solve(self.gram, design.T @ (w * y))
-        self.df = np.inf if beta else w.sum() - intercept
+        self.df = np.inf if beta else w.sum() - (intercept if alpha else len(prior))
         residual = w @ (y - design @ self.mean) ** 2 + prior @ self.mean**2
         self.squared_scale = 1 / beta if beta else residual / self.df
         self.noise = self.squared_scale / (1 - 2 / self.df) if self.df > 2 else np.inf
+        self.spread = self.noise if alpha else self.squared_scale
         self.inverse = np.linalg.inv(self.gram)
 
     def predict(self, row):
@@ -71,6 +80,6 @@ class Batch:
         if np.isfinite(self.noise):
             square = np.ix_(order, order)
             close(forecast.variance, self.noise * inflation, tolerance)
-            close(posterior.covariance, self.noise * self.inverse[square], tolerance)
-            close(posterior.precision, self.gram[square] / self.noise, tolerance)
-            close(posterior.information, (self.gram @ self.mean)[order] / self.noise, tolerance)
+            close(posterior.covariance, self.spread * self.inverse[square], tolerance)
+            close(posterior.precision, self.gram[square] / self.spread, tolerance)
+            close(posterior.information, (self.gram @ self.mean)[order] / self.spread, tolerance)

@@ -62,7 +62,9 @@ def test_backfill_by_key_then_go_live(frame, run, tmp_path):
     )
     assert live.column("status") == ["learned"] * 400
     for key, model in streamblr.load(state).items():
-        close(model.posterior.mean, Batch(X[int(key) == DEVICE], Y[int(key) == DEVICE]).mean)
+        close(
+            model.posterior.mean, Batch(X[int(key) == DEVICE], Y[int(key) == DEVICE], alpha=0).mean
+        )
 
 
 def test_a_worker_killed_midway_costs_nothing(frame, client, tmp_path):
@@ -77,7 +79,7 @@ def test_a_worker_killed_midway_costs_nothing(frame, client, tmp_path):
     frame = frame.map_partitions(die_once, meta=frame._meta)
     fitted = fit(Model(), frame, target="y", features=["x0", "x1", "x2"])
     assert marker.exists() and fitted.posterior.n == 4000
-    close(fitted.posterior.mean, Batch(X, Y).mean)
+    close(fitted.posterior.mean, Batch(X, Y, alpha=0).mean)
     client.wait_for_workers(2)
 
 

@@ -64,7 +64,10 @@ def test_scenes_change_as_they_play(name):
 
 def test_figures_draw_the_posterior_on_the_axes_given():
     x, y = linear_data(20, 1)
-    posterior, oracle = learn(BayesianLinearRegression(beta=4), x, y).posterior, Batch(x, y, beta=4)
+    posterior, oracle = (
+        learn(BayesianLinearRegression(beta=4), x, y).posterior,
+        Batch(x, y, None, 0, 4),
+    )
     _, (left, middle, right) = plt.subplots(3)
     assert plot.band(posterior, [0, 1], data=(x, y), ax=left) is left
     mean, inflation = oracle.predict([1])

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import Batch, close, dicts, learn, linear_data, state, with_ones
+from oracle import Batch, close, default_alpha, dicts, learn, linear_data, state, with_ones
 from scipy import integrate, stats
 
 from streamblr import BayesianLinearRegression as Model
@@ -63,7 +63,7 @@ def test_batches_may_lack_columns_and_bring_new_ones(solver):
     model.learn_many(frame.iloc[:100, :6], y[:100])
     model.learn_many(frame.iloc[100:200, ::-1], y[100:200])
     model.learn_many(frame.iloc[200:, 3:], y[200:])
-    Batch(x, y).check(model)
+    Batch(x, y, alpha=default_alpha(solver)).check(model)
 
 
 def test_predict_learn_many_forecasts_each_row_before_learning_it(solver):
@@ -73,9 +73,9 @@ def test_predict_learn_many_forecasts_each_row_before_learning_it(solver):
     assert forecasts.variance[:4].tolist() == [np.inf] * 4
     assert (lower[0], upper[0]) == (-np.inf, np.inf)
     for i in range(8, 40):
-        oracle = Batch(x[:i], y[:i])
+        oracle = Batch(x[:i], y[:i], alpha=default_alpha(solver))
         mean, inflation = oracle.predict(x[i])
-        expected = stats.t(i - 1, mean, np.sqrt(oracle.squared_scale * inflation))
+        expected = stats.t(oracle.df, mean, np.sqrt(oracle.squared_scale * inflation))
         close([forecasts.mean[i], forecasts.variance[i]], [mean, expected.var()], 1e-8)
         close([lower[i], upper[i]], expected.interval(0.8), 1e-8)
 
@@ -118,7 +118,7 @@ def test_the_learned_noise_predictive_matches_numerical_integration():
 
 def test_an_unbounded_forecast_is_infinite_and_never_nan(solver):
     model = Model(solver=solver)
-    for step in range(4):
+    for step in range(5 if solver == "factored" else 4):
         p, posterior = model.predict_dist_one({"x": 1.5}), model.posterior
         assert p.variance == p.std == posterior.noise_variance == np.inf
         values = [p.mean, *p.interval(), p.cdf(0), p.logpdf(0), p.model_variance, p.quantile(0.5)]

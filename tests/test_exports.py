@@ -262,3 +262,8 @@ def test_input_past_a_limit_is_refused_in_bounded_memory(tmp_path, make, flags, 
         text=True,
     )
     assert message in done.stderr and "memory;" not in done.stderr
+
+
+def test_codes_that_look_like_units_are_categories(run):
+    content = "seat,y\n" + "1A,1\n2B,2\n3C,3\n" * 4
+    assert run(content, *Y, "--feature", "seat").column("status") == ["learned"] * 12

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from models import every_model
-from oracle import Batch, close, dicts, learn, linear_data, state
+from oracle import Batch, close, default_alpha, dicts, learn, linear_data, state
 
 from streamblr import AdaptiveRegression, BayesianLinearRegression
 
@@ -194,7 +194,7 @@ def test_any_data_frame(frame):
     model.learn_many(features, table["y"])
     predicted = model.predict_many(features)
     assert type(predicted) is type(table["y"])
-    close(predicted.to_numpy(), [Batch(x, y).predict(row)[0] for row in x])
+    close(predicted.to_numpy(), [Batch(x, y, alpha=0).predict(row)[0] for row in x])
     for column in ["x", "y"], [1.0, None], np.array([0, 1], dtype="datetime64[ms]"):
         with pytest.raises((TypeError, ValueError), match="feature 'b'"):
             model.learn_many(frame({"a": [1.0, 2.0], "b": column}), [1, 2])
@@ -302,4 +302,4 @@ def test_threads_may_share_a_model(solver):
         thread.start()
     for thread in threads:
         thread.join()
-    Batch(x, y).check(model)
+    Batch(x, y, alpha=default_alpha(solver)).check(model)

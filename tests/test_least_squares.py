@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from oracle import Batch, close, dicts, learn, linear_data, state, with_ones
-from river import datasets, evaluate, metrics, time_series
+from river import datasets, time_series
 from test_exact import nist_sets
 
 import streamblr
@@ -235,15 +235,14 @@ def test_the_tuners_see_tiny_and_collinear_columns():
     )
 
 
-def test_rivers_snarimax_is_stable():
-    def error(regressor):
-        model = time_series.SNARIMAX(p=12, d=1, q=12, m=12, sd=1, regressor=regressor)
-        rows = [({}, y) for _, y in datasets.AirlinePassengers()]
-        score = time_series.evaluate(rows, model, metrics.MAE(), 12)
-        return np.mean(score.get())
-
-    print(error(Model()), error(None))
-    assert error(Model()) < 100
+@pytest.mark.parametrize(("regressor", "q"), [(Model(), 0), (AdaptiveRegression(), 1)])
+def test_rivers_snarimax_is_stable(regressor, q):
+    model = time_series.SNARIMAX(p=2, d=0, q=q, m=24, sp=1, sq=q, regressor=regressor)
+    y, errors = np.array([y for _, y in datasets.WaterFlow()]), []
+    for i in range(len(y) - 12):
+        model.learn_one(y[i])
+        errors.append(np.abs(model.forecast(12) - y[i + 1 : i + 13]).mean())
+    assert np.mean(errors[12:]) < y.std()
 
 
 @pytest.mark.parametrize("way", ["rows", "batch", "merge"])
@@ -350,3 +349,26 @@ def test_a_dask_key_may_be_a_feature_too():
     models = streamblr.dask.fit_by_key(Model(), frame, "y", "k", features=["x", "k"])
     fit = sm.OLS(y[1::2], with_ones(x[1::2])).fit()
     same(streamblr.dask.predict(models, frame, "k").compute()["mean"][1::2], fit.fittedvalues)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("rows", [2, 5, 40])
+@pytest.mark.usefixtures("engine")
+def test_among_equally_good_fits_the_standardised_slopes_are_least(intercept, rows):
+    x, y = linear_data(rows + 3, 12)
+    x[3:, 4], x[3:, 9] = x[3:, 0] - x[3:, 7], 2 * x[3:, 11]
+    centre, level = intercept * x[3:].mean(axis=0), intercept * y[3:].mean()
+    spread = np.linalg.norm(x[3:] - centre, axis=0)
+    slopes = np.linalg.pinv((x[3:] - centre) / spread, 1e-12) @ (y[3:] - level) / spread
+    expected, order = level + (x - centre) @ slopes, np.random.default_rng(0).permutation(12)
+    for columns in x, x[:, order] * 10.0 ** np.arange(-6, 6):
+        model = learn(Model(intercept=intercept), columns[3:], y[3:])
+        close([model.predict_one(row) for row in dicts(columns)], expected, 1e-8)
+        close(model.predict_many(columns), expected, 1e-8)
+        close(model.posterior.predict_joint(dicts(columns))[0], expected, 1e-8)
+
+
+def test_a_wide_young_model_forecasts_the_mean_where_it_cannot_tell():
+    x, y = linear_data(12, 200)
+    model = batched(x[:10], y[:10])
+    close(model.predict_many(x), [*y[:10], y[:10].mean(), y[:10].mean()], 1e-8)

@@ -117,3 +117,19 @@ def test_a_serial_port_is_locked_and_half_a_line_is_dropped(start, tmp_path):
     (tmp_path / "next.csv").write_text("25.5,4\n")
     assert start(tmp_path / "next.csv", *flags[1:]).process.wait(30) == 0
     assert targets(out, 5)[4] == 25.5 and streamblr.load(tmp_path / "state").trust.n == 3
+
+
+def test_noise_from_a_wrong_baud_rate_does_not_stop_the_next_run(start, tmp_path):
+    device, port = os.openpty()
+    out = tmp_path / "out.jsonl"
+    flags = os.ttyname(port), "--target", "y", "--output", out, "--state", tmp_path / "state"
+    running = start(*flags)
+    running.says("listening")
+    os.write(device, b"\x80\xfe~x\xf8\n" * 60)
+    assert running.process.wait(30) == 2
+    start(*flags).says("listening")
+    os.write(device, b"x,y\n1,2\n")
+    wait_for(lambda: 2 in targets(out, 1))
+    assert "no header" in records_in(out)[0]["reason"]
+    os.close(device)
+    os.close(port)

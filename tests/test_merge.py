@@ -52,7 +52,7 @@ def test_no_digits_are_lost_with_unix_time():
     x, y = linear_data(2000, 2)
     x[:, 0] = np.arange(2000)
     y += 0.01 * x[:, 0]
-    oracle = Batch(x, y)
+    oracle = Batch(x, y, alpha=0)
     x[:, 0] += 1.7e9
     pieces = np.array_split(np.arange(2000), 50)
     merged = reduce(Model.merge, [fitted(x[rows], y[rows]) for rows in pieces[::-1]])

@@ -8,6 +8,7 @@ import pickle
 import shutil
 import threading
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import msgspec
@@ -219,7 +220,7 @@ def test_other_mistakes_name_their_cause(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cell", [object(), [1, 2], b"1", 1j, 10**400, float("inf"), "\ud800", pd.NaT]
+    "cell", [object(), [1, 2], b"1", 1j, Decimal("sNaN"), float("inf"), "\ud800", pd.NaT]
 )
 def test_any_cell_gives_a_record(cell):
     monitor = Monitor("y", features=["x"], categories=["c"], key="k", time="t")
@@ -229,6 +230,7 @@ def test_any_cell_gives_a_record(cell):
         record = monitor.step(good | {name: cell})
         assert name in "ck" or record.status != "learned"
         msgspec.json.encode(record)
+    assert monitor.step(good | {"x": 10**5000}).status == "skipped"
 
 
 def test_a_refused_row_leaves_only_its_target_for_later_lags():
@@ -360,3 +362,10 @@ def test_idle_models_leave_memory_and_come_back_as_they_were(monkeypatch, tmp_pa
     ]
     assert found == expected and len(monitor.models) == 100
     assert sum(own.model is not None for own in monitor._core.fleet.series.values()) < 50
+
+
+def test_a_date_with_a_time_of_day_and_as_a_key():
+    frame = pd.DataFrame({"d": pd.to_datetime(["2024-01-01"] * 2), "h": ["05:00", "06:00"], "y": 1})
+    whole, stepped = (Monitor("y", time=["d", "h"], key="d") for _ in range(2))
+    records = as_dicts([stepped.step(row) for row in frame.to_dict("records")])
+    assert records == as_dicts(whole.process(frame)) and records[1]["time"] == "2024-01-01T06:00:00"

@@ -136,7 +136,7 @@ def test_a_posterior_is_an_immutable_snapshot():
     model = learn(Model(), X, Y)
     posterior = model.posterior
     model.learn_one({0: 1, "new": 1}, 100)
-    close(pickle.loads(pickle.dumps(posterior)).mean, Batch(X, Y).mean)
+    close(pickle.loads(pickle.dumps(posterior)).mean, Batch(X, Y, alpha=0).mean)
     with pytest.raises(ValueError, match="read-only"):
         posterior.mean[0] = 1
     with pytest.raises(AttributeError):

@@ -80,7 +80,7 @@ def test_a_grown_file_and_then_a_new_file_carry_on(run, tmp_path):
         ("x,y\n1,2\n3,4\n", "--target y --lag 1", "other columns: --lag"),
         ("z,y\n5,6\n", "--target y", "other columns"),
         ("x,y\n1,2\n3,4\n", "--target y --model adaptive", "holds the exact model"),
-        ("x,y\n1,2\n3,4\n", "--target y --alpha 3", "alpha=1e-06"),
+        ("x,y\n1,2\n3,4\n", "--target y --alpha 3", "alpha=flat"),
         ("x,y\n1,2\n", "--target y", "that line is gone"),
     ],
 )
@@ -147,7 +147,7 @@ def test_merge_and_inspect(run, cli, tmp_path):
         {"line": 31},
         45,
     )
-    close(list(report["models"][0]["coefficients"].values()), Batch(x[::2], y[::2]).mean)
+    close(list(report["models"][0]["coefficients"].values()), Batch(x[::2], y[::2], alpha=0).mean)
     assert r"[b]\x1b[2J: exact model, 45 rows" in cli("inspect", both).out
 
     streamblr.AdaptiveRegression().save(b)

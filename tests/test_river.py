@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from models import MAKERS, every_model
-from oracle import Batch, close, dicts, learn, linear_data, state
+from oracle import Batch, close, default_alpha, dicts, learn, linear_data, state
 from river import (
     checks,
     compat,
@@ -46,7 +46,7 @@ def test_a_pipeline_passes_the_weight_and_the_distribution(solver):
     x, y = linear_data(30, 2)
     w = np.tile([1, 2], 15)
     pipeline = learn(bases.Polynomial(1) | BayesianLinearRegression(solver=solver), x, y, w=w)
-    Batch(x, y, w).check(pipeline[-1])
+    Batch(x, y, w, default_alpha(solver)).check(pipeline[-1])
     forecast = pipeline.predict_one({0: 1.0}, with_dist=True)
     assert isinstance(forecast, Predictive)
     assert forecast.variance == pipeline[-1].predict_dist_one({0: 1.0}).variance
@@ -96,7 +96,7 @@ def test_model_selection():
 def test_as_a_scikit_learn_estimator():
     x, y = linear_data(60, 3)
     fitted = compat.convert_river_to_sklearn(BayesianLinearRegression()).fit(x, y)
-    close(fitted.predict(x), [Batch(x, y).predict(row)[0] for row in x])
+    close(fitted.predict(x), [Batch(x, y, alpha=0).predict(row)[0] for row in x])
 
 
 @every_model

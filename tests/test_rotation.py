@@ -305,3 +305,40 @@ def test_a_reader_that_stalls_or_leaves(start, cli, tmp_path, leaves):
         assert running.stop(signal.SIGTERM) == 0
         count = len((first + running.process.stdout.read()).splitlines())
         assert cli("run", *flags).column("row") == list(range(count + 1, 50_001))
+
+
+def test_a_new_title_does_not_make_a_new_file(again):
+    again("# exported 10:00\n" + table(range(50)))
+    assert again("# exported 11:00\n" + table(range(52))).column("y") == [50, 51]
+
+
+def test_a_followed_file_may_start_again_with_its_old_first_row(log):
+    running = log.follow()
+    log.write(30)
+    log.seen()
+    log.path.write_text(table([0]))
+    running.says("truncated")
+    log.write(2)
+    assert log.seen()[30:] == [0, 30, 31]
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_a_mistyped_flag_costs_no_journalled_row(start, tmp_path, trained):
+    out, state = tmp_path / "out.jsonl", tmp_path / "state"
+    flags = "-", *EXACT, "--state", state, "--output", out
+
+    def pipe(values, *more, kill=False):
+        running = start(*flags, *more, stdin=subprocess.PIPE, text=True, bufsize=1)
+        running.process.stdin.write(table(values) if values else "")
+        if kill:
+            wait_for(lambda: len(records_in(out)) > values[-1])
+            running.stop(signal.SIGKILL)
+        running.process.stdin.close()
+        return running.process.wait(30)
+
+    pipe(range(10), kill=not trained)
+    pipe(range(10, 20), kill=True)
+    assert pipe([], "--time", "tt") == 2
+    assert pipe([], "--time", "x", "--time-format", "%H:%M") == 1
+    assert pipe([20]) == 0 and streamblr.load(state).posterior.n == 21
+    assert [r["y"] for r in records_in(out)][:20] == list(range(20))

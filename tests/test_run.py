@@ -31,9 +31,9 @@ def test_each_record_is_the_batch_forecast_from_the_rows_before(run):
     first, last = result.records[0], result.records[-1]
     assert " ".join(first) == FIELDS and result.column("row") == list(range(1, 31))
     assert [first[name] for name in ("std", "lower", "upper", "p_value")] == [None] * 4
-    oracle = Batch(x[:-1], y[:-1])
+    oracle = Batch(x[:-1], y[:-1], alpha=0)
     mean, inflation = oracle.predict(x[-1])
-    t = stats.t(28, mean, np.sqrt(oracle.squared_scale * inflation))
+    t = stats.t(26, mean, np.sqrt(oracle.squared_scale * inflation))
     expected = [mean, t.std(), *t.interval(0.8), 2 * min(t.cdf(y[-1]), t.sf(y[-1]))]
     close([last[name] for name in ("mean", "std", "lower", "upper", "p_value")], expected)
     assert "features: 'x0', 'x1'" in result.err and "30 learned" in result.err
@@ -44,7 +44,7 @@ def test_the_gas_turbine_ends_on_the_batch_fit(cli, data):
     result, values = cli("run", path, "--target", "NOX", *EXACT), pd.read_csv(path).to_numpy()
     assert result.column("status") == ["learned"] * 7384
     x, y = values[:, :-1] - values[:, :-1].mean(axis=0), values[:, -1]
-    close(result.records[-1]["mean"], Batch(x[:-1], y[:-1]).predict(x[-1])[0], 1e-10)
+    close(result.records[-1]["mean"], Batch(x[:-1], y[:-1], alpha=0).predict(x[-1])[0], 1e-10)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,9 @@ def test_lags_are_per_key_and_a_skipped_rows_target_still_serves(run):
     assert result.column("key") == list(frame["id"])
     for _, own in usable.groupby("id"):
         x, y = own[["x", 1, 3]].to_numpy(), own["y"].to_numpy()
-        close(result.records[own.index[-1]]["mean"], Batch(x[:-1], y[:-1]).predict(x[-1])[0])
+        close(
+            result.records[own.index[-1]]["mean"], Batch(x[:-1], y[:-1], alpha=0).predict(x[-1])[0]
+        )
 
 
 def test_categories_switches_and_seasons(run):

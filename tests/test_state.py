@@ -84,7 +84,7 @@ def test_a_newer_state_is_refused(path):
         lambda header, _: header["models"][0].update(names=[0, 0, 1]),
         lambda header, _: header["models"][0].update(table="table7"),
         lambda header, _: header["models"][0].update(kind="adaptive"),
-        lambda header, _: header["models"][0]["params"].update(alpha=-1),
+        lambda header, _: header["models"][0]["params"].update(alpha=-1, flat=False),
         lambda header, _: header["models"].append(header["models"][0]),
         lambda header, _: header["models"].clear() or header.pop("run"),
         lambda _, arrays: arrays["target"].fill(np.nan),

@@ -33,13 +33,16 @@
 /* ---- The rank rule of the flat prior ---- */
 
 /* A pivot counts if its root passes this share of its column's size: well above the rounding of
- * doubles, or of 15 printed digits, and far below NIST's hardest set, whose least is 5e-8. */
+ * doubles, or of 15 printed digits, and low enough to cost NIST's Filip set no digit. */
 #define RANK_TOLERANCE 1e-14
 /* Forgetting may wear a pivot down to rounding noise. Below this share of its column's squares,
  * rows are tested against it as if it were free. */
 #define WORN_PIVOT 1e-8
 /* And it stops here, short of underflow. */
 #define LEAST_PIVOT 1e-280
+/* Doubles of stack for choosing among equally good fits: all cases up to 80 features, and a few
+ * collinear columns among a thousand. It also bounds the work, which is cubic. */
+#define BALANCE_DOUBLES 8192
 
 /* ---- Windows ---- */
 

@@ -27,7 +27,8 @@ class TimeColumn:
         return self.utc[rows]
 
     def tolist(self) -> list[Any]:
-        return self.read(np.empty(len(self.utc)))
+        """As text, spelt as `str` spells a datetime."""
+        return [text and text.replace("T", " ") for text in self.read(np.empty(len(self.utc)))]
 
     def read(self, seconds: Any) -> list[Any]:
         """Fill `seconds`, and return the times as records show them."""

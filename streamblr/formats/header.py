@@ -22,6 +22,14 @@ _BODY_LINES = 50
 _BODY_CHARACTERS = 1 << 18
 
 
+class NoHeader(ValueError):
+    """The lines hold no table at all, as opposed to one without the target."""
+
+
+class _NoColumns(NoHeader, UsageError):
+    pass
+
+
 @dataclass(frozen=True)
 class Header:
     delimiter: str
@@ -184,7 +192,7 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
     if faults := [FAULTS[line] for line in lines[:1] if line in FAULTS]:
         return ValueError(f"line 1 is {': '.join(faults[0])}")
     if any("\0" in line and line not in FAULTS for line in lines):
-        return ValueError("the input is not UTF-8, UTF-16 or Windows text; see --encoding")
+        return NoHeader("the input is not UTF-8, UTF-16 or Windows text; see --encoding")
     lines = [line[:10_000] for line in lines[:120]]
     headers = [
         (header, sum(len(cells) - len(header) in (0, 1) and has_data(cells) for cells in rows))
@@ -200,7 +208,7 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
     )
     if rows or (header and len(lines) == 1):
         return UsageError(no_such_column(target, header))
-    return UsageError(
+    return _NoColumns(
         f"found no header line with a column {target!r}. If the input has no header, name its "
         "columns with --columns a,b,c; if it is in another encoding, give --encoding"
     )

@@ -62,6 +62,11 @@ class SchemaInference:
         self.origin, self.settled, self._times_settled = origin, False, False
         self.time_columns = list(self.selection.time)
 
+    @property
+    def _may_refuse(self) -> bool:
+        """One doubtful row must not stop a live feed that has been running."""
+        return self.origin.attended and not (self.origin.live and self._was_known)
+
     def notify(self, message: str) -> None:
         if self.origin.notify:
             self.origin.notify(message)
@@ -139,7 +144,7 @@ class SchemaInference:
             return columns[0]
         rows = (list(map(time_text, cells)) for cells in zip(*map(as_list, columns), strict=True))
         return [
-            "" if any(map(looks_missing, texts)) else " ".join(texts).replace("T00:00:00 ", " ")
+            "" if any(map(looks_missing, texts)) else " ".join(texts).replace(" 00:00:00 ", " ")
             for texts in rows
         ]
 
@@ -172,7 +177,7 @@ class SchemaInference:
             try:
                 order = self.clock.find_order(self._time_texts(chain([block], self._ahead())))
             except UsageError:
-                if origin.attended:
+                if self._may_refuse:
                     raise
                 return  # such rows are skipped with the advice, until one settles it
             self.adopt(replace(self.schema, date_order=order))
@@ -235,6 +240,8 @@ class SchemaInference:
         return not isinstance(cell, Label)
 
     def _numeric_share(self, cells: list[Any]) -> float | None:
+        if _are_codes(cells):
+            return 0.0
         values = np.empty(len(cells))
         kinds = [self.is_number(cells[i]) for i in read_numbers(cells, values, False)]
         present = ~np.isnan(values) & ~np.isin(values, self.numbers.missing_values)
@@ -289,7 +296,7 @@ class SchemaInference:
                 others = decimal_mark(cell for row in rows for cell in row.values())
                 mark = others if others and "," in (others, delimiter) else self.schema.decimal
         numbers = Numbers(mark=self.selection.decimal or mark)
-        for name, cells in numeric.items() if self.origin.attended else ():
+        for name, cells in numeric.items() if self._may_refuse else ():
             if cell := numbers.first_ambiguous(cells, points_too=delimiter == ";"):
                 raise UsageError(f"{name} is {quoted(cell)}, which {AMBIGUOUS}")
         return mark
@@ -304,3 +311,10 @@ def _all_have_a_multiplier(cells: list[Any]) -> bool:
         elif values or isinstance(cell, int):
             return False
     return found
+
+
+def _are_codes(cells: list[Any]) -> bool:
+    """Such as seats 1A, 2B and 3C, which are no amperes, bytes and degrees."""
+    texts = [cell.strip() for cell in cells[:100] if isinstance(cell, str)]
+    letters = [text[-1] for text in texts if re.fullmatch(r"\d+[A-Za-z]", text)]
+    return 2 * len(letters) > len(texts) and len(set(letters)) > 1

@@ -17,6 +17,7 @@ from .block import ABSENT
 _LOOKALIKES = dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), 0x2060, 0xFEFF])
 _LOOKALIKES |= str.maketrans("‐‑‒–−‘’", "-----''")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|\0")  # a terminal's colours, and padding
+_MOST_BITS = 2000  # Python refuses to write far longer numbers in decimal
 _WHOLE = re.compile(r"(?:^|(?<=/))(-?\d+)\.0(?=/|$)")
 
 
@@ -28,6 +29,8 @@ def label(cell: Any) -> str:
     """Empty for a null."""
     if is_null(cell):
         return ""
+    if isinstance(cell, int) and cell.bit_length() > _MOST_BITS:
+        return hex(cell)
     whole = isinstance(cell, float | np.floating) and cell.is_integer()
     text = str(int(cell)) if whole else str(cell).strip()
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -75,6 +75,8 @@ def parse_influx(line: str) -> Cells | Problem:
 def _rows_by(format: str, tag: str | None) -> Callable[[str], list[Cells | Problem]]:
     if format == "json":
         return partial(parse_json, tag=tag)
+    if format == "unreadable":
+        return lambda _: [Problem("no header came before it")]
     parse = parse_influx if format == "influx" else parse_pairs
     return lambda line: [parse(line)]
 

@@ -12,6 +12,7 @@ from .block import Messages
 from .header import (
     DELIMITERS,
     Header,
+    NoHeader,
     body_rows,
     explain_missing_header,
     find_header,
@@ -61,7 +62,7 @@ class FormatReader:
         for parsed in self._read_lines(batch):
             parsed.block.arrivals = [batch.arrival] * parsed.block.size if self._live else None
             parsed.block.backlog = batch.backlog
-            if batch.stream is self._newest:
+            if batch.stream is self._newest and parsed.layout != {"format": "unreadable"}:
                 self.layout = parsed.layout or self.layout
             yield parsed
         if batch.last:
@@ -106,7 +107,12 @@ class FormatReader:
         if not (full or batch.last or (paused and batch.may_wait)):
             return None
         final = full or count >= _PATIENCE_LINES or (batch.last and not self._live)
-        return self._sniff(lines[:count], final)
+        try:
+            return self._sniff(lines[:count], final)
+        except NoHeader:
+            if batch.stream.is_leftover:  # or it would stop every later run
+                return {"format": "unreadable"}, 0
+            raise
 
     def _sniff(self, lines: list[str], final: bool) -> tuple[Layout, int] | None:
         hints = self._hints

@@ -157,14 +157,16 @@ class Pipeline:
     def _is_repeatable(self) -> bool:
         """A futile run of a file or a pipe saves nothing, so it can be tried with other flags."""
         return not self.source.live and all(
-            watch.is_futile() and (self._is_file or not watch.core.inherited)
+            watch.is_futile()
+            and (self._is_file or self.source.has_leftovers or not watch.core.inherited)
             for watch in self.watches
         )
 
     def _take_back(self) -> None:
-        self.source.abandon()
+        if not any(watch.core.inherited for watch in self.watches):
+            self.source.abandon()
         for watch in self.watches:
-            if watch.state and watch.is_open and not watch.core.inherited:
+            if watch.state and watch.is_open and watch.is_new:
                 watch.state.unlink(missing_ok=True)
 
     def _keep_what_came_before(self, error: Exception) -> None:

@@ -21,7 +21,7 @@ class Watch:
         self.core, self.sinks, self.state = core, list(sinks), state
         self.first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
         self.refusal: str | None = None  # the limit that stopped it
-        self.is_open = False
+        self.is_open, self.is_new = False, not (state and state.exists())
         self._rows = self._used = 0  # in this run
 
     def open(self) -> None:

@@ -34,5 +34,7 @@ def open_sinks(
         )
     if spec.to_stdout:
         receipt = journal_folder(state) / RECEIPT if state else None
+        if receipt and not spec.resumes:  # its rows were another state's
+            receipt.unlink(missing_ok=True)
         sinks.append(StandardOutput(position, is_stopping, receipt))
     return sinks

@@ -28,6 +28,7 @@ class Stream:
     """One file, pipe or connection, whose lines or messages are numbered from 1."""
 
     layout: Json | None = None  # if it is resumed below its header
+    is_leftover = False  # from an earlier run, so it cannot be sent again in another form
 
     def handled(self, handled: Handled) -> None:
         """Its place moves on."""
@@ -63,6 +64,7 @@ Batch: TypeAlias = Lines | Delivery
 class Source(ABC):
     name: str  # for display; never holds a password
     live = False  # has no end
+    has_leftovers = False  # it starts with what an earlier run received
 
     @abstractmethod
     def read(self) -> Generator[Batch | None, None, None]:

@@ -70,7 +70,7 @@ class FileSource(Source):
         self._marks = msgspec.convert((position or {}).get("files", []), list[Mark], str_keys=True)
         self._dated = dated
         self._rotated: list[_Cursor] = []
-        self._progress = 0.0
+        self._progress, self._was_watched = 0.0, False
 
     def position(self) -> Json:
         return {"files": msgspec.to_builtins(self._worth_keeping(), str_keys=True)}
@@ -104,7 +104,7 @@ class FileSource(Source):
         drained = {cursor.inode for cursor in self._rotated}
         unread = (m for m in kept if not m.first and m.name == self._path.name)
         starts = [start for mark in unread for start in rotation.rotated_unread(mark, drained)]
-        return starts + rotation.plan(live, drained)
+        return starts + rotation.plan(live, drained, self._was_watched)
 
     def _read_once(self) -> Iterator[Lines]:
         with closing(OpenFile(self._path, self._encoding)) as live:
@@ -183,6 +183,7 @@ class FileSource(Source):
             if start.mark is getattr(cursor.stream, "mark", None):
                 self._rotated.remove(cursor)
                 cursor.file.close()
+        self._was_watched = True
         yield from self._end_rotated()
         for other in earlier:
             cursor, lines = self._open(OpenFile(other.path, self._encoding), other)

@@ -48,20 +48,20 @@ class Journal:
     """One thread may append while another reads and trims. With no folder it is temporary."""
 
     def __init__(self, folder: Path | None, start: Place, notify: Notify) -> None:
-        self._folder, self._notify = folder, notify
+        self.folder, self._notify = folder, notify
         found = sorted(folder.glob("[0-9]*.log")) if folder else []
         self._sizes = {int(path.stem): path.stat().st_size for path in found}  # that are synced
         self._files: dict[int, IO[bytes]] = {}
         self._lock = threading.Lock()
         # Numbers are times, so what a later run left is never taken for something handled.
-        self._latest = max([start.segment, *self._sizes])
+        self._latest = self._inherited = max([start.segment, *self._sizes])
         self.is_temporary = folder is None
         self._writing: int | None = None
         self._decode = msgspec.msgpack.Decoder(Frame).decode
         self.trim(start)
 
     def _path(self, segment: int) -> Path:
-        return (self._folder or Path(tempfile.gettempdir())) / f"{segment}.log"
+        return (self.folder or Path(tempfile.gettempdir())) / f"{segment}.log"
 
     def _file(self, segment: int) -> IO[bytes]:
         if segment not in self._files:
@@ -70,11 +70,11 @@ class Journal:
 
     def _begin_segment(self) -> int:
         self._latest = segment = max(self._latest + 1, time.time_ns())
-        if self._folder:
-            self._folder.mkdir(exist_ok=True, mode=0o700)
+        if self.folder:
+            self.folder.mkdir(exist_ok=True, mode=0o700)
             self._files[segment] = self._path(segment).open("x+b", buffering=0)
-            sync_folder(self._folder)
-            sync_folder(self._folder.parent)
+            sync_folder(self.folder)
+            sync_folder(self.folder.parent)
         else:
             self._files[segment] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._sizes[segment], self._writing = 0, segment
@@ -84,7 +84,7 @@ class Journal:
         """Returns once the frame is on disk."""
         body = msgspec.msgpack.encode(frame)
         data = _PREFIX.pack(len(body), zlib.crc32(body)) + body
-        with naming(self._folder or tempfile.gettempdir()):
+        with naming(self.folder or tempfile.gettempdir()):
             with self._lock:
                 segment = self._writing
                 if segment is None or self._sizes[segment] >= _SEGMENT_BYTES:
@@ -93,7 +93,7 @@ class Journal:
             written = 0
             while written < len(data):
                 written += os.pwrite(descriptor, data[written:], size + written)
-            if self._folder:
+            if self.folder:
                 os.fsync(descriptor)
         self._sizes[segment] = size + written
 
@@ -144,14 +144,18 @@ class Journal:
         del self._sizes[segment]
         if file := self._files.pop(segment, None):
             file.close()
-        if self._folder:
+        if self.folder:
             self._path(segment).unlink(missing_ok=True)
 
-    def discard(self) -> None:
+    def discard_own(self) -> None:
+        """Drop what this run appended."""
         with self._lock:
             self._writing = None
-            for segment in list(self._sizes):
+            for segment in [segment for segment in self._sizes if self.is_own(segment)]:
                 self._drop(segment)
+
+    def is_own(self, segment: int) -> bool:
+        return segment > self._inherited
 
     def seal(self) -> None:
         """No more is appended, so the last segment can go too once it is handled."""
@@ -161,7 +165,7 @@ class Journal:
         for file in self._files.values():
             file.close()
         self._files.clear()
-        if self._folder and not self._sizes:
+        if self.folder and not self._sizes:
             with suppress(OSError):
-                (self._folder / RECEIPT).unlink(missing_ok=True)
-                self._folder.rmdir()
+                (self.folder / RECEIPT).unlink(missing_ok=True)
+                self.folder.rmdir()

@@ -77,6 +77,7 @@ class JournalledSource(Source):
         self._mail = _JournalStream(self, 0, None)
         self._arrived, self._stopping = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
+        self.has_leftovers = bool(journal and journal.bytes_after(self._place))
         if journal and journal.bytes_after(self._place) < saved.get("waiting", 0):
             notify(
                 f"the journal lacks {saved['waiting'] - journal.bytes_after(self._place):,} bytes "
@@ -108,13 +109,19 @@ class JournalledSource(Source):
 
     def abandon(self) -> None:
         if self._journal and not self.live:
-            self._journal.discard()
+            self._journal.discard_own()
 
     def close(self) -> None:
-        if self._journal:
-            if self._journal.is_temporary and (left := self._journal.bytes_after(self._place)):
-                self._notify(f"{left:,} bytes were received but not handled; --state keeps them")
-            self._journal.close()
+        if not (journal := self._journal):
+            return
+        if left := journal.bytes_after(self._place if journal.is_temporary else self._saved_place):
+            self._notify(
+                f"{left:,} bytes were received but not handled; --state keeps them"
+                if journal.is_temporary
+                else f"{left:,} bytes of input wait in {journal.folder}, and are read first next "
+                "time; do not send them again, or else delete that folder"
+            )
+        journal.close()
 
     def again(self) -> Source | None:
         return self._then.again() if isinstance(self._then, Source) else None
@@ -125,7 +132,7 @@ class JournalledSource(Source):
     def read(self) -> Generator[Batch | None, None, None]:
         then, journal = self._then, self._journal
         if journal and (waiting := journal.bytes_after(self._place)):
-            self._notify(f"first reading {waiting:,} bytes that the last run left in the journal")
+            self._notify(f"first reading {waiting:,} bytes that wait in {journal.folder}")
         if isinstance(then, Source):
             yield from self._replay()
             yield from self._end_text()
@@ -212,6 +219,7 @@ class JournalledSource(Source):
             yield from self._end_text()
             resumes = frame.stream == self._began
             self._text = _JournalStream(self, frame.stream, self._layout if resumes else None)
+            self._text.is_leftover = bool(self._journal and not self._journal.is_own(after.segment))
             skip = max(self._line + 1 - frame.first, 0) if resumes else 0
         self._next_line = frame.first + len(frame.lines)
         stream, lines = self._text, frame.lines[skip:]

@@ -55,13 +55,17 @@ class _Checksum:
     def __init__(self) -> None:
         self.lines = self.value = 0
 
-    def advance(self, lines: list[str], stops: Iterable[int]) -> dict[int, int]:
-        """Take in the next lines. Returns the checksum at each of these numbers among them."""
+    def advance(self, lines: list[str], stops: Iterable[int], first: int) -> dict[int, int]:
+        """Take in the next lines. Returns the checksum at each of these numbers among them.
+
+        Lines above the `first` row do not count: a title may say when the file was exported.
+        """
         start, end, found = self.lines, self.lines + len(lines), {}
         for stop in sorted({*(stop for stop in stops if start < stop < end), end} - {start}):
-            text = "\n".join(lines[self.lines - start : stop - start]) + "\n"
-            self.lines, self.value = stop, zlib.crc32(_comparable(text), self.value)
-            found[stop] = self.value
+            if 0 < first <= stop:
+                text = "\n".join(lines[max(self.lines, first - 1) - start : stop - start]) + "\n"
+                self.value = zlib.crc32(_comparable(text), self.value)
+            self.lines, found[stop] = stop, self.value
         return found
 
 
@@ -82,7 +86,7 @@ class MarkedStream(Stream):
         mark.first = mark.first or handled.first_row or 0
         mark.settled = handled.last_target or mark.settled
         stops = [*_steps(mark.lines, line), mark.first, mark.settled, line - 1]
-        found = mark.checksums | self._checksum.advance(lines, stops)
+        found = mark.checksums | self._checksum.advance(lines, stops, mark.first)
         kept = {*_steps(0, line), mark.first, mark.settled, line - 1, line}
         mark.checksums = {number: found[number] for number in found.keys() & kept}
         mark.lines, mark.last = line, _quote(lines[-1])
@@ -143,12 +147,12 @@ class Comparison:
 
 def compare(batches: Iterable[list[str]], marks: list[Mark], whole: bool) -> list[Comparison]:
     """Reads no further than it takes to decide, unless the `whole` file is wanted."""
-    comparisons, checksum = [Comparison(mark) for mark in marks], _Checksum()
+    comparisons, running = list(map(Comparison, marks)), {m.first: _Checksum() for m in marks}
     stops = {number for mark in marks for number in mark.checksums}
     for lines in batches:
         if not whole and all(comparison.is_decided for comparison in comparisons):
             break
-        checksums = checksum.advance(lines, stops)
+        found = {first: own.advance(lines, stops, first) for first, own in running.items()}
         for comparison in comparisons:
-            comparison.look(lines, checksums)
+            comparison.look(lines, found[comparison.mark.first])
     return comparisons

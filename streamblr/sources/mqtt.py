@@ -66,7 +66,6 @@ class Mqtt(Transport):
     def open(self, unhandled: Iterable[Frame]) -> None:
         for frame in unhandled:
             self._remember(frame)
-            self._subscribed |= bool(frame.messages)
         mqtt, address = self._mqtt, self._address
         # With no state, nothing could ever take the session up again.
         self._client = client = mqtt.Client(

@@ -33,10 +33,11 @@ class Rotation:
         self._path, self._marks, self._encoding = path, marks, encoding
         self._dated, self._notify = dated, notify
 
-    def plan(self, live: OpenFile, drained: set[int]) -> list[Start]:
+    def plan(self, live: OpenFile, drained: set[int], was_watched: bool) -> list[Start]:
         """The files to finish, oldest first, and last the one that has the source's name now.
 
-        Files with the `drained` inodes are being read already.
+        Files with the `drained` inodes are being read already. A file that `was_watched` has
+        been seen to start again.
         """
         if not self._marks:
             return [Start(self._path)]
@@ -51,7 +52,7 @@ class Rotation:
         if recent:
             starts += self._rotated_since(recent[-1], starts, family, own, drained)
         if not start.mark and not starts and not drained:
-            self._explain_new(live, recent)
+            self._explain_new(live, recent, was_watched)
         return [*starts, start]
 
     def rotated_unread(self, mark: Mark, drained: set[int]) -> list[Start]:
@@ -103,8 +104,9 @@ class Rotation:
 
     def _edited(self, live: OpenFile, recent: list[Mark]) -> Start:
         """With times, a file that has the last row in its old place has only been corrected."""
-        for found in compare(live.scan(), recent[:1], True) if self._dated and recent else ():
-            if found.last_at == found.mark.lines and found.mark.settled == found.mark.lines:
+        dated = [m for m in recent[:1] if self._dated or m.layout == {"format": "influx"}]
+        for found in compare(live.scan(), dated, True) if dated else ():
+            if found.last_at == found.mark.lines:
                 self._notify(
                     f"{self._path} has changed after line {found.agrees:,}, which the model cannot "
                     f"take back; resuming after line {found.last_at:,}"
@@ -140,8 +142,8 @@ class Rotation:
         anchor = anchors[0] if anchors and _number(anchors[0], self._path) else None
         if mark.first and not anchors and mark.inode not in drained:
             self._notify(
-                f"the file that was read as {self._path} up to line {mark.lines:,} is gone; "
-                "any rows that it had after that line are missed"
+                f"what was read as {self._path.name} up to line {mark.lines:,} is gone or has "
+                "changed; any rows that followed it there are missed"
             )
         if anchor:
             pattern = re.sub(r"\d+", r"\\d+", re.escape(_suffix(anchor, self._path)))
@@ -178,12 +180,13 @@ class Rotation:
             self._notify(f"{path.name} was rotated since; reading it first")
         return [Start(path) for path in newer]
 
-    def _explain_new(self, live: OpenFile, recent: list[Mark]) -> None:
+    def _explain_new(self, live: OpenFile, recent: list[Mark], was_watched: bool) -> None:
         """Say what a file that is read from its start seems to repeat."""
         mark = (recent or _since_last_target(self._marks))[0]
         found = compare(live.scan(), [mark], whole=True)[0]
         shares_rows = found.agrees >= mark.first > 0
-        if found.differs is None and shares_rows and mark.settled > found.length:
+        is_shorter_copy = found.differs is None and shares_rows and mark.settled > found.length
+        if is_shorter_copy and not was_watched:
             raise ValueError(
                 f"{self._path} starts like the file that the state has read up to line "
                 f"{mark.lines:,}, but that line is gone. Restore the file, or use a new --state"

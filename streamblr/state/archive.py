@@ -55,7 +55,7 @@ def _decode_name(name: Any) -> Name:
 
 
 def _with_names(entry: Json, convert: Callable[[Any], Any]) -> Json:
-    converted = entry | {"names": [convert(name) for name in entry["names"]]}
+    converted: Json = entry | {"names": [convert(name) for name in entry["names"]]}
     for name, value in entry.get("params", {}).items():
         if isinstance(value, dict) and "names" in value:  # such as a prior
             converted["params"] = converted["params"] | {name: _with_names(value, convert)}

@@ -9,7 +9,7 @@ static Status run_means(Model *m, Batch *b)
     Factored *f = m->parts;
     const ptrdiff_t first = m->options.intercept;
     double *centre = b->workspace;
-    factor_mean(&f->factor, f->coefficients);
+    if (!fit_coefficients(m)) return run_rows(m, b, 0, b->rows);
     for (ptrdiff_t j = first; j < m->n; j++) centre[j] = first ? *entry(f->factor.upper, 0, j) : 0;
     double level = first ? f->factor.target[0] : 0, *slopes = centre + m->n, unseen = 0;
     for (ptrdiff_t r = 0; r < b->rows; r++) {

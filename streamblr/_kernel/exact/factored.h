@@ -49,6 +49,7 @@ static Status factored_solve(Model *m)
 static void factored_forecast(const Model *m, double unseen, double t, Forecast *out)
 {
     filter_forecast(m, unseen, t, out);
+    if (((Factored *)m->parts)->opens) out->mean = open_mean(m);
     if (out->df == 0 && m->options.diffuse) saturated_noise(m, out);
 }
 
@@ -102,6 +103,7 @@ static void factored_learn(Model *m, double y, double weight, double t)
     }
     const Innovation row = innovation(m, weight);
     const double decay = forgets(o) ? next_decay(m, rows_of(o, weight), t) : 1;
+    if (o->robust && f->opens) f->filter.mean = open_mean(m);
     const double passed = o->robust ? pass_gate(m, y, row) : 1;
     double gain = 0;
     if (forgets(o)) gain = learn_forgetting(m, y, weight * passed, decay);
@@ -115,7 +117,7 @@ static void factored_describe(Model *m, double *out, double *workspace)
     Factored *f = m->parts;
     const Factor *factor = &f->factor;
     double *per_pivot = workspace;
-    factor_mean(factor, f->coefficients);
+    fit_coefficients(m);
     memcpy(out + FACTS, f->coefficients, m->n * sizeof(double));
     for (ptrdiff_t i = 0; i < padded(m->n); i++)
         per_pivot[i] = i < m->n && factor->diagonal[i] > 0 ? 1 / shown_pivot(m, i) : 0;

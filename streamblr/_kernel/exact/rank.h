@@ -1,7 +1,7 @@
 /* The flat prior: least squares wherever the rows determine the coefficients.
  *
  * A pivot is free until a row brings more than rounding noise in its direction. That row is then
- * spent on it whole. Until then the coefficient is 0, as in R's `lm`.
+ * spent on it whole. Until then many fits are equally good: see `balance`.
  */
 #pragma once
 #include "filter.h"
@@ -68,6 +68,86 @@ static void screen_pivots(Model *m)
     }
     if (state->opens) leverage += unknown_leverage(&m->options, unknown);
     state->filter.leverage = lesser(leverage, INFINITY);
+}
+
+INLINE double weighted_dot(const double *a, const double *b, const double *weights, ptrdiff_t n)
+{
+    Vector sum = ZERO;
+    for (ptrdiff_t i = 0; i < n; i += WIDTH) sum += AT(a + i) * AT(weights + i) * AT(b + i);
+    return total(sum);
+}
+
+/* Of all the least-squares fits, the one whose slopes are least in units of their columns'
+ * spread, so that it depends on neither their units nor their order. That is the factor's own fit
+ * less its part along the free directions, found by Gram-Schmidt.
+ *
+ * Fills `coefficients`, and `shift` with what it adds to the mean of the row just solved.
+ * Returns 0, with the factor's own fit, if there are too many free directions. */
+RARE int balance(const Model *m, double *coefficients, double *shift)
+{
+    const Factored *state = m->parts;
+    Factor f = state->factor;
+    const ptrdiff_t n = f.n, width = padded(n);
+    double memory[BALANCE_DOUBLES], shifts[BALANCE_DOUBLES / TILE], *spreads = memory;
+    ptrdiff_t count = 0, used = 0;
+    factor_mean(&f, coefficients);
+    *shift = 0;
+    if (width > BALANCE_DOUBLES) return 0;
+    memset(spreads, 0, width * sizeof(double));
+    for (ptrdiff_t i = m->options.flat; i < n; i++) {
+        if (f.free[i]) continue;
+        spreads[i] += f.diagonal[i];
+        for (ptrdiff_t j = i & -TILE; j < n; j += WIDTH)
+            AT(spreads + j) += f.diagonal[i] * AT(entry(f.upper, i, j)) * AT(entry(f.upper, i, j));
+    }
+    /* A column that has never varied leans on no other, and keeps a slope of 0. */
+    for (ptrdiff_t i = 0; i < n; i++) {
+        if (spreads[i] <= RANK_TOLERANCE * RANK_TOLERANCE * f.squares[i]) spreads[i] = 0;
+        count += f.free[i] && spreads[i] > 0;
+    }
+    if ((count + 1) * width > BALANCE_DOUBLES) return 0;
+    f.target = state->unit;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        if (!f.free[i] || !(spreads[i] > 0)) continue;
+        double *direction = memory + (used + 1) * width, own = i >= f.first ? f.p[i] : 0;
+        f.target[i] = 1;
+        factor_mean(&f, direction);
+        f.target[i] = 0;
+        for (ptrdiff_t k = 0; k < used; k++) {
+            const double *earlier = memory + (k + 1) * width;
+            const double part = weighted_dot(direction, earlier, spreads, n);
+            add_scaled(direction, -part, earlier, n);
+            own -= part * shifts[k];
+        }
+        const double scale = 1 / sqrt(weighted_dot(direction, direction, spreads, n));
+        for (ptrdiff_t j = 0; j < n; j++) direction[j] *= scale;
+        const double part = weighted_dot(coefficients, direction, spreads, n);
+        if (!is_finite(part)) continue;
+        add_scaled(coefficients, -part, direction, n);
+        *shift -= part * (shifts[used++] = own * scale);
+    }
+    return 1;
+}
+
+INLINE int is_deficient(const Factor *f) { return f->free && *f->free_count > 0; }
+
+/* The mean of a row that the rows so far do not determine; at worst, the targets' own mean. */
+RARE double open_mean(const Model *m)
+{
+    const Factored *f = m->parts;
+    double shift;
+    if (balance(m, f->coefficients, &shift)) return f->factor.mean + shift;
+    return m->options.intercept ? f->factor.target[0] : 0;
+}
+
+/* Fills the model's `coefficients`. Returns whether they give every row's mean. */
+INLINE int fit_coefficients(const Model *m)
+{
+    const Factored *f = m->parts;
+    double shift;
+    if (is_deficient(&f->factor)) return balance(m, f->coefficients, &shift);
+    factor_mean(&f->factor, f->coefficients);
+    return 1;
 }
 
 /* While the fit passes through every row, it says nothing of the noise. All the targets' spread
