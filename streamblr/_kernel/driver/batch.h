@@ -31,32 +31,32 @@ RARE Status run_incomplete(Model *m, Batch *b, ptrdiff_t r, double t)
     }
     if (!missing && !isnan(b->y[r])) return BAD_VALUE;
     const Status status = missing ? OK : kind_of(m)->solve(m);
-    if (!missing && status == OK) forecast_solved(m, 0, t, 1, &forecast);
+    if (!missing && status == OK) forecast_solved(kind_of(m), m, 0, t, 1, &forecast);
     if (b->forecasts) write_forecast(b, r, forecast);
     return status;
 }
 
-INLINE Status run_row(Model *m, Batch *b, ptrdiff_t r)
+INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
 {
     const double t = b->t ? b->t[r] : NO_TIME, weight = weight_of(b, r);
     double unseen = 0;
     Status status = read_row(m, b, r, &unseen);
     if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
-    if ((status = kind_of(m)->solve(m)) != OK) return status;
+    if ((status = kind->solve(m)) != OK) return status;
     if (b->forecasts) {
         Forecast forecast;
-        forecast_solved(m, unseen, t, b->y != NULL, &forecast);
+        forecast_solved(kind, m, unseen, t, b->y != NULL, &forecast);
         if (b->w && m->options.precise && weight > 0) weigh_forecast(m, weight, &forecast);
         write_forecast(b, r, forecast);
     }
-    return b->y ? learn_solved(m, b->y[r], weight, t) : OK;
+    return b->y ? learn_solved(kind, m, b->y[r], weight, t) : OK;
 }
 
-static Status run_rows(Model *m, Batch *b, ptrdiff_t first, ptrdiff_t end)
+FLATTEN Status run_rows(Model *m, Batch *b, ptrdiff_t first, ptrdiff_t end)
 {
     for (ptrdiff_t r = first; r < end; r++) {
         b->failed_row = r;
-        const Status status = run_row(m, b, r);
+        const Status status = WITH_KIND(run_row, m, b, r);
         if (status != OK) return status;
         if (b->summaries)
             kind_of(m)->describe(m, b->summaries + r * (FACTS + 2 * m->n), b->workspace);

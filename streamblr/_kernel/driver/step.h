@@ -5,6 +5,11 @@
 
 INLINE const Operations *kind_of(const Model *m) { return KINDS[m->options.kind]; }
 
+/* A row through the first kind is so quick that calls by pointer would show. Given its table as a
+ * constant, the compiler makes them direct, and drops the tests for what it lacks. */
+#define WITH_KIND(call, m, ...) \
+    ((m)->options.kind == 0 ? call(KINDS[0], m, __VA_ARGS__) : call(kind_of(m), m, __VA_ARGS__))
+
 static void model_lay_out(Model *m, Layout *layout)
 {
     layout->count = 0;
@@ -22,7 +27,12 @@ static void model_lay_out(Model *m, Layout *layout)
  * way, so whether a forecast was made never shows in the results. */
 INLINE int is_solved(const Model *m)
 {
-    return m->solved && memcmp(m->row, m->known, m->n * sizeof(double)) == 0;
+    unsigned long long differences = !m->solved, a, b;
+    for (ptrdiff_t i = 0; i < padded(m->n); i++) {
+        memcpy(&a, m->row + i, sizeof a), memcpy(&b, m->known + i, sizeof b);
+        differences |= a ^ b;
+    }
+    return !differences;
 }
 
 /* Forget everything but the warm-up, which lies first in memory after the two rows. */
@@ -75,13 +85,12 @@ static int weight_overflows(const Model *m, double y, double w)
     return !acceptable(largest * sqrt(w));
 }
 
-INLINE Status learn_solved(Model *m, double y, double w, double t)
+INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w, double t)
 {
     if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
     if (w < DBL_MIN) return OK;
     m->solved = 0;
     int steps = 1;
-    const Operations *kind = kind_of(m);
     if (is_repeated(m, w)) w /= steps = (int)lesser(ceil(w), MOST_STEPS);
     for (;;) {
         if (kind->is_full && kind->is_full(m, t)) return NO_ROOM;
@@ -91,30 +100,42 @@ INLINE Status learn_solved(Model *m, double y, double w, double t)
     }
 }
 
-INLINE void forecast_solved(const Model *m, double unseen, double t, int scored, Forecast *out)
+INLINE void forecast_solved(const Operations *kind, const Model *m, double unseen, double t,
+                            int scored, Forecast *out)
 {
-    const Operations *kind = kind_of(m);
-    (scored && kind->forecast_scored ? kind->forecast_scored : kind->forecast)(m, unseen, t, out);
+    if (scored && kind->forecast_scored) kind->forecast_scored(m, unseen, t, out);
+    else kind->forecast(m, unseen, t, out);
 }
 
-static Status model_forecast(Model *m, double unseen, double t, int scored, Forecast *out)
+INLINE Status solve_and_forecast(const Operations *kind, Model *m, double unseen, double t,
+                                 int scored, Forecast *out)
 {
     if (!is_solved(m)) {
-        const Status status = kind_of(m)->solve(m);
+        const Status status = kind->solve(m);
         m->solved = status == OK;
         if (status != OK) return status;
         for (ptrdiff_t i = 0; i < m->n; i += WIDTH) AT(m->known + i) = AT(m->row + i);
     }
-    forecast_solved(m, unseen, t, scored, out);
+    forecast_solved(kind, m, unseen, t, scored, out);
     return OK;
 }
 
-static Status model_learn(Model *m, double y, double w, double t)
+INLINE Status solve_and_learn(const Operations *kind, Model *m, double y, double w, double t)
 {
     if (!is_solved(m)) {
         m->solved = 0;
-        const Status status = kind_of(m)->solve(m);
+        const Status status = kind->solve(m);
         if (status != OK) return status;
     }
-    return learn_solved(m, y, w, t);
+    return learn_solved(kind, m, y, w, t);
+}
+
+FLATTEN Status model_forecast(Model *m, double unseen, double t, int scored, Forecast *out)
+{
+    return WITH_KIND(solve_and_forecast, m, unseen, t, scored, out);
+}
+
+FLATTEN Status model_learn(Model *m, double y, double w, double t)
+{
+    return WITH_KIND(solve_and_learn, m, y, w, t);
 }

@@ -22,26 +22,19 @@ static Status run_means(Model *m, Batch *b)
     return OK;
 }
 
-INLINE double weighted_squares(const double *column, const double *roots, double centre)
-{
-    Vector squares = ZERO;
-    UNROLL for (int r = 0; r < BLOCK_ROWS; r += WIDTH) {
-        const Vector value = AT(column + r) + centre * AT(roots + r);
-        squares += value * value;
-    }
-    return total(squares);
-}
-
 /* Scale a column of the block by the rows' root weights, about `centre`. Returns the sum
- * of squares, by which the whole column is checked at once. */
-INLINE Vector weigh_column(double *column, const double *roots, double centre)
+ * of squares, by which the whole column is checked at once, and in `own` the weighted one. */
+INLINE Vector weigh_column(double *column, const double *roots, double centre, double *own)
 {
-    Vector squares = ZERO;
+    Vector squares = ZERO, weighted = ZERO;
     UNROLL for (int r = 0; r < BLOCK_ROWS; r += WIDTH) {
         const Vector value = AT(column + r), weighed = (value - centre) * AT(roots + r);
+        const Vector whole = value * AT(roots + r);
         AT(column + r) = weighed;
         squares += value * value + weighed * weighed;
+        weighted += whole * whole;
     }
+    *own = total(weighted);
     return squares;
 }
 
@@ -74,17 +67,17 @@ static int learn_block(Model *m, const Batch *b, ptrdiff_t first, ptrdiff_t coun
 
     /* Centring here keeps an offset such as Unix time out of the products. */
     const double level = intercept ? factor->target[0] : 0;
-    Vector squares = weigh_column(block + n * BLOCK_ROWS, roots, level);
+    double *own = factor->rest, unused;
+    Vector squares = weigh_column(block + n * BLOCK_ROWS, roots, level, &unused);
     for (ptrdiff_t j = intercept; j < n; j++) {
         centres[j] = intercept ? *entry(factor->upper, 0, j) : 0;
-        squares += weigh_column(block + j * BLOCK_ROWS, roots, centres[j]);
+        squares += weigh_column(block + j * BLOCK_ROWS, roots, centres[j], own + j);
     }
     if (!(total(squares) <= LARGEST) || !acceptable(weight)) return 0;
     if (intercept && factor->diagonal[0] == 0) return 0;
     const double free_before = factor->free ? *factor->free_count : 0;
     for (ptrdiff_t j = 0; factor->free && j < n; j++)
-        factor->squares[j] +=
-            j < intercept ? weight : weighted_squares(block + j * BLOCK_ROWS, roots, centres[j]);
+        factor->squares[j] += j < intercept ? weight : own[j];
     if (intercept) {
         memcpy(block, roots, sizeof roots);
         factor->target[0] = 0;

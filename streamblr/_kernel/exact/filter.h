@@ -164,7 +164,7 @@ INLINE Innovation innovation(const Model *m, double weight)
 
 /* The share of its weight that the row just solved keeps: 1 unless it is an outlier in y or in
  * x. It goes by the leverage before this step's decay, or any spike would pass after a gap. */
-static double pass_gate(Model *m, double y, Innovation row)
+RARE double pass_gate(Model *m, double y, Innovation row)
 {
     Filter *f = m->parts;
     const NoiseStats *noise = f->noise;

@@ -50,7 +50,7 @@ INLINE int has_worn_pivot(const Model *m)
 }
 
 /* After a solve: drop what is only rounding noise from the directions that hold nothing else. */
-static void screen_pivots(Model *m)
+RARE void screen_pivots(Model *m)
 {
     Factored *state = m->parts;
     Factor *f = &state->factor;
