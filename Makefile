@@ -24,7 +24,8 @@ sanitize: .venv/test
 	cd build/sanitized && ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		../../.venv/bin/python -m pytest -q \
-		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences)
+		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences \
+		student least_squares recursive monitor formats)
 
 clean:
 	rm -rf .venv build *.egg-info streamblr/*/*.so

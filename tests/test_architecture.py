@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from river.base import MiniBatchRegressor, MiniBatchTransformer
+from sklearn.base import BaseEstimator, RegressorMixin
 
 import streamblr
 
@@ -91,6 +92,7 @@ PUBLIC = {
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
     "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "paths"], ""),
+    "streamblr.sklearn": {"BayesianRegressor": "fit partial_fit posterior_ predict"},
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
 }
 
@@ -98,10 +100,10 @@ PUBLIC = {
 def own_members(thing):
     if not inspect.isclass(thing):
         return set()
-    bases = MiniBatchRegressor, MiniBatchTransformer, dict
+    bases = MiniBatchRegressor, MiniBatchTransformer, dict, BaseEstimator, RegressorMixin
     inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
     names = {*dir(thing), *inspect.get_annotations(thing)} - inherited
-    return {name for name in names if not name.startswith("_")}
+    return {name for name in names if not name.startswith("_") and not name.endswith("_request")}
 
 
 @pytest.mark.parametrize("name", PUBLIC)
