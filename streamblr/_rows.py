@@ -65,13 +65,15 @@ def _aligned(values: Any, X: Any, what: str) -> Any:
     wanted, own = X.index, values.index
     if own is wanted or own.equals(wanted):
         return values
-    if own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0:
-        return values.iloc[places]
-    # An index that merely counts from 0 labels nothing.
-    counts = any(np.array_equal(index, np.arange(len(index))) for index in (own, wanted))
-    if counts and len(own) == len(wanted):
-        return values
+    # An index that merely counts from 0 may label nothing. If it also fits the other, as after
+    # a shuffle, there is no telling whether labels or positions are meant.
+    by_position = len(own) == len(wanted) and any(
+        np.array_equal(index, np.arange(len(index))) for index in (own, wanted)
+    )
+    by_label = own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0
+    if by_label != by_position:
+        return values.iloc[places] if by_label else values
     raise ValueError(
-        f"the index of {what} does not match that of X; align them, or pass {what}.to_numpy() "
-        "to pair their rows by position"
+        f"the index of {what} does not match that of X; pass {what}.loc[X.index] to pair their "
+        f"rows by label, or {what}.to_numpy() to pair them by position"
     )

@@ -130,6 +130,8 @@ class Fourier(_Basis):
         # The remainder is exact, so Unix time keeps its phase.
         angles = 2 * np.pi * (x % self.period / self.period)[:, :, None] * np.array(orders)
         waves = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
+        # Least squares would take the rounding of sin(π) for a feature in tiny units.
+        waves[np.abs(waves) < 1e-12] = 0
         return labels, waves.reshape(len(x), len(labels))
 
     @classmethod

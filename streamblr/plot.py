@@ -7,7 +7,7 @@ function of the value. Without one, x is the model's only feature.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,6 +127,8 @@ def paths(
         raise ValueError(f"there is no coefficient {unknown[0]!r}; the names are {path.names}")
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
     x = predictions._index if x is None else x
+    x = None if getattr(x, "nlevels", 1) > 1 else x
+    x = cast(Any, x).to_timestamp() if type(x).__name__ == "PeriodIndex" else x
     places = np.arange(1, len(predictions) + 1) if x is None else np.asarray(x)
     columns = [path.names.index(name) for name in names]
     halves = path.half_widths(level)[:, columns]

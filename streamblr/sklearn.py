@@ -76,10 +76,8 @@ class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ign
         """With `return_std`, also each target's standard deviation, the noise included."""
         _validation.check_is_fitted(self)
         X = _validation.validate_data(self, X, reset=False, dtype=float)
-        if not return_std:
-            return np.asarray(self.model_.predict_many(X))
-        forecasts = self.model_.predict_many(X, with_dist=True)
-        return forecasts.mean, forecasts.std
+        mean: Array = X @ self.coef_ + self.intercept_
+        return (mean, self.model_.predict_many(X, with_dist=True).std) if return_std else mean
 
     @property
     def posterior_(self) -> Posterior:

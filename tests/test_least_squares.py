@@ -18,6 +18,7 @@ import streamblr
 import streamblr.dask
 from streamblr import AdaptiveRegression, Prior, hyperparameters
 from streamblr import BayesianLinearRegression as Model
+from streamblr.bases import Fourier
 
 
 def same(found, expected, tolerance=1e-6):
@@ -329,6 +330,8 @@ def test_pandas_labels_are_respected():
     check(batched(X, pd.Series(y)), x, y)
     with pytest.raises(ValueError, match="index of y"):
         batched(X, targets.set_axis(X.index + 7))
+    with pytest.raises(ValueError, match="pair their rows by label, or"):
+        batched(pd.DataFrame(x)[::-1], pd.Series(y[::-1]))
 
 
 @pytest.mark.parametrize("rows", [20, 9000])
@@ -368,7 +371,24 @@ def test_among_equally_good_fits_the_standardised_slopes_are_least(intercept, ro
         close(model.posterior.predict_joint(dicts(columns))[0], expected, 1e-8)
 
 
-def test_a_wide_young_model_forecasts_the_mean_where_it_cannot_tell():
-    x, y = linear_data(12, 200)
-    model = batched(x[:10], y[:10])
-    close(model.predict_many(x), [*y[:10], y[:10].mean(), y[:10].mean()], 1e-8)
+def test_a_wide_young_model_forecasts_from_its_leading_columns():
+    x, y = linear_data(70, 200)
+    model = batched(x[:60], y[:60])
+    close(model.predict_many(x[:60]), y[:60], 1e-8)
+    close(model.predict_many(x[:60] + 1e-7), y[:60], 1e-4)
+    for row, found in zip(with_ones(x[60:]), model.predict_many(x[60:]), strict=True):
+        inverses = [np.linalg.pinv(with_ones(x[:60])[:, :k]) for k in range(1, 61)]
+        shares = [row[: len(inverse)] @ inverse for inverse in inverses]
+        close(found, [share for share in shares if share @ share <= 4][-1] @ y[:60], 1e-8)
+
+
+def test_a_wave_that_is_zero_at_every_row_gets_no_slope(run):
+    y = np.sin(np.pi * np.arange(400) / 3) + np.random.default_rng(0).normal(0, 0.2, 400)
+    model = Fourier(12, 6) | Model()
+    for t, target in enumerate(y):
+        model.learn_one({"t": t}, target)
+    assert abs(model.predict_one({"t": 400.5})) < 1.5
+    times = 1_700_006_400 + 4 * 3600 * np.arange(400) + 60 * (np.arange(400) == 300)
+    feed = pd.DataFrame({"t": times, "y": y}).to_csv(index=False)
+    found = run(feed, *["--target", "y", "--time", "t", "--season", "1d", "--model", "exact"])
+    assert np.abs(found.column("mean")[50:] - y[50:]).max() < 1

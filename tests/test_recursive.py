@@ -237,6 +237,61 @@ def test_a_run_of_overrange_codes_is_shrugged_off(code, where, run):
     assert found.std[after].mean() < 1.5 * clean.std[after].mean()
 
 
+@pytest.mark.parametrize(
+    ("where", "run"), [("x", 3), ("x", 12), ("x", 28), ("y", 3), ("y", 12), ("y", 32), ("y", 300)]
+)
+@pytest.mark.parametrize("first", [0, 2])
+def test_overrange_codes_among_the_first_rows(first, run, where):
+    x, y = linear_data(run + 300, 2, noise=0.1)
+    clean = AdaptiveRegression().predict_learn_many(x[run:], y[run:])
+    (x[:, 0] if where == "x" else y)[first : first + run] = 9.9e37
+    found = AdaptiveRegression().predict_learn_many(x, y)
+    assert np.abs(found.mean - y)[-200:].mean() < 1.5 * np.abs(clean.mean - y[run:])[-200:].mean()
+    assert found.std[-200:].mean() < 2 * clean.std[-200:].mean()
+
+
+@pytest.mark.parametrize(("name", "cause"), [("typo", "typo"), ("c", "holds categories")])
+def test_drift_for_no_coefficient_is_refused(run, name, cause):
+    feed = "a,c,y\n" + "".join(f"{i % 7},{'pq'[i % 2]},{i % 5}\n" for i in range(100))
+    refused = run(feed, "--target", "y", "--drift", f"{name}=0.01")
+    assert refused.status == 2 and cause in refused.err
+    flags = [
+        "--target",
+        "y",
+        "--feature",
+        "c",
+        "--lag",
+        "1",
+        "--drift",
+        "c=p=0.01",
+        "--drift",
+        "y_lag1=0.01",
+    ]
+    assert run(feed, *flags).status == 0
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.period_range("2024", periods=50, freq="M"),
+        pd.MultiIndex.from_product([range(25), [0, 1]]),
+    ],
+)
+def test_paths_are_drawn_on_any_index(index):
+    x, y = linear_data(50, 2)
+    found = Model().predict_learn_many(pd.DataFrame(x, index), y, coefficients=True)
+    ax = plot.paths(found, ax=plt.figure().gca())
+    ax.figure.canvas.draw()
+    assert ax.lines[0].get_ydata()[-1] == found.coefficients[-1, 1]
+
+
+def test_a_wide_regressor_predicts_by_its_coefficients():
+    x, y = linear_data(70, 200)
+    regressor = BayesianRegressor().fit(x[:60], y[:60])
+    close(regressor.predict(x[:60]), y[:60], 1e-8)
+    close(regressor.predict(x[60:]), x[60:] @ regressor.coef_ + regressor.intercept_)
+
+
 def test_a_refused_row_leaves_a_window_as_it_was():
     model = learn(Model(window=40), *linear_data(16, 2))
     before = state(model)

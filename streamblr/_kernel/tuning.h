@@ -1,6 +1,6 @@
 /* Every constant that shapes a result, with its reason.
  *
- * None has units: each counts rows, or is relative to one of the stream's own running scales.
+ * All but one have no units: they count rows, or are relative to the stream's own running scales.
  * A rate is the share of a running mean that one row replaces. The adaptive model's values were
  * chosen by one-step CRPS on real streams; docs/benchmarks.md has the method.
  */
@@ -43,6 +43,9 @@
 /* Doubles of stack for choosing among equally good fits: all cases up to 80 features, and a few
  * collinear columns among a thousand. It also bounds the work, which is cubic. */
 #define BALANCE_DOUBLES 8192
+/* Past that, a forecast uses columns until it has this leverage: enough for a row like one that
+ * was learned, which has up to 1, and for a few categories that were each seen once. */
+#define LEADING_LEVERAGE 4.0
 
 /* ---- Windows ---- */
 
@@ -188,6 +191,8 @@
  * One that also repeats, and is this many times the usual size, is an instrument's code. */
 #define OVERRANGE 1e9
 #define OVERRANGE_SIZE 1e6
+/* Before there is a scale, a code must also be this large. It is the one constant with units. */
+#define OVERRANGE_LEAST 1e18
 /* The usual precision weight follows over about 500 rows. */
 #define WEIGHT_RATE 0.002
 /* A quiet row weighs more than a noisy one, by at most this factor either way. */

@@ -179,12 +179,17 @@ cdef inline object add_lags(FeatureBuilder self, History history, double *values
     return None
 
 
+cdef inline double snapped(double wave) noexcept:
+    """sin(π) must be 0: least squares would take its rounding for a feature in tiny units."""
+    return 0 if fabs(wave) < 1e-12 else wave
+
+
 cdef inline int add_waves(FeatureBuilder self, double *values) except -1:
     cdef double period, harmonic, phase, angle
     for period, harmonic in self.waves:
         phase = fmod(self.seconds, period)
         angle = 2 * M_PI * harmonic * ((phase + period if phase < 0 else phase) / period)
-        values[0], values[1] = sin(angle), cos(angle)
+        values[0], values[1] = snapped(sin(angle)), snapped(cos(angle))
         values += 2
     return 0
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -197,6 +197,7 @@ class SchemaInference:
             if name not in is_text and (kind := self._holds_text(name, cells[name])) is not None:
                 is_text[name] = kind
         numeric = {name: cells[name] for name in cells if not is_text.get(name)}
+        _check_drifting(self.selection.drifting, features, is_text)
         multipliers = [name for name in numeric if _all_have_a_multiplier(cells[name])]
         decimal = self._find_decimal(sample, numeric)
         multipliers = list(dict.fromkeys([*self.schema.multipliers, *multipliers]))
@@ -300,6 +301,16 @@ class SchemaInference:
             if cell := numbers.first_ambiguous(cells, points_too=delimiter == ";"):
                 raise UsageError(f"{name} is {quoted(cell)}, which {AMBIGUOUS}")
         return mark
+
+
+def _check_drifting(
+    names: Iterable[str], features: Sequence[str], is_text: dict[str, bool]
+) -> None:
+    for name in names:
+        if is_text.get(name):
+            raise UsageError(f"--drift: {name!r} holds categories, so name one, as in {name}=red")
+        if name not in features and not any(name.startswith(f"{f}=") for f in features):
+            raise UsageError(f"--drift: {no_such_column(name, list(features))}")
 
 
 def _all_have_a_multiplier(cells: list[Any]) -> bool:

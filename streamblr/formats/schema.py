@@ -24,6 +24,7 @@ class Selection(NamedTuple):
     decimal: str | None = None
     needs_time: str | None = None  # the argument that does
     joined: bool = False  # a row's values may arrive apart
+    drifting: Sequence[str] = ()  # coefficients that the model names, which columns must supply
 
 
 class Schema(msgspec.Struct, frozen=True):

@@ -15,6 +15,7 @@ import numpy as np
 
 from .._errors import SpecError
 from .._kernel.core import as_seconds
+from .._types import INTERCEPT
 from ..features.spec import FeatureSpec
 from ..formats.labels import label
 from ..formats.names import normal
@@ -63,6 +64,8 @@ class Spec(msgspec.Struct, frozen=True):
         return next((name for name, given in timed.items() if given), None)
 
     def selection(self, model: Any) -> Selection:
+        drift = getattr(model, "drift", None)
+        derived = [INTERCEPT, *self.feature_spec().derived_names()]
         return Selection(
             self.target,
             self.named_features(),
@@ -74,6 +77,7 @@ class Spec(msgspec.Struct, frozen=True):
             self.decimal,
             self.needing_time(model),
             joined=bool(self.hold),
+            drifting=[str(n) for n in drift if n not in derived] if isinstance(drift, dict) else (),
         )
 
     def feature_spec(self) -> FeatureSpec:

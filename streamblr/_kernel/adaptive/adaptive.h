@@ -7,6 +7,7 @@
 #include "autocorrelation.h"
 #include "coefficients.h"
 #include "driver/operations.h"
+#include "driver/warmup.h"
 #include "error_scale.h"
 
 enum { TERMS = 12 };
@@ -148,7 +149,7 @@ RARE int is_overrange(Adaptive *a, const double *row, double y, double bound)
     const double code = far ? fabs(y) : members_overrange(&a->members, row);
     const int repeats = code > 0 && (h->code == 0 || code == h->code);
     h->code = code;
-    return repeats && (h->moves > 0 || fabs(h->centre) > 0 || code > OVERRANGE * OVERRANGE);
+    return repeats && (h->moves > 0 || fabs(h->centre) > 0 || code > OVERRANGE_LEAST);
 }
 
 /* Each wild row widens the gate, so a spike is ignored and a lasting jump is not.
@@ -159,7 +160,9 @@ INLINE Verdict judge(Adaptive *a, const double *row, double y, double sharpness,
     const double error = y - a->mean, gate = h->gate;
     const double bound = SPIKE * greater(h->deviation, a->error_scale.errors->size[RECENT]) /
                          lesser(sharpness, 1);
-    if (h->rows < ROWS_TO_JUDGE || fabs(error) <= bound) {
+    const int young = h->rows < ROWS_TO_JUDGE;
+    if (young && dwarfs(y, h->centre) && is_overrange(a, row, y, bound)) return IGNORED;
+    if (young || fabs(error) <= bound) {
         h->code = 0;
         if (h->moves > 0) h->gate = greater(1, SPIKE_CLOSING * gate);
         return ORDINARY;

@@ -63,7 +63,8 @@ RARE Status screen_warmup(Model *m, double y, double w, double t)
         kind_of(m)->learn(m, kept->y[r], kept->w[r], kept->t[r]);
     }
     warmup_recall(m, count - 1);
-    if (count == WARMUP_ROWS) warmup_end(m);
+    if (count == WARMUP_ROWS && awaits_readings(kept)) kept->count = WARMUP_FIRST_CHECK;
+    else if (count == WARMUP_ROWS) warmup_end(m);
     return OK;
 }
 

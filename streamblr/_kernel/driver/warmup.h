@@ -53,6 +53,32 @@ static double ranked(const double *values, int count, int rank)
     return sorted[rank];
 }
 
+INLINE int dwarfs(double code, double reading)
+{
+    return fabs(code) > OVERRANGE_LEAST && fabs(code) > OVERRANGE * fabs(reading) && reading != 0;
+}
+
+/* Bit r is set if value r is an instrument's code, which may outnumber the readings. */
+static unsigned long find_codes(const double *values, int count)
+{
+    double code = 0, reading = 0;
+    unsigned long codes = 0;
+    for (int r = 0; r < count; r++)
+        if (fabs(values[r]) > fabs(code)) code = values[r];
+    for (int r = 0; r < count; r++)
+        if (values[r] == code) codes |= 1ul << r;
+        else reading = greater(reading, fabs(values[r]));
+    return dwarfs(code, reading) ? codes : 0;
+}
+
+/* Whether the targets may all be codes, so that there is nothing yet to judge them by. */
+static int awaits_readings(const Warmup *kept)
+{
+    int same = fabs(kept->y[0]) > OVERRANGE_LEAST;
+    for (int r = 1; r < kept->count; r++) same &= kept->y[r] == kept->y[0];
+    return same;
+}
+
 /* Bit r is set if value r is a spike. A column that mostly stands still has none. */
 static unsigned long find_spikes(const double *values, int count)
 {
@@ -60,7 +86,7 @@ static unsigned long find_spikes(const double *values, int count)
     double deviations[WARMUP_ROWS];
     for (int r = 0; r < count; r++) deviations[r] = fabs(values[r] - median);
     const double usual = ranked(deviations, count, 3 * count / 4 - 1);
-    unsigned long spikes = 0;
+    unsigned long spikes = find_codes(values, count);
     for (int r = 0; r < count && usual > 0; r++)
         if (deviations[r] > WARMUP_SPIKE * usual) spikes |= 1ul << r;
     return spikes;

@@ -131,13 +131,25 @@ RARE int balance(const Model *m, double *coefficients, double *shift)
 
 INLINE int is_deficient(const Factor *f) { return f->free && *f->free_count > 0; }
 
-/* The mean of a row that the rows so far do not determine; at worst, the targets' own mean. */
+/* The fit on the first k columns alone is the sum of the first k terms. Take as many as the
+ * row leaves well determined. */
+INLINE double leading_mean(const Factor *f)
+{
+    double mean = 0, leverage = 0;
+    for (ptrdiff_t i = f->first; i < f->n; i++) {
+        if ((leverage += f->ratio[i]) > LEADING_LEVERAGE && i > 0) break;
+        mean += f->p[i] * f->target[i];
+    }
+    return mean;
+}
+
+/* The mean of a row that the rows so far do not determine. */
 RARE double open_mean(const Model *m)
 {
     const Factored *f = m->parts;
     double shift;
     if (balance(m, f->coefficients, &shift)) return f->factor.mean + shift;
-    return m->options.intercept ? f->factor.target[0] : 0;
+    return leading_mean(&f->factor);
 }
 
 /* Fills the model's `coefficients`. Returns whether they give every row's mean. */
