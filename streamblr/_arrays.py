@@ -73,7 +73,7 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
 
 def _pandas_values(frame: Any) -> Any:
     """One column of booleans would make objects of all. Asking is dear for a small frame."""
-    values = frame.to_numpy() if frame.size < _SMALL_FRAME else None
+    values = frame.to_numpy() if len(frame.index) * len(frame.columns) < _SMALL_FRAME else None
     if (values is None or values.dtype == object) and _are_numbers(frame.dtypes):
         is_plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
         return frame.to_numpy(float) if is_plain else frame.to_numpy(float, na_value=np.nan)

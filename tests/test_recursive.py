@@ -253,7 +253,7 @@ def test_overrange_codes_among_the_first_rows(first, run, where):
 @pytest.mark.parametrize(("name", "cause"), [("typo", "typo"), ("c", "holds categories")])
 def test_drift_for_no_coefficient_is_refused(run, name, cause):
     feed = "a,c,y\n" + "".join(f"{i % 7},{'pq'[i % 2]},{i % 5}\n" for i in range(100))
-    refused = run(feed, "--target", "y", "--drift", f"{name}=0.01")
+    refused = run(feed, "--target", "y", "--feature", "c", "--drift", f"{name}=0.01")
     assert refused.status == 2 and cause in refused.err
     flags = [
         "--target",

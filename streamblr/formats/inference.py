@@ -310,7 +310,7 @@ def _check_drifting(
         if is_text.get(name):
             raise UsageError(f"--drift: {name!r} holds categories, so name one, as in {name}=red")
         if name not in features and not any(name.startswith(f"{f}=") for f in features):
-            raise UsageError(f"--drift: {no_such_column(name, list(features))}")
+            raise UsageError(f"--drift: {name!r} is not among the features, {list(features)}")
 
 
 def _all_have_a_multiplier(cells: list[Any]) -> bool:

@@ -85,46 +85,49 @@ INLINE double weighted_dot(const double *a, const double *b, const double *weigh
  * Returns 0, with the factor's own fit, if there are too many free directions. */
 RARE int balance(const Model *m, double *coefficients, double *shift)
 {
-    const Factored *state = m->parts;
-    Factor f = state->factor;
-    const ptrdiff_t n = f.n, width = padded(n);
+    const Factor *f = &((Factored *)m->parts)->factor;
+    const ptrdiff_t n = f->n, width = padded(n);
     double memory[BALANCE_DOUBLES], shifts[BALANCE_DOUBLES / TILE], *spreads = memory;
-    ptrdiff_t count = 0, used = 0;
-    factor_mean(&f, coefficients);
+    ptrdiff_t count = 0;
+    factor_mean(f, coefficients);
     *shift = 0;
     if (width > BALANCE_DOUBLES) return 0;
     memset(spreads, 0, width * sizeof(double));
     for (ptrdiff_t i = m->options.flat; i < n; i++) {
-        if (f.free[i]) continue;
-        spreads[i] += f.diagonal[i];
+        if (f->free[i]) continue;
+        spreads[i] += f->diagonal[i];
         for (ptrdiff_t j = i & -TILE; j < n; j += WIDTH)
-            AT(spreads + j) += f.diagonal[i] * AT(entry(f.upper, i, j)) * AT(entry(f.upper, i, j));
+            AT(spreads + j) += f->diagonal[i] * AT(entry(f->upper, i, j)) * AT(entry(f->upper, i, j));
     }
     /* A column that has never varied leans on no other, and keeps a slope of 0. */
     for (ptrdiff_t i = 0; i < n; i++) {
-        if (spreads[i] <= RANK_TOLERANCE * RANK_TOLERANCE * f.squares[i]) spreads[i] = 0;
-        count += f.free[i] && spreads[i] > 0;
+        if (spreads[i] <= RANK_TOLERANCE * RANK_TOLERANCE * f->squares[i]) spreads[i] = 0;
+        count += f->free[i] && spreads[i] > 0;
     }
     if ((count + 1) * width > BALANCE_DOUBLES) return 0;
-    f.target = state->unit;
-    for (ptrdiff_t i = 0; i < n; i++) {
-        if (!f.free[i] || !(spreads[i] > 0)) continue;
-        double *direction = memory + (used + 1) * width, own = i >= f.first ? f.p[i] : 0;
-        f.target[i] = 1;
-        factor_mean(&f, direction);
-        f.target[i] = 0;
-        for (ptrdiff_t k = 0; k < used; k++) {
-            const double *earlier = memory + (k + 1) * width;
-            const double part = weighted_dot(direction, earlier, spreads, n);
-            add_scaled(direction, -part, earlier, n);
-            own -= part * shifts[k];
-        }
+    double *directions = memset(memory + width, 0, count * width * sizeof(double));
+    for (ptrdiff_t i = 0, k = 0; i < n; i++) {
+        if (!f->free[i] || !(spreads[i] > 0)) continue;
+        directions[k * width + i] = 1;
+        shifts[k++] = i >= f->first ? f->p[i] : 0;
+    }
+    /* The inner loops are over the directions, whose sums need not wait on each other. */
+    for (ptrdiff_t i = n - 1; i >= 0; i--)
+        for (ptrdiff_t k = 0; k < count && !f->free[i]; k++)
+            directions[k * width + i] = -upper_dot(f, i, directions + k * width);
+    for (ptrdiff_t k = 0; k < count; k++) {
+        double *direction = directions + k * width;
         const double scale = 1 / sqrt(weighted_dot(direction, direction, spreads, n));
         for (ptrdiff_t j = 0; j < n; j++) direction[j] *= scale;
         const double part = weighted_dot(coefficients, direction, spreads, n);
         if (!is_finite(part)) continue;
         add_scaled(coefficients, -part, direction, n);
-        *shift -= part * (shifts[used++] = own * scale);
+        *shift -= part * (shifts[k] *= scale);
+        for (ptrdiff_t later = k + 1; later < count; later++) {
+            const double overlap = weighted_dot(directions + later * width, direction, spreads, n);
+            add_scaled(directions + later * width, -overlap, direction, n);
+            shifts[later] -= overlap * shifts[k];
+        }
     }
     return 1;
 }

@@ -200,17 +200,21 @@ INLINE void factor_decay(Factor *f, double decay)
     for (ptrdiff_t i = 0; i < f->n; i++) f->diagonal[i] *= decay;
 }
 
+/* Row i of U, above its diagonal, times `values`. */
+INLINE double upper_dot(const Factor *f, ptrdiff_t i, const double *values)
+{
+    Vector sum = ZERO;
+    for (ptrdiff_t j = i & -TILE; j < f->n; j += TILE)
+        for (int l = 0; l < TILE; l += WIDTH)
+            sum += AT(tile(f->upper, i, j) + l) * AT(values + j + l);
+    return total(sum);
+}
+
 /* mean = U^-1 z */
 static void factor_mean(const Factor *f, double *mean)
 {
     memset(mean, 0, padded(f->n) * sizeof(double));
-    for (ptrdiff_t i = f->n - 1; i >= 0; i--) {
-        Vector sum = ZERO;
-        for (ptrdiff_t j = i & -TILE; j < f->n; j += TILE)
-            for (int l = 0; l < TILE; l += WIDTH)
-                sum += AT(tile(f->upper, i, j) + l) * AT(mean + j + l);
-        mean[i] = f->target[i] - total(sum);
-    }
+    for (ptrdiff_t i = f->n - 1; i >= 0; i--) mean[i] = f->target[i] - upper_dot(f, i, mean);
 }
 
 /* Each coefficient's variance, by the rows of U^-1 and these reciprocals of the pivots. */
