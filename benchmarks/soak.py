@@ -42,9 +42,9 @@ def soak(name, model, forgetting=1.0):
         misses = model.predict_learn_many(x, y).mean - (10 + x @ SLOPES)
         errors = f"forecasts are {np.sqrt(np.mean(misses**2)):.2f} from the truth | –"
     else:
-        gram = sums[:5, :5].astype(float) + np.diag([0] + [model.alpha] * 4)
+        gram = sums[:5, :5].astype(float)
         mean, posterior = np.linalg.solve(gram, sums[:5, 5].astype(float)), model.posterior
-        relative = posterior.precision * posterior.noise_variance
+        relative = posterior.precision * posterior.residual_variance
         errors = " | ".join(
             f"{np.abs(found - expected).max() / np.abs(expected).max():.1e}"
             for found, expected in [(posterior.mean, mean), (relative, gram)]
