@@ -26,10 +26,11 @@ class Rows(NamedTuple):
         if not self.skips or self.y is None or len(self.y) != len(self.x):
             return self
         keep = ~(np.isnan(self.x).any(axis=1) | np.isnan(self.y))
-        x, y, w, t = (None if part is None else part[keep] for part in self[1:5])
-        bad = not (np.isfinite(self.x[keep]).all() and np.isfinite(self.y[keep]).all())
-        # An error must give the row's own number.
-        return self if bad or x is None else Rows(self.names, x, y, w, t)
+        x, y = self.x[keep], self.y[keep]
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            return self  # the error must give the row's own number
+        w, t = (None if part is None else part[keep] for part in (self.w, self.t))
+        return Rows(self.names, x, y, w, t)
 
     def explain(self, row: int) -> NoReturn:
         """Raise for the value that the kernel refused."""

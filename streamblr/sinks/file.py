@@ -88,8 +88,10 @@ class RecordFile(Sink):
 
     def _is_same_row(self, written: bytes, again: bytes) -> bool:
         """A row that is timed by its arrival gets another time and interval the second time."""
+        if written == again:
+            return True
         with suppress(ValueError):
-            rows = [decode(line, self._as_csv) for line in (written, again)] * (written != again)
+            rows = [decode(line, self._as_csv) for line in (written, again)]
             facts = {(r.row, r.key, r.y, r.status, self._dated and r.time) for r in rows}
             return len(facts) < 2
         return False

@@ -129,9 +129,9 @@ class Journal:
             yield frame
 
     def bytes_after(self, place: Place) -> int:
-        sizes = dict(self._sizes).items()
-        later = sum(size for segment, size in sizes if segment > place.segment)
-        return later + max(dict(sizes).get(place.segment, 0) - place.offset, 0)
+        sizes = dict(self._sizes)
+        later = sum(size for segment, size in sizes.items() if segment > place.segment)
+        return later + max(sizes.get(place.segment, 0) - place.offset, 0)
 
     def trim(self, place: Place) -> None:
         """Drop the segments that lie wholly before this place."""

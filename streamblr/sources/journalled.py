@@ -77,10 +77,11 @@ class JournalledSource(Source):
         self._mail = _JournalStream(self, 0, None)
         self._arrived, self._stopping = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
-        self.has_leftovers = bool(journal and journal.bytes_after(self._place))
-        if journal and journal.bytes_after(self._place) < saved.get("waiting", 0):
+        waiting = journal.bytes_after(self._place) if journal else 0
+        self.has_leftovers = waiting > 0
+        if journal and waiting < saved.get("waiting", 0):
             notify(
-                f"the journal lacks {saved['waiting'] - journal.bytes_after(self._place):,} bytes "
+                f"the journal lacks {saved['waiting'] - waiting:,} bytes "
                 "that had been received but not handled; their rows are missed"
             )
 
