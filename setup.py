@@ -25,9 +25,9 @@ DIRECTIVES = {
 
 
 def extension(path: Path) -> Extension:
-    in_kernel = path.parent == KERNEL
+    in_kernel = path == KERNEL / "core.pyx"
     sources = [path, *sorted(KERNEL.glob("builds/*.c"))] if in_kernel else [path]
-    headers = KERNEL.rglob("*.h") if in_kernel else [KERNEL / "engine.h"]
+    headers = KERNEL.rglob("*.h") if in_kernel else KERNEL.glob("*.h")
     return Extension(
         ".".join(path.with_suffix("").parts),
         sources=[source.as_posix() for source in sources],

@@ -1,5 +1,6 @@
 """Streaming Bayesian linear regression: an exact posterior, and an honest variance, row by row."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bases, hyperparameters
@@ -11,6 +12,8 @@ from .regression import BayesianLinearRegression
 from .stored import ModelsByKey, load
 
 if TYPE_CHECKING:
+    from .forecasting.forecast import Forecast
+    from .forecasting.forecaster import Forecaster
     from .monitor.monitor import Monitor
     from .monitor.records import Record
 
@@ -19,6 +22,8 @@ __version__ = "0.1.0"
 __all__ = [
     "AdaptiveRegression",
     "BayesianLinearRegression",
+    "Forecast",
+    "Forecaster",
     "ModelsByKey",
     "Monitor",
     "Posterior",
@@ -33,12 +38,18 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    """The monitor loads on first use, so it costs nothing to those who only need a model."""
-    if name in ("Monitor", "Record"):
-        from .monitor import monitor
+# These load on first use, so they cost nothing to those who only need a regression.
+_LAZY = {
+    "Forecast": "forecasting.forecast",
+    "Forecaster": "forecasting.forecaster",
+    "Monitor": "monitor.monitor",
+    "Record": "monitor.records",
+}
 
-        return getattr(monitor, name)
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

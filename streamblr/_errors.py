@@ -21,6 +21,8 @@ class SpecError(UsageError):
 
 def flag_of(argument: str) -> str:
     singular = {"features": "feature", "categories": "category", "lags": "lag", "seasons": "season"}
+    if argument == "bounds":
+        return "--min and --max"
     return "--" + singular.get(argument, argument).replace("_", "-")
 
 

@@ -42,16 +42,16 @@ class Rows(NamedTuple):
 
 def read_features(X: Any, t: Any) -> Rows:
     names, x = as_matrix(X)
-    return Rows(names, x, None, None, None if t is None else as_times(_aligned(t, X, "t"), len(x)))
+    return Rows(names, x, None, None, None if t is None else as_times(aligned(t, X, "t"), len(x)))
 
 
 def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
     if missing not in ("raise", "skip"):
         raise ValueError(f"missing must be 'raise' or 'skip'; got {missing!r}")
     skips = missing == "skip"
-    targets, (names, x) = as_targets(_aligned(y, X, "y"), skips), as_matrix(X, skips)
-    weights = None if w is None else as_weights(_aligned(w, X, "w"), len(x), skips)
-    times = None if t is None else as_times(_aligned(t, X, "t"), len(x), skips)
+    targets, (names, x) = as_targets(aligned(y, X, "y"), skips), as_matrix(X, skips)
+    weights = None if w is None else as_weights(aligned(w, X, "w"), len(x), skips)
+    times = None if t is None else as_times(aligned(t, X, "t"), len(x), skips)
     for part in (weights, times) if skips else ():
         if part is not None and len(part) == len(targets):
             targets = np.where(np.isnan(part), np.nan, targets)
@@ -59,7 +59,7 @@ def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
     return Rows(names, x, targets, weights, times, skips)
 
 
-def _aligned(values: Any, X: Any, what: str) -> Any:
+def aligned(values: Any, X: Any, what: str) -> Any:
     """A pandas object in the order of a pandas frame's labels."""
     if not (is_pandas(X) and is_pandas(values) and hasattr(values, "loc")):
         return values

@@ -1,4 +1,4 @@
-"""Figures of a posterior or of its path (the `plot` extra). Each takes axes, and returns them.
+"""Figures of a posterior, its path or a forecast (the `plot` extra). Each returns its axes.
 
 `basis` turns a value of x into features: a transformer, which is given {"x": value}, or a
 function of the value. Without one, x is the model's only feature.
@@ -15,15 +15,19 @@ from numpy.typing import ArrayLike
 from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Name, Row, Seed
+from ._zones import zone_of
+from .forecasting.forecast import Forecast
+from .forecasting.times import shown_times
 from .posterior import Posterior
 from .predictive import Predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["band", "contours", "curves", "paths"]
+__all__ = ["band", "contours", "curves", "fan", "paths"]
 
 _BLUE, _ORANGE = "#2a78b5", "#e08a1e"
+_THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
 _MOST_PATHS = 10  # as many as there are colours
 
 
@@ -149,4 +153,36 @@ def paths(
         "row" if x is None else printable(getattr(x, "name", None) or ""), parse_math=False
     )
     ax.set_ylabel(f"coefficient, with its {level:.0%} interval")
+    return ax
+
+
+def fan(
+    forecast: Forecast,
+    history: tuple[ArrayLike, ArrayLike] | None = None,
+    levels: Sequence[float] = (0.5, 0.8, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """A forecast's mean and intervals, after its latest steps or the readings `history`, given
+    as (times, values). Times that have a zone are drawn on its clock."""
+    if not isinstance(forecast, Forecast):
+        raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
+    ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
+    form = forecast._form
+    times = shown_times(forecast._starts, form)
+    past, ahead = times[: -len(forecast)], times[-len(forecast) :]
+    if form.kind == "zoned":
+        ax.xaxis_date(zone_of(form.zone or 0.0))
+    ax.plot(*(history or (past, forecast._past)), ".-", color="black", label="reading", **_THIN)
+    for level in sorted(levels, reverse=True):
+        shade: dict[str, Any] = {
+            "color": _BLUE,
+            "alpha": 0.45 - 0.3 * level,
+            "label": f"{100 * level:g}%",
+        }
+        if len(forecast) > 1:
+            ax.fill_between(ahead, *forecast.interval(level), linewidth=0, **shade)
+        else:
+            ax.vlines(ahead, *forecast.interval(level), linewidth=8, **shade)
+    marker = "" if len(forecast) > 1 else "o"
+    ax.plot(ahead, forecast.mean, marker=marker, color=_BLUE, linewidth=1.8, label="forecast")
     return ax

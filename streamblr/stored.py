@@ -9,6 +9,7 @@ from .adaptive import AdaptiveRegression
 from .regression import BayesianLinearRegression
 from .state import archive
 from .state.archive import FilePath
+from .state.model import ModelState
 
 Model: TypeAlias = BayesianLinearRegression | AdaptiveRegression
 
@@ -21,11 +22,25 @@ class ModelsByKey(dict[Any, Any]):
         archive.write(path, ((key, model._state()) for key, model in self.items()))
 
 
+def is_part(state: ModelState) -> bool:
+    return state.kind not in Estimator._classes
+
+
+def _from_state(state: ModelState) -> Any:
+    if state.kind == "forecaster":
+        from .forecasting.forecaster import Forecaster
+
+        return Forecaster._from_state(state)
+    return Estimator._from_state(state)
+
+
 def load(path: FilePath) -> Any:
     """The model in a state file or, if it holds one per key, a `ModelsByKey`.
 
     A file that is damaged, or comes from a newer streamblr, raises `ValueError`.
     """
     with archive.reading(path) as contents:
-        models = {key: Estimator._from_state(state) for key, state in contents.models}
+        # A monitor's forecasters serve its regressions, and are opened with it.
+        own = (pair for pair in contents.models if not (contents.monitor and is_part(pair[1])))
+        models = {key: _from_state(state) for key, state in own}
     return models[None] if list(models) == [None] else ModelsByKey(models)

@@ -10,13 +10,13 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
-from river.base import MiniBatchRegressor, MiniBatchTransformer
+from river.base import Estimator, MiniBatchRegressor, MiniBatchTransformer
 from sklearn.base import BaseEstimator, RegressorMixin
 
 import streamblr
 
 PACKAGE = Path(streamblr.__file__).parent
-COMMON = {"_errors", "_text", "_types"}
+COMMON = {"_errors", "_text", "_types", "_amounts", "_zones"}
 MAY_IMPORT = {
     "_kernel": set(),
     "common": {"common"},
@@ -70,8 +70,11 @@ PUBLIC = {
         "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
+        "Forecast": "times mean quantile interval sample total chance_outside to_frame",
+        "Forecaster": "horizon every seasons tz bounds learn_one learn_many forecast forecast_dist"
+        " save",
         "ModelsByKey": "save",
-        "Monitor": "load models process save scores step",
+        "Monitor": "forecast load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",
         "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
         " interval log_evidence mean n names noise_variance precision predict_joint sample"
@@ -91,7 +94,7 @@ PUBLIC = {
         "Tuned": "alpha beta lower_bounds model predict_dist_one predict_one",
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
-    "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "paths"], ""),
+    "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "fan", "paths"], ""),
     "streamblr.sklearn": {"BayesianRegressor": "fit partial_fit posterior_ predict"},
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
 }
@@ -101,6 +104,7 @@ def own_members(thing):
     if not inspect.isclass(thing):
         return set()
     bases = MiniBatchRegressor, MiniBatchTransformer, dict, BaseEstimator, RegressorMixin
+    bases += (Estimator,)
     inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
     names = {*dir(thing), *inspect.get_annotations(thing)} - inherited
     return {name for name in names if not name.startswith("_") and not name.endswith("_request")}

@@ -40,6 +40,7 @@ def test_scripts_save_their_figures(script, tmp_path, monkeypatch):
     ("name", "summary"),
     [
         ((), "1,268 rows: 1,244 learned"),
+        (("tomorrow",), "total of 24 steps"),
         (("drift",), "after a shift"),
         (("cubic",), "after 10 rows"),
         (("line",), "after 20 rows"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from streamblr.cli.options import RunOptions
+from streamblr.cli.options import ForecastOptions, RunOptions
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -70,5 +70,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_flag_is_documented():
-    flags = {f"--{field.name.replace('_', '-')}" for field in dataclasses.fields(RunOptions)}
+    fields = dataclasses.fields(RunOptions) + dataclasses.fields(ForecastOptions)
+    flags = {f"--{field.name.replace('_', '-')}" for field in fields}
     assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))

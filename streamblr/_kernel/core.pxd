@@ -1,9 +1,10 @@
-# What other compiled modules may use: a model's `step`, and the spread of its forecast.
+# What other compiled modules may use: a model's `step`, the spread of its forecast, and the engine
+# with its way of storing fields.
 
 cimport cython
 from cpython.pythread cimport PyThread_type_lock
 
-from .engine cimport Forecast, Model
+from .engine cimport Engine, Forecast, Layout, Model
 
 
 cdef struct Lock:
@@ -42,6 +43,10 @@ cdef class Core:
                   Forecast *out) except -1
     cdef double rows_learned(self) noexcept
 
+
+cdef const Engine *current_engine() noexcept
+cdef size_t transfer(Layout *layout, double *stored, bint loading) noexcept
+cdef dict stored_sizes(Layout *layout)
 
 cdef double deviation(const Forecast *forecast) noexcept
 cdef double reach(const Forecast *forecast, double tails) noexcept

@@ -48,8 +48,9 @@ typedef struct {
 } Member;
 
 /* A piece of learned state. Each is ordered so that a new column only appends to it.
- * A tiled field is a triangle laid out as in factor.h, and count is its side. A field with
- * members holds structs of `stride` doubles, and each member is stored as an array of its own. */
+ * A tiled field is that many triangles laid out as in factor.h, and count is their side. A field
+ * with members holds structs of `stride` doubles, and each member is stored as an array of its own.
+ */
 typedef struct {
     const char *name;
     size_t offset, count;
@@ -122,6 +123,7 @@ typedef struct {
     /* A summary. Its facts are the rows, then for an exact model df and a deviation over its
      * scale, or for the adaptive one its memory, noise and the level's gain. */
     int (*describe)(Model *, double *out, double *workspace);
+    const struct ForecasterEngine *forecaster; /* in series.h */
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

@@ -52,6 +52,8 @@ cdef extern from "engine.h" nogil:
         double *workspace
         Py_ssize_t failed_row
 
+    struct ForecasterEngine
+
     ctypedef struct Engine:
         const char *name
         int find_kind(const char *name)
@@ -70,8 +72,37 @@ cdef extern from "engine.h" nogil:
         Status run(Model *, Batch *) nogil
         bint fold(Model *, double y, double w)
         bint describe(Model *, double *out, double *workspace)
+        const ForecasterEngine *forecaster
 
     const Engine *available_engine(int rank)
+
+
+cdef extern from "series.h" nogil:
+    enum:
+        KNOTS, PATHS
+    const double KNOT_REACH
+
+    ctypedef struct Forecaster:
+        Py_ssize_t horizon, features, recent
+        double periods[2]
+
+    ctypedef struct Reading:
+        double step, clock, y
+        const double *x
+
+    ctypedef struct Progress:
+        double step, steps, adjacent, readings, late
+
+    struct ForecasterEngine:
+        void lay_out(Forecaster *, Layout *)
+        void start(Forecaster *)
+        bint sound(const Forecaster *)
+        void read(Forecaster *, const Reading *)
+        Progress progress(const Forecaster *)
+        void forecast(Forecaster *, ptrdiff_t first, ptrdiff_t count, const double *clocks,
+                      const double *x, double *quantiles)
+        ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
+        void past(const Forecaster *, double *means)
 
 
 cdef extern from "tuning.h":

@@ -1,4 +1,4 @@
-/* Every constant that shapes a result, with its reason.
+/* Every constant that shapes a regression's result, with its reason.
  *
  * All but one have no units: they count rows, or are relative to the stream's own running scales.
  * A rate is the share of a running mean that one row replaces. The adaptive model's values were

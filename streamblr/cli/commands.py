@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from .. import __version__
-from .options import RunOptions
+from .options import ForecastOptions, RunOptions
 from .report import say
 
 app = App(
@@ -20,7 +20,7 @@ app = App(
 
 @app.command(sort_key=1)
 def demo(
-    name: Literal["water", "drift", "cubic", "line", "sine"] = "water",
+    name: Literal["water", "tomorrow", "drift", "cubic", "line", "sine"] = "water",
     /,
     *,
     speed: float | None = None,
@@ -30,7 +30,8 @@ def demo(
     Parameters
     ----------
     name
-        water replays a real flow meter. drift meets a spike, a shift and a stuck sensor.
+        water replays a real flow meter, and tomorrow forecasts a building's next day.
+        drift meets a spike, a shift and a stuck sensor.
         cubic, line and sine show a posterior point by point.
     speed
         Rows a second.
@@ -59,6 +60,27 @@ def run(
 
 
 @app.command(sort_key=3)
+def forecast(
+    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    options: ForecastOptions | None = None,
+) -> None:
+    """Forecast the horizon after a file's last row, or from a saved state.
+
+    On a terminal it draws a fan chart with the total. Piped, it writes a line for each step.
+
+    Parameters
+    ----------
+    source
+        A file of rows, - for stdin, or a state from run --horizon --state.
+    """
+    from .forecasting import forecast_source
+
+    forecast_source(source, options or ForecastOptions())
+
+
+@app.command(sort_key=4)
 def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
     """Show the models, scores and position in a state file.
 
@@ -74,7 +96,7 @@ def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = F
     show(state, json)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
     """Draw a run's readings, forecasts and anomalies.
 
@@ -99,7 +121,7 @@ def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
         say(f"{left_out:,} more keys are not drawn; choose one with --key")
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def merge(*states: Path, output: Path) -> None:
     """Combine exact models into the one that a single pass over all their rows would give.
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from rich.console import Console
@@ -12,9 +15,12 @@ from rich.console import Console
 from .._errors import UsageError
 from ..adaptive import AdaptiveRegression
 from ..bases import GaussianRBF, Polynomial
+from ..monitor.monitor import Monitor
 from ..pipeline.controls import Controls
 from ..prior import Prior
 from ..regression import BayesianLinearRegression
+from ..sinks.encoding import csv_lines
+from ..tui.fan import total_text
 from ..tui.scenes import Contest, Lesson, Scene
 from ..tui.terminal import full_screen
 from .options import RunOptions
@@ -91,16 +97,46 @@ _SCENES: dict[str, tuple[Callable[[], Scene], float]] = {
 def _water(speed: float | None) -> None:
     from river.datasets import WaterFlow
 
-    options = RunOptions(target="Water flow [l/s]", time=["Time"], lag=[1, 2, 24], speed=speed)
+    options = RunOptions(
+        target="Water flow [l/s]", time=["Time"], lag=["1", "2", "24"], speed=speed
+    )
     run_feed(str(WaterFlow().path), options, print, records=False)
+
+
+def _replay(
+    rows: Iterable[tuple[str, float]], options: RunOptions, then: Callable[[Path], None]
+) -> None:
+    """Made-up readings through `run`. `then` gets the state that it leaves."""
+    with TemporaryDirectory() as folder:
+        source, state = Path(folder, "simulated.csv"), Path(folder, "state")
+        source.write_bytes(csv_lines([("time", options.target), *rows]))
+        run_feed(str(source), replace(options, state=state), print, records=False)
+        then(state)
+
+
+def _tomorrow(speed: float | None) -> None:
+    """Six weeks of an office: busy on working days, under a slowly changing weather."""
+    rng, hours = np.random.default_rng(0), np.arange(6 * 168 - 80)
+    busy = np.exp(-(((hours % 24 - 13) / 5) ** 4)) * np.where(hours % 168 < 120, 1, 0.15)
+    weather = np.convolve(rng.normal(size=len(hours) + 71), np.hanning(72) / 5, "valid")
+    load = 20 + 3 * weather + busy * (60 + 6 * weather) + rng.normal(0, 1.5, len(hours))
+    times = (np.datetime64("2026-03-02T00:00") + 60 * hours).astype(str)
+    options = RunOptions(
+        target="load (kW)", time=["time"], lag=["1", "2", "1d"], horizon="24h", min=0, speed=speed
+    )
+
+    def report(state: Path) -> None:
+        print(total_text(Monitor.load(state).forecast(), options.level))
+
+    _replay(zip(times.tolist(), load.round(1).tolist(), strict=True), options, report)
 
 
 def play(name: str, speed: float | None) -> None:
     if speed is not None and not 0 < speed < np.inf:
         raise UsageError(f"--speed must be a positive number of rows a second; got {speed}")
     on_screen = sys.stdout.isatty()
-    if name == "water":
-        _water(speed or (40 if on_screen else None))
+    if replay := {"water": _water, "tomorrow": _tomorrow}.get(name):
+        replay(speed or (40 if on_screen else None))
         return
     make, pace = _SCENES[name]
     scene, controls = make(), Controls(speed or pace)

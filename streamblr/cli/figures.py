@@ -1,8 +1,10 @@
-"""A figure of a run's records."""
+"""Figures of a run's records, and of forecasts."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,10 @@ import numpy as np
 
 from .._errors import require
 from .._text import printable
+from ..forecasting.forecast import Forecast
 from ..monitor.records import Record
+from ..plot import fan
+from ..tui.fan import INNER_LEVEL, total_text
 
 _MOST_PANELS = 6
 
@@ -47,29 +52,45 @@ def _panel(ax: Any, records: list[Record]) -> None:
     marked = np.clip(y[alarm], low - margin, high + margin)
     ax.plot(x[alarm], marked, "x", color="#d62728", label="anomaly", clip_on=False)
     ax.set_xlabel(label)
-    ax.margins(x=0.01)
-    ax.spines[["top", "right"]].set_visible(False)
 
 
-def save_figure(records: list[Record], path: Path) -> int:
+def _save_panels(
+    drawings: dict[str | None, Callable[[Any], object]], path: Path, height: float
+) -> int:
     """One panel for each of the first keys. Returns how many keys were left out."""
     matplotlib = require("matplotlib", "plot")
     from matplotlib.figure import Figure
 
+    keys = list(drawings)[:_MOST_PANELS]
+    with matplotlib.rc_context({"date.converter": "concise", "text.parse_math": False}):
+        figure = Figure(figsize=(11, 1.8 + height * len(keys)), layout="constrained")
+        for key, ax in zip(keys, figure.subplots(len(keys), squeeze=False)[:, 0], strict=True):
+            drawings[key](ax)
+            ax.margins(x=0.01)
+            ax.spines[["top", "right"]].set_visible(False)
+            if key is not None:
+                ax.set_title(printable(key), loc="left", fontsize=10)
+        handles = figure.axes[0].get_legend_handles_labels()
+        figure.legend(*handles, loc="outside upper right", ncols=5, frameon=False)
+        figure.savefig(path, dpi=130)
+    return len(drawings) - len(keys)
+
+
+def save_figure(records: list[Record], path: Path) -> int:
+    require("matplotlib", "plot")
     by_key: dict[str | None, list[Record]] = {}
     for record in records:
         if record.mean is not None:
             by_key.setdefault(record.key, []).append(record)
     if not by_key:
         raise ValueError("there is no forecast to draw")
-    keys = list(by_key)[:_MOST_PANELS]
-    with matplotlib.rc_context({"date.converter": "concise", "text.parse_math": False}):
-        figure = Figure(figsize=(11, 1.8 + 2.2 * len(keys)), layout="constrained")
-        for key, ax in zip(keys, figure.subplots(len(keys), squeeze=False)[:, 0], strict=True):
-            _panel(ax, by_key[key])
-            if key is not None:
-                ax.set_title(printable(key), loc="left", fontsize=10)
-        handles = figure.axes[0].get_legend_handles_labels()
-        figure.legend(*handles, loc="outside upper right", ncols=4, frameon=False)
-        figure.savefig(path, dpi=130)
-    return len(by_key) - len(keys)
+    return _save_panels({k: partial(_panel, records=own) for k, own in by_key.items()}, path, 2.2)
+
+
+def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, path: Path) -> int:
+    def draw(forecast: Forecast, ax: Any) -> None:
+        fan(forecast, levels=sorted({min(INNER_LEVEL, level), level}), ax=ax)
+        ax.set_ylabel(printable(target))
+        ax.set_title(total_text(forecast, level), loc="right", fontsize=10)
+
+    return _save_panels({key: partial(draw, own) for key, own in forecasts.items()}, path, 2.4)

@@ -1,18 +1,15 @@
-"""The flags of `streamblr run`."""
+"""The flags of `streamblr run` and `streamblr forecast`."""
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from .._errors import UsageError, flag_of
-
-if TYPE_CHECKING:
-    from ..monitor.spec import Spec
 
 
 def _group(title: str) -> Parameter:
@@ -21,19 +18,19 @@ def _group(title: str) -> Parameter:
 
 
 _COLUMNS, _INPUT, _OUTPUT = _group("Columns"), _group("Input"), _group("Output and state")
+_AHEAD = _group("Horizon")
 _MODEL = _group("Model (all but --model choose the exact model)")
 
 
-@Parameter(name="*")
 @dataclass(kw_only=True)
-class RunOptions:
-    target: Annotated[str, _COLUMNS]
+class RowOptions:
+    """What both commands need to know of rows."""
+
+    target: Annotated[str | None, _COLUMNS] = None
     """The column to forecast."""
     feature: Annotated[list[str], _COLUMNS] = field(default_factory=list)
-    """A column to forecast from; text is a category. With no --feature or --lag, every other
-    numeric column."""
-    lag: Annotated[list[int], _COLUMNS] = field(default_factory=list)
-    """Use the target this many rows earlier."""
+    """A column to forecast from; text is a category. By default every other numeric column, unless
+    run has a --lag or forecast has no --future."""
     category: Annotated[list[str], _COLUMNS] = field(default_factory=list)
     """A feature whose numbers are labels."""
     time: Annotated[list[str], _COLUMNS] = field(default_factory=list)
@@ -45,6 +42,17 @@ class RunOptions:
     """A cycle to model, such as 1d or 1w."""
     key: Annotated[list[str], _COLUMNS] = field(default_factory=list)
     """Keep one model for each value of this column. With MQTT it can be "topic"."""
+    tz: Annotated[str | None, _COLUMNS] = None
+    """The zone whose clock the seasons follow, and of times that have none: Europe/Paris."""
+    min: Annotated[float | None, _COLUMNS] = None
+    """The target's least possible value, which no forecast or interval goes below."""
+    max: Annotated[float | None, _COLUMNS] = None
+    """Its greatest possible value."""
+
+    horizon: Annotated[str | None, _AHEAD] = None
+    """How far ahead to forecast: a time such as 24h, or a count of steps."""
+    every: Annotated[str | None, _AHEAD] = None
+    """The step, such as 1h. Readings within one are averaged. By default, the rows' own pace."""
 
     missing: Annotated[list[str], _INPUT] = field(default_factory=list)
     """A word or number that stands for no reading, such as -200."""
@@ -52,8 +60,6 @@ class RunOptions:
     """Join values that arrive apart if they are no older than this, such as 5m."""
     dedupe: Annotated[str | None, _INPUT] = None
     """Skip a reading that repeats within this time, such as 1s."""
-    follow: Annotated[bool, _INPUT] = False
-    """Keep reading as the file grows, through rotation."""
     columns: Annotated[str | None, _INPUT] = None
     """Names for input with no header, such as time,temp,humidity."""
     format: Annotated[Literal["csv", "json", "influx", "pairs"] | None, _INPUT] = None
@@ -66,8 +72,6 @@ class RunOptions:
     """The text's encoding, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
     tag: Annotated[str | None, _INPUT] = None
     """The field that names the items of a JSON list, if it is not recognised."""
-    baud: Annotated[int, _INPUT] = 9600
-    """A serial port's speed (default 9600)."""
     max_keys: Annotated[int, _INPUT] = 20_000
     """The most keys to accept (default 20000)."""
     max_categories: Annotated[int, _INPUT] = 100
@@ -75,10 +79,63 @@ class RunOptions:
     max_memory: Annotated[str, _INPUT] = "1GB"
     """The most memory for all keys' models together (default 1GB)."""
 
-    output: Annotated[Path | None, _OUTPUT] = None
-    """Write the records here: CSV for a .csv name, otherwise JSON Lines."""
     level: Annotated[float, _OUTPUT] = 0.95
     """The interval's probability (default 0.95)."""
+
+    def bounds(self) -> tuple[float | None, float | None] | None:
+        return None if self.min is None and self.max is None else (self.min, self.max)
+
+    def arguments(self) -> dict[str, Any]:
+        """A spec's arguments, each from the flag of that name."""
+        from ..monitor.spec import Spec
+
+        flags = {name: flag_of(name)[2:].replace("-", "_") for name in Spec.__struct_fields__}
+        arguments = {name: getattr(self, flag, None) for name, flag in flags.items()}
+        return arguments | {"features": self.feature or None, "bounds": self.bounds()}
+
+    def check(self) -> None:
+        try:
+            b"a".decode(self.encoding or "utf-8", "ignore")
+        except LookupError:
+            raise UsageError(
+                f"--encoding {self.encoding} is unknown; try utf-8 or cp1252"
+            ) from None
+        if self.delimiter is not None and (len(self.separator or "") != 1 or self.delimiter == '"'):
+            raise UsageError(f"--delimiter is one character, tab or space; got {self.delimiter!r}")
+
+    @property
+    def separator(self) -> str | None:
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class ForecastOptions(RowOptions):
+    future: Annotated[Path | None, _AHEAD] = None
+    """A file of the features to come, with their times or with a row for each step."""
+    only: Annotated[str | None, _OUTPUT] = None
+    """Forecast only this key. For a state, --key does the same."""
+    output: Annotated[Path | None, _OUTPUT] = None
+    """Write the forecast here: a figure for .png, .svg or .pdf, CSV for .csv, or JSON Lines."""
+
+    def as_run(self) -> "RunOptions":
+        return RunOptions(**{own.name: getattr(self, own.name) for own in fields(RowOptions)})
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions(RowOptions):
+    target: Annotated[str, _COLUMNS] = field()
+    """The column to forecast."""
+    lag: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """Use the target this many rows earlier, or this long before, such as 1d."""
+    follow: Annotated[bool, _INPUT] = False
+    """Keep reading as the file grows, through rotation."""
+    baud: Annotated[int, _INPUT] = 9600
+    """A serial port's speed (default 9600)."""
+
+    output: Annotated[Path | None, _OUTPUT] = None
+    """Write the records here: CSV for a .csv name, otherwise JSON Lines."""
     alarm_rate: Annotated[float, _OUTPUT] = 0.001
     """The share of ordinary rows that may be flagged as anomalies (default 0.001)."""
     state: Annotated[Path | None, _OUTPUT] = None
@@ -112,14 +169,6 @@ class RunOptions:
     robust: Annotated[bool, _MODEL] = False
     """Ignore spikes."""
 
-    def spec(self) -> "Spec":
-        """Each of its arguments comes from the flag of that name."""
-        from ..monitor.spec import Spec, make_spec
-
-        names = {name: flag_of(name)[2:].replace("-", "_") for name in Spec.__struct_fields__}
-        arguments = {name: getattr(self, option) for name, option in names.items()}
-        return make_spec(**arguments | {"features": self.feature or None})
-
     def check(self) -> None:
         """The flags that are no part of the spec."""
         for flag, value, high, wanted in [
@@ -129,21 +178,10 @@ class RunOptions:
         ]:
             if value is not None and not 0 < value < high:
                 raise UsageError(f"{flag} must {wanted}; got {value}")
-        try:
-            b"a".decode(self.encoding or "utf-8", "ignore")
-        except LookupError:
-            raise UsageError(
-                f"--encoding {self.encoding} is unknown; try utf-8 or cp1252"
-            ) from None
-        if self.delimiter is not None and (len(self.separator or "") != 1 or self.delimiter == '"'):
-            raise UsageError(f"--delimiter is one character, tab or space; got {self.delimiter!r}")
+        super().check()
         if self.model == "adaptive" and (params := self.exact_params()):
             flag = min(params).replace("intercept", "no-intercept").replace("_", "-")
             raise UsageError(f"--{flag} is an option of --model exact; the adaptive model has none")
-
-    @property
-    def separator(self) -> str | None:
-        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
 
     def _drift(self) -> float | dict[str, float] | None:
         pairs = [text.rpartition("=") for text in self.drift]

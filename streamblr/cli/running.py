@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from .._errors import UsageError
 from ..monitor.records import Record
+from ..monitor.spec import make_spec
 from ..pipeline.controls import Controls
 from ..pipeline.pipeline import Pipeline
 from ..sinks.base import Sink
@@ -48,15 +49,20 @@ def stopping_on_signals(controls: Controls) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def check_source(source: str, command: str) -> Path | None:
+    """Its path, if it has one."""
+    if source.startswith("-") and source != "-":
+        raise UsageError(f"{source} is not a flag of 'streamblr {command}'; see --help")
+    return None if source == "-" or "://" in source else Path(source)
+
+
 def run_feed(
     source: str, options: RunOptions, report: Callable[[str], None], records: bool = True
 ) -> None:
     """`report` gets the closing summary."""
-    spec = options.spec()
+    spec = make_spec(**options.arguments())
     options.check()
-    if source.startswith("-") and source != "-":
-        raise UsageError(f"{source} is not a flag of 'streamblr run'; see --help")
-    file = None if source == "-" or "://" in source else Path(source)
+    file = check_source(source, "run")
     refuse_overwriting({"SOURCE": file, "--output": options.output, "--state": options.state})
     controls = Controls(options.speed)
     with ExitStack() as stack:
@@ -75,7 +81,7 @@ def run_feed(
             for message in screen.held_back:
                 say(message)
     if not pipeline.reader_left:
-        _conclude(pipeline, report)
+        conclude(pipeline, report)
 
 
 class _Screen(Sink):
@@ -113,7 +119,7 @@ class _Screen(Sink):
             self._give_way()
 
 
-def _conclude(pipeline: Pipeline, report: Callable[[str], None]) -> None:
+def conclude(pipeline: Pipeline, report: Callable[[str], None]) -> None:
     watch = pipeline.watches[0]
     if watch.core.scores.rows:
         for line in summary(watch.core.scores, watch.core.spec.level):

@@ -21,7 +21,7 @@ from ..regression import BayesianLinearRegression
 from ..sinks.opening import SinkSpec, open_sinks
 from ..sources.base import Notify
 from ..sources.opening import SourceSpec, open_source
-from .options import RunOptions
+from .options import RowOptions, RunOptions
 
 
 def refuse_overwriting(paths: dict[str, Path | None]) -> None:
@@ -42,22 +42,28 @@ def build_pipeline(
     position, dated = core.run or {}, bool(spec.time)
     if name.startswith(("mqtt://", "mqtts://")) and not spec.key and {"+", "#"} & set(name):
         notify("all topics feed one model; --key topic keeps one for each device")
-    sink_spec = SinkSpec(options.output, writes and not options.output, dated, saved is not None)
+    sink_spec = SinkSpec(
+        options.output, writes and not options.output, dated, saved is not None, spec.record_type()
+    )
     sinks = open_sinks(sink_spec, state, position, lambda: controls.stopped, notify)
     source_spec = SourceSpec(name, options.follow, options.baud, options.encoding, dated)
     source = open_source(source_spec, state, position, notify)
+    watch = Watch(core, sinks, state)
+    return Pipeline(source, hints_of(spec, options), [watch], controls, options.save_every, notify)
+
+
+def hints_of(spec: Spec, options: RowOptions) -> Hints:
     columns = [name.strip() for name in options.columns.split(",")] if options.columns else []
     by_topic = "topic" in map(normal, spec.key)
-    hints = Hints(spec.target, options.format, columns, options.separator, options.tag, by_topic)
-    return Pipeline(
-        source, hints, [Watch(core, sinks, state)], controls, options.save_every, notify
-    )
+    return Hints(spec.target, options.format, columns, options.separator, options.tag, by_topic)
 
 
 def _monitor(saved: stored.Saved | None, spec: Spec, options: RunOptions) -> MonitorCore:
     params = options.exact_params()
     kind = options.model or ("exact" if params else None)
     former = saved.template() if saved else None
+    if saved and saved.parts and not saved.monitor:
+        raise UsageError(f"{saved.name} holds a Forecaster, which only 'streamblr forecast' opens")
     if saved and former is not None:
         try:
             return stored.restore(*_under_flags(saved, former, kind, params), spec)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from .._errors import UsageError, flag_of
 from .._text import printable
 from .._types import Name
 from ..adaptive import AdaptiveRegression
+from ..forecasting.settings import FORECASTER, Settings
 from ..formats.labels import key_text
 from ..monitor import stored
 from ..monitor.merge import merge
@@ -23,7 +25,8 @@ from ..monitor.spec import COLUMN_ARGUMENTS
 from ..state import archive
 from ..state.files import holding
 from ..stored import Model
-from ..tui.dashboard import coefficient_table, number
+from ..tui.dashboard import coefficient_table
+from ..tui.text import number
 from .report import say, summary
 
 _MOST_MODELS = 20
@@ -61,6 +64,12 @@ def show(path: Path, as_json: bool) -> None:
         position = {"line": run["files"][-1]["lines"]} if run.get("files") else {}
         session = run.get("mqtt", {})
         position |= {name: session[name] for name in ("address", "client_id") if name in session}
+    forecasters = [
+        {"key": key_text(key), **{name: state.params[name] for name in (*Settings._fields, "rows")}}
+        for key, state in saved.parts
+        if state.kind == FORECASTER
+    ]
+    is_bare = bool(forecasters and not models)
     if as_json:
         report = {
             "version": saved.version,
@@ -68,11 +77,13 @@ def show(path: Path, as_json: bool) -> None:
             "position": position,
             "scores": scores if "scores" in monitor else None,
             "models": [_describe(key, model) for key, model in models.items()],
-        }
+        } | ({"forecasters": forecasters} if forecasters else {})
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
         return
     console = Console(highlight=False)
-    lines = [f"{path}: {len(models):,} model{'s' * (len(models) != 1)}"]
+    lines = [f"{path}: {len(models):,} model{'s' * (len(models) != 1)}"] * (not is_bare)
+    for horizon, count in Counter(own["horizon"] for own in forecasters).items():
+        lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
     lines += [" ".join(f"{flag} {value}" for flag in flags for value in flags[flag])] * bool(flags)
     lines += [f"input: {name} {value}" for name, value in position.items()]
     lines += summary(scores, level) if scores.rows else []

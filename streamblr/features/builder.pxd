@@ -1,6 +1,17 @@
 cimport cython
 
 
+cdef struct Timed:
+    double time, offset, target
+
+
+@cython.final
+cdef class TimedTargets:
+    cdef Timed *items
+    cdef Py_ssize_t capacity, first, end
+    cdef double span
+
+
 @cython.final
 cdef class History:
     # The latest targets, in a ring that grows to `depth`. NaN is a row that had none.
@@ -9,6 +20,7 @@ cdef class History:
     # Rows with no target since then, and the first of them by identity: its place and time.
     cdef Py_ssize_t gaps
     cdef dict asked
+    cdef TimedTargets timed  # None without lags in time
     cdef dict held  # by feature: its value and time
     cdef tuple waiting  # a held target that no row has used yet, and its time
     cdef tuple previous  # the last reading and its time, to tell a duplicate
@@ -19,8 +31,9 @@ cdef class History:
 @cython.final
 cdef class FeatureBuilder:
     cdef object spec, readings
-    cdef list features, derived, numeric_names, labels, spellings, lags, waves
+    cdef list features, derived, numeric_names, labels, spellings, lags, time_lags, waves
     cdef const double[:, ::1] cells
+    cdef const double[::1] offsets  # of each row's local clock; None without a zone
     cdef bint has_labels
     cdef double hold, dedupe
     cdef Py_ssize_t max_categories
@@ -28,7 +41,7 @@ cdef class FeatureBuilder:
     # The row that `build` made.
     cdef list names
     cdef double *values
-    cdef double y, seconds
+    cdef double y, seconds, offset
     cdef bint over_limit  # its problem is one that more rows will only run into again
     cdef list new_categories
     # What `commit` makes of it.

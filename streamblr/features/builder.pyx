@@ -5,7 +5,8 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
-from libc.math cimport M_PI, NAN, cos, fabs, fmod, isnan, sin
+from libc.math cimport M_PI, NAN, cos, fabs, floor, fmod, isnan, sin
+from libc.string cimport memmove
 
 from ..formats import readings as layout
 from ..formats.block import Problem
@@ -18,6 +19,7 @@ cdef enum:
     MOST_ASKED = 1000  # rows ahead whose forecasts can be asked for, and which can then be sent
     MOST_SPELLINGS = 10000
 
+include "timed.pxi"
 include "history.pxi"
 
 
@@ -26,7 +28,8 @@ cdef class FeatureBuilder:
     def __cinit__(self, spec, features):
         self.spec, self.features, self.derived = spec, list(features), spec.derived_names()
         self.numeric_names = self.features + self.derived
-        self.lags, self.waves = list(spec.lags), spec.waves()
+        self.lags, self.time_lags = list(spec.lags), list(spec.time_lags)
+        self.waves = spec.waves()
         self.hold, self.dedupe = spec.hold or NAN, spec.dedupe or NAN
         self.max_categories = spec.max_categories
         self.spellings = [{} for _ in self.features]
@@ -39,7 +42,7 @@ cdef class FeatureBuilder:
 
     cdef int use(self, readings) except -1:
         self.readings, self.cells, self.labels = readings, readings.values, readings.labels
-        self.units = readings.units
+        self.units, self.offsets = readings.units, readings.offsets
         if self.cells.shape[0] != FIRST + len(self.features):
             raise ValueError("the readings have other features")
         self.has_labels = self.labels.count(None) < len(self.labels)
@@ -51,6 +54,7 @@ cdef class FeatureBuilder:
         cdef Py_ssize_t k, count = len(self.features)
         self.y = self.own_target = self.cells[TARGET, row]
         self.seconds = self.cells[SECONDS, row]
+        self.offset = 0 if self.offsets is None else self.offsets[row]
         self.over_limit = self.is_duplicate = False
         self.new_categories = self.previous = self.held = None
         for k in range(count):
@@ -74,7 +78,7 @@ cdef class FeatureBuilder:
         problem = add_lags(self, history, self.values + count)
         if problem is not None:
             return problem
-        add_waves(self, self.values + count + len(self.lags))
+        add_waves(self, self.values + count + len(self.lags) + len(self.time_lags))
         self.names = self.numeric_names
         return None if texts is None else add_categories(self, history, texts)
 
@@ -86,6 +90,8 @@ cdef class FeatureBuilder:
             history.previous = self.previous
         if self.takes_place and history.depth:
             take_place(history, self.own_target, self.gaps, self.identity)
+        if history.timed is not None and not isnan(self.own_target + self.seconds):
+            keep_timed(history.timed, Timed(self.seconds, self.offset, self.own_target))
         if self.held is not None:
             history.held.update(self.held)
             if used:
@@ -176,6 +182,11 @@ cdef inline object add_lags(FeatureBuilder self, History history, double *values
         values[k] = target_before(history, back)
         if isnan(values[k]):
             return Problem(f"lag {self.lags[k]} is missing")
+    values += len(self.lags)
+    for k in range(len(self.time_lags)):
+        values[k] = target_earlier(history.timed, self.seconds, self.offset, self.time_lags[k])
+        if isnan(values[k]):
+            return Problem(f"lag {self.spec.shown_time_lags()[k]} is missing")
     return None
 
 
@@ -187,7 +198,7 @@ cdef inline double snapped(double wave) noexcept:
 cdef inline int add_waves(FeatureBuilder self, double *values) except -1:
     cdef double period, harmonic, phase, angle
     for period, harmonic in self.waves:
-        phase = fmod(self.seconds, period)
+        phase = fmod(self.seconds + self.offset, period)
         angle = 2 * M_PI * harmonic * ((phase + period if phase < 0 else phase) / period)
         values[0], values[1] = snapped(sin(angle)), snapped(cos(angle))
         values += 2

@@ -4,7 +4,9 @@
 cdef class History:
     def __cinit__(self, spec):
         # One more than the longest lag, for a held target.
-        self.depth = max(spec.lags, default=-1) + 1
+        self.depth = max(spec.lags, default=int(spec.counts_gaps) - 1) + 1
+        if spec.time_lags:  # with room for a tolerance, and for a change of the clock
+            self.timed = TimedTargets(max(spec.time_lags) * 1.5)
         self.asked, self.held, self.categories, self.units = {}, {}, {}, {}
 
     def __dealloc__(self):
@@ -15,6 +17,7 @@ cdef class History:
         targets = [target_before(self, back) for back in reversed(range(self.count))]
         parts = {
             "targets": [None if isnan(target) else target for target in targets],
+            "timed": self.timed and self.timed.dump(),
             "gaps": self.gaps,
             "asked": dict(self.asked),
             "held": dict(self.held),
@@ -28,6 +31,8 @@ cdef class History:
     def load(self, dict saved):
         for target in saved.get("targets", ()) if self.depth else ():
             push(self, NAN if target is None else target)
+        for time, offset, target in saved.get("timed", ()) if self.timed is not None else ():
+            keep_timed(self.timed, Timed(time, offset, target))
         self.gaps = max(saved.get("gaps", 0), 0)
         for name, (place, then) in saved.get("asked", {}).items():
             self.asked[name] = max(place, 0), then

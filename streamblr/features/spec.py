@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._amounts import shown_duration
 from ..formats.labels import category_identity
 
 HARMONICS = 1, 2, 3
@@ -19,13 +20,18 @@ class FeatureSpec(NamedTuple):
     dedupe: float | None = None
     dedupe_by_features: bool = False
     max_categories: int = 100
+    time_lags: Sequence[float] = ()  # in seconds
+    counts_gaps: bool = False  # rows with no target matter even without lags
 
     def waves(self) -> list[tuple[float, int]]:
         """The period and harmonic of each pair of a sine and a cosine."""
         return [(period, harmonic) for period in self.seasons for harmonic in HARMONICS]
 
+    def shown_time_lags(self) -> list[str]:
+        return list(map(shown_duration, self.time_lags))
+
     def derived_names(self) -> list[str]:
-        lags = [f"{self.target}_lag{lag}" for lag in self.lags]
+        lags = [f"{self.target}_lag{lag}" for lag in (*self.lags, *self.shown_time_lags())]
         waves = [(_period(period), k) for period, k in self.waves()]
         return lags + [f"{wave}({period}/{k})" for period, k in waves for wave in ("sin", "cos")]
 

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._types import Array
+from .._zones import ZoneName, offsets_at, shown_offset
 from ._cells import convert_each, read_named_numbers, read_numbers
 from .block import ABSENT, Block, Messages, Problem
 from .frames import TimeColumn, as_list
@@ -38,6 +39,7 @@ class Readings:
         "aside",
         "keys",
         "labels",
+        "offsets",
         "problems",
         "size",
         "times",
@@ -51,10 +53,17 @@ class Readings:
         self.labels: list[list[str | None] | None] = [None] * features  # where it has categories
         self.keys: list[str | None] | None = None
         self.times: list[Any] | None = None  # as records show them
+        self.offsets: Array | None = None  # of a zone's clock from each row's seconds
         self.arrived: range | set[int] = range(0)  # rows whose time is that of their arrival
         self.problems = dict(block.problems)
         self.units: dict[int, list[tuple[str, str]]] = {}  # by row: columns and their units
         self.aside: set[int] = set()  # messages about something else, and no row of the target's
+
+    def use_zone(self, zone: ZoneName) -> None:
+        """A time with no zone is on that clock already."""
+        if self.times:
+            zoned = [type(t) is str and shown_offset(t) is not None for t in self.times]
+            self.offsets = offsets_at(self.values[SECONDS], zone) * zoned
 
     def time_is_unsure(self, row: int) -> bool:
         return self._block.backlog and row in self.arrived

@@ -5,10 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features.builder import FeatureBuilder, History
+from ..forecasting.series import SeriesForecaster
 from ..formats.block import Problem
 from ..formats.readings import Readings
 from .fleet import Fleet
+from .horizon import Horizon
 from .records import Record, Scores
+from .spec import Spec
 
 NUMBER_FIELDS: tuple[str, ...]
 STATUSES: tuple[str, ...]
@@ -24,8 +27,10 @@ class Series:
     text: str | None
     model: Any
     history: History
+    forecaster: SeriesForecaster | None
     counts: dict[str, float]
     reserved: int
+    resident: int
     last_seen: float
     def __init__(self, key: str | None, text: str | None, model: Any, history: History) -> None: ...
 
@@ -36,10 +41,14 @@ class Results:
     outcomes: NDArray[np.uint8]
     times: list[Any] | None
     keys: list[str | None] | None
+    ahead: list[tuple[str | float, float, float, float] | None] | None
     problems: dict[int, Problem]
     refusal: Problem | None
     last_target: int
     def records(self) -> list[Record]: ...
+
+class Rules:
+    def __init__(self, spec: Spec, horizon: Horizon | None) -> None: ...
 
 def run(
     readings: Readings,
@@ -47,8 +56,7 @@ def run(
     fleet: Fleet,
     scores: Scores,
     first_row: int,
-    level: float,
-    alarm_rate: float,
+    rules: Rules,
     stop_at_limit: bool,
     now: float,
 ) -> Results: ...

@@ -9,9 +9,9 @@ from ..features.builder cimport FeatureBuilder, History
 
 import numpy as np
 
+from .._amounts import open_ended
 from ..formats import readings as layout
 from ..formats.block import Problem
-from .records import Record
 
 cdef Py_ssize_t TARGET = layout.TARGET
 
@@ -43,8 +43,10 @@ cdef class Series:
     cdef public object text  # as rows spell it; None if it was stored before parts were told apart
     cdef public Core model  # None while it is parked
     cdef public History history
+    cdef public object forecaster  # None without a horizon
     cdef public Counts counts
-    cdef public long long reserved  # bytes of memory
+    cdef public long long reserved  # bytes of memory, for the model
+    cdef public long long resident  # and for what stays when the model is parked
     cdef public double last_seen
 
     def __init__(self, key, text, Core model, History history):
@@ -59,7 +61,9 @@ cdef class Results:
     cdef readonly long long first_row
     cdef readonly object numbers, outcomes
     cdef readonly list times, keys
+    cdef readonly list ahead  # each row's fields for the horizon's end, or None
     cdef readonly dict problems
+    cdef object record_type
     cdef readonly object refusal  # the problem of the row after the last, if it stopped the block
     cdef readonly Py_ssize_t last_target  # the last row that had one, or -1
     cdef double[:, ::1] values
@@ -70,7 +74,7 @@ cdef class Results:
         cdef tuple statuses = STATUSES
         cdef Py_ssize_t i
         for i in range(self.size):
-            records.append(Record(
+            record = self.record_type(
                 self.first_row + i,
                 None if self.times is None else self.times[i],
                 None if self.keys is None else self.keys[i],
@@ -83,7 +87,12 @@ cdef class Results:
                 self.codes[i] == ANOMALY,
                 statuses[self.codes[i]],
                 str(self.problems[i]) if self.codes[i] == SKIPPED else None,
-            ))
+            )
+            if self.ahead is not None and self.ahead[i] is not None:
+                record.ahead_time, record.ahead_mean, record.ahead_lower, record.ahead_upper = (
+                    self.ahead[i]
+                )
+            records.append(record)
         return records
 
 
@@ -91,8 +100,21 @@ cdef inline object or_none(double value):
     return None if isnan(value) else value
 
 
-def run(readings, FeatureBuilder builder, fleet, scores, long long first_row,
-        double level, double alarm_rate, bint stop_at_limit, double now):
+@cython.final
+cdef class Rules:
+    """What the loop needs of a spec."""
+
+    cdef double level, alarm_rate, low, high
+    cdef object record_type, horizon
+
+    def __init__(self, spec, horizon):
+        self.level, self.alarm_rate = spec.level, spec.alarm_rate
+        self.low, self.high = open_ended(spec.bounds)
+        self.record_type, self.horizon = spec.record_type(), horizon
+
+
+def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Rules rules,
+        bint stop_at_limit, double now):
     """The `Results` of these readings. `scores` are brought up to date."""
     cdef Results results = Results.__new__(Results)
     cdef Py_ssize_t i, k, turn, size = readings.size
@@ -107,6 +129,8 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row,
     results.codes = results.outcomes = np.empty(size, np.uint8)
     results.first_row, results.last_target = first_row, -1
     results.times, results.keys, results.problems = readings.times, keys, {}
+    results.record_type = rules.record_type
+    results.ahead = None if rules.horizon is None else [None] * size
     builder.use(readings)
     cdef const Py_ssize_t[::1] order = order_by_key(keys, by_text, builder)
     try:
@@ -135,9 +159,11 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row,
                 results.refusal = problem
                 break
             if problem is None:
-                problem = step(builder, series, results, i, level, alarm_rate, &counts)
+                problem = step(builder, series, results, i, rules, &counts)
             if series is not None:
                 builder.commit(series.history, problem is None)
+                if rules.horizon is not None:
+                    look_ahead(rules.horizon, builder, series, results, i, problem is None)
             if problem is not None:
                 results.codes[i], results.problems[i] = SKIPPED, problem
                 scores.skipped[problem.kind] = scores.skipped.get(problem.kind, 0) + 1
@@ -190,7 +216,7 @@ cdef Py_ssize_t features_after(FeatureBuilder builder, Core model) except -1:
 
 
 cdef inline object step(FeatureBuilder builder, Series series, Results results, Py_ssize_t i,
-                        double level, double alarm_rate, Counts *total):
+                        Rules rules, Counts *total):
     """Returns the problem if the model refuses the row."""
     cdef Forecast forecast
     cdef double y = builder.y, t = NO_TIME if isnan(builder.seconds) else builder.seconds
@@ -199,25 +225,52 @@ cdef inline object step(FeatureBuilder builder, Series series, Results results, 
         series.model.step(builder.names, builder.values, y, t, &forecast)
     except (ValueError, FloatingPointError) as error:
         return Problem("refused by the model", str(error))
-    cdef double mean = forecast.mean, std = deviation(&forecast), half = reach(&forecast, 1 - level)
+    cdef double mean = forecast.mean, std = deviation(&forecast)
+    cdef double half = reach(&forecast, 1 - rules.level)
+    cdef double lower = bounded(rules, mean - half), upper = bounded(rules, mean + half)
     cdef double chance = p_value(&forecast, y) if half < INFINITY and not isnan(y) else NAN
     results.values[Y, i], results.values[P_VALUE, i] = y, chance
     if half < INFINITY:
-        results.values[LOWER, i], results.values[UPPER, i] = mean - half, mean + half
+        results.values[LOWER, i], results.values[UPPER, i] = lower, upper
     if std < INFINITY:
         results.values[STD, i] = std
     # With no rows and no prior to go by, the mean is only where the arithmetic starts.
     if not (was_empty and half == INFINITY and mean == 0):
-        results.values[MEAN, i] = mean
+        results.values[MEAN, i] = mean = bounded(rules, mean)
     if isnan(y):
         results.codes[i] = PREDICTED
         return None
-    cdef bint scored = std < INFINITY, anomaly = scored and chance < alarm_rate
-    cdef bint covered = mean - half <= y <= mean + half
+    cdef bint scored = std < INFINITY, anomaly = scored and chance < rules.alarm_rate
+    cdef bint covered = lower <= bounded(rules, y) <= upper
     results.codes[i] = ANOMALY if anomaly else LEARNED
     count(total, anomaly, scored, covered, fabs(y - mean))
     count(&series.counts, anomaly, scored, covered, fabs(y - mean))
     return None
+
+
+cdef inline double bounded(Rules rules, double value) noexcept:
+    return rules.low if value < rules.low else rules.high if value > rules.high else value
+
+
+cdef int look_ahead(horizon, FeatureBuilder builder, Series series, Results results, Py_ssize_t i,
+                    bint is_whole) except -1:
+    """A row that lacks a lag or a feature still has a reading for the forecaster."""
+    cdef Py_ssize_t k
+    shown = None if results.times is None else results.times[i]
+    if builder.is_duplicate or (shown is None and results.times is not None):
+        return 0
+    if not isnan(builder.y if is_whole else builder.own_target):
+        x = {}
+        for k in range(len(builder.names) if is_whole and builder.features else 0):
+            if builder.names[k] not in builder.derived:
+                x[builder.names[k]] = builder.values[k]
+        # A held target counts again when its features come, which leaves the step's mean alike.
+        y = builder.y if is_whole else builder.own_target
+        horizon.learn(series, y, x, builder.seconds, shown, builder.gaps)
+    elif not is_whole:
+        return 0
+    results.ahead[i] = horizon.end(series)
+    return 0
 
 
 cdef inline void count(Counts *counts, bint anomaly, bint scored, bint covered,

@@ -6,19 +6,24 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from .._errors import UsageError
+from .._errors import SpecError, UsageError
 from .._estimator import Estimator
 from .._types import INTERCEPT
 from ..features.builder import FeatureBuilder
+from ..forecasting.forecast import Forecast
 from ..formats.block import Block
 from ..formats.inference import SchemaInference
 from ..formats.readings import ColumnReader
 from ..formats.schema import Schema
-from ._loop import Results, run
+from ._loop import Results, Rules, run
 from .fleet import Fleet
+from .future import future_features
+from .horizon import Horizon, likely_bytes
 from .memory import check_memory, may_run_short
 from .records import Scores
 from .spec import Spec
+
+_MOST_COMPLAINTS = 5
 
 
 class MonitorCore:
@@ -31,6 +36,11 @@ class MonitorCore:
         self.inherited = False  # its models may know rows that its scores do not count
         self.time_unknown = False  # it was saved by a release that did not keep that name
         self._builder = FeatureBuilder(spec.feature_spec(), ())
+        self.horizon, self._told = None, set[str]()
+        if settings := spec.forecasting():
+            self.horizon = Horizon(spec, settings, self.fleet.resize)
+            self.fleet.resident_bytes = likely_bytes(settings)
+        self._rules = Rules(spec, self.horizon)
         self._features: tuple[str, ...] | None = None
         self._looked_ahead = False
         self._check_names(spec.named_features() or ())
@@ -49,6 +59,8 @@ class MonitorCore:
         spec, origin = self.spec, self.inference.origin
         stops = origin.attended and not origin.live
         readings = self.reader.read(block)
+        if spec.tz is not None:
+            readings.use_zone(spec.tz)
         if stops and not self._looked_ahead and may_run_short(self.fleet, readings, spec):
             self._looked_ahead = True
             check_memory(self.fleet, self.inference, spec)
@@ -58,13 +70,38 @@ class MonitorCore:
             self.fleet,
             self.scores,
             self.last_row + 1,
-            spec.level,
-            spec.alarm_rate,
+            self._rules,
             stops,
             time.monotonic(),
         )
         self.last_row += results.size
+        if self.horizon and self.horizon.complaints:
+            self._complain(self.horizon.complaints)
         return results
+
+    def _complain(self, complaints: dict[str | None, ValueError]) -> None:
+        """One device that does not fit the horizon must not stop a fleet, or a live feed."""
+        (key, error), *_ = complaints.items()
+        complaints.clear()
+        if key is None and not self.inference.origin.live:
+            raise error
+        if str(error) not in self._told and len(self._told) < _MOST_COMPLAINTS:
+            self._told.add(str(error))
+            self.inference.notify(f"no forecast{f' for {key}' * (key is not None)}: {error}")
+
+    def forecast(
+        self, key: Any, future: Iterable[Block] | None = None, horizon: Any = None
+    ) -> Forecast:
+        if not self.horizon:
+            raise SpecError("horizon", "was not given, so the monitor has learned no forecast")
+        series = self.fleet.known(key)
+        if not series.forecaster:
+            raise ValueError("there is no reading to forecast from since the horizon was given")
+        own = series.forecaster.ready()
+        count = own.count_of(horizon)
+        if future is None:
+            return own.forecast(count, None)
+        return own.forecast(count, future_features(future, self.inference, series, own, count))
 
     def _check_names(self, features: Iterable[str]) -> None:
         template, features = self.fleet.template, set(features)

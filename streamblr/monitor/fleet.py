@@ -14,7 +14,8 @@ import numpy as np
 from .._estimator import Estimator
 from ..features.builder import History
 from ..formats.block import Problem
-from ..formats.labels import distinct_key, key_identity, plain_key
+from ..formats.labels import distinct_key, join_key, key_identity, key_text, label, plain_key
+from ..formats.names import listed
 from ..state.model import ModelState
 from ._loop import Series
 from .spec import Spec
@@ -38,6 +39,7 @@ class Fleet:
         # Keys with held values but no target yet. They have no model, and count for no limit.
         self.candidates: dict[str | None, Series] = {}
         self.memory = 0
+        self.resident_bytes = 0  # what a new key is expected to need beside its model
         self._empty = template._state()
         self._parking = _Parking()
         self._searched = -math.inf
@@ -74,7 +76,7 @@ class Fleet:
         problem = None
         if has_target:
             problem = self._too_many if len(self.series) >= self._spec.max_keys else None
-            if not (problem := problem or self.make_room(series, 0)):
+            if not (problem := problem or self.make_room(series, 0, self.resident_bytes)):
                 series.model = self.template._twin(self._empty)
                 self._enter(series)
                 return series, None
@@ -83,6 +85,21 @@ class Fleet:
             if len(self.candidates) > max(self._spec.max_keys, 1000):
                 del self.candidates[next(iter(self.candidates))]
         return None if problem else series, problem
+
+    def known(self, key: Any) -> Series:
+        """For a key as records show it, or as its parts."""
+        parts = list(map(label, key)) if isinstance(key, tuple | list) else None
+        text = join_key(parts) if parts else key_text(key)
+        if key is None and len(self.series) == 1:
+            return next(iter(self.series.values()))
+        if found := self.series.get(text) or self._by_identity.get(text and key_identity(text)):
+            return found
+        if not self.series:
+            raise ValueError("there is no reading to forecast from")
+        if not self._spec.key:
+            raise ValueError(f"the monitor has no keys, so {key!r} names nothing")
+        asked = "say which key" if key is None else f"there is no key {key!r}"
+        raise ValueError(f"{asked}; the keys are {listed([str(own) for own in self.series])}")
 
     def _claim(self, key: str | None, shown: str | None) -> Series | None:
         """A stored key such as a/b/c belongs to the first pair of parts that spells it."""
@@ -108,22 +125,29 @@ class Fleet:
         if self.memory > self._spec.max_memory:
             self._park(series)
 
+    def resize(self, series: Series) -> None:
+        """Count what its forecaster has come to take. Only a new key is refused for that."""
+        size = series.forecaster.nbytes if series.forecaster else 0
+        self.memory += size - series.resident
+        series.resident, self.resident_bytes = size, size or self.resident_bytes
+
     def bytes_for(self, features: int) -> int:
         if features not in self._sizes:
             # A model refuses a row that would take it past its own limit.
             size = self.template._bytes(min(features, self.template.max_features))
-            lags = 8 * max(self._spec.lags, default=0)
+            lags = 8 * max(self._spec.row_lags(), default=0)
             self._sizes[features] = size + lags + _SERIES_BYTES + _NAME_BYTES * features
         return self._sizes[features]
 
-    def make_room(self, series: Series, features: int) -> Problem | None:
-        more = self.bytes_for(features) - series.reserved
+    def make_room(self, series: Series, features: int, resident: int = 0) -> Problem | None:
+        more = self.bytes_for(features) - series.reserved + resident
         if self.memory + more > self._spec.max_memory:
             self._park_idle(more)
         if self.memory + more > self._spec.max_memory:
             return self.too_large
         self.memory += more
-        series.reserved += more
+        series.reserved += more - resident
+        series.resident += resident
         return None
 
     def _park_idle(self, needed: int) -> None:
@@ -161,6 +185,13 @@ class Fleet:
     def states(self) -> Iterator[tuple[str | None, ModelState]]:
         for key, series in self.series.items():
             yield key, self._parking.get(series) if series.model is None else series.model._state()
+        yield from self.part_states()
+
+    def part_states(self) -> Iterator[tuple[str | None, ModelState]]:
+        """Of what keys have beside their models."""
+        for key, series in self.series.items():
+            if series.forecaster:
+                yield key, series.forecaster.state()
 
 
 class _Parking:

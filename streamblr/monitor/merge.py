@@ -26,6 +26,8 @@ def merge(files: Sequence[Saved]) -> tuple[dict[Name, Any], Json | None]:
         try:
             if merged and saved.models and (None in merged) != (None in saved.models):
                 raise ValueError("cannot merge a model per key with a single model")
+            if saved.parts and not saved.monitor:
+                raise ValueError("a Forecaster cannot be merged")
             monitor = _merged_columns(monitor, saved, names)
             spelt = {own["key"]: own.get("text") for own in (saved.monitor or {}).get("series", ())}
             for key, model in saved.models.items():

@@ -5,29 +5,32 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any, Self, TypeAlias
 
 import msgspec
-import numpy as np
 
+from .._amounts import Bounds
 from .._errors import SpecError
 from .._estimator import Estimator
 from ..adaptive import AdaptiveRegression
+from ..forecasting.forecast import Forecast
 from ..formats.block import BLOCK_ROWS, Block, Messages
 from ..formats.frames import read_frame, write_frame
 from ..formats.json_rows import flatten
 from ..state.archive import FilePath
 from ..state.model import VERSION, Json, check_version
+from ..state.pickles import from_pickle, to_pickle
 from ..stored import Model, ModelsByKey
 from . import stored
-from ._loop import NUMBER_FIELDS, STATUSES, Outcome, Results
+from .columns import record_columns
 from .core import MonitorCore
 from .records import Record, Scores
 from .spec import make_spec
 
 _Names: TypeAlias = str | Iterable[str] | None
 _Duration: TypeAlias = str | float | timedelta
+_Span: TypeAlias = int | str | timedelta
 
 
 class Monitor:
@@ -41,13 +44,17 @@ class Monitor:
         Columns to forecast from. Text is a category, and so are the numbers in `categories`.
         With no `features` or `lags`, every other numeric column is one.
     lags
-        Use the target this many rows earlier.
+        Use the target this many rows earlier, or this long before, such as "1d".
     seasons
         Cycles to model, such as "1d".
     time, key
         The column or columns of each row's time, and of the device that it is from.
     level, alarm_rate
         The interval's probability, and the share of ordinary rows flagged as anomalies.
+    horizon, every
+        Also forecast this many steps, or this long, ahead; and the length of a step.
+    tz, bounds
+        The zone whose clock the seasons follow; the least and the greatest possible value.
     model
         An estimator to clone for each key; `AdaptiveRegression()` by default.
 
@@ -71,13 +78,17 @@ class Monitor:
         *,
         features: _Names = None,
         categories: _Names = None,
-        lags: int | Iterable[int] | None = None,
+        lags: _Span | Iterable[_Span] | None = None,
         seasons: _Duration | Iterable[_Duration] | None = None,
         time: _Names = None,
         key: _Names = None,
         level: float = 0.95,
         alarm_rate: float = 0.001,
         model: Model | None = None,
+        tz: str | tzinfo | None = None,
+        bounds: Bounds | None = None,
+        horizon: _Span | None = None,
+        every: _Duration | None = None,
         time_format: str | None = None,
         missing: str | float | Iterable[str | float] | None = None,
         decimal: str | None = None,
@@ -112,11 +123,8 @@ class Monitor:
 
     def step(self, row: Mapping[str, Any]) -> Record:
         """The record of one row. A row with no target gets a forecast, and teaches nothing."""
-        if not hasattr(row, "items"):
-            raise TypeError(f"a row maps column names to values; got {type(row).__name__}")
-        cells = {name if type(name) is str else str(name): cell for name, cell in row.items()}
+        block = Messages.of([_cells(row)])
         with self._lock:
-            block = Messages.of([flatten(cells)])
             self._study(block)
             return self._core.handle(block).records()[0]
 
@@ -128,7 +136,21 @@ class Monitor:
                 self._study(table)
             starts = range(0, table.size, BLOCK_ROWS)
             parts = [self._core.handle(table.part(start, start + BLOCK_ROWS)) for start in starts]
-        return write_frame(like, _columns(parts))
+        return write_frame(like, record_columns(parts, self._core.spec))
+
+    def forecast(self, key: Any = None, future: Any = None) -> Forecast:
+        """The horizon after this key's latest reading.
+
+        `future` has the features to come, as a frame or as mappings: rows with their times, or
+        one row for each step. Without it, the forecast uses none.
+        """
+        blocks: list[Block] | None = None
+        if hasattr(future, "columns"):
+            blocks = [read_frame(future)[1]]
+        elif future is not None:
+            blocks = [Messages.of(list(map(_cells, future)))]
+        with self._lock:
+            return self._core.forecast(key, blocks)
 
     def _study(self, block: Block) -> None:
         if self._core.time_unknown:
@@ -174,14 +196,23 @@ class Monitor:
     def __getstate__(self) -> Json:
         with self._lock:
             monitor, run = stored.describe(self._core), self._core.run
-            return {"version": VERSION, "models": self.models, "monitor": monitor, "run": run}
+            parts = [(key, to_pickle(part)) for key, part in self._core.fleet.part_states()]
+            state = {"version": VERSION, "models": self.models, "monitor": monitor, "run": run}
+            return state | {"parts": parts}
 
     def __setstate__(self, state: Json) -> None:
         version = check_version(state.get("version"), "this pickle")
+        parts = [(key, from_pickle(part)) for key, part in state.get("parts", ())]
         saved = stored.Saved(
-            "this pickle", version, state["models"], state["monitor"], state["run"]
+            "this pickle", version, state["models"], state["monitor"], state["run"], parts
         )
         self._use(_restored(saved, {}))
+
+
+def _cells(row: Mapping[str, Any]) -> Any:
+    if not hasattr(row, "items"):
+        raise TypeError(f"a row maps column names to values; got {type(row).__name__}")
+    return flatten({name if type(name) is str else str(name): cell for name, cell in row.items()})
 
 
 def _restored(saved: stored.Saved, changes: Json) -> MonitorCore:
@@ -193,28 +224,3 @@ def _restored(saved: stored.Saved, changes: Json) -> MonitorCore:
         )
     spec = make_spec(**(msgspec.structs.asdict(former) if former else {}) | changes)
     return stored.restore(saved, saved.template() or AdaptiveRegression(), spec)
-
-
-def _columns(parts: list[Results]) -> dict[str, Any]:
-    numbers = np.concatenate([np.empty((len(NUMBER_FIELDS), 0)), *(p.numbers for p in parts)], 1)
-    outcomes = np.concatenate([np.empty(0, np.uint8), *(part.outcomes for part in parts)])
-    times, keys, reasons = np.full((3, len(outcomes)), None)
-    first = parts[0].first_row if parts else 0
-    counts = False
-    for part in parts:
-        start = part.first_row - first
-        for column, values in (times, part.times), (keys, part.keys):
-            if values is not None:
-                column[start : start + part.size] = np.fromiter(values, object, part.size)
-        counts |= type(next((t for t in part.times or () if t is not None), None)) is float
-        for i, problem in part.problems.items():
-            reasons[start + i] = str(problem)
-    return {
-        "row": np.arange(first, first + len(outcomes)),
-        "time": times.astype(float) if counts else times,
-        "key": keys,
-        **dict(zip(NUMBER_FIELDS, numbers, strict=True)),
-        "anomaly": outcomes == Outcome.ANOMALY,
-        "status": np.array(STATUSES, object)[outcomes],
-        "reason": reasons,
-    }

@@ -24,6 +24,15 @@ class Record(msgspec.Struct, gc=False):
     reason: str | None = None
 
 
+class AheadRecord(Record, gc=False):
+    """With the forecast for the horizon's end, made after the row."""
+
+    ahead_time: str | float | None = None
+    ahead_mean: float | None = None
+    ahead_lower: float | None = None
+    ahead_upper: float | None = None
+
+
 class Scores(msgspec.Struct):
     """Counts over all keys, since the first row."""
 

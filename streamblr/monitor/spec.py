@@ -5,26 +5,25 @@ from __future__ import annotations
 
 import math
 import numbers
-import re
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 
+from .._amounts import Bounds, amount, duration, shown_duration, steps_or_time, value_range
 from .._errors import SpecError
-from .._kernel.core import as_seconds
 from .._types import INTERCEPT
+from .._zones import ZoneName, zone_name
 from ..features.spec import FeatureSpec
+from ..forecasting.settings import LONGEST_HORIZON, Settings, make_settings
 from ..formats.labels import label
 from ..formats.names import normal
 from ..formats.schema import Selection
 from ..formats.times import is_format
+from .records import AheadRecord, Record
 
 MAX_LAG = 1_000_000
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
-_SECONDS["y"] = 31557600
 _BYTES = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 # What a model's coefficients mean depends on these, so a saved monitor is tied to them.
 COLUMN_ARGUMENTS = "target", "features", "categories", "lags", "seasons", "key"
@@ -36,7 +35,7 @@ class Spec(msgspec.Struct, frozen=True):
     target: str
     features: tuple[str, ...] | None = None
     categories: tuple[str, ...] = ()
-    lags: tuple[int, ...] = ()
+    lags: tuple[int | str, ...] = ()  # text is a duration
     seasons: tuple[float, ...] = ()
     time: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
@@ -50,6 +49,23 @@ class Spec(msgspec.Struct, frozen=True):
     max_keys: int = 20_000
     max_categories: int = 100
     max_memory: int = 10**9
+    tz: ZoneName | None = None
+    bounds: Bounds | None = None
+    horizon: int | str | None = None
+    every: float | None = None
+
+    def record_type(self) -> type[Record]:
+        return AheadRecord if self.horizon else Record
+
+    def row_lags(self) -> list[int]:
+        return [lag for lag in self.lags if isinstance(lag, int)]
+
+    def forecasting(self) -> Settings | None:
+        """The settings of each key's forecaster. It takes the two shortest seasons."""
+        if self.horizon is None:
+            return None
+        seasons = list(map(shown_duration, self.seasons[:2])) or None
+        return make_settings(self.horizon, self.every, seasons, self.tz, self.bounds)
 
     def named_features(self) -> list[str] | None:
         """None if every other numeric column is one."""
@@ -59,7 +75,9 @@ class Spec(msgspec.Struct, frozen=True):
 
     def needing_time(self, model: Any) -> str | None:
         """The first argument that goes by each row's time."""
-        timed = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
+        timed: dict[str, Any] = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
+        timed |= {"lags": len(self.row_lags()) < len(self.lags), "every": self.every}
+        timed |= {"horizon": isinstance(self.horizon, str)}
         timed |= model._timed_params()
         return next((name for name, given in timed.items() if given), None)
 
@@ -84,12 +102,14 @@ class Spec(msgspec.Struct, frozen=True):
         by_features = self.named_features() is not None
         return FeatureSpec(
             self.target,
-            self.lags,
+            self.row_lags(),
             self.seasons,
             self.hold,
             self.dedupe,
             by_features,
             self.max_categories,
+            [duration("lags", lag) for lag in self.lags if isinstance(lag, str)],
+            counts_gaps=self.horizon is not None,
         )
 
     def shown(self, argument: str) -> list[str]:
@@ -108,28 +128,8 @@ class Spec(msgspec.Struct, frozen=True):
         return None
 
 
-def _amount(value: Any, units: dict[str, Any]) -> float:
-    """A number, or text of one with a unit. NaN for anything else."""
-    if isinstance(value, str):
-        pattern = rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(units)})?"
-        match = re.fullmatch(pattern, value.strip())
-        return float(match[1]) * units.get(match[2], 1) if match else math.nan
-    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return float(value) if is_real else math.nan
-
-
-def duration(argument: str, value: Any) -> float:
-    if isinstance(value, timedelta | np.timedelta64):
-        value = as_seconds(value)
-    if not 0 < (seconds := _amount(value, _SECONDS)) < 1e18:
-        raise SpecError(
-            argument, f"takes a time such as 500ms, 30s, 5m, 12h, 1d or 1w; got {value!r}"
-        )
-    return seconds
-
-
 def _size(argument: str, value: Any) -> int:
-    size = _amount(value.lower() if isinstance(value, str) else value, _BYTES)
+    size = amount(value.lower() if isinstance(value, str) else value, _BYTES)
     if not _BYTES["mb"] <= size < 1e18:
         raise SpecError(argument, f"takes a size of 1MB or more, such as 4GB; got {value!r}")
     return int(size)
@@ -152,13 +152,10 @@ def _whole(most: float, wanted: str) -> Callable[[str, Any], int]:
     return check
 
 
-def _chance(example: float) -> Callable[[str, Any], float]:
-    def check(argument: str, value: Any) -> float:
-        if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
-            raise SpecError(argument, f"must lie between 0 and 1, such as {example}; got {value!r}")
-        return float(value)
-
-    return check
+def chance(argument: str, value: Any, example: float = 0.95) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise SpecError(argument, f"must lie between 0 and 1, such as {example}; got {value!r}")
+    return float(value)
 
 
 def _time_format(argument: str, value: Any) -> str:
@@ -188,16 +185,21 @@ def _each(check: Callable[[str, Any], Any], ordered: bool = False) -> Callable[[
     return check_each
 
 
+def _lags(argument: str, values: Any) -> tuple[int | str, ...]:
+    lags = _each(partial(steps_or_time, most=MAX_LAG, unit="rows"))(argument, values)
+    return tuple(sorted(lags, key=lambda lag: (isinstance(lag, str), duration(argument, lag))))
+
+
 _RULES: dict[str, Callable[[str, Any], Any]] = {
     "target": _name,
     "features": _each(_name),
     "categories": _each(_name),
-    "lags": _each(_whole(MAX_LAG, f"a count of rows, from 1 to {MAX_LAG:,}"), ordered=True),
+    "lags": _lags,
     "seasons": _each(duration, ordered=True),
     "time": _each(_name),
     "key": _each(_name),
-    "level": _chance(0.95),
-    "alarm_rate": _chance(0.001),
+    "level": chance,
+    "alarm_rate": partial(chance, example=0.001),
     "time_format": _time_format,
     "missing": _each(lambda _, value: label(value)),
     "decimal": _decimal,
@@ -206,6 +208,10 @@ _RULES: dict[str, Callable[[str, Any], Any]] = {
     "max_keys": _whole(math.inf, "a whole number, 1 or more"),
     "max_categories": _whole(math.inf, "a whole number, 1 or more"),
     "max_memory": _size,
+    "tz": zone_name,
+    "bounds": value_range,
+    "horizon": partial(steps_or_time, most=LONGEST_HORIZON),
+    "every": duration,
 }
 
 
@@ -218,4 +224,7 @@ def make_spec(target: Any, **arguments: Any) -> Spec:
     for argument in "features", "categories", "time", "key":
         if spec.target in (getattr(spec, argument) or ()):
             raise SpecError(argument, f"has the target, {spec.target!r}: a column is named twice")
+    if spec.every and not spec.horizon:
+        raise SpecError("every", "is the step of a forecast, so it needs a horizon")
+    spec.forecasting()
     return spec

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from .._amounts import shown_duration
 from .._errors import UsageError, flag_of
 from .._estimator import Estimator
 from .._types import Name
 from ..features.builder import History
+from ..forecasting.series import SeriesForecaster
 from ..formats.labels import key_identity, key_text
 from ..formats.names import listed, matches
 from ..formats.schema import Schema
 from ..state import archive
 from ..state.archive import FilePath
 from ..state.model import Json, ModelState
+from ..stored import is_part
 from ._loop import Series
 from .core import MonitorCore
 from .records import Scores
@@ -35,6 +38,7 @@ class Saved(NamedTuple):
     models: dict[Name, Any]
     monitor: Json | None
     run: Json | None
+    parts: Sequence[tuple[Name, ModelState]] = ()  # the keys' forecasters
 
     def spec(self) -> Spec | None:
         with archive.blaming(self.name):
@@ -55,8 +59,13 @@ class Saved(NamedTuple):
 
 def read(path: FilePath) -> Saved:
     with archive.reading(path) as contents:
-        models = {key: Estimator._from_state(state) for key, state in contents.models}
-    return Saved(str(path), contents.version, models, contents.monitor, contents.run)
+        models, parts = {}, []
+        for key, state in contents.models:
+            if is_part(state):
+                parts.append((key, state))
+            else:
+                models[key] = Estimator._from_state(state)
+    return Saved(str(path), contents.version, models, contents.monitor, contents.run, parts)
 
 
 def describe(core: MonitorCore) -> Json:
@@ -96,6 +105,7 @@ def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
             f"{saved.name} was made with other columns: {flag_of(argument)} was {before} and is "
             f"now {now}. Use the same flags, or another --state"
         )
+    _check_horizon(saved, former, spec)
     models = {key_text(key): model for key, model in saved.models.items()}
     if len(models) < len(saved.models):
         raise ValueError(f"{saved.name} has keys that are the same as text, like 1 and '1'")
@@ -113,10 +123,30 @@ def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
         described = {own["key"]: own for own in monitor.get("series", ())}
         for key, model in models.items():
             core.fleet.add(_series(key, model, described.get(key, {}), spec, reset))
+        for name, state in saved.parts:
+            series = core.fleet.series[key_text(name)]
+            series.forecaster = own_forecaster = SeriesForecaster.from_state(state)
+            own_forecaster.settings = own_forecaster.settings._replace(bounds=spec.bounds)
+            core.fleet.resize(series)
         for own in monitor.get("candidates", ()):
             series = _series(own["key"], template, own, spec, reset)
             core.fleet.candidates[series.text and key_identity(series.text)] = series
     return core
+
+
+def _check_horizon(saved: Saved, former: Spec | None, spec: Spec) -> None:
+    """A horizon can be added. To change or drop one would lose what it has learned."""
+    if saved.parts and not former:
+        raise UsageError(f"{saved.name} holds a Forecaster; open it with streamblr.load")
+    for argument in ("horizon", "every", "tz") if saved.parts else ():
+        before, now = (getattr(side, argument) for side in (former, spec))
+        if before != now:
+            before = shown_duration(before) if argument == "every" and before else before
+            was = f"{flag_of(argument)} {before}" if before else f"no {flag_of(argument)}"
+            raise UsageError(
+                f"{saved.name} has learned its forecasts with {was}. "
+                "Use the same flags, or another --state"
+            )
 
 
 def _series(key: str | None, model: Estimator, saved: Json, spec: Spec, reset: Json) -> Series:

@@ -23,29 +23,30 @@ def _cell(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _csv_lines(rows: Any) -> bytes:
+def csv_lines(rows: Any) -> bytes:
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(rows)
+    csv.writer(buffer, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     return buffer.getvalue().encode()
 
 
-def csv_header() -> bytes:
-    return _csv_lines([Record.__struct_fields__])
+def csv_header(kind: type[Record]) -> bytes:
+    return csv_lines([kind.__struct_fields__])
 
 
 def encode(records: list[Record], as_csv: bool = False) -> bytes:
     if as_csv:
-        return _csv_lines(map(_cell, msgspec.structs.astuple(record)) for record in records)
+        return csv_lines(map(msgspec.structs.astuple, records))
     return _JSON.encode_lines(records)
 
 
 def decode(line: bytes, as_csv: bool) -> Record:
-    """Raises ValueError for a line that is no record."""
+    """Raises ValueError for a line that is no record. Only the fields that all have are read."""
     try:
         if not as_csv:
             return msgspec.json.decode(line, type=Record)
         cells = next(csv.reader([line.decode(errors="replace")]))
-        return _from_cells(dict(zip(Record.__struct_fields__, cells, strict=True)))
+        names = Record.__struct_fields__
+        return _from_cells(dict(zip(names, cells[: len(names)], strict=True)))
     except (msgspec.MsgspecError, csv.Error) as error:
         raise ValueError(error) from None
 

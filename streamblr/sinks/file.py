@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from .._errors import UsageError
 from ..monitor.records import Record
 from ..state.files import naming, sync_folder
 from .base import Sink
@@ -30,10 +31,12 @@ class RecordFile(Sink):
         path: Path,
         position: dict[str, Any] | None,
         dated: bool,
+        kind: type[Record],
         notify: Callable[[str], None],
     ) -> None:
         """With no `position` the file starts afresh. `dated`: rows carry their own times."""
         self._path, self._dated, self._notify = path, dated, notify
+        self._header = csv_header(kind)
         self._as_csv = path.suffix.lower() == ".csv"
         self._resumes, self._saved = position is not None, (position or {}).get("output") or {}
         self._file: IO[bytes] | None = None
@@ -41,6 +44,13 @@ class RecordFile(Sink):
         self._is_regular = False
 
     def open(self) -> None:
+        if self._as_csv and self._resumes and self._path.is_file():
+            with self._path.open("rb") as former:
+                header = former.readline(_LONGEST_RECORD)
+            if header.startswith(csv_header(Record)[:-1]) and not self._header.startswith(header):
+                raise UsageError(
+                    f"{self._path} has other columns than these flags give; use another --output"
+                )
         self._file = file = self._path.open("ab", buffering=0)
         self._is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         size = 0
@@ -53,7 +63,7 @@ class RecordFile(Sink):
                 self._ahead = self._path.open("rb")
                 self._ahead.seek(saved["size"])
         if self._as_csv and not size:
-            self._send(csv_header())
+            self._send(self._header)
 
     def _last_line(self) -> tuple[bytes, int]:
         """The last whole line, and where it ends."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..monitor.records import Record
 from ..state.files import RECEIPT, journal_folder
 from .base import Sink
 from .file import RecordFile
@@ -17,6 +18,7 @@ class SinkSpec(NamedTuple):
     to_stdout: bool = False
     dated: bool = False  # rows carry their own times
     resumes: bool = False
+    record_type: type[Record] = Record
 
 
 def open_sinks(
@@ -29,9 +31,8 @@ def open_sinks(
     """A file comes first, since it may renumber records."""
     sinks: list[Sink] = []
     if spec.output:
-        sinks.append(
-            RecordFile(spec.output, position if spec.resumes else None, spec.dated, notify)
-        )
+        resumed = position if spec.resumes else None
+        sinks.append(RecordFile(spec.output, resumed, spec.dated, spec.record_type, notify))
     if spec.to_stdout:
         receipt = journal_folder(state) / RECEIPT if state else None
         if receipt and not spec.resumes:  # its rows were another state's

@@ -40,10 +40,12 @@ class Chart:
     x_labels: Sequence[tuple[float, str]] | None = None
     _layers: list[tuple[str, int | None, str, list[Array]]] = field(default_factory=list)
 
-    def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
-        self._add("band", BAND, "░", x, lower, upper)
+    def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, shade: str = "░") -> None:
+        self._add("band", BAND, shade, x, lower, upper)
 
-    def line(self, x: ArrayLike, y: ArrayLike, colour: int = LINE, clip: bool = True) -> None:
+    def line(
+        self, x: ArrayLike, y: ArrayLike, colour: int | None = LINE, clip: bool = True
+    ) -> None:
         """Beyond the limits it runs along the edge or, unless `clip`, is left out."""
         x, y = np.asarray(x), np.asarray(y)
         inside = _unit(x, self.x_limits) % 1 * (_unit(y, self.y_limits) % 1) > 0

@@ -8,54 +8,22 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Group, RenderableType
 from rich.layout import Layout
 from rich.table import Table
 from rich.text import Text
 
 from .._text import printable
 from ..adaptive import AdaptiveRegression
+from ..forecasting.forecast import Forecast
 from ..monitor.core import MonitorCore
 from ..monitor.records import Record, commonest_reasons
 from ..pipeline.controls import Controls
 from ..predictive import half_width
 from ..stored import Model
 from .chart import ALARM, BAND, LINE, Chart, padded
-
-
-def number(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
-
-
-def line(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
-
-
-class Squeezed:
-    """A name that loses its middle when space is short, since names differ at their ends."""
-
-    def __init__(self, name: str) -> None:
-        self._name = printable(name)
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        name, room = self._name, options.max_width
-        tail = min(room // 2, 8)
-        yield line(
-            name if len(name) <= room else f"{name[: room - tail - 1]}…{name[len(name) - tail :]}"
-        )
-
-
-def grid(header: list[str], rows: list[list[str]]) -> Table:
-    """Cells are text, never markup. The first column gives way when space is short."""
-    table = Table(box=None, padding=(0, 1, 0, 0), expand=True, header_style="bold")
-    table.add_column(line(header[0]), no_wrap=True, ratio=1)
-    for title in header[1:]:
-        table.add_column(line(title), justify="right", no_wrap=True)
-    for name, *cells in rows:
-        table.add_row(Squeezed(name), *map(line, cells))
-    return table
+from .fan import add_fan, total_text
+from .text import grid, key_help, line, number, time_labels
 
 
 def coefficient_table(model: Model, level: float, most: int | None = None) -> Table:
@@ -84,7 +52,10 @@ def coefficient_table(model: Model, level: float, most: int | None = None) -> Ta
     return grid(["coefficient", "mean", f"{tail:.3g}%", f"{100 - tail:.4g}%"], rows)
 
 
-def forecast_chart(records: list[Record], labels: int) -> Chart | Text:
+def forecast_chart(
+    records: list[Record], labels: int, ahead: Forecast | None, level: float
+) -> Chart | Text:
+    """The horizon, if there is one, has the last third, on a time scale of its own."""
     shown = [r for r in records if r.y is not None or r.mean is not None]
     if not shown:
         return line(("waiting for rows", "dim"))
@@ -96,25 +67,23 @@ def forecast_chart(records: list[Record], labels: int) -> Chart | Text:
     widths = (upper - lower)[np.isfinite(upper)]
     margin = min(np.median(widths) / 2, np.ptp(core) or math.inf) if len(widths) else 0
     x = np.arange(len(shown))
-    places = np.unique(np.linspace(0, len(shown) - 1, 2 * labels + 1)[1::2].round()).astype(int)
-    ticks = [(float(i), _moment(shown[i], shown[0], shown[-1])) for i in places]
-    chart = Chart(
-        (0, max(len(shown) - 1, 1)), padded(core.min() - margin, core.max() + margin), ticks
-    )
+    times = [f"row {r.row:,}" if r.time is None else r.time for r in shown]
+    end, low, high = max(len(shown) - 1.0, 1), core.min() - margin, core.max() + margin
+    ticks = time_labels(times, labels * 2 // 3 if ahead else labels)
+    if ahead:
+        steps = end + np.linspace(0, end / 2, len(ahead) + 1)[1:]
+        marks = time_labels(ahead._labels()[-len(ahead) - 1 :], labels // 3)
+        ticks += [(end + place * end / 2 / len(ahead), text) for place, text in marks]
+        least, most = ahead.interval(level)
+        end, low, high = steps[-1], min(low, least.min()), max(high, most.max())
+    chart = Chart((0, end), padded(low, high), ticks)
+    if ahead:
+        add_fan(chart, steps, ahead, level)
     chart.band(x, lower, upper)
     chart.line(x, np.where(np.isfinite(upper), mean, np.nan))
     chart.points(x[calm], y[calm])
     chart.points(x[~calm], y[~calm], "✖", ALARM)
     return chart
-
-
-def _moment(record: Record, first: Record, last: Record) -> str:
-    if not isinstance(record.time, str):
-        return f"row {record.row:,}" if record.time is None else f"{record.time:,.10g}"
-    start, end = str(first.time), str(last.time)
-    if start[:10] == end[:10]:
-        return record.time[11:19]
-    return record.time[5:16].replace("T", " ") if start[:4] == end[:4] else record.time[:10]
 
 
 class Dashboard:
@@ -153,7 +122,9 @@ class Dashboard:
             monitor.fleet.model_of(monitor.fleet.series[key]) if keys else monitor.fleet.template
         )
         # Two cells to a reading leave room for the forecast between them.
-        records = [record for record in recent if record.key == key][-max(width // 2 - 4, 1) :]
+        ahead = self._ahead(key)
+        room = max(width // (3 if ahead else 2) - 4, 1)
+        records = [record for record in recent if record.key == key][-room:]
         rows = max(min((height - 4) * 2 // 5, 14), 2)
 
         panels = [Layout(coefficient_table(model, monitor.spec.level, rows - 1), ratio=5)]
@@ -171,11 +142,17 @@ class Dashboard:
         screen = Layout()
         screen.split_column(
             Layout(Group(self._title(key, width), self._legend()), size=2),
-            Layout(forecast_chart(records, max(width // 20, 1))),
+            Layout(forecast_chart(records, max(width // 20, 1), ahead, monitor.spec.level)),
             below,
-            Layout(Group(self._status(recent), self._help()), size=2),
+            Layout(Group(self._status(recent, ahead), self._help()), size=2),
         )
         return screen
+
+    def _ahead(self, key: str | None) -> Forecast | None:
+        try:
+            return self._monitor.forecast(key) if self._monitor.horizon else None
+        except ValueError:
+            return None
 
     def _title(self, key: str | None, width: int) -> Table:
         target = self._monitor.spec.target + (f" of {key}" if key is not None else "")
@@ -239,15 +216,10 @@ class Dashboard:
             )
         return grid([f"key ({len(keys):,})", "learned", "last", "alarms"], rows)
 
-    def _status(self, recent: list[Record]) -> Text:
+    def _status(self, recent: list[Record], ahead: Forecast | None) -> Text:
         reason = next((record.reason for record in reversed(recent[-100:]) if record.reason), None)
-        return line((printable(f"skipped {reason}" if reason else self.note), "yellow"))
+        total = f"{total_text(ahead, self._monitor.spec.level)}  " if ahead else ""
+        return line(total, (printable(f"skipped {reason}" if reason else self.note), "yellow"))
 
     def _help(self) -> Text:
         return key_help(self._controls, "  n/b next/previous key" * bool(self._monitor.spec.key))
-
-
-def key_help(controls: Controls, more: str = "") -> Text:
-    pace = f" ({controls.speed:g}/s)" if controls.speed else ""
-    state = ("PAUSED  ", "bold reverse") if controls.paused else ""
-    return line(state, (f"space pause  +/- speed{pace}{more}  q quit", "dim"))

@@ -16,7 +16,7 @@ from ..pipeline.controls import Controls
 from ..predictive import Predictions
 from ..regression import BayesianLinearRegression
 from .chart import BAND, FAINT, LINE, TRUTH, Chart, padded
-from .dashboard import key_help, line, number
+from .text import key_help, line, number
 
 
 class Scene(Protocol):

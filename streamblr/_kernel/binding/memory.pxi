@@ -3,6 +3,10 @@
 cdef const Engine *engine = available_engine(0)
 
 
+cdef const Engine *current_engine() noexcept:
+    return engine
+
+
 def engines():
     """The builds of the inner loops that this processor runs, fastest first."""
     cdef int rank = 0

@@ -13,6 +13,10 @@ cdef size_t transfer(Layout *layout, double *stored, bint loading) noexcept:
 
 cdef dict field_sizes(Model model):
     cdef Layout layout = measure(model)
+    return stored_sizes(&layout)
+
+
+cdef dict stored_sizes(Layout *layout):
     cdef const Member *member
     cdef Field *field
     cdef int k

@@ -77,6 +77,10 @@ cdef class FeatureLabel:
         return f"feature {self.name!r}"
 
 
+def checked_number(value, what):
+    return as_number(value, what)
+
+
 def check_row(x, y, w):
     """Raise for the first unacceptable value."""
     plain_row(x)

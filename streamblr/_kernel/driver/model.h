@@ -1,6 +1,7 @@
 /* The engine's table. Each file in builds/ compiles this once for its instruction set. */
 #pragma once
 #include "batch.h"
+#include "forecast/forecaster.h"
 #include "linalg/factor.h"
 
 static int find_kind(const char *name)
@@ -17,15 +18,18 @@ INLINE void carry(double *live, double *stored, size_t count, int loading)
 
 static size_t model_transfer(const Field *f, double *memory, double *stored, int loading)
 {
+    const size_t packed = triangle((ptrdiff_t)f->count - 1);
     if (stored) {
         double *values = memory + f->offset;
-        if (f->tiled) transfer_triangle(values, f->count, stored, loading);
-        else if (!f->members) carry(values, stored, f->count, loading);
+        for (int k = 0; k < f->tiled; k++)
+            transfer_triangle(values + k * tiled_size(f->count), f->count, stored + k * packed,
+                              loading);
+        if (!f->tiled && !f->members) carry(values, stored, f->count, loading);
         for (const Member *member = f->members; member && member->name; member++)
             for (size_t start = 0; start < f->count; start += f->stride, stored += member->count)
                 carry(values + start + member->offset, stored, member->count, loading);
     }
-    return f->tiled ? (size_t)triangle((ptrdiff_t)f->count - 1) : f->count;
+    return f->tiled ? f->tiled * packed : f->count;
 }
 
 static void model_start(Model *m) { kind_of(m)->start(m); }
@@ -82,4 +86,5 @@ const Engine ENGINE = {
     .run = model_run,
     .fold = model_fold,
     .describe = model_describe,
+    .forecaster = &FORECASTER,
 };

@@ -32,13 +32,15 @@ INLINE double *entry(double *upper, ptrdiff_t i, ptrdiff_t j)
     return tile(upper, i, j) + (size_t)j % TILE;
 }
 
+INLINE size_t tiled_size(ptrdiff_t n) { return TILE * TILE * triangle(padded(n) / TILE); }
+
 static Factor factor_lay_out(Layout *layout, ptrdiff_t n, const char *const names[3])
 {
     Factor f = {.n = n};
     f.diagonal = field(layout, names[0], n);
     f.target = field(layout, names[1], n);
     claim(layout, (Field){.name = names[2], .count = n, .tiled = 1});
-    f.upper = scratch(layout, TILE * TILE * triangle(padded(n) / TILE));
+    f.upper = scratch(layout, tiled_size(n));
     double **work[] = {&f.p, &f.ratio, &f.gain, &f.before, &f.errors, &f.rest};
     for (int k = 0; k < 6; k++) *work[k] = scratch(layout, n);
     /* Padding is divided by, like any pivot. */

@@ -1,0 +1,249 @@
+/* A band of neighbouring leads, and its regressions. Nothing is fed back: each is learned from a
+ * step and from the origin that lay a lead before it.
+ *
+ *   blend  = simple forecasts, weighted by their mean errors
+ *   median = blend + ridge regressions of its error on all terms, weighted likewise
+ *   spread = a ridge regression of the median's absolute error, for each side
+ *   quantiles = median + spread * the quantiles of past errors over their spreads
+ */
+#pragma once
+#include "linalg/ridges.h"
+#include "shape.h"
+#include "terms.h"
+
+enum { FITS = 2 };
+
+/* What a band forecasts by. Its errors are those of the snapshot that the origin had, so that
+ * none is flattered by what was learned on the way. */
+typedef struct {
+    double simple_weight[SIMPLE], fit_weight[FITS + 1];
+    double coefficients[FITS][FIT_TERMS], spread[SPREAD_TERMS];
+    double knots[KNOTS];
+} Snapshot;
+
+static const Member Snapshot_members[] = {
+    MEMBER(Snapshot, simple_weight), MEMBER(Snapshot, fit_weight), MEMBER(Snapshot, coefficients),
+    MEMBER(Snapshot, spread),        MEMBER(Snapshot, knots),      {0},
+};
+
+typedef struct {
+    double count, log_width;
+    double simple_loss[2][SIMPLE], fit_loss[2][FITS + 1]; /* lasting, and recent */
+    double error_size[ERROR_SPANS];
+    double shape[SHAPE_BINS];
+} BandScores;
+
+static const Member BandScores_members[] = {
+    MEMBER(BandScores, count),
+    MEMBER(BandScores, simple_loss),
+    MEMBER(BandScores, fit_loss),
+    MEMBER(BandScores, error_size),
+    MEMBER(BandScores, shape),
+    MEMBER(BandScores, log_width),
+    {0},
+};
+
+typedef struct {
+    int index;
+    int64_t first, last, period; /* its leads, and the steps between its snapshots */
+    double middle, cycle, overlap;
+    BandScores *scores, *nearest; /* its own, and those of the first band */
+    Snapshot *snapshots;
+    const Ridges *fits, *spreads;
+    const ShapeTables *tables;
+} Band;
+
+typedef struct {
+    Outlook outlook;
+    double row[FIT_TERMS], blend, fits[FITS + 1], median, range;
+    double size, spread_row[SPREAD_TERMS], expected; /* the usual error, and the prior's spread */
+    double spread[2];                                /* below and above, over `size` */
+} BandForecast;
+
+INLINE Snapshot *snapshot_at(const Band *b, int64_t step)
+{
+    return b->snapshots + wrapped(step / b->period, SNAPSHOTS);
+}
+
+/* The band's errors as the origin knows them, or what is to be feared while it has few. */
+static void band_error_sizes(const Band *b, const Origin *o, double sizes[ERROR_SPANS])
+{
+    const double level = fabs(o->value), seen = b->scores->count;
+    const double unseen = UNSEEN_MOVE * (level ? level : 1) / square(square(greater(o->count, 1)));
+    double share = 0, feared = 0;
+    if (seen < ERROR_CYCLES * b->cycle) {
+        const double move = o->move_size[MOVES - 1], growth = pow(b->middle, UNSEEN_GROWTH);
+        feared = (move ? move * (1 + 4 / o->count) : unseen) * growth;
+        /* Once cycles have repeated, the range bounds it. */
+        if (move && o->compared > b->cycle) feared = lesser(feared, o->high - o->low);
+        share = square(b->middle / (b->middle + seen)) * (1 - seen / (ERROR_CYCLES * b->cycle));
+    }
+    for (int k = 0; k < ERROR_SPANS; k++)
+        sizes[k] = b->scores->error_size[k] + share * (feared - b->scores->error_size[k]);
+    sizes[0] = greater(sizes[0], greater(RELATIVE_RESOLUTION * level, TINY_SCALE));
+}
+
+/* From the outlook that `f` has been given. */
+static void band_forecast(const Band *b, const Snapshot *s, const Origin *o, double lead,
+                          BandForecast *f)
+{
+    const double *terms = f->outlook.terms, *error_size = o->error_size[b->index];
+    /* Sums of differences, so that a constant stream is forecast exactly. */
+    for (int k = 0; k < SIMPLE; k++) f->row[k] = terms[k] - o->value;
+    f->blend = o->value + dot(f->row, s->simple_weight, SIMPLE);
+    for (int k = 0; k < FIT_TERMS; k++) f->row[k] = terms[k] - (k < FORECAST_TERMS ? f->blend : 0);
+    f->median = f->fits[FITS] = f->blend;
+    for (int j = 0; j < FITS; j++) {
+        const double correction = dot(f->row, s->coefficients[j], FIT_TERMS);
+        f->fits[j] = f->blend + correction;
+        f->median += s->fit_weight[j] * correction;
+    }
+    double disagreement = 0, *row = f->spread_row;
+    for (int k = 0; k < SIMPLE; k++)
+        disagreement += s->simple_weight[k] * fabs(terms[k] - f->median);
+    spread_terms(o, &f->outlook, error_size, f->median, disagreement, row);
+    const double growth = b->first == b->last ? 1 : pow(lead / b->middle, SPREAD_GROWTH);
+    for (int k = 0; k < SIZE_TERMS; k++) row[k] *= growth;
+    f->range = o->high - o->low;
+    f->size = error_size[0], f->expected = dot(row, SPREAD_AIMS, SIZE_TERMS);
+    const double both = f->expected + dot(row, s->spread, SIZE_TERMS);
+    const double lean = dot(row, s->spread + SIZE_TERMS, SIDE_TERMS);
+    f->spread[0] = greater(both - lean, SPREAD_LEAST * f->expected);
+    f->spread[1] = greater(both + lean, SPREAD_LEAST * f->expected);
+}
+
+static void add_quantiles(const Snapshot *s, const BandForecast *f, double share, double *quantiles)
+{
+    const double below = f->size * f->spread[0], above = f->size * f->spread[1];
+    const double most = greater(TAIL_RANGES * f->range, TAIL_SPREADS * greater(below, above));
+    for (int k = 0; k < KNOTS; k++)
+        quantiles[k] +=
+            share * (f->median + limit(s->knots[k] * (s->knots[k] > 0 ? above : below), most));
+}
+
+static void learn_median(const Band *b, BandForecast *f, double y)
+{
+    BandScores *scores = b->scores;
+    for (int recent = 0; recent < 2; recent++) {
+        const double span = (recent ? RECENT_LOSS_CYCLES : LOSS_CYCLES) * b->cycle;
+        for (int k = 0; k < SIMPLE; k++)
+            follow(&scores->simple_loss[recent][k], fabs(y - f->outlook.terms[k]), span,
+                   scores->count);
+        for (int j = 0; j <= FITS; j++)
+            follow(&scores->fit_loss[recent][j], fabs(y - f->fits[j]), span, scores->count);
+    }
+    /* The first move of a stream that stood still must not count for all later rows. */
+    const double error = fabs(y - f->median), unit = greater(f->size, scores->error_size[0]);
+    double largest = 0;
+    for (int k = 0; k < FIT_TERMS; k++) largest = greater(largest, fabs(f->row[k]));
+    const double per_unit = 1 / greater(unit, 1e-6 * largest);
+    for (int k = 0; k < FIT_TERMS; k++) f->row[k] *= per_unit;
+    const double weight = b->overlap / greater(error * per_unit, MEDIAN_KNEE);
+    for (int j = 0; j < FITS; j++)
+        ridge_learn(b->fits, FIT_TERMS, b->index * FITS + j, f->row, (y - f->blend) * per_unit,
+                    weight);
+}
+
+/* So many errors in a row are worth one. They overlap as far as they exceed one step's. */
+static double run_of(const Band *b)
+{
+    const double own = ratio_of(b->nearest->error_size[0], b->scores->error_size[0], 1);
+    return 1 + (b->middle - 1) * (1 - square(own));
+}
+
+/* Errors shrink while the seasons first show, and a young band takes that for a law. Its misses
+ * widen it again, long before it has unlearned that. */
+static void learn_width(const Band *b, const Snapshot *s, double standardised)
+{
+    const int k = (int)(KNOTS / 2 * WIDTH_SCORE / KNOT_REACH);
+    const int missed =
+        standardised < s->knots[KNOTS / 2 - k] || standardised > s->knots[KNOTS / 2 + k];
+    const double excess = missed - WIDTH_TOLERANCE * 2 * b->tables->chance[KNOTS / 2 - k];
+    const double gain = WIDENING_GAIN / (b->scores->count + b->cycle) / sqrt(run_of(b));
+    b->scores->log_width = clamp(b->scores->log_width + gain * excess, 0, 1);
+}
+
+static void learn_spread(const Band *b, const Snapshot *s, BandForecast *f, double y)
+{
+    /* An error that has swollen the usual one must not also be taken for a heavy tail. */
+    const double error = (y - f->median) / greater(f->size, b->scores->error_size[0]);
+    const double spread = f->spread[error > 0];
+    double *row = f->spread_row;
+    for (int k = 0; k < SIDE_TERMS; k++) row[SIZE_TERMS + k] = sign_of(error) * row[k];
+    const double size = lesser(fabs(error), SPREAD_ERROR_CAP * greater(spread, 1));
+    const double weight =
+        SPREAD_WEIGHT / sqrt(b->middle) / square((spread + f->expected) / 2 + 0.02);
+    ridge_learn(b->spreads, SPREAD_TERMS, b->index, row, size - f->expected, weight);
+    learn_width(b, s, error / spread);
+    /* Steps that can hardly err, such as a solar array's nights, say little of the others. */
+    b->scores->shape[bin_of(error / spread)] +=
+        lesser((f->spread[0] + f->spread[1]) / 2, SHAPE_KNEE);
+}
+
+static void band_learn(const Band *b, const Snapshot *s, BandForecast *f, double y)
+{
+    BandScores *scores = b->scores;
+    const double spans[] = {ERROR_CYCLES * b->cycle, b->cycle, greater(b->cycle / 4, 3)};
+    scores->count++;
+    /* The first errors, from before any season showed, fade sooner than in a plain mean. */
+    for (int k = 0; k < ERROR_SPANS; k++)
+        follow(scores->error_size + k, fabs(y - f->median), spans[k], scores->count / YOUTH);
+    learn_median(b, f, y);
+    learn_spread(b, s, f, y);
+}
+
+/* Recent errors count only where they are far beyond the usual, as after a shift. */
+INLINE void weigh_by_loss(const double *lasting, const double *recent, int count, int power,
+                          double alike, double *weights)
+{
+    double losses[SIMPLE], least = DBL_MAX, sum = 0;
+    for (int k = 0; k < count; k++) {
+        losses[k] =
+            lasting[k] + RECENT_LOSS_WEIGHT * greater(recent[k] - RECENT_LOSS_KNEE * lasting[k], 0);
+        least = lesser(least, losses[k] + TINY_SCALE);
+    }
+    for (int k = 0; k < count; k++) {
+        const double fit = (1 + alike) / ((losses[k] + TINY_SCALE) / least + alike);
+        weights[k] = fit < 0.01 ? 0 : 1;
+        for (int j = 0; j < power; j++) weights[k] *= fit;
+        sum += weights[k];
+    }
+    for (int k = 0; k < count; k++) weights[k] /= sum;
+}
+
+static void take_snapshot(const Band *b, int64_t step)
+{
+    Snapshot *s = snapshot_at(b, step);
+    const BandScores *scores = b->scores;
+    const double run = run_of(b);
+    const double alike = ALIKE_ERRORS * run / (scores->count + 1);
+    weigh_by_loss(scores->simple_loss[0], scores->simple_loss[1], SIMPLE, SIMPLE_POWER, alike,
+                  s->simple_weight);
+    weigh_by_loss(scores->fit_loss[0], scores->fit_loss[1], FITS + 1, FIT_POWER, alike,
+                  s->fit_weight);
+    for (int j = 0; j < FITS; j++) ridge_mean(b->fits, b->index * FITS + j, s->coefficients[j]);
+    ridge_mean(b->spreads, b->index, s->spread);
+    find_knots(b->tables, scores->shape, SHAPE_PRIOR * run, s->knots);
+    const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
+    for (int k = 0; k < KNOTS; k++) s->knots[k] *= widening * exp(scores->log_width);
+}
+
+static void band_start(const Band *b)
+{
+    const double priors[FITS] = FIT_PRIORS;
+    for (int j = 0; j < FITS; j++) ridge_start(b->fits, b->index * FITS + j, priors[j]);
+    ridge_start(b->spreads, b->index, SPREAD_PRIOR);
+    for (int k = 0; k < SNAPSHOTS; k++) take_snapshot(b, k * b->period);
+}
+
+/* Due after each FORGETTING_ROWS rows. */
+static void band_forget(const Band *b)
+{
+    const double priors[FITS] = FIT_PRIORS, cycles = FORGETTING_ROWS / b->cycle;
+    const int64_t turn = as_index(b->scores->count) / FORGETTING_ROWS;
+    for (int j = 0; j < FITS; j++)
+        ridge_forget(b->fits, b->index * FITS + j, cycles / FIT_MEMORY, priors[j], turn);
+    ridge_forget(b->spreads, b->index, cycles / SPREAD_MEMORY, SPREAD_PRIOR, turn);
+    double *shape = b->scores->shape;
+    for (int k = 0; k < SHAPE_BINS; k++) shape[k] = flushed(shape[k] * (1 - cycles / SHAPE_MEMORY));
+}

@@ -1,0 +1,173 @@
+/* The forecaster's constants. None has units.
+ *
+ * A cycle is the shorter season, held between LEAST_CYCLE and MOST_CYCLE steps; memories are in
+ * cycles. Values without a reason of their own were chosen by CRPS on the tuning streams that
+ * docs/benchmarks.md lists, and sit on a flat optimum there.
+ */
+#pragma once
+
+/* Steps that are kept to be drawn before a forecast. */
+#define RECENT_HORIZONS 2
+#define RECENT_FEWEST 24
+
+/* ---- Seasons ---- */
+
+#define LEAST_CYCLE 24.0
+#define MOST_CYCLE 1440.0
+/* Slots of the shorter and of the longer season: a day and a week of minutes. */
+#define MOST_SHORT_SLOTS 1440
+#define MOST_LONG_SLOTS 10080
+/* Past cycles of each that a forecast draws on. */
+#define SHORT_DEPTH 42
+#define LONG_DEPTH 8
+/* The weight that each cycle further back keeps, in each profile. */
+#define SLOW_KEEP 0.87
+#define ALIKE_KEEP 0.9
+#define LONG_KEEP 0.85
+#define ANALOGUE_KEEP 0.95
+/* In the alike cycles' profile, values beyond this many spreads from the mean count for less. */
+#define ALIKE_KNEE 0.5
+/* The same for the change from one kind of cycle to the next, and its prior of none, in rounds. */
+#define CHANGE_KEEP 0.85
+#define CHANGE_PRIOR 0.6
+/* The longer season's median is over this many of its cycles. */
+#define MEDIAN_DEPTH 4
+/* A slot's highest and lowest values are over this many cycles. */
+#define EXTREMES_DEPTH 14
+/* Kinds of cycle, such as the days of the week, and the parts of each that are compared. */
+#define MOST_KINDS 12
+#define KIND_PARTS 4
+/* Their likeness keeps this share of its past at each visit, and starts from this many cycles
+ * of being all alike. */
+#define KIND_KEEP 0.85
+#define KIND_PRIOR 0.3
+/* Analogues are the cycles, up to this far back, that best matched this share of the latest. */
+#define ANALOGUES 24
+#define ANALOGUE_SPAN 0.25
+
+/* ---- The origin's running means ---- */
+
+/* In steps, and then in cycles. */
+#define LEVEL_STEPS {2, 5, 20}
+#define LEVEL_CYCLES {1, 4, 33}
+#define MOVE_STEPS {3.3, 20}
+#define MOVE_CYCLES {1, 20}
+#define RECENT_CYCLES 0.25
+/* A steady slope has run half its course after this many steps. */
+#define STEADY_STEPS 200.0
+#define USUAL_CYCLES 10.0
+
+/* ---- Spikes and shifts ---- */
+
+/* A reading is doubted if it lies further outside the stream's range than the range is wide.
+ * This many in a row, on one side, are a new level. */
+#define SHIFT_STEPS 3
+/* A shift is over once a reading is this many ranges from the new level, and not from the old. */
+#define RETURN_REACH 0.5
+/* Each doubted run widens the gate, so that what happens often gets through. It narrows
+ * again within cycles, and never opens to an instrument's overrange code. */
+#define DOUBT_OPENING 4.0
+#define DOUBT_CYCLES 3.0
+#define DOUBT_WIDEST 1e6
+/* A stream that has not moved is given a range of this share of its level. */
+#define UNMOVED_RANGE 0.01
+/* This many readings in a row from over a cycle ago mean that the clock was wrong before. */
+#define RESET_READINGS 3
+
+/* ---- Each band's regressions ---- */
+
+/* A band's longest lead over that of the band before. MOST_BANDS then covers any horizon. */
+#define BAND_GROWTH 2.0
+#define MOST_BANDS 15
+/* A band learns from forecasts by the coefficients of their origin, which it keeps this many
+ * snapshots of, at least this many steps apart. */
+#define SNAPSHOTS 5
+#define LEAST_SNAPSHOT_STEPS 12
+/* Simple forecasts are blended by their mean errors to the power of minus this. */
+#define SIMPLE_POWER 12
+/* The same for that blend and the regressions that correct it. */
+#define FIT_POWER 8
+#define LOSS_CYCLES 35.0
+/* To a mean error is added this multiple of what the recent one has beyond the knee's. */
+#define RECENT_LOSS_CYCLES 0.5
+#define RECENT_LOSS_WEIGHT 1.0
+#define RECENT_LOSS_KNEE 3.0
+/* Mean errors start out alike, with the weight of this many errors that do not overlap. */
+#define ALIKE_ERRORS 25.0
+/* Each regression's prior precision. Coefficients multiply terms in the target's own units. */
+#define FIT_PRIORS {4, 70}
+#define FIT_MEMORY 200.0
+/* Forgetting is done for this many rows at once. */
+#define FORGETTING_ROWS 32
+/* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
+#define OVERLAP_POWER 0.5
+/* A row's weight is the inverse of its error, which fits the median, up to this share of the
+ * usual error. */
+#define MEDIAN_KNEE 0.7
+
+/* ---- Each band's spread ---- */
+
+#define SPREAD_PRIOR 100.0
+#define SPREAD_MEMORY 100.0
+#define SPREAD_WEIGHT 1.2
+/* Caps on a term and on an error, and the least share of the prior's spread. */
+#define SPREAD_TERM_CAP 6.0
+#define SPREAD_ERROR_CAP 6.0
+#define SPREAD_LEAST 0.1
+/* Within a band, the spread grows as the lead to this power. */
+#define SPREAD_GROWTH 0.2
+#define ERROR_CYCLES 20.0
+/* Until then, the usual error is the mean over the latest 1 / YOUTH of all errors. */
+#define YOUTH 1.5
+/* Before a band has errors, they are taken to grow from one step's as the lead to this power:
+ * faster than a random walk's, since a season may not have shown yet. */
+#define UNSEEN_GROWTH 0.8
+/* With no move seen, that of one step is taken to be this share of the level. */
+#define UNSEEN_MOVE 0.2
+/* All that was learned from n errors that do not overlap is unsure: it widens a forecast by
+ * this over n + UNSURE_FEWEST. */
+#define UNSURE_WIDENING 2.0
+#define UNSURE_FEWEST 5.0
+/* Misses of the interval at this normal score, beyond this multiple of those that are due, widen
+ * a band by the gain over its count of rows. */
+#define WIDTH_SCORE 1.25
+#define WIDTH_TOLERANCE 1.25
+#define WIDENING_GAIN 20.0
+/* No quantile lies further from the median than this many ranges of the stream, or spreads. */
+#define TAIL_RANGES 2.0
+#define TAIL_SPREADS 8.0
+/* Standardised errors are counted in bins that are even in asinh(error / SHAPE_UNIT). */
+#define SHAPE_BINS 96
+#define SHAPE_UNIT 0.15
+#define SHAPE_REACH 8.0
+#define SHAPE_MEMORY 150.0
+#define SHAPE_PRIOR 50.0
+/* An error counts in proportion to its spread, up to this many times the usual. The mean is then
+ * right on the whole, even for rare bursts. */
+#define SHAPE_KNEE 3.0
+
+/* ---- Paths of errors ---- */
+
+/* A path starts after each such share of the horizon. */
+#define PATH_SHARE 0.55
+/* Its errors are weighted by their spread to this power, as a total weights them. */
+#define PATH_POWER 0.5
+
+/* ---- Features ---- */
+
+/* Prior precision of a feature's slope, and of its bends and its changes through the cycle,
+ * for each squared range of the feature. */
+#define SLOPE_PRIOR 1e-3
+#define BEND_PRIOR 2.0
+/* An effect may build up over this many cycles, as heat does in a building. */
+#define SMOOTH_CYCLES 0.3
+#define EFFECT_MEMORY 120.0
+/* Effects are fitted to departures from a profile of this many slots and cycles. */
+#define EFFECT_SLOTS 48
+#define EFFECT_PROFILE_CYCLES 5.0
+/* And from their own mean over this many cycles. */
+#define EFFECT_LEVEL_CYCLES 0.6
+/* Errors beyond this many of the usual count for less. */
+#define EFFECT_KNEE 2.0
+/* A feature is held within this many ranges beyond its own. */
+#define FEATURE_REACH 3.0

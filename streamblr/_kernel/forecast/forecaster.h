@@ -1,0 +1,318 @@
+/* Readings into steps, steps into every band, and the bands into a forecast. */
+#pragma once
+#include "band.h"
+#include "effect.h"
+
+/* The latest step stays open, and is learned once a later one comes. */
+typedef struct {
+    double step, clock, sum, count;
+    double now; /* counts steps as `step` does, except that a long gap is cut short */
+    double adjacent, readings, late, late_run;
+} OpenStep;
+
+static const Member OpenStep_members[] = {
+    MEMBER(OpenStep, step),     MEMBER(OpenStep, clock),
+    MEMBER(OpenStep, sum),      MEMBER(OpenStep, count),
+    MEMBER(OpenStep, now),      MEMBER(OpenStep, adjacent),
+    MEMBER(OpenStep, readings), MEMBER(OpenStep, late),
+    MEMBER(OpenStep, late_run), {0},
+};
+
+typedef struct {
+    int64_t horizon, path_steps; /* between the origins of paths */
+    int bands;
+    double cycle;
+    OpenStep *open;
+    double *x_sums, *x;
+    double *recent;  /* a ring of steps' means, by `step` */
+    Origin *origins; /* a ring of horizon + 1 */
+    Season seasons[2];
+    Likeness *likeness;
+    Band band[MOST_BANDS];
+    Ridges fits, spreads;
+    Effect effect;
+    double *paths; /* a ring of PATHS */
+    ShapeTables tables;
+} ForecasterParts;
+
+static int divide_leads(ForecasterParts *m)
+{
+    int count = 0;
+    for (int64_t first = 1, last = 0; first <= m->horizon; first = last + 1, count++) {
+        last = (int64_t)greater((double)first, round(last * BAND_GROWTH));
+        if (count == MOST_BANDS - 1 || last > 0.8 * m->horizon) last = m->horizon;
+        const double middle = (first + last) / 2.0;
+        const double period = greater(ceil(last / (SNAPSHOTS - 1.0)), LEAST_SNAPSHOT_STEPS);
+        m->band[count] = (Band){
+            count, first, last, (int64_t)period, middle, m->cycle, pow(middle, -OVERLAP_POWER)};
+    }
+    return count;
+}
+
+static void forecaster_lay_out(Forecaster *f, Layout *layout)
+{
+    static const char *const shorter[] = {"short.cells", "short"}, *const longer[] = {"long.cells",
+                                                                                      "long"};
+    static const char *const fits[] = {"fit.diagonal", "fit.target", "fit.upper"};
+    static const char *const spreads[] = {"spread.diagonal", "spread.target", "spread.upper"};
+    layout->count = 0, layout->size = 0, layout->prefix = "";
+    ForecasterParts m = {.horizon = f->horizon,
+                         .cycle = clamp(f->periods[0], LEAST_CYCLE, MOST_CYCLE)};
+    /* Odd, and not a third or a half of a round horizon, so that origins fall all round the clock.
+     */
+    m.path_steps = (int64_t)(PATH_SHARE * f->horizon) | 1;
+    m.bands = divide_leads(&m);
+    m.open = STRUCTS(layout, "open", OpenStep, 1);
+    m.x_sums = field(layout, "open.features", f->features);
+    m.x = scratch(layout, f->features);
+    f->recent = (ptrdiff_t)greater(RECENT_HORIZONS * f->horizon, RECENT_FEWEST);
+    m.recent = field(layout, "recent", f->recent);
+    m.origins = STRUCTS(layout, "origin", Origin, f->horizon + 1);
+    m.seasons[0] =
+        season_lay_out(layout, shorter, f->periods[0], f->horizon, MOST_SHORT_SLOTS, SHORT_DEPTH);
+    m.seasons[1] =
+        season_lay_out(layout, longer, f->periods[1], f->horizon, MOST_LONG_SLOTS, LONG_DEPTH);
+    const double kinds = f->periods[1] ? f->periods[1] / f->periods[0] : 1;
+    if (kinds <= MOST_KINDS && fabs(kinds - round(kinds)) < 1e-9)
+        m.seasons[0].kinds = (int64_t)round(kinds);
+    m.likeness = STRUCTS(layout, "likeness", Likeness, KIND_PARTS * m.seasons[0].kinds);
+    BandScores *scores = STRUCTS(layout, "band", BandScores, m.bands);
+    Snapshot *snapshots = STRUCTS(layout, "snapshot", Snapshot, SNAPSHOTS * m.bands);
+    m.fits = ridges_lay_out(layout, fits, FIT_TERMS, FITS * m.bands);
+    m.spreads = ridges_lay_out(layout, spreads, SPREAD_TERMS, m.bands);
+    m.paths = field(layout, "paths", PATHS * f->horizon);
+    m.effect = effect_lay_out(layout, f->features, f->periods[0], m.cycle);
+    ForecasterParts *kept = f->parts = keep(layout, &m, sizeof m);
+    if (!kept) return;
+    fill_shape_tables(&kept->tables);
+    for (int k = 0; k < m.bands; k++) {
+        Band *b = kept->band + k;
+        b->scores = scores + k, b->snapshots = snapshots + SNAPSHOTS * k;
+        b->nearest = scores;
+        b->fits = &kept->fits, b->spreads = &kept->spreads, b->tables = &kept->tables;
+    }
+}
+
+INLINE Origin *origin_at(const ForecasterParts *m, int64_t now)
+{
+    return m->origins + wrapped(now, m->horizon + 1);
+}
+
+static void forecaster_start(Forecaster *f)
+{
+    ForecasterParts *m = f->parts;
+    for (int k = 0; k < 2; k++) season_start(m->seasons + k);
+    for (int k = 0; m->seasons[0].kinds > 1 && k < KIND_PARTS * m->seasons[0].kinds; k++)
+        weigh_likeness(m->seasons, m->likeness, k);
+    for (int k = 0; k < m->bands; k++) band_start(m->band + k);
+    for (int k = 0; k < ANALOGUES; k++) origin_at(m, -1)->mismatch[k] = -1;
+    for (ptrdiff_t k = 0; k < f->recent; k++) m->recent[k] = UNREAD;
+    if (f->features) ridge_start(&m->effect.fit, 0, DBL_MIN);
+}
+
+static int forecaster_sound(const Forecaster *f)
+{
+    const ForecasterParts *m = f->parts;
+    return m->open->now >= 0 && m->open->now < 1e15 && ridges_sound(&m->fits, FITS * m->bands) &&
+           ridges_sound(&m->spreads, m->bands) && ridges_sound(&m->effect.fit, f->features > 0);
+}
+
+/* Bring the profile up to date for a step seen from this origin, unless it is so already. */
+static void profile_from(const ForecasterParts *m, const Origin *o, const double places[2],
+                         Profile *p)
+{
+    const int64_t back = cycles_back(m->seasons, places[0], o->place[0]);
+    const int64_t long_back = cycles_back(m->seasons + 1, places[1], o->place[1]);
+    if (back == p->back && long_back == p->long_back) return;
+    p->back = back, p->long_back = long_back;
+    find_profiles(m->seasons, m->likeness, places, p);
+}
+
+/* Work out the open step's origin from its readings so far. */
+static Origin *open_origin(ForecasterParts *m, Profile *p)
+{
+    const OpenStep *open = m->open;
+    const Origin *before = origin_at(m, as_index(open->now) - 1);
+    Origin *o = origin_at(m, as_index(open->now));
+    *o = *before;
+    for (int k = 0; k < 2; k++) o->place[k] = place_of(m->seasons + k, open->clock);
+    o->is_read = 0, p->back = 0;
+    for (ptrdiff_t j = 0; j < m->effect.features; j++)
+        m->effect.ranges[j].ahead = m->effect.ranges[j].smooth;
+    if (open->count > 0) {
+        for (ptrdiff_t j = 0; j < m->effect.features; j++) m->x[j] = m->x_sums[j] / open->count;
+        const double y = open->sum / open->count - effect_of(&m->effect, m->x, open->clock, 1);
+        if ((o->is_read = pass_reading(o, y, m->cycle))) {
+            follow_value(o, unshifted(o->shift, y), m->cycle);
+            profile_from(m, o, o->place, p);
+            if (p->known) {
+                p->value[ANALOGUE] = analogue_of(p, o->mismatch);
+                follow_profile(o, p, m->cycle);
+            }
+        }
+    }
+    fill_slots(o, before, m->seasons);
+    for (int k = 0; k < m->bands; k++) band_error_sizes(m->band + k, o, o->error_size[k]);
+    return o;
+}
+
+/* Between the middles of two bands, each has a say. Returns the usual spread's multiple. */
+static double lead_quantiles(const ForecasterParts *m, int64_t origin, const Profile *p,
+                             int64_t lead, double *quantiles)
+{
+    const Band *b = m->band, *last = b + m->bands - 1;
+    while (b < last && b[1].middle <= lead) b++;
+    const double further = b < last ? (lead - b->middle) / (b[1].middle - b->middle) : 0;
+    double spread = 0;
+    memset(quantiles, 0, KNOTS * sizeof(double));
+    BandForecast f;
+    look_ahead(origin_at(m, origin), p, (double)lead, &f.outlook);
+    for (int k = 0; k <= (further > 0); k++) {
+        const Snapshot *s = snapshot_at(b + k, origin);
+        const double share = k ? further : 1 - greater(further, 0);
+        band_forecast(b + k, s, origin_at(m, origin), (double)lead, &f);
+        add_quantiles(s, &f, share, quantiles);
+        spread += share * (f.spread[0] + f.spread[1]) / 2;
+    }
+    return spread;
+}
+
+/* Add the step's error to each path that is under way. A gap leaves a 0. */
+static void extend_paths(ForecasterParts *m, int64_t now, const Origin *step, Profile *p)
+{
+    for (int64_t path = (now - 1) / m->path_steps; path >= 0; path--) {
+        const int64_t origin = path * m->path_steps, lead = now - origin;
+        if (lead > m->horizon || lead < 1) break;
+        double quantiles[KNOTS], *error = m->paths + path % PATHS * m->horizon + lead - 1;
+        *error = 0;
+        if (!step->is_read || !origin_at(m, origin)->is_read) continue;
+        profile_from(m, origin_at(m, origin), step->place, p);
+        const double spread = lead_quantiles(m, origin, p, lead, quantiles);
+        *error = normal_score(quantiles, step->value) * pow(spread, PATH_POWER);
+    }
+}
+
+static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Profile *p)
+{
+    /* The golden ratio takes each band evenly through its leads. */
+    const double turn = fmod(now * 0.6180339887498949, 1);
+    for (const Band *b = m->band; b < m->band + m->bands; b++) {
+        const int64_t lead = b->first + (int64_t)(turn * (b->last - b->first + 1));
+        const Origin *o = origin_at(m, now - lead);
+        if (lead > now || !o->is_read) continue;
+        BandForecast f;
+        profile_from(m, o, step->place, p);
+        look_ahead(o, p, (double)lead, &f.outlook);
+        const Snapshot *s = snapshot_at(b, now - lead);
+        band_forecast(b, s, o, (double)lead, &f);
+        band_learn(b, s, &f, step->value);
+        if (as_index(b->scores->count) % FORGETTING_ROWS == 0) band_forget(b);
+    }
+    const Origin *before = origin_at(m, now - 1);
+    m->open->adjacent += before->is_read;
+    learn_likeness(m->seasons, m->likeness, step->place[0], before->place[0], step->value);
+    if (!m->effect.features) return;
+    const double y = unshifted(step->shift, m->open->sum / m->open->count);
+    effect_learn(&m->effect, m->x, m->open->clock, y);
+}
+
+static void close_step(ForecasterParts *m)
+{
+    Profile p;
+    const int64_t now = as_index(m->open->now);
+    const Origin *step = open_origin(m, &p);
+    extend_paths(m, now, step, &p);
+    if (step->is_read) learn_step(m, now, step, &p);
+    for (const Band *b = m->band; b < m->band + m->bands; b++)
+        if ((now + 1) % b->period == 0) take_snapshot(b, now + 1);
+    m->open->now++, m->open->sum = m->open->count = 0;
+    memset(m->x_sums, 0, m->effect.features * sizeof(double));
+}
+
+static void forecaster_read(Forecaster *f, const Reading *r)
+{
+    ForecasterParts *m = f->parts;
+    OpenStep *open = m->open;
+    const int is_first = !open->readings++;
+    const double ahead = r->step - open->step;
+    if (!is_first && ahead < 0) {
+        open->late++, open->late_run = ahead < -m->cycle ? open->late_run + 1 : 0;
+        if (open->late_run < RESET_READINGS) return;
+    }
+    open->late_run = 0;
+    if (is_first || ahead != 0) {
+        /* No lead spans more of a gap than the horizon. */
+        const double most = m->horizon + 1.0, steps = ahead < 0 ? most : lesser(ahead, most);
+        for (int64_t k = 0; !is_first && k < steps; k++) close_step(m);
+        for (int64_t k = 0; k < (ahead < 0 ? f->recent : lesser(ahead, f->recent)); k++)
+            m->recent[wrapped(as_index(r->step) - k, f->recent)] = UNREAD;
+        open->step = r->step, open->clock = r->clock;
+        for (int k = 0; k < 2; k++) season_advance(m->seasons + k, r->clock, is_first);
+    }
+    if (isnan(r->y)) return;
+    open->sum += r->y, open->count++;
+    m->recent[wrapped(as_index(open->step), f->recent)] = open->sum / open->count;
+    add_scaled(m->x_sums, 1, r->x, f->features);
+}
+
+static Progress forecaster_progress(const Forecaster *f)
+{
+    const ForecasterParts *m = f->parts;
+    const OpenStep *open = m->open;
+    const double steps = origin_at(m, as_index(open->now) - 1)->count + (open->count > 0);
+    return (Progress){open->step, steps, open->adjacent, open->readings, open->late};
+}
+
+static void forecaster_forecast(Forecaster *f, ptrdiff_t first, ptrdiff_t count,
+                                const double *clocks, const double *x, double *quantiles)
+{
+    ForecasterParts *m = f->parts;
+    Profile p;
+    const Origin *o = open_origin(m, &p);
+    for (ptrdiff_t i = 0; i < count; i++, quantiles += KNOTS) {
+        const double places[] = {place_of(m->seasons, clocks[i]),
+                                 place_of(m->seasons + 1, clocks[i])};
+        p.back = 0;
+        profile_from(m, o, places, &p);
+        lead_quantiles(m, as_index(m->open->now), &p, first + i, quantiles);
+        const double effect = effect_of(&m->effect, x + i * f->features, clocks[i], 0);
+        for (int k = 0; k < KNOTS; k++) quantiles[k] = shifted(o->shift, quantiles[k]) + effect;
+    }
+}
+
+static ptrdiff_t forecaster_errors(Forecaster *f, double *paths, double *sizes)
+{
+    ForecasterParts *m = f->parts;
+    Profile p;
+    const Origin *o = open_origin(m, &p);
+    for (const Band *b = m->band; b < m->band + m->bands; b++)
+        for (int64_t lead = b->first; lead <= b->last; lead++)
+            sizes[lead - 1] = o->error_size[b->index][0];
+    const int64_t now = as_index(m->open->now), begun = now > 1 ? (now - 2) / m->path_steps + 1 : 0;
+    ptrdiff_t count = 0;
+    for (int64_t path = begun > PATHS ? begun - PATHS : 0; path * m->path_steps + m->horizon < now;
+         path++)
+        memcpy(paths + count++ * m->horizon, m->paths + path % PATHS * m->horizon,
+               m->horizon * sizeof(double));
+    return count;
+}
+
+static void forecaster_past(const Forecaster *f, double *means)
+{
+    const ForecasterParts *m = f->parts;
+    for (ptrdiff_t k = 0; k < f->recent; k++) {
+        const double mean = m->recent[wrapped(as_index(m->open->step) + 1 + k, f->recent)];
+        means[k] = mean == UNREAD ? NAN : mean;
+    }
+}
+
+static const struct ForecasterEngine FORECASTER = {
+    .lay_out = forecaster_lay_out,
+    .start = forecaster_start,
+    .sound = forecaster_sound,
+    .read = forecaster_read,
+    .progress = forecaster_progress,
+    .forecast = forecaster_forecast,
+    .errors = forecaster_errors,
+    .past = forecaster_past,
+};

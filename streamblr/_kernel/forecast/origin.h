@@ -1,0 +1,165 @@
+/* An origin: all that a forecast knows of the steps up to its own, beside the seasons' cells.
+ *
+ * Each is a function of the one before and of its step's value. A step that is still open can so
+ * be forecast from, and be worked out again when more readings come.
+ */
+#pragma once
+#include "seasons.h"
+
+enum { LEVELS = 6, MOVES = 4, SPANS = 3, ERROR_SPANS = 3 };
+enum { CYCLE_LEVEL = 3, SLOW_LEVEL = 4 };
+
+typedef struct {
+    double is_read;         /* or else it is a gap, or was doubted */
+    double count, compared; /* steps read, and those of them that had a profile */
+    double place[2], slot_sum[2], slot_count[2];
+
+    /* A shift far out of the stream's range is taken out of its values: the reading shift[0]
+     * stands for shift[1]. Their difference alone could lose every digit. */
+    double shift[2], former_shift[2], settling;
+    double doubted, doubt_log; /* the signed run of doubted steps; how wide the gate is open */
+
+    double value, move;
+    double level[LEVELS], move_size[MOVES];
+    double low, high;
+    /* From each profile: the latest, the recent and the cycle's. */
+    double departure[PROFILES][SPANS];
+    /* Of the alike cycles' profile: its height above `low` over the same spans, and its spread. */
+    double height[SPANS], usual_height, spread, usual_spread;
+    double departure_size, usual_departure_size;
+    double mismatch[ANALOGUES];
+    double error_size[MOST_BANDS][ERROR_SPANS]; /* each band's: usual, the cycle's and recent */
+} Origin;
+
+static const Member Origin_members[] = {
+    MEMBER(Origin, is_read),
+    MEMBER(Origin, count),
+    MEMBER(Origin, compared),
+    MEMBER(Origin, place),
+    MEMBER(Origin, slot_sum),
+    MEMBER(Origin, slot_count),
+    MEMBER(Origin, shift),
+    MEMBER(Origin, former_shift),
+    MEMBER(Origin, doubted),
+    MEMBER(Origin, doubt_log),
+    MEMBER(Origin, value),
+    MEMBER(Origin, move),
+    MEMBER(Origin, level),
+    MEMBER(Origin, move_size),
+    MEMBER(Origin, low),
+    MEMBER(Origin, high),
+    MEMBER(Origin, departure),
+    MEMBER(Origin, spread),
+    MEMBER(Origin, height),
+    MEMBER(Origin, usual_spread),
+    MEMBER(Origin, usual_height),
+    MEMBER(Origin, departure_size),
+    MEMBER(Origin, usual_departure_size),
+    MEMBER(Origin, mismatch),
+    MEMBER(Origin, error_size),
+    MEMBER(Origin, settling),
+    {0},
+};
+
+INLINE double unshifted(const double shift[2], double y) { return y - shift[0] + shift[1]; }
+INLINE double shifted(const double shift[2], double value) { return value - shift[1] + shift[0]; }
+
+/* On which side, if any, the value lies further outside the range than the gate allows. */
+static double doubted_side(const Origin *o, double value, double opening)
+{
+    const double unmoved = UNMOVED_RANGE * fabs(o->value);
+    const double range = o->high > o->low ? o->high - o->low : unmoved ? unmoved : 1;
+    const double reach = greater(range, RELATIVE_RESOLUTION * unmoved) * opening;
+    return value > o->high + reach ? 1 : value < o->low - reach ? -1 : 0;
+}
+
+static void change_shift(Origin *o, double reading, double value, double steps)
+{
+    /* A slide may take several shifts, and the way back leads to where it began. */
+    if (!o->settling || !steps) memcpy(o->former_shift, o->shift, sizeof o->shift);
+    o->shift[0] = reading, o->shift[1] = value, o->settling = steps;
+}
+
+static int is_back(const Origin *o, double y)
+{
+    const double now = unshifted(o->shift, y), former = unshifted(o->former_shift, y);
+    const double level = o->level[SLOW_LEVEL];
+    if (o->settling > 0) return fabs(former - level) < fabs(now - level);
+    return o->shift[0] != o->shift[1] && doubted_side(o, now, RETURN_REACH) &&
+           !doubted_side(o, former, RETURN_REACH);
+}
+
+/* Whether the reading is to be learned. A lasting shift is taken out, so that all that was learned
+ * holds at the new level; coming back undoes that at once. */
+static int pass_reading(Origin *o, double y, double cycle)
+{
+    if (!o->count) return 1;
+    o->settling = greater(o->settling - 1, 0);
+    if (is_back(o, y)) change_shift(o, o->former_shift[0], o->former_shift[1], 0);
+    /* A young stream has not shown its range yet. */
+    const double youth = square(square(greater(cycle / (o->count + 1), 1)));
+    const double opening = lesser(exp(o->doubt_log) * youth, DOUBT_WIDEST);
+    const double side = doubted_side(o, unshifted(o->shift, y), opening);
+    const double run = side * o->doubted > 0 ? o->doubted + side : side;
+    const int is_shift = fabs(run) >= SHIFT_STEPS, has_ended = o->doubted && fabs(run) < 2;
+    o->doubt_log = flushed(o->doubt_log * (1 - 1 / (DOUBT_CYCLES * cycle)));
+    if (is_shift || has_ended)
+        o->doubt_log = lesser(o->doubt_log + log(DOUBT_OPENING), log(DOUBT_WIDEST));
+    o->doubted = is_shift ? 0 : run;
+    if (is_shift) change_shift(o, y, o->value, cycle);
+    if (side) return is_shift;
+    /* A reading that only repeats the shift's first may be an instrument's overrange code. */
+    return !(y == o->shift[0] && o->settling > 0);
+}
+
+static void follow_value(Origin *o, double value, double cycle)
+{
+    const double level_steps[] = LEVEL_STEPS, level_cycles[] = LEVEL_CYCLES;
+    const double move_steps[] = MOVE_STEPS, move_cycles[] = MOVE_CYCLES;
+    if (!o->count++) o->value = o->low = o->high = value;
+    o->move = value - o->value, o->value = value;
+    for (int k = 0; k < LEVELS / 2; k++) {
+        follow(o->level + k, value, level_steps[k], o->count);
+        follow(o->level + LEVELS / 2 + k, value, level_cycles[k] * cycle, o->count);
+    }
+    for (int k = 0; k < MOVES / 2; k++) {
+        follow(o->move_size + k, fabs(o->move), move_steps[k], o->count - 1);
+        follow(o->move_size + MOVES / 2 + k, fabs(o->move), move_cycles[k] * cycle, o->count - 1);
+    }
+    follow(&o->low, value, value < o->low ? 1 : USUAL_CYCLES * cycle, DBL_MAX);
+    follow(&o->high, value, value > o->high ? 1 : USUAL_CYCLES * cycle, DBL_MAX);
+}
+
+static void follow_profile(Origin *o, const Profile *p, double cycle)
+{
+    const double spans[SPANS] = {1, greater(RECENT_CYCLES * cycle, 2), cycle};
+    const double count = ++o->compared, height = greater(p->value[ALIKE_CYCLES] - o->low, 0);
+    for (int k = 0; k < SPANS; k++) {
+        for (int j = 0; j < PROFILES; j++)
+            follow(&o->departure[j][k], o->value - p->value[j], spans[k], count);
+        follow(o->height + k, height, spans[k], count);
+    }
+    follow(&o->spread, p->spread, spans[1], count);
+    follow(&o->usual_spread, p->spread, USUAL_CYCLES * cycle, count);
+    follow(&o->usual_height, height, USUAL_CYCLES * cycle, count);
+    const double departure = fabs(o->departure[ALIKE_CYCLES][0]);
+    follow(&o->departure_size, departure, spans[1], count);
+    follow(&o->usual_departure_size, departure, ERROR_CYCLES * cycle, count);
+    for (int k = 0; k < ANALOGUES; k++) {
+        if (p->past[k] == UNREAD) continue;
+        const double mismatch = fabs(o->value - p->past[k]);
+        if (o->mismatch[k] < 0) o->mismatch[k] = o->usual_departure_size;
+        follow(o->mismatch + k, mismatch, ANALOGUE_SPAN * cycle, DBL_MAX);
+    }
+}
+
+/* Put the value in its slot, as the mean of the steps that share it. */
+static void fill_slots(Origin *o, const Origin *before, const Season seasons[2])
+{
+    for (int k = 0; k < 2 && seasons[k].slots; k++) {
+        if (o->place[k] != before->place[k]) o->slot_sum[k] = o->slot_count[k] = 0;
+        if (o->is_read) o->slot_sum[k] += o->value, o->slot_count[k]++;
+        *cell_at(seasons + k, o->place[k]) =
+            o->slot_count[k] > 0 ? o->slot_sum[k] / o->slot_count[k] : UNREAD;
+    }
+}

@@ -1,0 +1,260 @@
+/* Past cycles of each season, by slot of the local clock, and the profiles that they give. */
+#pragma once
+#include <stdint.h>
+
+#include "constants.h"
+#include "linalg/running.h"
+
+/* A slot with no reading. It is finite, as all stored values are. */
+#define UNREAD (-1e300)
+
+typedef struct {
+    double newest; /* the latest place that has been cleared for readings */
+    double shift;  /* from the clock's slots to places, which skip long gaps */
+} SeasonCursor;
+
+static const Member SeasonCursor_members[] = {
+    MEMBER(SeasonCursor, newest),
+    MEMBER(SeasonCursor, shift),
+    {0},
+};
+
+/* A place counts slots through all cycles. `cells` has a ring of `depth` cycles for each slot. */
+typedef struct {
+    double period;
+    int64_t slots, depth, kinds;
+    double *cells;
+    SeasonCursor *cursor;
+} Season;
+
+static Season season_lay_out(Layout *layout, const char *const names[2], double period,
+                             ptrdiff_t horizon, int64_t most_slots, int64_t depth)
+{
+    Season s = {.period = period, .kinds = 1};
+    if (period) {
+        s.slots = (int64_t)lesser(period + 1e-9, (double)most_slots);
+        s.depth = depth + (int64_t)(horizon / period) + 3;
+    }
+    s.cells = field(layout, names[0], s.slots * s.depth);
+    s.cursor = STRUCTS(layout, names[1], SeasonCursor, 1);
+    return s;
+}
+
+static void season_start(Season *s)
+{
+    for (int64_t k = 0; k < s->slots * s->depth; k++) s->cells[k] = UNREAD;
+}
+
+INLINE double place_of(const Season *s, double clock)
+{
+    return s->slots ? floor(clock * (s->slots / s->period) + 1e-4) + s->cursor->shift : 0;
+}
+
+INLINE double *cell_at(const Season *s, double place)
+{
+    const int64_t cycle = as_index(floor(place / s->slots));
+    return s->cells + wrapped(as_index(place), s->slots) * s->depth + wrapped(cycle, s->depth);
+}
+
+/* Make room up to this clock. A gap, or a clock that was reset, is closed up by whole rounds of
+ * the kinds of cycle, so that no silence costs the profiles. */
+static void season_advance(Season *s, double clock, int is_first)
+{
+    if (!s->slots) return;
+    SeasonCursor *cursor = s->cursor;
+    const double round = (double)(s->slots * s->kinds);
+    if (is_first) cursor->newest = place_of(s, clock);
+    const double gap = place_of(s, clock) - cursor->newest;
+    if (gap > round || gap < -0.5 * s->slots) cursor->shift -= round * (ceil(gap / round) - 1);
+    const double place = place_of(s, clock);
+    for (int64_t k = 0; k < lesser(place - cursor->newest, round); k++)
+        *cell_at(s, place - k) = UNREAD;
+    cursor->newest = greater(cursor->newest, place);
+}
+
+/* How many cycles back the latest reading of this place's slot is, as seen from `origin`. */
+INLINE int64_t cycles_back(const Season *s, double place, double origin)
+{
+    return s->slots ? as_index(greater(ceil((place - origin) / s->slots), 1)) : 1;
+}
+
+/* The slot's values `back`, back + 1, ... cycles before the place. */
+static void recall(const Season *s, double place, int64_t back, int count, double *values)
+{
+    if (!s->slots) {
+        for (int k = 0; k < count; k++) values[k] = UNREAD;
+        return;
+    }
+    const double *ring = s->cells + wrapped(as_index(place), s->slots) * s->depth;
+    int64_t cycle = wrapped(as_index(floor(place / s->slots)) - back, s->depth);
+    for (int k = 0; k < count; k++, cycle = (cycle ? cycle : s->depth) - 1) values[k] = ring[cycle];
+}
+
+/* ---- Which earlier cycles are like this one: Saturday is like Sunday, if the readings say so ----
+ */
+
+typedef struct {
+    double difference[MOST_KINDS], count[MOST_KINDS]; /* from 1, 2, ... cycles earlier */
+    double weight[MOST_KINDS];
+} Likeness;
+
+static const Member Likeness_members[] = {
+    MEMBER(Likeness, difference),
+    MEMBER(Likeness, count),
+    MEMBER(Likeness, weight),
+    {0},
+};
+
+INLINE int64_t part_at(const Season *s, double place)
+{
+    return wrapped(as_index(floor(place * KIND_PARTS / s->slots)), KIND_PARTS * s->kinds);
+}
+
+/* Weights are the mean differences around the part, to the power of -4. */
+static void weigh_likeness(const Season *s, Likeness *parts, int64_t part)
+{
+    double difference[MOST_KINDS] = {0}, count[MOST_KINDS] = {0}, all = 0, counted = TINY;
+    for (int j = -KIND_PARTS / 2; j <= KIND_PARTS / 2; j++) {
+        const Likeness *near = parts + wrapped(part + j, KIND_PARTS * s->kinds);
+        const double share = 1 - fabs((double)j) / (KIND_PARTS / 2 + 1);
+        add_scaled(difference, share, near->difference, s->kinds);
+        add_scaled(count, share, near->count, s->kinds);
+    }
+    for (int k = 0; k < s->kinds; k++) all += difference[k], counted += count[k];
+    const double usual = all / counted + TINY_SCALE, prior = KIND_PRIOR * s->period;
+    for (int k = 0; k < s->kinds; k++) {
+        const double likeness = (count[k] + prior) / (difference[k] / usual + prior);
+        parts[part].weight[k] = square(square(likeness));
+    }
+}
+
+static void learn_likeness(const Season *s, Likeness *parts, double place, double before, double y)
+{
+    if (s->kinds < 2) return;
+    const int64_t part = part_at(s, place);
+    Likeness *own = parts + part;
+    if (part != part_at(s, before)) {
+        for (int j = 1; j <= KIND_PARTS / 2 + 1; j++)
+            weigh_likeness(s, parts, wrapped(part - j, KIND_PARTS * s->kinds));
+        for (int k = 0; k < s->kinds; k++) {
+            own->difference[k] = flushed(own->difference[k] * KIND_KEEP);
+            own->count[k] *= KIND_KEEP;
+        }
+    }
+    double past[MOST_KINDS] = {0};
+    recall(s, place, 1, (int)s->kinds, past);
+    for (int k = 0; k < s->kinds; k++)
+        if (past[k] != UNREAD) own->difference[k] += fabs(y - past[k]), own->count[k]++;
+}
+
+/* ---- Profiles ---- */
+
+enum { LAST_CYCLE, ALIKE_CYCLES, ALL_CYCLES, LONG_CYCLES, LONG_MEDIAN, ANALOGUE, PROFILES };
+
+/* What earlier cycles say of one step. Unless `known`, they say nothing. */
+typedef struct {
+    int known;
+    int64_t back, long_back;
+    double past[SHORT_DEPTH], value[PROFILES];
+    double spread, highest, lowest;
+    double change; /* from the last cycle to this one, as it was in earlier rounds of the kinds */
+} Profile;
+
+static double median_of(double *values, int count)
+{
+    for (int i = 1; i < count; i++)
+        for (int j = i; j && values[j - 1] > values[j]; j--) {
+            const double moved = values[j];
+            values[j] = values[j - 1], values[j - 1] = moved;
+        }
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static void add_long_profiles(const Season *longer, double place, Profile *p)
+{
+    double past[LONG_DEPTH], latest[MEDIAN_DEPTH + 1] = {p->value[ALIKE_CYCLES]};
+    double sum = 0, weights = 0, weight = 1;
+    int count = 1;
+    recall(longer, place, p->long_back, LONG_DEPTH, past);
+    for (int k = 0; k < LONG_DEPTH; k++, weight *= LONG_KEEP) {
+        if (past[k] == UNREAD) continue;
+        sum += weight * past[k], weights += weight;
+        if (count <= MEDIAN_DEPTH) latest[count++] = past[k];
+    }
+    p->value[LONG_CYCLES] = weights ? sum / weights : p->value[ALIKE_CYCLES];
+    p->value[LONG_MEDIAN] = median_of(latest, count);
+}
+
+static double usual_change(const Season *s, const Profile *p)
+{
+    double sum = 0, weights = 0, weight = 1;
+    const int64_t first = wrapped(-p->back, s->kinds);
+    for (int64_t k = first; s->kinds > 1 && k + p->back < SHORT_DEPTH; k += s->kinds) {
+        const double then = p->past[k], before = p->past[k + p->back];
+        if (then != UNREAD && before != UNREAD) sum += weight * (then - before), weights += weight;
+        weight *= CHANGE_KEEP;
+    }
+    return sum / (weights + CHANGE_PRIOR);
+}
+
+/* All but the analogue, which depends on the origin. `back` and `long_back` are given. */
+static void find_profiles(const Season seasons[2], const Likeness *parts, const double places[2],
+                          Profile *p)
+{
+    const Season *s = seasons;
+    double weights[SHORT_DEPTH], alike = 0, alike_weights = 0, all = 0, all_weights = 0;
+    double slow = 1, fading = 1;
+    recall(s, places[0], p->back, SHORT_DEPTH, p->past);
+    const double *likeness = s->kinds > 1 ? parts[part_at(s, places[0])].weight : NULL;
+    int64_t kind = wrapped(p->back - 1, s->kinds);
+    p->known = 0;
+    for (int k = 0; k < SHORT_DEPTH; k++, slow *= SLOW_KEEP, fading *= ALIKE_KEEP) {
+        const double value = p->past[k], weight = fading * (likeness ? likeness[kind] : 1);
+        kind = kind + 1 < s->kinds ? kind + 1 : 0;
+        weights[k] = value == UNREAD ? 0 : weight;
+        if (value == UNREAD) continue;
+        if (!p->known++) p->value[LAST_CYCLE] = p->highest = p->lowest = value;
+        if (k < EXTREMES_DEPTH) {
+            p->highest = greater(p->highest, value);
+            p->lowest = lesser(p->lowest, value);
+        }
+        alike += weight * value, alike_weights += weight;
+        all += slow * value, all_weights += slow;
+    }
+    if (!p->known) return;
+    p->value[ALIKE_CYCLES] = alike /= alike_weights;
+    p->value[ALL_CYCLES] = all / all_weights;
+    double spread = 0, spread_weights = 0;
+    for (int k = 0; k < SHORT_DEPTH; k++) {
+        const double weight = sqrt(weights[k]);
+        spread += weight ? weight * fabs(p->past[k] - alike) : 0, spread_weights += weight;
+    }
+    p->spread = spread / spread_weights;
+    /* One step towards the median, so that a holiday or a storm counts for less. */
+    double centre = 0, centre_weights = 0;
+    for (int k = 0; k < SHORT_DEPTH; k++) {
+        const double off = weights[k] ? p->past[k] - alike : 0;
+        const double weight = weights[k] / (fabs(off) + ALIKE_KNEE * p->spread + TINY_SCALE);
+        centre += weight * off, centre_weights += weight;
+    }
+    p->value[ALIKE_CYCLES] += centre / centre_weights;
+    p->change = usual_change(s, p);
+    add_long_profiles(seasons + 1, places[1], p);
+}
+
+/* What followed in the cycles that began most like the origin's. A mismatch below 0 is unknown. */
+static double analogue_of(const Profile *p, const double mismatch[ANALOGUES])
+{
+    double least = DBL_MAX, weight[ANALOGUES], sum = 0, weights = 0, fading = 1;
+    for (int k = 0; k < ANALOGUES; k++)
+        least = lesser(least, mismatch[k] < 0 ? DBL_MAX : mismatch[k] + TINY_SCALE);
+    for (int k = 0; k < ANALOGUES; k++) {
+        const double fit = least / (fabs(mismatch[k]) + TINY_SCALE + 0.1 * least);
+        weight[k] = mismatch[k] < 0 ? 0 : fit * fit * fit + 1e-12;
+    }
+    for (int64_t k = p->back - 1; k < ANALOGUES; k++, fading *= ANALOGUE_KEEP) {
+        const double value = p->past[k - p->back + 1];
+        if (value != UNREAD) sum += fading * weight[k] * value, weights += fading * weight[k];
+    }
+    return weights ? sum / weights : p->value[ALIKE_CYCLES];
+}

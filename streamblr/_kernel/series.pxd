@@ -1,0 +1,23 @@
+cimport cython
+
+from .core cimport Memory
+from .engine cimport Forecaster, Layout
+
+
+cdef class Block:
+    cdef Memory memory
+
+    cdef void lay_out(self, Layout *layout) noexcept
+    cdef bint is_sound(self) noexcept
+    cdef Layout placed(self) noexcept
+    cdef int allocate(self) except -1
+
+
+@cython.final
+cdef class ForecastCore(Block):
+    cdef Forecaster model
+
+    cdef void take(self, double step, double clock, double y, const double *x) noexcept
+    cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
+                   double *quantiles) noexcept
+    cdef double latest_step(self) noexcept

@@ -1,0 +1,151 @@
+"""The binding of the models of one series. Its callers have checked their values.
+
+Each call holds the GIL throughout, so no thread sees a model half changed.
+"""
+
+cimport cython
+from libc.math cimport isinf
+
+from .core cimport current_engine, stored_sizes, transfer
+from .engine cimport *
+
+import numpy as np
+
+KNOT_SCORES = np.linspace(-KNOT_REACH, KNOT_REACH, KNOTS)
+cdef double[::1] KNOT_MASS = np.exp(-KNOT_SCORES**2 / 2) / np.exp(-KNOT_SCORES**2 / 2).sum()
+
+
+def mean_of(const double[:, ::1] knots):
+    """Of each row's distribution. It is summed about the median, so a constant is exact."""
+    means = np.empty(knots.shape[0])
+    cdef double[::1] out = means
+    cdef double shift
+    cdef Py_ssize_t i, k
+    for i in range(knots.shape[0]):
+        shift = 0
+        for k in range(KNOTS):
+            shift += KNOT_MASS[k] * (knots[i, k] - knots[i, KNOTS // 2])
+        out[i] = knots[i, KNOTS // 2] + shift
+    return means
+
+
+cdef inline double between_knots(const double *knots, double score, double low,
+                                 double high) noexcept:
+    """Beyond the last knot it carries straight on."""
+    cdef double place = (score / KNOT_REACH + 1) * (KNOTS // 2)
+    cdef int k = <int> min(max(place, 0), KNOTS - 2)
+    cdef double value = knots[k] + (place - k) * (knots[k + 1] - knots[k])
+    return min(max(score if isinf(score) else value, low), high)
+
+
+def at_score(const double[:, ::1] knots, double score, double low, double high):
+    """Each row's quantile at this normal score."""
+    quantiles = np.empty(knots.shape[0])
+    cdef double[::1] out = quantiles
+    cdef Py_ssize_t i
+    for i in range(knots.shape[0]):
+        out[i] = between_knots(&knots[i, 0], score, low, high)
+    return quantiles
+
+
+def scores_to_paths(const double[:, ::1] knots, double[:, ::1] scores, double low, double high):
+    """In place: each path's normal scores become its values."""
+    cdef Py_ssize_t path, i
+    for path in range(scores.shape[0]):
+        for i in range(knots.shape[0]):
+            scores[path, i] = between_knots(&knots[i, 0], scores[path, i], low, high)
+    return scores.base
+
+
+cdef class Block:
+    """A model's memory, and its learned state as named arrays."""
+
+    cdef void lay_out(self, Layout *layout) noexcept:
+        pass
+
+    cdef bint is_sound(self) noexcept:
+        return True
+
+    cdef Layout placed(self) noexcept:
+        cdef Layout layout
+        layout.memory = NULL if self.memory is None else self.memory.data
+        self.lay_out(&layout)
+        return layout
+
+    cdef int allocate(self) except -1:
+        self.memory = Memory(self.placed().size)
+        self.placed()
+        return 0
+
+    @property
+    def nbytes(self):
+        return 8 * self.memory.size
+
+    def dump(self):
+        """Each array's name and length, and the arrays end to end."""
+        cdef Layout layout = self.placed()
+        cdef double[::1] values = np.empty(transfer(&layout, NULL, False))
+        transfer(&layout, &values[0], False)
+        return stored_sizes(&layout), values.base
+
+    def load(self, dict arrays, bint grown=False):
+        """An array that is not given stays as it is. If `grown`, so does the end of a short one."""
+        fields, dumped = self.dump()
+        cdef double[::1] values = dumped
+        cdef Layout layout = self.placed()
+        cdef Py_ssize_t start = 0
+        for name, size in fields.items():
+            given = arrays.get(name, dumped[start : start + size])
+            if len(given) > size or (len(given) < size and not grown):
+                raise ValueError(f"its array {name!r} does not fit its settings")
+            dumped[start : start + len(given)] = given
+            start += size
+        transfer(&layout, &values[0], True)
+        if not (np.isfinite(dumped).all() and self.is_sound()):
+            raise ValueError("it holds values that no model can have")
+
+
+@cython.final
+cdef class ForecastCore(Block):
+    def __cinit__(self, Py_ssize_t horizon, periods, Py_ssize_t features=0):
+        self.model.horizon, self.model.features = horizon, features
+        self.model.periods[0], self.model.periods[1] = [*periods, 0, 0][:2]
+        self.allocate()
+        current_engine().forecaster.start(&self.model)
+
+    cdef void lay_out(self, Layout *layout) noexcept:
+        current_engine().forecaster.lay_out(&self.model, layout)
+
+    cdef bint is_sound(self) noexcept:
+        return current_engine().forecaster.sound(&self.model)
+
+    cdef void take(self, double step, double clock, double y, const double *x) noexcept:
+        cdef Reading reading = Reading(step, clock, y, x)
+        current_engine().forecaster.read(&self.model, &reading)
+
+    cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
+                   double *quantiles) noexcept:
+        current_engine().forecaster.forecast(&self.model, first, count, clocks, x, quantiles)
+
+    cdef double latest_step(self) noexcept:
+        return current_engine().forecaster.progress(&self.model).step
+
+    @property
+    def features(self):
+        return self.model.features
+
+    def progress(self):
+        return current_engine().forecaster.progress(&self.model)
+
+    def past(self):
+        """The means of the latest steps, oldest first, and NaN for a gap."""
+        cdef double[::1] means = np.empty(self.model.recent)
+        current_engine().forecaster.past(&self.model, &means[0])
+        return means.base
+
+    def errors(self):
+        """Paths of standardised errors, oldest first, and each lead's usual error."""
+        cdef double[:, ::1] paths = np.empty((PATHS, self.model.horizon))
+        cdef double[::1] sizes = np.empty(self.model.horizon)
+        count = current_engine().forecaster.errors(&self.model, &paths[0, 0], &sizes[0])
+        return paths.base[:count], sizes.base

@@ -1,0 +1,100 @@
+# One key's recent targets by their times, for lags such as "1d".
+
+cdef enum:
+    MOST_TIMED = 1000000  # targets kept for one key
+    PACE_GAPS = 9  # the gaps around a time that tell the stream's pace there
+cdef double DAY = 86400
+
+
+@cython.final
+cdef class TimedTargets:
+    """In order of time, from `first` up to `end`."""
+
+    def __cinit__(self, double span):
+        self.span = span
+
+    def __dealloc__(self):
+        PyMem_Free(self.items)
+
+    def dump(self):
+        cdef Timed *items = self.items
+        places = range(self.first, self.end)
+        return [[items[k].time, items[k].offset, items[k].target] for k in places]
+
+
+cdef Py_ssize_t first_from(TimedTargets kept, double time) noexcept:
+    cdef Py_ssize_t low = kept.first, high = kept.end, middle
+    while low < high:
+        middle = (low + high) // 2
+        if kept.items[middle].time < time:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef int keep_timed(TimedTargets kept, Timed item) except -1:
+    """A second target for one time replaces the first."""
+    cdef void *grown
+    kept.first = max(first_from(kept, item.time - kept.span), kept.end - MOST_TIMED + 1)
+    if kept.end == kept.capacity:
+        if kept.first:
+            memmove(kept.items, kept.items + kept.first, (kept.end - kept.first) * sizeof(Timed))
+            kept.first, kept.end = 0, kept.end - kept.first
+        if 2 * kept.end >= kept.capacity:
+            grown = PyMem_Realloc(kept.items, (2 * kept.end + 8) * sizeof(Timed))
+            if not grown:
+                raise MemoryError
+            kept.items, kept.capacity = <Timed *> grown, 2 * kept.end + 8
+    cdef Py_ssize_t place = first_from(kept, item.time)
+    if place == kept.end or kept.items[place].time != item.time:
+        memmove(kept.items + place + 1, kept.items + place, (kept.end - place) * sizeof(Timed))
+        kept.end += 1
+    kept.items[place] = item
+    return 0
+
+
+cdef Py_ssize_t nearest(TimedTargets kept, double time) noexcept:
+    cdef Py_ssize_t place = first_from(kept, time)
+    if place == kept.end or (
+        place > kept.first and time - kept.items[place - 1].time <= kept.items[place].time - time
+    ):
+        return place - 1
+    return place
+
+
+cdef double tolerance_at(TimedTargets kept, Py_ssize_t place) noexcept:
+    """Half of the pace where the stream is regular, so that a neighbour never stands in for a
+    missing row. Where it is uneven, a few gaps."""
+    cdef double gaps[PACE_GAPS]
+    cdef Py_ssize_t k, j, count = 0, regular = 0
+    cdef Py_ssize_t start = max(min(place - PACE_GAPS // 2, kept.end - PACE_GAPS - 1), kept.first)
+    for k in range(start, min(start + PACE_GAPS, kept.end - 1)):
+        gaps[count] = kept.items[k + 1].time - kept.items[k].time
+        for j in range(count, 0, -1):
+            if gaps[j] < gaps[j - 1]:
+                gaps[j], gaps[j - 1] = gaps[j - 1], gaps[j]
+        count += 1
+    if not count:
+        return 0
+    cdef double pace = gaps[count // 4], paces
+    for k in range(count):
+        paces = gaps[k] / pace
+        regular += fabs(paces - max(floor(paces + 0.5), 1)) < 0.1
+    return 0.499 * pace if regular >= 0.85 * count else 3 * gaps[count // 2]
+
+
+cdef double target_earlier(TimedTargets kept, double time, double offset, double lag) noexcept:
+    """Whole days go by the local clock. NaN if no reading is near enough."""
+    if kept.first == kept.end or isnan(time):
+        return NAN
+    cdef double wanted = time - lag
+    cdef Py_ssize_t place = nearest(kept, wanted)
+    cdef bint by_clock = fmod(lag, DAY) == 0
+    if by_clock and kept.items[place].offset != offset:
+        place = nearest(kept, wanted + offset - kept.items[place].offset)
+    wanted += offset - kept.items[place].offset if by_clock else 0
+    cdef double off = fabs(kept.items[place].time - wanted)
+    if off > 1e-6 and (off >= lag / 2 or off > tolerance_at(kept, place)):
+        return NAN
+    return kept.items[place].target

@@ -1,0 +1,122 @@
+"""Times as steps, and readings into the kernel's forecasters."""
+
+cimport cython
+from libc.math cimport NAN, floor, isnan
+
+from .._kernel.engine cimport KNOTS
+from .._kernel.series cimport ForecastCore
+
+import numpy as np
+
+from .._zones import from_wall_clock, offset_around, offset_at
+
+cdef double DAY = 86400
+
+
+@cython.final
+cdef class Zone:
+    """A zone's offsets, quickly for times that come in order."""
+
+    cdef readonly object name
+    cdef public double latest  # the latest time read, which tells an hour that comes twice
+    cdef double day, usual
+
+    def __cinit__(self, name):
+        self.name, self.latest, self.day = name, -1e300, NAN
+
+    cdef double around(self, double seconds) except? -1:
+        if floor(seconds / DAY) != self.day:
+            self.usual = offset_around(floor(seconds / DAY), self.name)
+            self.day = floor(seconds / DAY)
+        return self.usual
+
+    cpdef double offset(self, double seconds) except? -1:
+        cdef double usual = self.around(seconds)
+        return offset_at(seconds, self.name) if isnan(usual) else usual
+
+    cpdef double instant(self, double wall) except? -1:
+        """When the clock shows this time, for the next reading."""
+        cdef double usual = self.around(wall)
+        if isnan(usual):
+            self.latest = from_wall_clock(wall, self.name, self.latest)
+        else:
+            self.latest = wall - usual
+        return self.latest
+
+    def instants(self, const double[::1] walls):
+        cdef double[::1] seconds = np.empty(walls.shape[0])
+        cdef Py_ssize_t i
+        for i in range(walls.shape[0]):
+            seconds[i] = self.instant(walls[i])
+        return seconds.base
+
+
+@cython.final
+cdef class Steps:
+    """Step k starts at `phase + k * every`: on the zone's clock if `on_clock`, so that a day is
+    one step however long it is, and otherwise in unbroken time. A reading that is early by the
+    share `slack` of a step still counts for it."""
+
+    cdef readonly double every, phase, slack
+    cdef readonly bint on_clock
+    cdef readonly Zone zone
+
+    def __cinit__(self, double every, double phase, double slack, bint on_clock, Zone zone):
+        self.every, self.phase, self.slack = every, phase, slack
+        self.on_clock, self.zone = on_clock, zone
+
+    cdef double step_of(self, double seconds) except? -1:
+        seconds += self.zone.offset(seconds) if self.on_clock else 0
+        return floor((seconds - self.phase) / self.every + self.slack)
+
+    cdef double clock_of(self, double step) except? -1:
+        """Without the phase's part of a step, which would blur a slot's edges."""
+        if self.on_clock:
+            return step
+        return step + floor((self.phase + self.zone.offset(self.start_of(step))) / self.every + 0.5)
+
+    cpdef double start_of(self, double step) except? -1:
+        cdef double start = self.phase + step * self.every
+        if not self.on_clock:
+            return start
+        cdef double usual = self.zone.around(start)
+        return from_wall_clock(start, self.zone.name, -1e300) if isnan(usual) else start - usual
+
+    def read(self, ForecastCore core, double seconds, double y):
+        cdef double step = self.step_of(seconds)
+        core.take(step, self.clock_of(step), y, NULL)
+
+    def read_many(self, ForecastCore core, const double[::1] seconds, const double[::1] y,
+                  const double[:, ::1] x=None):
+        """A row with a NaN only says that its step has come."""
+        cdef Py_ssize_t i, k
+        cdef double step, value
+        for i in range(y.shape[0]):
+            step, value = self.step_of(seconds[i]), y[i]
+            for k in range(core.model.features):
+                value = NAN if isnan(x[i, k]) else value
+            core.take(step, self.clock_of(step), value, &x[i, 0] if core.model.features else NULL)
+
+    def starts(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count):
+        """Of the steps that these leads reach."""
+        cdef double[::1] seconds = np.empty(count)
+        cdef double step = core.latest_step() + first
+        cdef Py_ssize_t i
+        for i in range(count):
+            seconds[i] = self.start_of(step + i)
+        return seconds.base
+
+    def quantiles(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count, double low,
+                  double high, const double[:, ::1] x=None):
+        """A row of knots for each of these leads, held within `low` and `high`."""
+        cdef double[:, ::1] knots = np.empty((count, KNOTS))
+        cdef double[::1] clocks = np.empty(count)
+        cdef double step = core.latest_step() + first
+        cdef Py_ssize_t i, k
+        for i in range(count):
+            clocks[i] = self.clock_of(step + i)
+        core.fill(first, count, &clocks[0], &x[0, 0] if core.model.features else NULL, &knots[0, 0])
+        for i in range(count):
+            for k in range(KNOTS):
+                knots[i, k] = min(max(knots[i, k], low), high)
+        return knots.base

@@ -1,0 +1,175 @@
+"""The forecaster as a river model."""
+
+from __future__ import annotations
+
+import copy
+import math
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta, tzinfo
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from river.time_series import base
+
+from .._amounts import Bounds, open_ended
+from .._arrays import as_matrix, as_targets, check_in_row, is_pandas
+from .._kernel.core import check_row, checked_number, plain_row
+from .._rows import aligned
+from .._types import Name, Row, is_null
+from ..state import archive
+from ..state.archive import FilePath
+from ..state.model import Json, ModelState
+from ..state.pickles import from_pickle, to_pickle
+from .forecast import Forecast
+from .series import SeriesForecaster
+from .settings import Settings, make_settings
+from .times import read_time, read_times
+
+_Span: TypeAlias = int | str | timedelta
+
+
+class Forecaster(base.Forecaster):
+    """Forecasts many steps ahead, with honest intervals, in constant memory.
+
+    Parameters
+    ----------
+    horizon
+        The furthest that it will be asked to forecast: a count of steps, or a time such as "6h".
+    every
+        The step, such as "15m". Readings within a step are averaged, and a step with none is a
+        gap. By default the first times settle it; with no times, each row is a step.
+    seasons
+        Up to two cycles, as times or counts of steps. By default the day and the week or, for
+        rows with no times, 24 and 168 steps.
+    tz
+        The zone whose clock the seasons follow, and of times that have no zone.
+    bounds
+        The least and the greatest possible value, such as (0, None).
+
+    Examples
+    --------
+    >>> model = Forecaster(horizon=4, seasons=4)
+    >>> model.learn_many([1, 5, 3, 0] * 50)
+    >>> [round(y) for y in model.forecast(4)]
+    [1, 5, 3, 0]
+    >>> round(model.forecast_dist(4).total().mean)
+    9
+    """
+
+    horizon: _Span
+    every: str | float | timedelta | None
+    seasons: _Span | Iterable[_Span] | None
+    tz: str | tzinfo | None
+    bounds: Bounds | None
+
+    def __init__(
+        self,
+        horizon: _Span = 24,
+        every: str | float | timedelta | None = None,
+        seasons: _Span | Iterable[_Span] | None = None,
+        tz: str | tzinfo | None = None,
+        bounds: Bounds | None = None,
+    ) -> None:
+        self._use(SeriesForecaster(make_settings(horizon, every, seasons, tz, bounds)))
+        self.horizon, self.every, self.seasons = horizon, every, seasons
+        self.tz, self.bounds = tz, bounds
+
+    def _use(self, series: SeriesForecaster) -> None:
+        self._series, self._lock = series, threading.Lock()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in Settings._fields and name in vars(self):
+            raise AttributeError(f"{name} is fixed once a model is made; use model.clone")
+        super().__setattr__(name, value)
+
+    def learn_one(self, y: float | None, x: Row | None = None, t: Any = None) -> None:
+        """Learn a reading, with the features `x` that it had, at the time `t`.
+
+        A reading that is None or NaN is a gap.
+        """
+        value = math.nan if is_null(y) else checked_number(y, "the target y")
+        features, (seconds, form) = _features(x), read_time(t)
+        with self._lock:
+            self._series.learn_one(value, features, seconds, form)
+
+    def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
+        """Learn readings in the order of their times. A pandas series's index may give those."""
+        values, names, x = as_targets(y, lenient=True), list[Name](), None
+        if t is None and is_pandas(y) and y.index.dtype.kind == "M":
+            t = y.index
+        seconds, form = read_times(aligned(t, y, "t"), len(values))
+        if X is not None:
+            names, x = as_matrix(aligned(X, y, "X"), lenient=True)
+            if len(x) != len(values):
+                raise ValueError(f"X has {len(x)} rows, but y has {len(values)}")
+        table = values[:, None] if x is None else np.column_stack([values, x])
+        for row in np.flatnonzero((np.abs(table) > 1e150).any(axis=1))[:1]:
+            target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
+            check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
+        with self._lock:
+            self._series.learn_many(values, names, x if names else None, seconds, form)
+
+    def forecast(self, horizon: _Span | None = None, xs: Any = None) -> list[float]:
+        """Each coming step's expected value. Before any reading they are 0, as in river."""
+        count = self.horizon if horizon is None else horizon
+        if not self._series.rows and isinstance(count, int):
+            return [float(np.clip(0.0, *open_ended(self._series.settings.bounds)))] * count
+        means: list[float] = self.forecast_dist(horizon, xs).mean.tolist()
+        return means
+
+    def forecast_dist(self, horizon: _Span | None = None, xs: Any = None) -> Forecast:
+        """The distribution of the steps after the latest reading's; by default, of all.
+
+        `xs` has their features, as mappings or as a frame. Without it, none are used.
+        """
+        if xs is not None and not (isinstance(xs, np.ndarray) or hasattr(xs, "columns")):
+            xs = [_features(x) for x in xs]
+        elif xs is not None:
+            names, x = as_matrix(xs)
+            xs = [plain_row(dict(zip(names, row, strict=True))) for row in x.tolist()]
+        with self._lock:
+            series = self._series.ready()
+            return series.forecast(series.count_of(horizon), xs)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
+        archive.write(path, [(None, self._state())])
+
+    def _state(self) -> ModelState:
+        with self._lock:
+            return self._series.state()
+
+    @classmethod
+    def _from_state(cls, state: ModelState) -> Self:
+        series = SeriesForecaster.from_state(state)
+        model = cls.__new__(cls)
+        model._use(series)
+        vars(model).update(series.settings._asdict())
+        return model
+
+    def __getstate__(self) -> Json:
+        attributes = {k: v for k, v in vars(self).items() if k not in ("_series", "_lock")}
+        return to_pickle(self._state()) | {"extras": attributes}
+
+    def __setstate__(self, state: Json) -> None:
+        self._use(SeriesForecaster.from_state(from_pickle(state)))
+        vars(self).update(state["extras"])
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        if include_attributes and new_params:
+            raise ValueError("what a forecaster has learned holds only for its own parameters")
+        return copy.deepcopy(self) if include_attributes else super().clone(new_params)
+
+
+def _features(x: Row | None) -> Mapping[Name, float]:
+    """A date is no feature: river's data sets carry each row's own among them."""
+    if x is None:
+        return {}
+    if not hasattr(x, "items"):
+        return plain_row(x)
+    given = {name: v for name, v in x.items() if not isinstance(v, date | np.datetime64)}
+    missing = {name: math.nan for name, value in given.items() if is_null(value)}
+    return plain_row(given | dict.fromkeys(missing, 0.0)) | missing

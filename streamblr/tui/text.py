@@ -1,0 +1,70 @@
+"""Numbers, names and times as the terminal shows them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from .._text import printable
+from ..pipeline.controls import Controls
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
+
+
+class Squeezed:
+    """A name that loses its middle when space is short, since names differ at their ends."""
+
+    def __init__(self, name: str) -> None:
+        self._name = printable(name)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        name, room = self._name, options.max_width
+        tail = min(room // 2, 8)
+        yield line(
+            name if len(name) <= room else f"{name[: room - tail - 1]}…{name[len(name) - tail :]}"
+        )
+
+
+def grid(header: list[str], rows: list[list[str]]) -> Table:
+    """Cells are text, never markup. The first column gives way when space is short."""
+    table = Table(box=None, padding=(0, 1, 0, 0), expand=True, header_style="bold")
+    table.add_column(line(header[0]), no_wrap=True, ratio=1)
+    for title in header[1:]:
+        table.add_column(line(title), justify="right", no_wrap=True)
+    for name, *cells in rows:
+        table.add_row(Squeezed(name), *map(line, cells))
+    return table
+
+
+def time_labels(times: Sequence[str | float], count: int) -> list[tuple[float, str]]:
+    """Evenly spread places among the times, each with as much of its time as tells them apart."""
+    places = np.unique(np.linspace(0, len(times) - 1, 2 * max(count, 1) + 1)[1::2].round())
+    start, end = str(times[0]), str(times[-1])
+    part = slice(11, 19) if start[:10] == end[:10] else slice(5, 16)
+    if start[4:5] == end[4:5] == "-" and np.datetime64(end[:10]) - np.datetime64(start[:10]) > 60:
+        part = slice(10)
+    labels = []
+    for place in places.tolist():
+        time = times[int(place)]
+        text = f"{time:,.10g}" if not isinstance(time, str) else time
+        labels.append((place, text[part].replace("T", " ") if text[4:5] == "-" else text))
+    return labels
+
+
+def key_help(controls: Controls, more: str = "") -> Text:
+    pace = f" ({controls.speed:g}/s)" if controls.speed else ""
+    state = ("PAUSED  ", "bold reverse") if controls.paused else ""
+    return line(state, (f"space pause  +/- speed{pace}{more}  q quit", "dim"))
