@@ -12,8 +12,10 @@ from .regression import BayesianLinearRegression
 from .stored import ModelsByKey, load
 
 if TYPE_CHECKING:
+    from .anomaly import AnomalyDetector
     from .forecasting.forecast import Forecast
     from .forecasting.forecaster import Forecaster
+    from .monitor.events import Event
     from .monitor.monitor import Monitor
     from .monitor.records import Record
 
@@ -21,7 +23,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AdaptiveRegression",
+    "AnomalyDetector",
     "BayesianLinearRegression",
+    "Event",
     "Forecast",
     "Forecaster",
     "ModelsByKey",
@@ -40,6 +44,8 @@ __all__ = [
 
 # These load on first use, so they cost nothing to those who only need a regression.
 _LAZY = {
+    "AnomalyDetector": "anomaly",
+    "Event": "monitor.events",
     "Forecast": "forecasting.forecast",
     "Forecaster": "forecasting.forecaster",
     "Monitor": "monitor.monitor",

@@ -64,6 +64,14 @@ def steps_or_time(argument: str, value: Any, most: int, unit: str = "steps") -> 
     )
 
 
+def event_rate_of(argument: str, value: Any) -> float:
+    if not is_real(value) or not 0 < value <= 0.01:
+        raise SpecError(
+            argument, f"must lie above 0 and at most at 0.01, such as 1e-4; got {value!r}"
+        )
+    return float(value)
+
+
 def value_range(argument: str, value: Any) -> Bounds:
     ends = list(value) if isinstance(value, tuple | list | np.ndarray) else []
     if len(ends) == 2 and all(end is None or is_real(end) for end in ends):

@@ -9,7 +9,7 @@ from .adaptive import AdaptiveRegression
 from .regression import BayesianLinearRegression
 from .state import archive
 from .state.archive import FilePath
-from .state.model import ModelState
+from .state.model import DETECTOR, FORECASTER, ModelState
 
 Model: TypeAlias = BayesianLinearRegression | AdaptiveRegression
 
@@ -23,14 +23,18 @@ class ModelsByKey(dict[Any, Any]):
 
 
 def is_part(state: ModelState) -> bool:
-    return state.kind not in Estimator._classes
+    return state.kind in (FORECASTER, DETECTOR)
 
 
 def _from_state(state: ModelState) -> Any:
-    if state.kind == "forecaster":
+    if state.kind == FORECASTER:
         from .forecasting.forecaster import Forecaster
 
         return Forecaster._from_state(state)
+    if state.kind == DETECTOR:
+        from .anomaly import AnomalyDetector
+
+        return AnomalyDetector._from_state(state)
     return Estimator._from_state(state)
 
 
@@ -40,7 +44,7 @@ def load(path: FilePath) -> Any:
     A file that is damaged, or comes from a newer streamblr, raises `ValueError`.
     """
     with archive.reading(path) as contents:
-        # A monitor's forecasters serve its regressions, and are opened with it.
+        # A monitor's forecasters and detectors are opened with it.
         own = (pair for pair in contents.models if not (contents.monitor and is_part(pair[1])))
         models = {key: _from_state(state) for key, state in own}
     return models[None] if list(models) == [None] else ModelsByKey(models)

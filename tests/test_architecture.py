@@ -68,13 +68,15 @@ MODEL = "debug_one merge predict_dist_one predict_learn_many save"
 PUBLIC = {
     "streamblr": {
         "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
+        "AnomalyDetector": "event_rate season threshold learn_one score_one save",
+        "Event": "key cause start end peak expected observed message",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
         "Forecast": "times mean quantile interval sample total chance_outside to_frame",
         "Forecaster": "horizon every seasons tz bounds learn_one learn_many forecast forecast_dist"
         " save",
         "ModelsByKey": "save",
-        "Monitor": "forecast load models process save scores step",
+        "Monitor": "events forecast load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",
         "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
         " interval log_evidence mean n names noise_variance precision predict_joint sample"

@@ -231,7 +231,7 @@ def test_it_tells_weekends_from_working_days():
 
 
 @pytest.mark.parametrize("spike", [200, 1e4, 9.9e37, -1e150])
-@pytest.mark.parametrize("rows", [[5], [999], [990], [400, 700, 980], range(900, 912)])
+@pytest.mark.parametrize("rows", [[5], [999], [990], [300, 640, 980], range(900, 912)])
 def test_spikes_leave_no_mark(spike, rows):
     y = daily(1000)
     y[list(rows)] = spike
@@ -246,6 +246,35 @@ def test_it_follows_a_shift(shift, steps):
     y[1000:] += shift
     error = fitted(y).forecast_dist().mean - shift - wave(len(y) + np.arange(24))
     assert abs(error).mean() < max(3, 0.01 * abs(shift)) and abs(error).mean() < 0.35 * abs(shift)
+
+
+@pytest.mark.parametrize(("period", "length"), [(24, 1), (168, 1), (48, 4)])
+def test_a_peak_that_keeps_coming_is_no_spike(period, length):
+    truth = 1 + 200.0 * (np.arange(period * 10 + 24) % period < length)
+    y = truth + np.random.default_rng(0).normal(0, 0.1, len(truth))
+    forecast = fitted(y[:-24]).forecast_dist()
+    assert forecast.mean[0] > 100 and forecast.chance_outside(upper=100) > 0.7
+
+
+def test_a_jittery_clock_a_stray_date_and_an_unfinished_day_do_no_harm():
+    t, rng = hours(672), np.random.default_rng(0)
+    y = 20 + 50 * t.hour.isin(range(8, 18)) + rng.normal(size=672)
+    clean = fitted(y, t=t).forecast_dist()
+    same(
+        fitted(y, t=t + pd.to_timedelta(rng.normal(0, 2, 672), "s"), every="1h").forecast_dist(),
+        clean,
+    )
+    same(fitted(pd.Series(y, t.to_period())).forecast_dist(), clean)
+    assert fitted(y, t=t.where(t != t[300], "2035")).forecast_dist().times[0] == clean.times[0]
+    unfinished = fitted(y[:-18], t=t[:-18], every="1d", horizon=2).forecast_dist()
+    np.testing.assert_allclose(unfinished.mean, y.mean(), atol=0.5)
+    assert unfinished.times[0] == clean.times[0]
+
+
+@pytest.mark.parametrize("stamp", ["QS", "YS"])
+def test_quarters_and_years_are_steps(stamp):
+    t = pd.date_range("1980", periods=44, freq=stamp)
+    assert list(fitted(daily(40), t=t[:40], horizon=4).forecast_dist().times) == list(t[40:])
 
 
 def test_a_change_of_units_or_a_device_that_wakes_is_learned():

@@ -177,7 +177,9 @@ def test_forecast_from_a_file_a_state_and_a_saved_forecaster(cli, files):
     model = Forecaster()
     model.learn_many(files["y"][:600], t=files["time"][:600])
     model.save("bare")
+    meter(624)[599::-1].to_csv("newest_first.csv", index=False)
     for arguments in [
+        ("newest_first.csv", *COLUMNS, "--horizon", "24h"),
         ("a.csv", *COLUMNS, "--horizon", "24h"),
         ("all.csv", *keyed, "--only", "a"),
         ("state", "--key", "a"),
@@ -192,7 +194,7 @@ def test_forecast_from_a_file_a_state_and_a_saved_forecaster(cli, files):
     assert cli("forecast", "state", "--horizon", "2h").column("key") == ["a"] * 2 + ["=b$x$"] * 2
     assert "2 forecasters with a horizon of 1d" in cli("inspect", "state").out
     assert json.loads(cli("inspect", "bare", "--json").out)["forecasters"][0]["rows"] == 600
-    assert "holds a Forecaster" in cli("run", "a.csv", *COLUMNS, "--state", "bare").err
+    assert "holds a forecaster alone" in cli("run", "a.csv", *COLUMNS, "--state", "bare").err
 
 
 def test_forecast_writes_a_table_or_a_figure_and_reads_the_future(cli, files):

@@ -123,7 +123,9 @@ typedef struct {
     /* A summary. Its facts are the rows, then for an exact model df and a deviation over its
      * scale, or for the adaptive one its memory, noise and the level's gain. */
     int (*describe)(Model *, double *out, double *workspace);
-    const struct ForecasterEngine *forecaster; /* in series.h */
+    /* In series.h. */
+    const struct ForecasterEngine *forecaster;
+    const struct DetectorEngine *detector;
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

@@ -53,6 +53,7 @@ cdef extern from "engine.h" nogil:
         Py_ssize_t failed_row
 
     struct ForecasterEngine
+    struct DetectorEngine
 
     ctypedef struct Engine:
         const char *name
@@ -73,18 +74,20 @@ cdef extern from "engine.h" nogil:
         bint fold(Model *, double y, double w)
         bint describe(Model *, double *out, double *workspace)
         const ForecasterEngine *forecaster
+        const DetectorEngine *detector
 
     const Engine *available_engine(int rank)
 
 
 cdef extern from "series.h" nogil:
     enum:
-        KNOTS, PATHS
+        KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
         Py_ssize_t horizon, features, recent
         double periods[2]
+        bint has_long_steps
 
     ctypedef struct Reading:
         double step, clock, y
@@ -103,6 +106,33 @@ cdef extern from "series.h" nogil:
                       const double *x, double *quantiles)
         ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
         void past(const Forecaster *, double *means)
+
+    ctypedef struct Event:
+        double cause, start, end, peak, expected, observed, lasting
+
+    ctypedef struct Detector:
+        Py_ssize_t features
+        double period, threshold, above, below
+        double *x
+        Event *events
+
+    ctypedef struct Observation:
+        double y, time, clock, stamp
+        bint is_whole
+
+    ctypedef struct Judgement:
+        double score
+        int opened, changed, closed
+        Event *ended
+
+    struct DetectorEngine:
+        void lay_out(Detector *, Layout *)
+        void start(Detector *)
+        bint sound(const Detector *)
+        double rows(const Detector *)
+        double score(Detector *, const Observation *)
+        void learn(Detector *, const Observation *, Judgement *)
+        bint wait(Detector *, double waited)
 
 
 cdef extern from "tuning.h":

@@ -14,6 +14,7 @@
 typedef struct {
     ptrdiff_t horizon, features;
     double periods[2]; /* of the seasons in steps, the shorter first; 0 for none */
+    int has_long_steps; /* so that part of one is unlike the whole */
     /* Set by `lay_out`. The means of the latest steps are kept, for a chart. */
     ptrdiff_t recent;
     void *parts;
@@ -47,6 +48,57 @@ struct ForecasterEngine {
     ptrdiff_t (*errors)(Forecaster *, double *paths, double *sizes);
     /* The means of the `recent` latest steps, oldest first, and NaN for a gap. */
     void (*past)(const Forecaster *, double *means);
+};
+
+typedef enum { NO_CAUSE, SPIKE_CAUSE, SHIFT_CAUSE, DRIFT_CAUSE, NOISE_CAUSE, STUCK_CAUSE, SILENT_CAUSE, LIMIT_CAUSE } Cause;
+/* A series has at most one open event in each of these. */
+typedef enum { BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS } EventSlot;
+
+/* Times are a row's `stamp`. `expected` and `observed` are of the peak: values for most causes,
+ * spreads for noise, and waits for silence. */
+typedef struct {
+    double cause;
+    double start, end, peak, expected, observed;
+    double rows, quiet; /* since its start, and since its end */
+    double lasting;     /* it has become the new normal */
+} Event;
+
+typedef struct {
+    ptrdiff_t features; /* a multiple of FEATURES_AT_ONCE */
+    double period;      /* of the season, in units of time */
+    double threshold;   /* minus the log of the rate of false events */
+    double above, below;
+    /* Set by `lay_out`. */
+    double *x; /* the row's features, written by the caller */
+    Event *events;
+    void *parts;
+} Detector;
+
+#define FEATURES_AT_ONCE 4
+
+typedef struct {
+    double y, time, clock; /* the last two are NaN for a row with no time */
+    double stamp;          /* its time, or else its number */
+    int is_whole;          /* it has its features */
+} Observation;
+
+/* What a row did. Masks have a bit for each EventSlot; one that closed is in `ended`. */
+typedef struct {
+    double score;
+    int opened, changed, closed;
+    Event ended[EVENT_SLOTS];
+} Judgement;
+
+struct DetectorEngine {
+    void (*lay_out)(Detector *, Layout *);
+    void (*start)(Detector *);
+    int (*sound)(const Detector *);
+    double (*rows)(const Detector *);
+    /* Minus the log of the chance of a row as strange. It learns nothing. */
+    double (*score)(Detector *, const Observation *);
+    void (*learn)(Detector *, const Observation *, Judgement *);
+    /* No row has come for this long. Returns whether that opens an event. */
+    int (*wait)(Detector *, double waited);
 };
 
 #endif

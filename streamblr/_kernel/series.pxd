@@ -1,7 +1,7 @@
 cimport cython
 
 from .core cimport Memory
-from .engine cimport Forecaster, Layout
+from .engine cimport Detector, Forecaster, Layout, Observation, Judgement
 
 
 cdef class Block:
@@ -21,3 +21,14 @@ cdef class ForecastCore(Block):
     cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
                    double *quantiles) noexcept
     cdef double latest_step(self) noexcept
+
+
+cdef class DetectorCore(Block):
+    cdef Detector model
+    cdef dict columns  # by name
+    cdef bint counts_rows
+    cdef list in_order  # names that are known to start with its columns, in their order
+
+    cdef int use_features(self, list names, const double *values, Py_ssize_t count,
+                          set left_out) except -1
+    cdef void learn(self, const Observation *row, Judgement *judgement) noexcept

@@ -1,15 +1,20 @@
+# cython: embedsignature=True, embedsignature.format=clinic
 """The binding of the models of one series. Its callers have checked their values.
 
 Each call holds the GIL throughout, so no thread sees a model half changed.
 """
 
 cimport cython
-from libc.math cimport isinf
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from libc.math cimport INFINITY, NAN, fabs, isinf, log
+from libc.string cimport memcpy, memset
 
 from .core cimport current_engine, stored_sizes, transfer
 from .engine cimport *
 
 import numpy as np
+
+from .core import as_seconds, checked_number
 
 KNOT_SCORES = np.linspace(-KNOT_REACH, KNOT_REACH, KNOTS)
 cdef double[::1] KNOT_MASS = np.exp(-KNOT_SCORES**2 / 2) / np.exp(-KNOT_SCORES**2 / 2).sum()
@@ -78,19 +83,19 @@ cdef class Block:
         return 0
 
     @property
-    def nbytes(self):
+    def _nbytes(self):
         return 8 * self.memory.size
 
-    def dump(self):
+    def _dump(self):
         """Each array's name and length, and the arrays end to end."""
         cdef Layout layout = self.placed()
         cdef double[::1] values = np.empty(transfer(&layout, NULL, False))
         transfer(&layout, &values[0], False)
         return stored_sizes(&layout), values.base
 
-    def load(self, dict arrays, bint grown=False):
+    def _load(self, dict arrays, bint grown=False):
         """An array that is not given stays as it is. If `grown`, so does the end of a short one."""
-        fields, dumped = self.dump()
+        fields, dumped = self._dump()
         cdef double[::1] values = dumped
         cdef Layout layout = self.placed()
         cdef Py_ssize_t start = 0
@@ -149,3 +154,6 @@ cdef class ForecastCore(Block):
         cdef double[::1] sizes = np.empty(self.model.horizon)
         count = current_engine().forecaster.errors(&self.model, &paths[0, 0], &sizes[0])
         return paths.base[:count], sizes.base
+
+
+include "binding/detector.pxi"

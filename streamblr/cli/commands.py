@@ -20,7 +20,7 @@ app = App(
 
 @app.command(sort_key=1)
 def demo(
-    name: Literal["water", "tomorrow", "drift", "cubic", "line", "sine"] = "water",
+    name: Literal["water", "tomorrow", "fault", "drift", "cubic", "line", "sine"] = "water",
     /,
     *,
     speed: float | None = None,
@@ -30,8 +30,8 @@ def demo(
     Parameters
     ----------
     name
-        water replays a real flow meter, and tomorrow forecasts a building's next day.
-        drift meets a spike, a shift and a stuck sensor.
+        water replays a real flow meter. tomorrow forecasts a building's next day, and fault
+        raises a cold store's alarms. drift meets a spike, a shift and a stuck sensor.
         cubic, line and sine show a posterior point by point.
     speed
         Rows a second.
@@ -97,8 +97,10 @@ def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = F
 
 
 @app.command(sort_key=5)
-def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
-    """Draw a run's readings, forecasts and anomalies.
+def plot(
+    records: Path, /, *, output: Path, key: str | None = None, events: Path | None = None
+) -> None:
+    """Draw a run's readings, forecasts, anomalies and events.
 
     Parameters
     ----------
@@ -108,16 +110,19 @@ def plot(records: Path, /, *, output: Path, key: str | None = None) -> None:
         The figure: .png, .svg or .pdf.
     key
         Draw only this key.
+    events
+        A file from run --events. Without it, events are drawn as the records show them.
     """
     from ..sinks.encoding import read_records
+    from ..sinks.events import read_events
     from .figures import save_figure
     from .setup import refuse_overwriting
 
-    refuse_overwriting({"RECORDS": records, "--output": output})
+    refuse_overwriting({"RECORDS": records, "--events": events, "--output": output})
     chosen = [record for record in read_records(records) if key in (None, record.key)]
     if key is not None and not chosen:
         raise ValueError(f"{records} has no record with the key {key!r}")
-    if left_out := save_figure(chosen, output):
+    if left_out := save_figure(chosen, list(read_events(events)) if events else None, output):
         say(f"{left_out:,} more keys are not drawn; choose one with --key")
 
 

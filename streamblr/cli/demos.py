@@ -131,11 +131,33 @@ def _tomorrow(speed: float | None) -> None:
     _replay(zip(times.tolist(), load.round(1).tolist(), strict=True), options, report)
 
 
+def _fault(speed: float | None) -> None:
+    """A week of a cold store, in which a door opens, the probe sticks, and the radio drops out."""
+    rng, steps = np.random.default_rng(0), np.arange(1100)
+    celsius = 4 + np.sin(2 * np.pi * steps / 144) + rng.normal(0, 0.1, len(steps))
+    celsius[520] += 2
+    celsius[620:680] += 0.6
+    celsius[800:850] = celsius[800]
+    heard = (steps < 950) | (steps > 990)
+    times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str)
+    options = RunOptions(
+        target="celsius", time=["time"], lag=["1"], season=["1d"], alarms=True, speed=speed
+    )
+
+    def report(state: Path) -> None:
+        for event in Monitor.load(state).events:
+            print(event.message)
+
+    _replay(
+        zip(times[heard].tolist(), celsius[heard].round(3).tolist(), strict=True), options, report
+    )
+
+
 def play(name: str, speed: float | None) -> None:
     if speed is not None and not 0 < speed < np.inf:
         raise UsageError(f"--speed must be a positive number of rows a second; got {speed}")
     on_screen = sys.stdout.isatty()
-    if replay := {"water": _water, "tomorrow": _tomorrow}.get(name):
+    if replay := {"water": _water, "tomorrow": _tomorrow, "fault": _fault}.get(name):
         replay(speed or (40 if on_screen else None))
         return
     make, pace = _SCENES[name]

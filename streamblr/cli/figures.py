@@ -13,15 +13,17 @@ import numpy as np
 from .._errors import require
 from .._text import printable
 from ..forecasting.forecast import Forecast
+from ..monitor.events import Event
 from ..monitor.records import Record
 from ..plot import fan
 from ..tui.fan import INNER_LEVEL, total_text
 
-_MOST_PANELS = 6
+_MOST_PANELS, _MOST_LABELS = 6, 60
+_RED = "#d62728"
+_QUIET_ROWS, _HIGH_SCORE = 30, 7
 
 
-def _positions(records: list[Record]) -> tuple[Any, str]:
-    times = [record.time for record in records]
+def _positions(times: list[Any]) -> tuple[Any, str]:
     try:
         return np.array(times, dtype=float) if None not in times else None, "time"
     except ValueError:
@@ -31,8 +33,44 @@ def _positions(records: list[Record]) -> tuple[Any, str]:
         return np.array([stamp.replace(tzinfo=None) for stamp in local], "datetime64[us]"), ""
 
 
-def _panel(ax: Any, records: list[Record]) -> None:
-    x, label = _positions(records)
+def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, Any, Any]]:
+    """Each event's cause, start and end. Records tell only where one opens, and how long their
+    scores then stay high."""
+    stamps = [record.row if record.time is None else record.time for record in records]
+    if events is not None:
+        return [(e.cause, e.start, stamps[-1] if e.end is None else e.end) for e in events]
+    spans = []
+    for first in (i for i, record in enumerate(records) if record.alarm):
+        last = first
+        for i in range(first + 1, len(records)):
+            if records[i].alarm or i - last > _QUIET_ROWS:
+                break
+            last = i if (records[i].score or 0) > _HIGH_SCORE else last
+        start = max(first - (records[first].alarm == "silent"), 0)
+        spans.append((records[first].alarm, stamps[start], stamps[last]))
+    return spans
+
+
+def _shade(ax: Any, spans: list[tuple[str, Any, Any]], first: Any) -> None:
+    """`first` is the first record's time, whose zone the axis has."""
+    for k, (cause, start, end) in enumerate(spans):
+        _, start, end = _positions([first, start, end])[0]
+        ax.axvspan(
+            start, end, facecolor=(_RED, 0.15), edgecolor=(_RED, 0.4), linewidth=1.5, zorder=0
+        )
+        if len(spans) <= _MOST_LABELS:
+            place, style = (
+                (start, 0.98 - 0.06 * (k % 3)),
+                {"color": _RED, "fontsize": 9, "va": "top"},
+            )
+            ax.annotate(f" {cause}", place, xycoords=ax.get_xaxis_transform(), **style)
+
+
+def _panel(ax: Any, records: list[Record], events: list[Event] | None) -> None:
+    spans = _spans(records, events)
+    records = [record for record in records if record.mean is not None]
+    x, label = _positions([record.time for record in records])
+    _shade(ax, spans, records[0].time or 0)
     if x is None:
         x, label = np.array([record.row for record in records]), "row"
     order = np.argsort(x, kind="stable")
@@ -50,7 +88,7 @@ def _panel(ax: Any, records: list[Record]) -> None:
     margin = 0.15 * (high - low) or 1
     ax.set_ylim(low - margin, high + margin)
     marked = np.clip(y[alarm], low - margin, high + margin)
-    ax.plot(x[alarm], marked, "x", color="#d62728", label="anomaly", clip_on=False)
+    ax.plot(x[alarm], marked, "x", color=_RED, label="anomaly", clip_on=False)
     ax.set_xlabel(label)
 
 
@@ -76,15 +114,19 @@ def _save_panels(
     return len(drawings) - len(keys)
 
 
-def save_figure(records: list[Record], path: Path) -> int:
+def save_figure(records: list[Record], events: list[Event] | None, path: Path) -> int:
     require("matplotlib", "plot")
     by_key: dict[str | None, list[Record]] = {}
     for record in records:
-        if record.mean is not None:
-            by_key.setdefault(record.key, []).append(record)
-    if not by_key:
+        by_key.setdefault(record.key, []).append(record)
+    drawings: dict[str | None, Callable[[Any], object]] = {
+        key: partial(_panel, records=own, events=events and [e for e in events if e.key == key])
+        for key, own in by_key.items()
+        if any(record.mean is not None for record in own)
+    }
+    if not drawings:
         raise ValueError("there is no forecast to draw")
-    return _save_panels({k: partial(_panel, records=own) for k, own in by_key.items()}, path, 2.2)
+    return _save_panels(drawings, path, 2.2)
 
 
 def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, path: Path) -> int:

@@ -16,7 +16,6 @@ from .._errors import UsageError
 from .._text import printable
 from ..forecasting.forecast import Forecast
 from ..forecasting.series import SeriesForecaster
-from ..forecasting.settings import FORECASTER
 from ..formats.block import Block
 from ..formats.labels import key_text
 from ..formats.names import normal
@@ -28,6 +27,7 @@ from ..pipeline.controls import Controls
 from ..sinks.encoding import csv_lines
 from ..sources.opening import SourceSpec, open_source
 from ..state import archive
+from ..state.model import FORECASTER
 from .options import ForecastOptions
 from .report import say
 from .running import check_source, conclude, stopping_on_signals
@@ -87,8 +87,9 @@ def _from_rows(source: str, options: ForecastOptions) -> tuple[str, Forecasts]:
             )
         core = pipeline.watches[0].core
         assert core.horizon
-        core.horizon.gives_ends = False
+        core.horizon.hold_back()
         pipeline.run()
+        core.horizon.catch_up()
     if controls.stopped:
         raise KeyboardInterrupt
     conclude(pipeline, say if core.scores.skipped else lambda _: None)

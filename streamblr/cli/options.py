@@ -18,7 +18,7 @@ def _group(title: str) -> Parameter:
 
 
 _COLUMNS, _INPUT, _OUTPUT = _group("Columns"), _group("Input"), _group("Output and state")
-_AHEAD = _group("Horizon")
+_AHEAD, _ALARMS = _group("Horizon"), _group("Alarms")
 _MODEL = _group("Model (all but --model choose the exact model)")
 
 
@@ -145,6 +145,18 @@ class RunOptions(RowOptions):
     speed: Annotated[float | None, _OUTPUT] = None
     """Replay at this many rows a second."""
 
+    alarms: Annotated[bool, _ALARMS] = False
+    """Raise an event for each spike, shift, drift, noise, stuck value and silence. The other
+    flags here imply it."""
+    events: Annotated[Path | None, _ALARMS] = None
+    """Keep a line for each event here: CSV for a .csv name, otherwise JSON Lines."""
+    event_rate: Annotated[float | None, _ALARMS] = None
+    """False events for each ordinary row (default 0.0001)."""
+    above: Annotated[float | None, _ALARMS] = None
+    """Raise an event when the target is above this or, with --horizon, is likely to be."""
+    below: Annotated[float | None, _ALARMS] = None
+    """The same for a lower limit."""
+
     model: Annotated[Literal["adaptive", "exact"] | None, _MODEL] = None
     """adaptive (the default) needs no tuning; exact is the conjugate posterior."""
     alpha: Annotated[float | None, _MODEL] = None
@@ -168,6 +180,10 @@ class RunOptions(RowOptions):
     """The drift is for each span of this much time, such as 1h."""
     robust: Annotated[bool, _MODEL] = False
     """Ignore spikes."""
+
+    def arguments(self) -> dict[str, Any]:
+        implied = self.events is not None or self.event_rate is not None
+        return super().arguments() | {"alarms": self.alarms or implied}
 
     def check(self) -> None:
         """The flags that are no part of the spec."""

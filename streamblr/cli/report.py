@@ -19,7 +19,7 @@ def say(message: str) -> None:
         print(f"streamblr: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def summary(scores: Scores, level: float) -> list[str]:
+def summary(scores: Scores, level: float, alarms: bool) -> list[str]:
     from ..monitor.records import commonest_reasons
 
     lines = [
@@ -37,4 +37,7 @@ def summary(scores: Scores, level: float) -> list[str]:
             f"mean error {scores.mean_error:.4g}; the {100 * level:g}% interval covered "
             f"{scores.coverage:.1%}; anomalies: {scores.anomalies:,}"
         )
+    if alarms:
+        counts = sorted(scores.events.items(), key=lambda item: -item[1])
+        lines.append("events: " + (", ".join(f"{n:,} {cause}" for cause, n in counts) or "none"))
     return lines

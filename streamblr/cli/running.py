@@ -63,7 +63,14 @@ def run_feed(
     spec = make_spec(**options.arguments())
     options.check()
     file = check_source(source, "run")
-    refuse_overwriting({"SOURCE": file, "--output": options.output, "--state": options.state})
+    refuse_overwriting(
+        {
+            "SOURCE": file,
+            "--output": options.output,
+            "--state": options.state,
+            "--events": options.events,
+        }
+    )
     controls = Controls(options.speed)
     with ExitStack() as stack:
         stack.enter_context(stopping_on_signals(controls))
@@ -122,7 +129,7 @@ class _Screen(Sink):
 def conclude(pipeline: Pipeline, report: Callable[[str], None]) -> None:
     watch = pipeline.watches[0]
     if watch.core.scores.rows:
-        for line in summary(watch.core.scores, watch.core.spec.level):
+        for line in summary(watch.core.scores, watch.core.spec.level, watch.core.spec.alarms):
             report(line)
     if watch.refusal:
         raise ValueError(watch.refusal)

@@ -43,7 +43,12 @@ def build_pipeline(
     if name.startswith(("mqtt://", "mqtts://")) and not spec.key and {"+", "#"} & set(name):
         notify("all topics feed one model; --key topic keeps one for each device")
     sink_spec = SinkSpec(
-        options.output, writes and not options.output, dated, saved is not None, spec.record_type()
+        options.output,
+        writes and not options.output,
+        dated,
+        saved is not None,
+        spec.record_type(),
+        options.events,
     )
     sinks = open_sinks(sink_spec, state, position, lambda: controls.stopped, notify)
     source_spec = SourceSpec(name, options.follow, options.baud, options.encoding, dated)
@@ -63,7 +68,7 @@ def _monitor(saved: stored.Saved | None, spec: Spec, options: RunOptions) -> Mon
     kind = options.model or ("exact" if params else None)
     former = saved.template() if saved else None
     if saved and saved.parts and not saved.monitor:
-        raise UsageError(f"{saved.name} holds a Forecaster, which only 'streamblr forecast' opens")
+        raise UsageError(f"{saved.name} holds a {saved.parts[0][1].kind} alone, with no monitor")
     if saved and former is not None:
         try:
             return stored.restore(*_under_flags(saved, former, kind, params), spec)

@@ -16,7 +16,7 @@ from .._errors import UsageError, flag_of
 from .._text import printable
 from .._types import Name
 from ..adaptive import AdaptiveRegression
-from ..forecasting.settings import FORECASTER, Settings
+from ..forecasting.settings import Settings
 from ..formats.labels import key_text
 from ..monitor import stored
 from ..monitor.merge import merge
@@ -24,6 +24,7 @@ from ..monitor.records import Scores
 from ..monitor.spec import COLUMN_ARGUMENTS
 from ..state import archive
 from ..state.files import holding
+from ..state.model import FORECASTER
 from ..stored import Model
 from ..tui.dashboard import coefficient_table
 from ..tui.text import number
@@ -70,14 +71,16 @@ def show(path: Path, as_json: bool) -> None:
         if state.kind == FORECASTER
     ]
     is_bare = bool(forecasters and not models)
+    events = [event for _, event in monitor.get("alarms", {}).get("events", ())]
     if as_json:
-        report = {
+        report: dict[str, Any] = {
             "version": saved.version,
             "columns": {flag.removeprefix("--"): values for flag, values in flags.items()},
             "position": position,
             "scores": scores if "scores" in monitor else None,
             "models": [_describe(key, model) for key, model in models.items()],
         } | ({"forecasters": forecasters} if forecasters else {})
+        report |= {"events": events} if "alarms" in monitor else {}
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
         return
     console = Console(highlight=False)
@@ -86,7 +89,10 @@ def show(path: Path, as_json: bool) -> None:
         lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
     lines += [" ".join(f"{flag} {value}" for flag in flags for value in flags[flag])] * bool(flags)
     lines += [f"input: {name} {value}" for name, value in position.items()]
-    lines += summary(scores, level) if scores.rows else []
+    lines += summary(scores, level, bool(spec and spec.alarms)) if scores.rows else []
+    lines += [f"open: {event['message']}" for event in events if event["end"] is None][
+        -_MOST_MODELS:
+    ]
     console.print(Text("\n".join(map(printable, lines))))
     for key, model in list(models.items())[:_MOST_MODELS]:
         facts = _describe(key, model)

@@ -43,6 +43,7 @@ cdef class FeatureBuilder:
     cdef double *values
     cdef double y, seconds, offset
     cdef bint over_limit  # its problem is one that more rows will only run into again
+    cdef bint has_features  # its numbers are all there, though a lag may not be
     cdef list new_categories
     # What `commit` makes of it.
     cdef bint takes_place, is_duplicate

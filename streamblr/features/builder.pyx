@@ -55,7 +55,7 @@ cdef class FeatureBuilder:
         self.y = self.own_target = self.cells[TARGET, row]
         self.seconds = self.cells[SECONDS, row]
         self.offset = 0 if self.offsets is None else self.offsets[row]
-        self.over_limit = self.is_duplicate = False
+        self.over_limit = self.is_duplicate = self.has_features = False
         self.new_categories = self.previous = self.held = None
         for k in range(count):
             self.values[k] = self.cells[FIRST + k, row]
@@ -75,6 +75,7 @@ cdef class FeatureBuilder:
         for k in range(count):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):
                 return Problem(f"{self.features[k]} is missing")
+        self.has_features = texts is None
         problem = add_lags(self, history, self.values + count)
         if problem is not None:
             return problem

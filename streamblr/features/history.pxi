@@ -12,6 +12,9 @@ cdef class History:
     def __dealloc__(self):
         PyMem_Free(self.ring)
 
+    def unit_of(self, column):
+        return self.units.get(column, "")
+
     def dump(self):
         """As JSON, without what is empty."""
         targets = [target_before(self, back) for back in reversed(range(self.count))]

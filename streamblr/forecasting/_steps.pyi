@@ -20,13 +20,19 @@ class Steps:
     slack: float
     on_clock: bool
     zone: Zone
+    latest: float
     def __init__(
         self, every: float, phase: float, slack: float, on_clock: bool, zone: Zone
     ) -> None: ...
     def start_of(self, step: float) -> float: ...
     def read(self, core: ForecastCore, seconds: float, y: float) -> None: ...
     def read_many(
-        self, core: ForecastCore, seconds: Array, y: Array, x: Array | None = None
+        self,
+        plain: ForecastCore,
+        seconds: Array,
+        y: Array,
+        featured: ForecastCore | None = None,
+        x: Array | None = None,
     ) -> None: ...
     def starts(self, core: ForecastCore, first: int, count: int) -> Array: ...
     def quantiles(

@@ -1,7 +1,7 @@
 """Times as steps, and readings into the kernel's forecasters."""
 
 cimport cython
-from libc.math cimport NAN, floor, isnan
+from libc.math cimport NAN, fabs, floor, isnan, round
 
 from .._kernel.engine cimport KNOTS
 from .._kernel.series cimport ForecastCore
@@ -11,6 +11,7 @@ import numpy as np
 from .._zones import from_wall_clock, offset_around, offset_at
 
 cdef double DAY = 86400
+cdef double JITTER = 0.01  # of a logger's clock, as a share of a step
 
 
 @cython.final
@@ -54,20 +55,25 @@ cdef class Zone:
 @cython.final
 cdef class Steps:
     """Step k starts at `phase + k * every`: on the zone's clock if `on_clock`, so that a day is
-    one step however long it is, and otherwise in unbroken time. A reading that is early by the
-    share `slack` of a step still counts for it."""
+    one step however long it is, and otherwise in unbroken time. Its edges lie earlier than
+    that by the share `slack` of a step."""
 
     cdef readonly double every, phase, slack
     cdef readonly bint on_clock
     cdef readonly Zone zone
+    cdef public double latest  # the latest reading's time, as it came
 
     def __cinit__(self, double every, double phase, double slack, bint on_clock, Zone zone):
         self.every, self.phase, self.slack = every, phase, slack
-        self.on_clock, self.zone = on_clock, zone
+        self.on_clock, self.zone, self.latest = on_clock, zone, -1e300
 
     cdef double step_of(self, double seconds) except? -1:
+        """Of the next reading. One that keeps the steps' own pace may be a little early."""
+        cdef double gap = (seconds - self.latest) / self.every
+        cdef bint in_pace = gap > 0.5 and fabs(gap - round(gap)) < 2 * JITTER
+        self.latest = seconds
         seconds += self.zone.offset(seconds) if self.on_clock else 0
-        return floor((seconds - self.phase) / self.every + self.slack)
+        return floor((seconds - self.phase) / self.every + self.slack + JITTER * in_pace)
 
     cdef double clock_of(self, double step) except? -1:
         """Without the phase's part of a step, which would blur a slot's edges."""
@@ -86,16 +92,19 @@ cdef class Steps:
         cdef double step = self.step_of(seconds)
         core.take(step, self.clock_of(step), y, NULL)
 
-    def read_many(self, ForecastCore core, const double[::1] seconds, const double[::1] y,
-                  const double[:, ::1] x=None):
+    def read_many(self, ForecastCore plain, const double[::1] seconds, const double[::1] y,
+                  ForecastCore featured=None, const double[:, ::1] x=None):
         """A row with a NaN only says that its step has come."""
         cdef Py_ssize_t i, k
-        cdef double step, value
+        cdef double step, clock, value
         for i in range(y.shape[0]):
             step, value = self.step_of(seconds[i]), y[i]
-            for k in range(core.model.features):
-                value = NAN if isnan(x[i, k]) else value
-            core.take(step, self.clock_of(step), value, &x[i, 0] if core.model.features else NULL)
+            clock = self.clock_of(step)
+            plain.take(step, clock, value, NULL)
+            if featured is not None:
+                for k in range(featured.model.features):
+                    value = NAN if isnan(x[i, k]) else value
+                featured.take(step, clock, value, &x[i, 0])
 
     def starts(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count):
         """Of the steps that these leads reach."""
@@ -115,6 +124,7 @@ cdef class Steps:
         cdef Py_ssize_t i, k
         for i in range(count):
             clocks[i] = self.clock_of(step + i)
+        core.model.has_long_steps = self.on_clock
         core.fill(first, count, &clocks[0], &x[0, 0] if core.model.features else NULL, &knots[0, 0])
         for i in range(count):
             for k in range(KNOTS):

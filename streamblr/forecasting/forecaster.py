@@ -96,7 +96,7 @@ class Forecaster(base.Forecaster):
     def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
         """Learn readings in the order of their times. A pandas series's index may give those."""
         values, names, x = as_targets(y, lenient=True), list[Name](), None
-        if t is None and is_pandas(y) and y.index.dtype.kind == "M":
+        if t is None and is_pandas(y) and str(y.index.dtype).startswith(("datetime", "period")):
             t = y.index
         seconds, form = read_times(aligned(t, y, "t"), len(values))
         if X is not None:

@@ -15,25 +15,22 @@ from .._amounts import DAY, WEEK, open_ended, shown_duration, steps_or_time
 from .._errors import SpecError
 from .._kernel.series import ForecastCore
 from .._types import Array, Name
-from ..state.model import ModelState, named_arrays
+from ..state.model import FORECASTER, ModelState, named_arrays
 from ._steps import Steps, Zone
 from .forecast import Forecast
 from .settings import (
-    FORECASTER,
     LONGEST_HORIZON,
-    MONTH,
     Settings,
     count_steps,
+    in_months,
     make_settings,
     usual_step,
 )
-from .times import ROWS, TimeForm, month_starts
+from .times import ROWS, TimeForm, in_order, month_starts
 
 MOST_FEATURES = 32
 # Without `every`, the step is settled by this many different times, or by this many readings.
 _SETTLING_TIMES, _MOST_WAITING = 16, 10_000
-# A logger's clock may tick this share of a step early.
-_JITTER = 0.02
 _MONDAY = 4 * DAY
 _WITH_FEATURES = "with_features."
 
@@ -58,7 +55,7 @@ class SeriesForecaster:
     @property
     def nbytes(self) -> int:
         plain, featured = self._plain, self._featured
-        return (plain.nbytes if plain else 0) + (featured.nbytes if featured else 0)
+        return (plain._nbytes if plain else 0) + (featured._nbytes if featured else 0)
 
     def _take_form(self, form: TimeForm) -> None:
         """The first reading's. A zone that was given outranks the one that it has."""
@@ -81,15 +78,15 @@ class SeriesForecaster:
         length, periods = count_steps(settings.horizon, step), settings.periods(step)
         if every is None:
             steps = Steps(1, 0, 0, False, Zone(0.0))
-        elif every == MONTH:
+        elif in_months(every):
             start = month_starts(np.array([first + self._zone.offset(first) - 15 * DAY]))[0]
             # Steps are cut halfway between readings, whichever day of the month those have.
-            slack = 0.5 - (first - start) / MONTH
+            slack = 0.5 - (first - start) / every
             steps = Steps(every, start % every, slack, True, self._zone)
         else:
             on_clock = every > 3600
             phase = _MONDAY * (every % WEEK == 0) if on_clock else -self._zone.offset(first) % every
-            steps = Steps(every, phase, 1e-6 if settings.every else _JITTER, on_clock, self._zone)
+            steps = Steps(every, phase, 1e-6, on_clock, self._zone)
         self.length, self._plain, self._steps = length, ForecastCore(length, periods), steps
         for seconds, y, x in waiting:
             self._read(np.array([seconds]), np.array([y]), np.array([x]) if x else None)
@@ -133,7 +130,7 @@ class SeriesForecaster:
         elif form.kind == "wall":
             seconds = self._zone.instants(seconds)
         if len(y) > 1 and (np.diff(seconds) < 0).any():
-            order = np.argsort(seconds, kind="stable")
+            order = in_order(seconds)
             seconds, y, x = seconds[order], y[order], None if x is None else x[order]
         self.rows += len(y)
         waited = 0
@@ -169,13 +166,13 @@ class SeriesForecaster:
         if x is not None and (not self._featured or self._featured.features < count):
             known = self._featured or self._plain
             self._featured = ForecastCore(self.length, self._periods(), count)
-            self._featured.load(named_arrays(*known.dump()), grown=True)
-        self._steps.read_many(self._plain, seconds, y)
+            self._featured._load(named_arrays(*known._dump()), grown=True)
+        wide = None
         if self._featured:
             wide = np.full((len(y), self._featured.features), np.nan if x is None else 0.0)
             if x is not None:
                 wide[:, : x.shape[1]] = x
-            self._steps.read_many(self._featured, seconds, y, wide)
+        self._steps.read_many(self._plain, seconds, y, self._featured, wide)
 
     def settled(self, cheaply: bool = False) -> Self | None:
         """Itself or, while the first times come in, a copy with the step that they suggest.
@@ -204,6 +201,14 @@ class SeriesForecaster:
             return SpecError("every", f"is {step}, but the readings lie much further apart")
         return None
 
+    def step(self) -> float:
+        """The number of the latest reading's step, or NaN."""
+        return self._plain.progress()["step"] if self._plain else np.nan
+
+    def is_seasoned(self) -> bool:
+        """Whether it has seen enough errors for its intervals to be more than caution."""
+        return bool(self._plain and self._plain.progress()["steps"] > 3 * max(self.length, 24))
+
     def count_of(self, horizon: Any) -> int:
         """The steps in a horizon that is asked of a settled series."""
         assert self._steps and self.form
@@ -226,7 +231,7 @@ class SeriesForecaster:
     def starts(self, first: int, count: int) -> Array:
         assert self._steps and self._plain
         starts = self._steps.starts(self._plain, first, count)
-        if self._steps.every == MONTH:
+        if in_months(self._steps.every):
             walls = month_starts(starts)
             starts = walls - np.array([self._zone.offset(wall) for wall in walls])
         return starts
@@ -256,14 +261,15 @@ class SeriesForecaster:
         parts = [np.empty(0)]
         for prefix, core in ("", self._plain), (_WITH_FEATURES, self._featured):
             if core:
-                sizes, values = core.dump()
+                sizes, values = core._dump()
                 fields |= {prefix + name: size for name, size in sizes.items()}
                 parts.append(values)
         steps = self._steps
         params = self.settings._asdict() | {
             "times": self.form,
             "latest": self._zone.latest,
-            "steps": steps and [steps.every, steps.phase, steps.slack, steps.on_clock],
+            "steps": steps
+            and [steps.every, steps.phase, steps.slack, steps.on_clock, steps.latest],
             "rows": self.rows,
             "optional": [name in self.optional for name in self.names],
             "waiting": [[None if v != v else v for v in (t, y, *x)] for t, y, x in self._waiting],
@@ -284,17 +290,18 @@ class SeriesForecaster:
             series._zone = Zone(series.form.zone or 0.0)
             series._zone.latest = params["latest"]
         if params["steps"]:
-            every, phase, slack, on_clock = params["steps"]
+            every, phase, slack, on_clock, latest = params["steps"]
             series._steps = Steps(every, phase, slack, on_clock, series._zone)
+            series._steps.latest = latest
             timed = series.form and series.form.kind != "rows"
             series.length = count_steps(
                 series.settings.horizon, every if timed else params["every"]
             )
             arrays = state.arrays()
             series._plain = ForecastCore(series.length, series._periods())
-            series._plain.load(arrays)
+            series._plain._load(arrays)
             if count := len(arrays.get(f"{_WITH_FEATURES}open.features", ())):
                 series._featured = ForecastCore(series.length, series._periods(), count)
                 own = (name for name in arrays if name.startswith(_WITH_FEATURES))
-                series._featured.load({n.removeprefix(_WITH_FEATURES): arrays[n] for n in own})
+                series._featured._load({n.removeprefix(_WITH_FEATURES): arrays[n] for n in own})
         return series

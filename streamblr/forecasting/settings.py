@@ -22,7 +22,6 @@ from .._errors import SpecError
 from .._types import Array
 from .._zones import ZoneName, zone_name
 
-FORECASTER = "forecaster"  # its kind, in a state
 LONGEST_HORIZON = 10_080  # steps: a week of minutes
 MONTH = 30.436875 * DAY
 _SEASONS_IN_ROWS = 24, 168
@@ -30,8 +29,12 @@ _ROUND_STEPS = [
     *(k * 10.0**power for power in range(-6, 0) for k in (1, 2, 5)),
     *(k * unit for unit in (1, 60) for k in (1, 2, 5, 10, 15, 20, 30)),
     *(k * 3600 for k in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
-    MONTH,
+    *(k * MONTH for k in (1, 3, 6, 12)),
 ]
+
+
+def in_months(every: float | None) -> bool:
+    return every is not None and every >= MONTH and every in _ROUND_STEPS
 
 
 class Settings(NamedTuple):
@@ -46,14 +49,14 @@ class Settings(NamedTuple):
     def periods(self, every: float | None) -> list[float]:
         """The seasons in steps, the shorter first. `every` is None for rows with no times."""
         if self.seasons is None:
-            usual = [12] if every == MONTH else _SEASONS_IN_ROWS
-            lengths = [DAY / every, WEEK / every] if every and every != MONTH else usual
+            lengths = [DAY / every, WEEK / every] if every else _SEASONS_IN_ROWS
+            lengths = [round(12 * MONTH / every)] if every and in_months(every) else lengths
             return [length for length in lengths if length >= 2]
         periods = sorted({_in_steps("seasons", season, every) for season in self.seasons})
         if periods and periods[0] < 2:
             step = f" of {shown_duration(every)}" if every else ""
             raise SpecError("seasons", f"must each be two steps{step} or more")
-        return [round(period) if every == MONTH else period for period in periods]
+        return [round(period) if in_months(every) else period for period in periods]
 
 
 def make_settings(horizon: Any, every: Any, seasons: Any, tz: Any, bounds: Any) -> Settings:
@@ -97,7 +100,7 @@ def count_steps(horizon: int | str, every: float | None) -> int:
     step = shown_duration(every or 1)
     if steps < 1 - 1e-9:
         raise SpecError("horizon", f"is {horizon}, which is shorter than one step of {step}")
-    if (count := math.ceil(steps - (0.05 if every == MONTH else 1e-9))) > LONGEST_HORIZON:
+    if (count := math.ceil(steps - (0.05 if in_months(every) else 1e-9))) > LONGEST_HORIZON:
         raise SpecError(
             "horizon",
             f"is {horizon}, which is {count:,} steps of {step}; the most is {LONGEST_HORIZON:,}, "
@@ -119,7 +122,7 @@ def usual_step(times: Array) -> float | None:
         multiples = np.abs(gaps / step - np.maximum(np.round(gaps / step), 1)) <= 0.15
         if 4 * len(alike) >= len(gaps) and multiples.mean() >= 0.8:
             nearest = min(_ROUND_STEPS, key=lambda known: abs(known / step - 1))
-            tolerance = 0.09 if nearest == MONTH else 0.05
+            tolerance = 0.09 if in_months(nearest) else 0.05
             return nearest if abs(step / nearest - 1) <= tolerance else float(f"{step:.6g}")
     least = float(max(np.minimum(gaps, 3 * long).mean(), long))
     return next((known for known in _ROUND_STEPS if known >= 0.95 * least), float(round(least)))

@@ -8,6 +8,7 @@ from ..features.builder import FeatureBuilder, History
 from ..forecasting.series import SeriesForecaster
 from ..formats.block import Problem
 from ..formats.readings import Readings
+from .alarms import Alarms
 from .fleet import Fleet
 from .horizon import Horizon
 from .records import Record, Scores
@@ -15,6 +16,9 @@ from .spec import Spec
 
 NUMBER_FIELDS: tuple[str, ...]
 STATUSES: tuple[str, ...]
+SILENT_SLOT: int
+LIMIT_SLOT: int
+FORECAST_SLOT: int
 
 class Outcome(IntEnum):
     SKIPPED = 0
@@ -28,6 +32,8 @@ class Series:
     model: Any
     history: History
     forecaster: SeriesForecaster | None
+    detector: Any
+    last_time: str | float | None
     counts: dict[str, float]
     reserved: int
     resident: int
@@ -42,13 +48,15 @@ class Results:
     times: list[Any] | None
     keys: list[str | None] | None
     ahead: list[tuple[str | float, float, float, float] | None] | None
+    scores: NDArray[np.float64]
+    alarms: dict[int, str]
     problems: dict[int, Problem]
     refusal: Problem | None
     last_target: int
     def records(self) -> list[Record]: ...
 
 class Rules:
-    def __init__(self, spec: Spec, horizon: Horizon | None) -> None: ...
+    def __init__(self, spec: Spec, horizon: Horizon | None, alarms: Alarms | None) -> None: ...
 
 def run(
     readings: Readings,

@@ -4,7 +4,11 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs, isnan
 
 from .._kernel.core cimport Core, deviation, p_value, reach
-from .._kernel.engine cimport NO_TIME, Forecast
+from .._kernel.engine cimport (
+    BEHAVIOUR_EVENT, EVENT_SLOTS, LIMIT_EVENT, NO_TIME, SILENT_EVENT,
+    Forecast, Judgement, Observation,
+)
+from .._kernel.series cimport DetectorCore
 from ..features.builder cimport FeatureBuilder, History
 
 import numpy as np
@@ -12,6 +16,7 @@ import numpy as np
 from .._amounts import open_ended
 from ..formats import readings as layout
 from ..formats.block import Problem
+from .events import CAUSES
 
 cdef Py_ssize_t TARGET = layout.TARGET
 
@@ -44,6 +49,8 @@ cdef class Series:
     cdef public Core model  # None while it is parked
     cdef public History history
     cdef public object forecaster  # None without a horizon
+    cdef public DetectorCore detector  # None without alarms
+    cdef public object last_time  # of the detector's latest row, as its record shows it
     cdef public Counts counts
     cdef public long long reserved  # bytes of memory, for the model
     cdef public long long resident  # and for what stays when the model is parked
@@ -62,6 +69,9 @@ cdef class Results:
     cdef readonly object numbers, outcomes
     cdef readonly list times, keys
     cdef readonly list ahead  # each row's fields for the horizon's end, or None
+    cdef readonly object scores  # None without alarms
+    cdef readonly dict alarms  # causes, by row
+    cdef double[::1] score_values
     cdef readonly dict problems
     cdef object record_type
     cdef readonly object refusal  # the problem of the row after the last, if it stopped the block
@@ -88,6 +98,8 @@ cdef class Results:
                 statuses[self.codes[i]],
                 str(self.problems[i]) if self.codes[i] == SKIPPED else None,
             )
+            if self.scores is not None:
+                record.score, record.alarm = or_none(self.score_values[i]), self.alarms.get(i)
             if self.ahead is not None and self.ahead[i] is not None:
                 record.ahead_time, record.ahead_mean, record.ahead_lower, record.ahead_upper = (
                     self.ahead[i]
@@ -105,12 +117,16 @@ cdef class Rules:
     """What the loop needs of a spec."""
 
     cdef double level, alarm_rate, low, high
-    cdef object record_type, horizon
+    cdef object record_type, horizon, alarms
+    cdef set derived  # the features that the monitor makes itself
+    cdef bint foresees  # forecasts are held against limits
 
-    def __init__(self, spec, horizon):
+    def __init__(self, spec, horizon, alarms):
         self.level, self.alarm_rate = spec.level, spec.alarm_rate
         self.low, self.high = open_ended(spec.bounds)
         self.record_type, self.horizon = spec.record_type(), horizon
+        self.alarms, self.derived = alarms, set(spec.feature_spec().derived_names())
+        self.foresees = (spec.above, spec.below) != (None, None)
 
 
 def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Rules rules,
@@ -131,6 +147,9 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
     results.times, results.keys, results.problems = readings.times, keys, {}
     results.record_type = rules.record_type
     results.ahead = None if rules.horizon is None else [None] * size
+    if rules.alarms is not None:
+        results.score_values = results.scores = np.full(size, NAN)
+        results.alarms = {}
     builder.use(readings)
     cdef const Py_ssize_t[::1] order = order_by_key(keys, by_text, builder)
     try:
@@ -162,8 +181,10 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
                 problem = step(builder, series, results, i, rules, &counts)
             if series is not None:
                 builder.commit(series.history, problem is None)
+                if rules.alarms is not None:
+                    detect(rules, builder, series, fleet, results, i, problem is None)
                 if rules.horizon is not None:
-                    look_ahead(rules.horizon, builder, series, results, i, problem is None)
+                    look_ahead(rules, builder, series, results, i, problem is None)
             if problem is not None:
                 results.codes[i], results.problems[i] = SKIPPED, problem
                 scores.skipped[problem.kind] = scores.skipped.get(problem.kind, 0) + 1
@@ -252,25 +273,7 @@ cdef inline double bounded(Rules rules, double value) noexcept:
     return rules.low if value < rules.low else rules.high if value > rules.high else value
 
 
-cdef int look_ahead(horizon, FeatureBuilder builder, Series series, Results results, Py_ssize_t i,
-                    bint is_whole) except -1:
-    """A row that lacks a lag or a feature still has a reading for the forecaster."""
-    cdef Py_ssize_t k
-    shown = None if results.times is None else results.times[i]
-    if builder.is_duplicate or (shown is None and results.times is not None):
-        return 0
-    if not isnan(builder.y if is_whole else builder.own_target):
-        x = {}
-        for k in range(len(builder.names) if is_whole and builder.features else 0):
-            if builder.names[k] not in builder.derived:
-                x[builder.names[k]] = builder.values[k]
-        # A held target counts again when its features come, which leaves the step's mean alike.
-        y = builder.y if is_whole else builder.own_target
-        horizon.learn(series, y, x, builder.seconds, shown, builder.gaps)
-    elif not is_whole:
-        return 0
-    results.ahead[i] = horizon.end(series)
-    return 0
+include "beyond.pxi"
 
 
 cdef inline void count(Counts *counts, bint anomaly, bint scored, bint covered,

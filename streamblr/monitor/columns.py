@@ -24,7 +24,7 @@ def record_columns(parts: list[Results], spec: Spec) -> dict[str, Any]:
         counts |= type(next((t for t in part.times or () if t is not None), None)) is float
         for i, problem in part.problems.items():
             reasons[start + i] = str(problem)
-    columns = {
+    columns: dict[str, Any] = {
         "row": np.arange(first, first + len(outcomes)),
         "time": times.astype(float) if counts else times,
         "key": keys,
@@ -33,6 +33,15 @@ def record_columns(parts: list[Results], spec: Spec) -> dict[str, Any]:
         "status": np.array(STATUSES, object)[outcomes],
         "reason": reasons,
     }
+    if spec.alarms:
+        alarms = np.full(len(outcomes), None)
+        for part in parts:
+            for i, cause in part.alarms.items():
+                alarms[part.first_row - first + i] = cause
+        columns |= {
+            "score": np.concatenate([[], *(part.scores for part in parts)]),
+            "alarm": alarms,
+        }
     return columns | (_ahead_columns(parts) if spec.horizon else {})
 
 

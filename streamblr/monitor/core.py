@@ -16,6 +16,7 @@ from ..formats.inference import SchemaInference
 from ..formats.readings import ColumnReader
 from ..formats.schema import Schema
 from ._loop import Results, Rules, run
+from .alarms import Alarms, Change
 from .fleet import Fleet
 from .future import future_features
 from .horizon import Horizon, likely_bytes
@@ -40,7 +41,11 @@ class MonitorCore:
         if settings := spec.forecasting():
             self.horizon = Horizon(spec, settings, self.fleet.resize)
             self.fleet.resident_bytes = likely_bytes(settings)
-        self._rules = Rules(spec, self.horizon)
+        self.alarms = Alarms(spec, self.fleet) if spec.alarms else None
+        self.changes: list[Change] = []  # to events, by the latest block or wait
+        if self.alarms:
+            self.fleet.resident_bytes += self.alarms.new_detector()._nbytes
+        self._rules = Rules(spec, self.horizon, self.alarms)
         self._features: tuple[str, ...] | None = None
         self._looked_ahead = False
         self._check_names(spec.named_features() or ())
@@ -75,9 +80,17 @@ class MonitorCore:
             time.monotonic(),
         )
         self.last_row += results.size
+        if self.alarms:
+            self.changes = self.alarms.settle(self.scores)
         if self.horizon and self.horizon.complaints:
             self._complain(self.horizon.complaints)
         return results
+
+    def wait(self, awake_since: float) -> None:
+        """On a live feed, between rows."""
+        if self.alarms:
+            self.alarms.wait(time.monotonic(), awake_since)
+            self.changes = self.alarms.settle(self.scores)
 
     def _complain(self, complaints: dict[str | None, ValueError]) -> None:
         """One device that does not fit the horizon must not stop a fleet, or a live feed."""

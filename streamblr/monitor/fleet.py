@@ -16,7 +16,7 @@ from ..features.builder import History
 from ..formats.block import Problem
 from ..formats.labels import distinct_key, join_key, key_identity, key_text, label, plain_key
 from ..formats.names import listed
-from ..state.model import ModelState
+from ..state.model import DETECTOR, ModelState
 from ._loop import Series
 from .spec import Spec
 
@@ -126,10 +126,13 @@ class Fleet:
             self._park(series)
 
     def resize(self, series: Series) -> None:
-        """Count what its forecaster has come to take. Only a new key is refused for that."""
+        """Count what its forecaster and detector now take. Only a new key is refused for that."""
         size = series.forecaster.nbytes if series.forecaster else 0
+        size += series.detector._nbytes if series.detector else 0
         self.memory += size - series.resident
-        series.resident, self.resident_bytes = size, size or self.resident_bytes
+        series.resident = size
+        if series.forecaster and series.forecaster.nbytes:
+            self.resident_bytes = size
 
     def bytes_for(self, features: int) -> int:
         if features not in self._sizes:
@@ -192,6 +195,9 @@ class Fleet:
         for key, series in self.series.items():
             if series.forecaster:
                 yield key, series.forecaster.state()
+            if detector := series.detector:
+                params = {"last_time": series.last_time}
+                yield key, ModelState(DETECTOR, params, detector._names(), *detector._dump())
 
 
 class _Parking:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._amounts import open_ended
 from .._kernel.series import ForecastCore, at_score, mean_of
 from .._types import Name
 from ..forecasting.forecast import normal_score
 from ..forecasting.series import MOST_FEATURES, SeriesForecaster
 from ..forecasting.settings import Settings, count_steps
-from ..forecasting.times import ROWS, shown_form, shown_time
+from ..forecasting.times import ROWS, in_order, shown_form, shown_time
 from ._loop import Series
 from .spec import Spec
 
@@ -22,9 +24,9 @@ def likely_bytes(settings: Settings) -> int:
     """Of a key's forecaster, before its rows have settled the step."""
     every = settings.every or _LIKELY_STEP
     try:
-        return ForecastCore(count_steps(settings.horizon, every), settings.periods(every)).nbytes
+        return ForecastCore(count_steps(settings.horizon, every), settings.periods(every))._nbytes
     except ValueError:
-        return ForecastCore(24, ()).nbytes
+        return ForecastCore(24, ())._nbytes
 
 
 class Horizon:
@@ -34,8 +36,18 @@ class Horizon:
         self._bounds = open_ended(spec.bounds)
         self._score = normal_score((1 + spec.level) / 2)
         self._shown: tuple[Any, str | float] = None, 0.0
-        self.gives_ends = True  # unless nobody reads the records
+        self._held: dict[Series, list[tuple[Any, ...]]] | None = None
         self.complaints: dict[str | None, ValueError] = {}  # by key, until they are reported
+
+    def hold_back(self) -> None:
+        """Keep readings until `catch_up`, for a file whose rows may be in any order."""
+        self._held = {}
+
+    def catch_up(self) -> None:
+        held, self._held = self._held or {}, None
+        for series, readings in held.items():
+            for i in in_order(np.array([seconds for _, _, seconds, _, _ in readings])):
+                self.learn(series, *readings[i])
 
     def learn(
         self,
@@ -47,6 +59,9 @@ class Horizon:
         gaps: int,
     ) -> None:
         """`gaps` counts the rows with no target before this one, for rows with no times."""
+        if self._held is not None and shown is not None:
+            self._held.setdefault(series, []).append((y, x, seconds, shown, gaps))
+            return
         own = series.forecaster = series.forecaster or SeriesForecaster(self._settings)
         form, before = shown_form(shown), own.nbytes
         if len(own.names) + len(x) > MOST_FEATURES and len(x.keys() | own.names) > MOST_FEATURES:
@@ -62,7 +77,7 @@ class Horizon:
 
     def end(self, series: Series) -> tuple[str | float, float, float, float] | None:
         """The time, mean and interval of the horizon's last step."""
-        if not self.gives_ends:
+        if self._held is not None:
             return None
         try:
             own = series.forecaster and series.forecaster.settled(cheaply=True)

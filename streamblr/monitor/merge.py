@@ -27,7 +27,7 @@ def merge(files: Sequence[Saved]) -> tuple[dict[Name, Any], Json | None]:
             if merged and saved.models and (None in merged) != (None in saved.models):
                 raise ValueError("cannot merge a model per key with a single model")
             if saved.parts and not saved.monitor:
-                raise ValueError("a Forecaster cannot be merged")
+                raise ValueError(f"a {saved.parts[0][1].kind} cannot be merged")
             monitor = _merged_columns(monitor, saved, names)
             spelt = {own["key"]: own.get("text") for own in (saved.monitor or {}).get("series", ())}
             for key, model in saved.models.items():

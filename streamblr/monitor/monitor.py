@@ -25,6 +25,7 @@ from ..stored import Model, ModelsByKey
 from . import stored
 from .columns import record_columns
 from .core import MonitorCore
+from .events import Event
 from .records import Record, Scores
 from .spec import make_spec
 
@@ -53,6 +54,8 @@ class Monitor:
         The interval's probability, and the share of ordinary rows flagged as anomalies.
     horizon, every
         Also forecast this many steps, or this long, ahead; and the length of a step.
+    alarms, event_rate, above, below
+        Raise events; false ones for each ordinary row; and limits, which imply `alarms`.
     tz, bounds
         The zone whose clock the seasons follow; the least and the greatest possible value.
     model
@@ -89,6 +92,10 @@ class Monitor:
         bounds: Bounds | None = None,
         horizon: _Span | None = None,
         every: _Duration | None = None,
+        alarms: bool = False,
+        event_rate: float = 1e-4,
+        above: float | None = None,
+        below: float | None = None,
         time_format: str | None = None,
         missing: str | float | Iterable[str | float] | None = None,
         decimal: str | None = None,
@@ -166,6 +173,15 @@ class Monitor:
         with self._lock:
             fleet = self._core.fleet
             return ModelsByKey({key: fleet.model_of(own) for key, own in fleet.series.items()})
+
+    @property
+    def events(self) -> list[Event]:
+        """A snapshot of the latest 10,000 events, oldest first. An open one has no `end`."""
+        with self._lock:
+            if not (alarms := self._core.alarms):
+                return []
+            alarms.still_open()
+            return list(map(msgspec.structs.replace, alarms.latest()))
 
     @property
     def scores(self) -> Scores:

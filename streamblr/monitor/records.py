@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import msgspec
 
@@ -24,13 +25,18 @@ class Record(msgspec.Struct, gc=False):
     reason: str | None = None
 
 
-class AheadRecord(Record, gc=False):
-    """With the forecast for the horizon's end, made after the row."""
+class AlarmRecord(Record, gc=False):
+    """`alarm` is the cause of the event that the row opens."""
 
-    ahead_time: str | float | None = None
-    ahead_mean: float | None = None
-    ahead_lower: float | None = None
-    ahead_upper: float | None = None
+    score: float | None = None
+    alarm: str | None = None
+
+
+# The forecast for the horizon's end, made after the row.
+_AHEAD: list[Any] = [("ahead_time", str | float | None, None)]
+_AHEAD += [(f"ahead_{name}", float | None, None) for name in ("mean", "lower", "upper")]
+AheadRecord: Any = msgspec.defstruct("AheadRecord", _AHEAD, bases=(Record,), module=__name__)
+FullRecord: Any = msgspec.defstruct("FullRecord", _AHEAD, bases=(AlarmRecord,), module=__name__)
 
 
 class Scores(msgspec.Struct):
@@ -46,6 +52,7 @@ class Scores(msgspec.Struct):
     absolute_error: float = 0.0
     skipped: dict[str, int] = {}  # by kind of problem
     headings: int = 0  # lines of a source that were titles, names, units or comments
+    events: dict[str, int] = {}  # by cause
 
     @property
     def mean_error(self) -> float:

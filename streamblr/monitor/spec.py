@@ -7,11 +7,20 @@ import math
 import numbers
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
-from .._amounts import Bounds, amount, duration, shown_duration, steps_or_time, value_range
+from .._amounts import (
+    Bounds,
+    amount,
+    duration,
+    event_rate_of,
+    is_real,
+    shown_duration,
+    steps_or_time,
+    value_range,
+)
 from .._errors import SpecError
 from .._types import INTERCEPT
 from .._zones import ZoneName, zone_name
@@ -21,7 +30,7 @@ from ..formats.labels import label
 from ..formats.names import normal
 from ..formats.schema import Selection
 from ..formats.times import is_format
-from .records import AheadRecord, Record
+from .records import AheadRecord, AlarmRecord, FullRecord, Record
 
 MAX_LAG = 1_000_000
 _BYTES = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
@@ -53,9 +62,14 @@ class Spec(msgspec.Struct, frozen=True):
     bounds: Bounds | None = None
     horizon: int | str | None = None
     every: float | None = None
+    alarms: bool = False
+    event_rate: float = 1e-4
+    above: float | None = None
+    below: float | None = None
 
     def record_type(self) -> type[Record]:
-        return AheadRecord if self.horizon else Record
+        plain, ahead = (AlarmRecord, FullRecord) if self.alarms else (Record, AheadRecord)
+        return cast(type[Record], ahead if self.horizon else plain)
 
     def row_lags(self) -> list[int]:
         return [lag for lag in self.lags if isinstance(lag, int)]
@@ -185,6 +199,18 @@ def _each(check: Callable[[str, Any], Any], ordered: bool = False) -> Callable[[
     return check_each
 
 
+def _switch(argument: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise SpecError(argument, f"is True or False; got {value!r}")
+    return bool(value)
+
+
+def _limit(argument: str, value: Any) -> float:
+    if not is_real(value) or not abs(value) <= 1e150:
+        raise SpecError(argument, f"must be a finite number; got {value!r}")
+    return float(value)
+
+
 def _lags(argument: str, values: Any) -> tuple[int | str, ...]:
     lags = _each(partial(steps_or_time, most=MAX_LAG, unit="rows"))(argument, values)
     return tuple(sorted(lags, key=lambda lag: (isinstance(lag, str), duration(argument, lag))))
@@ -212,6 +238,10 @@ _RULES: dict[str, Callable[[str, Any], Any]] = {
     "bounds": value_range,
     "horizon": partial(steps_or_time, most=LONGEST_HORIZON),
     "every": duration,
+    "alarms": _switch,
+    "event_rate": event_rate_of,
+    "above": _limit,
+    "below": _limit,
 }
 
 
@@ -220,11 +250,17 @@ def make_spec(target: Any, **arguments: Any) -> Spec:
     if unknown := arguments.keys() - _RULES.keys():
         raise TypeError(f"a monitor has no argument {min(unknown)!r}")
     given = {name: value for name, value in arguments.items() if value is not None}
+    if given.keys() & {"above", "below"}:
+        given["alarms"] = True
     spec = Spec(_name("target", target), **{k: _RULES[k](k, v) for k, v in given.items()})
     for argument in "features", "categories", "time", "key":
         if spec.target in (getattr(spec, argument) or ()):
             raise SpecError(argument, f"has the target, {spec.target!r}: a column is named twice")
     if spec.every and not spec.horizon:
         raise SpecError("every", "is the step of a forecast, so it needs a horizon")
+    if spec.above is not None and spec.below is not None and spec.below >= spec.above:
+        raise SpecError(
+            "below", f"is {spec.below:g}, which is not under the upper limit, {spec.above:g}"
+        )
     spec.forecasting()
     return spec

@@ -19,7 +19,7 @@ from ..formats.names import listed, matches
 from ..formats.schema import Schema
 from ..state import archive
 from ..state.archive import FilePath
-from ..state.model import Json, ModelState
+from ..state.model import DETECTOR, FORECASTER, Json, ModelState
 from ..stored import is_part
 from ._loop import Series
 from .core import MonitorCore
@@ -38,7 +38,7 @@ class Saved(NamedTuple):
     models: dict[Name, Any]
     monitor: Json | None
     run: Json | None
-    parts: Sequence[tuple[Name, ModelState]] = ()  # the keys' forecasters
+    parts: Sequence[tuple[Name, ModelState]] = ()  # the keys' forecasters and detectors
 
     def spec(self) -> Spec | None:
         with archive.blaming(self.name):
@@ -82,7 +82,7 @@ def describe(core: MonitorCore) -> Json:
         "candidates": _described(fleet.candidates.values()),
         "time_unknown": core.time_unknown,
         "untrained": not (core.scores.learned or core.inherited),
-    }
+    } | ({"alarms": core.alarms.dump()} if core.alarms else {})
 
 
 def _described(fleet: Iterable[Series]) -> list[Json]:
@@ -105,7 +105,7 @@ def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
             f"{saved.name} was made with other columns: {flag_of(argument)} was {before} and is "
             f"now {now}. Use the same flags, or another --state"
         )
-    _check_horizon(saved, former, spec)
+    _check_parts(saved, former, spec)
     models = {key_text(key): model for key, model in saved.models.items()}
     if len(models) < len(saved.models):
         raise ValueError(f"{saved.name} has keys that are the same as text, like 1 and '1'")
@@ -124,21 +124,35 @@ def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
         for key, model in models.items():
             core.fleet.add(_series(key, model, described.get(key, {}), spec, reset))
         for name, state in saved.parts:
-            series = core.fleet.series[key_text(name)]
-            series.forecaster = own_forecaster = SeriesForecaster.from_state(state)
-            own_forecaster.settings = own_forecaster.settings._replace(bounds=spec.bounds)
-            core.fleet.resize(series)
+            _restore_part(core, core.fleet.series[key_text(name)], state)
+        if core.alarms:
+            core.alarms.load(monitor.get("alarms", {}))
         for own in monitor.get("candidates", ()):
             series = _series(own["key"], template, own, spec, reset)
             core.fleet.candidates[series.text and key_identity(series.text)] = series
     return core
 
 
-def _check_horizon(saved: Saved, former: Spec | None, spec: Spec) -> None:
-    """A horizon can be added. To change or drop one would lose what it has learned."""
+def _restore_part(core: MonitorCore, series: Series, state: ModelState) -> None:
+    if state.kind == FORECASTER:
+        series.forecaster = own = SeriesForecaster.from_state(state)
+        own.settings = own.settings._replace(bounds=core.spec.bounds)
+    elif core.alarms:
+        series.detector, series.last_time = core.alarms.new_detector(), state.params["last_time"]
+        series.detector._restore(list(state.names), state.arrays())
+    core.fleet.resize(series)
+
+
+def _check_parts(saved: Saved, former: Spec | None, spec: Spec) -> None:
+    """A horizon or alarms can be added. To change or drop them would lose what it has learned."""
     if saved.parts and not former:
-        raise UsageError(f"{saved.name} holds a Forecaster; open it with streamblr.load")
-    for argument in ("horizon", "every", "tz") if saved.parts else ():
+        raise UsageError(
+            f"{saved.name} holds a {saved.parts[0][1].kind} alone; open it with streamblr.load"
+        )
+    kinds = {state.kind for _, state in saved.parts}
+    if DETECTOR in kinds and not spec.alarms:
+        raise UsageError(f"{saved.name} has learned its alarms; give --alarms, or another --state")
+    for argument in ("horizon", "every", "tz") if FORECASTER in kinds else ():
         before, now = (getattr(side, argument) for side in (former, spec))
         if before != now:
             before = shown_duration(before) if argument == "every" and before else before

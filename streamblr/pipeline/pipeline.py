@@ -18,6 +18,8 @@ from ..sources.base import Batch, Delivery, Handled, Notify, Source, Stream
 from .controls import Controls
 from .watch import Watch
 
+_CLOCK_SECONDS, _PAUSE_SECONDS = 0.5, 5.0
+
 
 class Pipeline:
     def __init__(
@@ -36,6 +38,7 @@ class Pipeline:
         self._is_file = source.again() is not None
         self._stream: Stream | None = None
         self._saved_at, self._unsaved = time.monotonic(), False
+        self._awake_since = self._clock_read = self._saved_at
         self._reasons_told: set[tuple[int, str]] = set()
 
     @property
@@ -74,6 +77,7 @@ class Pipeline:
                     on_wait()
                 if batch and parsed:
                     self._play(batch, parsed)
+                self._watch_the_clock()
                 self._save_when_due()
                 if self._should_stop():
                     return
@@ -146,6 +150,17 @@ class Pipeline:
                 return
             self._save_when_due()
 
+    def _watch_the_clock(self) -> None:
+        """A device may fall silent while a feed is open. After a pause, its rows may be waiting."""
+        now = time.monotonic()
+        if now - self._clock_read < _CLOCK_SECONDS or (self._is_file and not self.source.live):
+            return
+        if now - self._clock_read > _PAUSE_SECONDS:
+            self._awake_since = now
+        self._clock_read = now
+        for watch in self.watches:
+            self._unsaved |= watch.is_open and watch.wait(self._awake_since)
+
     def _tell_reasons(self) -> None:
         """A live feed's summary may be months away."""
         for k, watch in enumerate(self.watches) if self.source.live else ():
@@ -178,6 +193,8 @@ class Pipeline:
                 self._save()
 
     def _write_states(self) -> None:
+        for watch in self.watches:
+            watch.report_open()
         if any(watch.state for watch in self.watches):
             position = self.source.position() | {"layout": self._reader.layout}
             for watch in self.watches:

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..formats.block import Block
 from ..monitor import stored
 from ..monitor._loop import Results
+from ..monitor.alarms import Change
 from ..monitor.core import MonitorCore
 from ..monitor.records import commonest_reasons
 from ..sinks.base import Sink
@@ -28,6 +29,7 @@ class Watch:
         for sink in self.sinks:
             sink.open()
         self.is_open = True
+        self.report_open()
 
     def handle(self, block: Block, lines: Sequence[int], unit: str) -> Results:
         """Rows that have been studied, with the number of each one's line or message."""
@@ -47,7 +49,22 @@ class Watch:
             for sink in self.sinks:
                 sink.write(records)
             self.core.last_row = records[-1].row
+        self._report(self.core.changes)
         return results
+
+    def wait(self, awake_since: float) -> bool:
+        """Returns whether the clock has raised an event."""
+        self.core.wait(awake_since)
+        self._report(self.core.changes)
+        return bool(self.core.changes)
+
+    def report_open(self) -> None:
+        if self.core.alarms and self.is_open:
+            self._report(self.core.alarms.still_open())
+
+    def _report(self, changes: list[Change]) -> None:
+        for sink in self.sinks if changes else ():
+            sink.report(changes)
 
     def save(self, position: Json) -> None:
         """With the source's position, which is then that of the models and of the sinks too."""

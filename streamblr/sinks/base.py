@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any
 
+from ..monitor.alarms import Change
 from ..monitor.records import Record
 
 
@@ -17,6 +18,9 @@ class Sink(ABC):
     @abstractmethod
     def write(self, records: list[Record]) -> None:
         """A sink that already holds other records with these row numbers renumbers them."""
+
+    def report(self, changes: list[Change]) -> None:  # noqa: B027
+        """What has become of events."""
 
     def position(self) -> dict[str, Any]:
         """Put what was written on disk, and return JSON from which a new sink carries on."""

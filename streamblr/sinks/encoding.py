@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from .._text import printable
-from ..monitor.records import Record
+from ..monitor.records import FullRecord, Record
 
 _JSON = msgspec.json.Encoder()
 
@@ -51,12 +51,13 @@ def decode(line: bytes, as_csv: bool) -> Record:
         raise ValueError(error) from None
 
 
-def _from_cells(row: dict[str, str]) -> Record:
+def _from_cells(row: dict[str, str], kind: type[Record] = Record) -> Record:
     cells = {name: text.removeprefix("'") or None for name, text in row.items()}
-    return msgspec.convert(cells, Record, strict=False)
+    return msgspec.convert(cells, kind, strict=False)
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path) -> Iterator[Any]:
+    """With every field that a record may have."""
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         number = 0
         try:
@@ -64,11 +65,11 @@ def read_records(path: Path) -> Iterator[Record]:
                 file.seek(0)
                 for number, line in enumerate(file, 1):  # noqa: B007
                     if line.strip() and (line.endswith("\n") or line.endswith("}")):
-                        yield msgspec.json.decode(line, type=Record)
+                        yield msgspec.json.decode(line, type=FullRecord)
                 return
             file.seek(0)
             for number, row in enumerate(csv.DictReader(file), 2):  # noqa: B007
-                yield _from_cells(row)
+                yield _from_cells(row, FullRecord)
         except (msgspec.MsgspecError, AttributeError, csv.Error) as error:
             raise ValueError(
                 f"{path}, line {number}, is not a record from 'streamblr run': {error}"

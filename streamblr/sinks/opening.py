@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..monitor.records import Record
 from ..state.files import RECEIPT, journal_folder
 from .base import Sink
+from .events import EventFile
 from .file import RecordFile
 from .stdout import StandardOutput
 
@@ -19,6 +20,7 @@ class SinkSpec(NamedTuple):
     dated: bool = False  # rows carry their own times
     resumes: bool = False
     record_type: type[Record] = Record
+    events: Path | None = None
 
 
 def open_sinks(
@@ -30,9 +32,11 @@ def open_sinks(
 ) -> list[Sink]:
     """A file comes first, since it may renumber records."""
     sinks: list[Sink] = []
+    resumed = position if spec.resumes else None
     if spec.output:
-        resumed = position if spec.resumes else None
         sinks.append(RecordFile(spec.output, resumed, spec.dated, spec.record_type, notify))
+    if spec.events:
+        sinks.append(EventFile(spec.events, resumed))
     if spec.to_stdout:
         receipt = journal_folder(state) / RECEIPT if state else None
         if receipt and not spec.resumes:  # its rows were another state's

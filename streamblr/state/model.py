@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 from .._types import Array, Name
 
 VERSION = 2
+# The kinds of state beside the regressions'.
+FORECASTER, DETECTOR = "forecaster", "detector"
 
 Json: TypeAlias = dict[str, Any]
 

@@ -40,8 +40,16 @@ class Chart:
     x_labels: Sequence[tuple[float, str]] | None = None
     _layers: list[tuple[str, int | None, str, list[Array]]] = field(default_factory=list)
 
-    def band(self, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, shade: str = "░") -> None:
-        self._add("band", BAND, shade, x, lower, upper)
+    def band(
+        self,
+        x: ArrayLike,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        *,
+        shade: str = "░",
+        colour: int = BAND,
+    ) -> None:
+        self._add("band", colour, shade, x, lower, upper)
 
     def line(
         self, x: ArrayLike, y: ArrayLike, colour: int | None = LINE, clip: bool = True

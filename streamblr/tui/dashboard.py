@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -17,6 +18,7 @@ from .._text import printable
 from ..adaptive import AdaptiveRegression
 from ..forecasting.forecast import Forecast
 from ..monitor.core import MonitorCore
+from ..monitor.events import Event
 from ..monitor.records import Record, commonest_reasons
 from ..pipeline.controls import Controls
 from ..predictive import half_width
@@ -53,7 +55,7 @@ def coefficient_table(model: Model, level: float, most: int | None = None) -> Ta
 
 
 def forecast_chart(
-    records: list[Record], labels: int, ahead: Forecast | None, level: float
+    records: list[Record], labels: int, ahead: Forecast | None, level: float, events: list[Event]
 ) -> Chart | Text:
     """The horizon, if there is one, has the last third, on a time scale of its own."""
     shown = [r for r in records if r.y is not None or r.mean is not None]
@@ -77,6 +79,11 @@ def forecast_chart(
         least, most = ahead.interval(level)
         end, low, high = steps[-1], min(low, least.min()), max(high, most.max())
     chart = Chart((0, end), padded(low, high), ticks)
+    stamps: list[Any] = [r.row if r.time is None else r.time for r in shown]
+    for event in events:
+        if inside := _rows_of(event, stamps):
+            edges = [inside[0] - 0.4, inside[-1] + 0.4]
+            chart.band(edges, [-1e300] * 2, [1e300] * 2, shade="╱", colour=ALARM)
     if ahead:
         add_fan(chart, steps, ahead, level)
     chart.band(x, lower, upper)
@@ -84,6 +91,27 @@ def forecast_chart(
     chart.points(x[calm], y[calm])
     chart.points(x[~calm], y[~calm], "✖", ALARM)
     return chart
+
+
+def _rows_of(event: Event, stamps: list[Any]) -> list[int]:
+    is_text = isinstance(event.start, str)
+    return [
+        i
+        for i, stamp in enumerate(stamps)
+        if isinstance(stamp, str) == is_text
+        and event.start <= stamp
+        and (event.end is None or stamp <= event.end)
+    ]
+
+
+def event_lines(events: list[Event], count: int) -> Group:
+    """The latest, with the open ones first."""
+    latest = sorted(events, key=lambda event: event.end is None)[: -count - 1 : -1]
+    lines = [
+        line((f"{'▌' if e.end is None else ' '}{e.cause:<9}", f"bold color({ALARM})"), e.message)
+        for e in latest
+    ]
+    return Group(*lines or [line(("no events", "dim"))])
 
 
 class Dashboard:
@@ -125,7 +153,10 @@ class Dashboard:
         ahead = self._ahead(key)
         room = max(width // (3 if ahead else 2) - 4, 1)
         records = [record for record in recent if record.key == key][-room:]
-        rows = max(min((height - 4) * 2 // 5, 14), 2)
+        events = monitor.alarms.latest() if monitor.alarms else []
+        own = [event for event in events if event.key == key][-room:]
+        listed = max(height // 8, 2) * monitor.spec.alarms
+        rows = max(min((height - 4 - 2 * listed) * 2 // 5, 14), 2)
 
         panels = [Layout(coefficient_table(model, monitor.spec.level, rows - 1), ratio=5)]
         if monitor.spec.key and width >= 120:
@@ -142,7 +173,8 @@ class Dashboard:
         screen = Layout()
         screen.split_column(
             Layout(Group(self._title(key, width), self._legend()), size=2),
-            Layout(forecast_chart(records, max(width // 20, 1), ahead, monitor.spec.level)),
+            Layout(forecast_chart(records, max(width // 20, 1), ahead, monitor.spec.level, own)),
+            *[Layout(event_lines(events, listed), size=listed)] * bool(listed),
             below,
             Layout(Group(self._status(recent, ahead), self._help()), size=2),
         )
@@ -179,6 +211,8 @@ class Dashboard:
             f" {self._monitor.spec.level * 100:g}% interval  ",
             ("✖", f"color({ALARM})"),
             " anomaly",
+            ("  ╱╱" * self._monitor.spec.alarms, f"color({ALARM})"),
+            " event" * self._monitor.spec.alarms,
         )
 
     def _scores(self, model: Model) -> Table:
@@ -214,7 +248,7 @@ class Dashboard:
                     f"{counts['anomalies']:,}",
                 ]
             )
-        return grid([f"key ({len(keys):,})", "learned", "last", "alarms"], rows)
+        return grid([f"key ({len(keys):,})", "learned", "last", "anomalies"], rows)
 
     def _status(self, recent: list[Record], ahead: Forecast | None) -> Text:
         reason = next((record.reason for record in reversed(recent[-100:]) if record.reason), None)

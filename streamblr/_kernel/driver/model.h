@@ -1,5 +1,6 @@
 /* The engine's table. Each file in builds/ compiles this once for its instruction set. */
 #pragma once
+#include "alarms/detector.h"
 #include "batch.h"
 #include "forecast/forecaster.h"
 #include "linalg/factor.h"
@@ -87,4 +88,5 @@ const Engine ENGINE = {
     .fold = model_fold,
     .describe = model_describe,
     .forecaster = &FORECASTER,
+    .detector = &DETECTOR,
 };

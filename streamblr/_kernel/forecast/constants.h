@@ -64,11 +64,14 @@
 #define SHIFT_STEPS 3
 /* A shift is over once a reading is this many ranges from the new level, and not from the old. */
 #define RETURN_REACH 0.5
-/* Each doubted run widens the gate, so that what happens often gets through. It narrows
- * again within cycles, and never opens to an instrument's overrange code. */
-#define DOUBT_OPENING 4.0
-#define DOUBT_CYCLES 3.0
+/* A doubted run is remembered for this many cycles, which covers a weekly one. Until then, a
+ * reading up to this many times as far out is believed, and renews the memory. */
+#define EXCURSION_CYCLES 10.0
+#define EXCURSION_REACH 4.0
+/* Beyond this many ranges, nothing is. */
 #define DOUBT_WIDEST 1e6
+/* A long step is not forecast from until it has this share of the usual count of readings. */
+#define WHOLE_STEP 0.85
 /* A stream that has not moved is given a range of this share of its level. */
 #define UNMOVED_RANGE 0.01
 /* This many readings in a row from over a cycle ago mean that the clock was wrong before. */

@@ -8,14 +8,21 @@ typedef struct {
     double step, clock, sum, count;
     double now; /* counts steps as `step` does, except that a long gap is cut short */
     double adjacent, readings, late, late_run;
+    double usual_count; /* of readings in a step */
 } OpenStep;
 
 static const Member OpenStep_members[] = {
-    MEMBER(OpenStep, step),     MEMBER(OpenStep, clock),
-    MEMBER(OpenStep, sum),      MEMBER(OpenStep, count),
-    MEMBER(OpenStep, now),      MEMBER(OpenStep, adjacent),
-    MEMBER(OpenStep, readings), MEMBER(OpenStep, late),
-    MEMBER(OpenStep, late_run), {0},
+    MEMBER(OpenStep, usual_count),
+    MEMBER(OpenStep, step),
+    MEMBER(OpenStep, clock),
+    MEMBER(OpenStep, sum),
+    MEMBER(OpenStep, count),
+    MEMBER(OpenStep, now),
+    MEMBER(OpenStep, adjacent),
+    MEMBER(OpenStep, readings),
+    MEMBER(OpenStep, late),
+    MEMBER(OpenStep, late_run),
+    {0},
 };
 
 typedef struct {
@@ -225,6 +232,7 @@ static void close_step(ForecasterParts *m)
     if (step->is_read) learn_step(m, now, step, &p);
     for (const Band *b = m->band; b < m->band + m->bands; b++)
         if ((now + 1) % b->period == 0) take_snapshot(b, now + 1);
+    if (step->is_read) follow(&m->open->usual_count, m->open->count, m->cycle, step->count);
     m->open->now++, m->open->sum = m->open->count = 0;
     memset(m->x_sums, 0, m->effect.features * sizeof(double));
 }
@@ -269,12 +277,17 @@ static void forecaster_forecast(Forecaster *f, ptrdiff_t first, ptrdiff_t count,
     ForecasterParts *m = f->parts;
     Profile p;
     const Origin *o = open_origin(m, &p);
+    /* The mean of a day's first hours says little of that day's. */
+    const int early = f->has_long_steps && m->open->count < WHOLE_STEP * m->open->usual_count &&
+                      m->open->count + 1 < m->open->usual_count;
+    const int64_t origin = as_index(m->open->now) - early;
+    if (early) o = origin_at(m, origin);
     for (ptrdiff_t i = 0; i < count; i++, quantiles += KNOTS) {
         const double places[] = {place_of(m->seasons, clocks[i]),
                                  place_of(m->seasons + 1, clocks[i])};
         p.back = 0;
         profile_from(m, o, places, &p);
-        lead_quantiles(m, as_index(m->open->now), &p, first + i, quantiles);
+        lead_quantiles(m, origin, &p, first + i + early, quantiles);
         const double effect = effect_of(&m->effect, x + i * f->features, clocks[i], 0);
         for (int k = 0; k < KNOTS; k++) quantiles[k] = shifted(o->shift, quantiles[k]) + effect;
     }

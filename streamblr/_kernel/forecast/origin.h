@@ -17,7 +17,10 @@ typedef struct {
     /* A shift far out of the stream's range is taken out of its values: the reading shift[0]
      * stands for shift[1]. Their difference alone could lose every digit. */
     double shift[2], former_shift[2], settling;
-    double doubted, doubt_log; /* the signed run of doubted steps; how wide the gate is open */
+    double doubted, furthest; /* the signed run of doubted steps, and how far it has gone */
+    /* Below and above: how far from the level it has been, and the steps that this is remembered.
+     */
+    double excursion[2], remembered[2];
 
     double value, move;
     double level[LEVELS], move_size[MOVES];
@@ -41,7 +44,9 @@ static const Member Origin_members[] = {
     MEMBER(Origin, shift),
     MEMBER(Origin, former_shift),
     MEMBER(Origin, doubted),
-    MEMBER(Origin, doubt_log),
+    MEMBER(Origin, furthest),
+    MEMBER(Origin, excursion),
+    MEMBER(Origin, remembered),
     MEMBER(Origin, value),
     MEMBER(Origin, move),
     MEMBER(Origin, level),
@@ -89,22 +94,38 @@ static int is_back(const Origin *o, double y)
            !doubted_side(o, former, RETURN_REACH);
 }
 
+static void remember_excursion(Origin *o, int side, double distance, double cycle)
+{
+    if (o->remembered[side] > 0 && distance < o->excursion[side] / EXCURSION_REACH) return;
+    o->excursion[side] = greater(o->remembered[side] > 0 ? o->excursion[side] / 2 : 0, distance);
+    o->remembered[side] = EXCURSION_CYCLES * cycle;
+}
+
+/* What has happened before is believed, unless it is as far out as an overrange code. */
+static int has_precedent(const Origin *o, double value)
+{
+    const double away = value - o->level[SLOW_LEVEL];
+    return o->remembered[away > 0] > 0 && fabs(away) < EXCURSION_REACH * o->excursion[away > 0] &&
+           !doubted_side(o, value, DOUBT_WIDEST);
+}
+
 /* Whether the reading is to be learned. A lasting shift is taken out, so that all that was learned
  * holds at the new level; coming back undoes that at once. */
 static int pass_reading(Origin *o, double y, double cycle)
 {
     if (!o->count) return 1;
     o->settling = greater(o->settling - 1, 0);
+    for (int k = 0; k < 2; k++) o->remembered[k] = greater(o->remembered[k] - 1, 0);
     if (is_back(o, y)) change_shift(o, o->former_shift[0], o->former_shift[1], 0);
     /* A young stream has not shown its range yet. */
-    const double youth = square(square(greater(cycle / (o->count + 1), 1)));
-    const double opening = lesser(exp(o->doubt_log) * youth, DOUBT_WIDEST);
-    const double side = doubted_side(o, unshifted(o->shift, y), opening);
+    const double opening = lesser(square(square(greater(cycle / (o->count + 1), 1))), DOUBT_WIDEST);
+    const double value = unshifted(o->shift, y), away = value - o->level[SLOW_LEVEL];
+    const double side = has_precedent(o, value) ? 0 : doubted_side(o, value, opening);
     const double run = side * o->doubted > 0 ? o->doubted + side : side;
     const int is_shift = fabs(run) >= SHIFT_STEPS, has_ended = o->doubted && fabs(run) < 2;
-    o->doubt_log = flushed(o->doubt_log * (1 - 1 / (DOUBT_CYCLES * cycle)));
-    if (is_shift || has_ended)
-        o->doubt_log = lesser(o->doubt_log + log(DOUBT_OPENING), log(DOUBT_WIDEST));
+    if (is_shift || has_ended) remember_excursion(o, o->doubted > 0, o->furthest, cycle);
+    if (!side && o->remembered[away > 0] > 0) remember_excursion(o, away > 0, fabs(away), cycle);
+    o->furthest = fabs(run) > 1 ? greater(o->furthest, fabs(away)) : fabs(away);
     o->doubted = is_shift ? 0 : run;
     if (is_shift) change_shift(o, y, o->value, cycle);
     if (side) return is_shift;

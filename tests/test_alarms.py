@@ -1,0 +1,370 @@
+"""Events, against streams whose faults are known."""
+
+import json
+import pickle
+import signal
+import time
+from collections import Counter
+
+import matplotlib.pyplot as plt
+import msgspec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from command import records_in, wait_for
+from rich.console import Console
+from river import anomaly, base, checks, preprocessing
+
+import streamblr
+from streamblr import AnomalyDetector, Monitor
+from streamblr.pipeline.controls import Controls
+from streamblr.sinks.events import read_events
+from streamblr.tui.dashboard import Dashboard
+
+FLAGS = "--target", "y", "--time", "time", "--lag", "1"
+
+
+def clean(shape, rows, seed):
+    """Five-minute readings of a daily cycle."""
+    rng = np.random.default_rng(seed)
+    steps = np.arange(rows) + rng.integers(288)
+    wave, noise = np.sin(2 * np.pi * steps / 288), rng.normal(size=rows)
+    return {
+        "gaussian": lambda: 50 + 10 * wave + noise,
+        "quantised": lambda: np.round(20 + 3 * wave + 0.3 * noise),
+        "solar": lambda: np.maximum(wave, 0) * (100 + 5 * noise),
+        "poisson": lambda: rng.poisson(5 + 4 * wave),
+        "on and off": lambda: 100 * (np.cumsum(rng.random(rows) < 0.04) % 2) + noise,
+        "heavy tails": lambda: 10 * wave + rng.standard_t(3, rows),
+    }[shape]().astype(float)
+
+
+def frame_of(y, **columns):
+    time = pd.date_range("2024-01-01", periods=len(y), freq="5min")
+    return pd.DataFrame({"time": time, "y": y, **columns})
+
+
+def watch(frame, **settings):
+    monitor = Monitor("y", **{"time": "time", "lags": 1, "alarms": True} | settings)
+    return monitor, monitor.process(frame)
+
+
+def with_fault(cause, seed):
+    """A frame, and the row at which its fault begins."""
+    rng = np.random.default_rng([seed, 1])
+    at, sign = int(rng.integers(1500, 3000)), rng.choice([-1, 1])
+    y = clean("gaussian", at + 800, seed)
+    if cause == "spike":
+        y[at] += 10 * sign
+    elif cause == "shift":
+        y[at:] += 5 * sign
+    elif cause == "drift":
+        y[at:] += 0.01 * sign * np.arange(800)
+    elif cause == "noise":
+        y[at:] += 15**0.5 * rng.normal(size=800)
+    elif cause == "stuck":
+        y[at : at + 200] = y[at]
+    frame = frame_of(y)
+    return frame.drop(range(at, at + 72)) if cause == "silent" else frame, at
+
+
+DELAYS = {"spike": 0, "shift": 20, "drift": 600, "noise": 50, "stuck": 30, "silent": 0}
+
+
+@pytest.mark.parametrize("cause", DELAYS)
+def test_each_fault_is_one_event_in_time_with_its_cause(cause):
+    delays, right, finally_right, counts = [], [], [], []
+    for seed in range(100):
+        frame, at = with_fault(cause, seed)
+        monitor, records = watch(frame)
+        alarms = records["alarm"][at:].reset_index(drop=True).dropna()
+        events = [e for e in monitor.events if e.start >= frame["time"].iloc[at - 1].isoformat()]
+        delays.append(alarms.index[0]), right.append(alarms.iloc[0] == cause)
+        finally_right.append(events[0].cause == cause), counts.append(len(events))
+        assert len(events) == len(alarms)
+    print(cause, np.median(delays), max(delays), np.mean([right, finally_right, counts], axis=1))
+    assert np.mean(np.array(delays) <= DELAYS[cause]) >= (0.98 if cause == "spike" else 1)
+    assert np.mean(right) >= 0.8 and np.mean(finally_right) >= 0.9 and np.mean(counts) < 1.25
+
+
+@pytest.mark.parametrize("shape", ["gaussian", "quantised", "solar", "poisson", "on and off"])
+def test_clean_streams_raise_at_most_two_events_in_ten_thousand_rows(shape):
+    young = [len(watch(frame_of(clean(shape, 10_000, seed)))[0].events) for seed in range(10)]
+    assert np.mean(young) <= 2
+
+
+@pytest.mark.parametrize(
+    "shape", ["gaussian", "quantised", "solar", "poisson", "on and off", "heavy tails"]
+)
+def test_the_rate_is_about_what_was_asked_or_less(shape):
+    frame, found = frame_of(clean(shape, 110_000, 0)), []
+    for rate in 1e-5, 1e-4, 1e-3:
+        alarms = watch(frame, event_rate=rate)[1]["alarm"].notna()
+        found.append(alarms[10_000:].sum() / 10)
+        assert found[-1] <= 1e4 * 2.5 * rate + 1
+    print(shape, found)
+    assert found == sorted(found) and (found[-1] >= 1 or shape == "quantised")
+
+
+def test_a_sensor_that_reports_only_on_change_is_neither_stuck_nor_silent():
+    frame = frame_of(clean("quantised", 100_000, 0))
+    changes = frame[frame["y"].diff() != 0]
+    assert len(watch(changes)[0].events) <= 2e-4 * len(changes)
+
+
+def test_a_lasting_change_becomes_normal_and_its_end_is_no_second_event():
+    y = clean("gaussian", 6000, 1)
+    y[2000:3000] += 30
+    y[[2600, 4000]] += 12
+    events = watch(frame_of(y))[0].events
+    assert [event.cause for event in events] == ["shift", "spike", "spike"]
+    assert events[0].message.endswith("this is now taken as normal")
+    assert events[0].start == "2024-01-07T22:40:00" < events[0].end < "2024-01-08T12"
+    assert events[0].observed - events[0].expected == pytest.approx(30, abs=4)
+
+
+def test_earlier_faults_hide_no_later_spike():
+    y, rows = clean("gaussian", 5000, 0), [1000, 1700, 2400, 3100, 3800]
+    y[rows] += [100, 50, -30, 12, 11]
+    assert list(watch(frame_of(y))[1]["alarm"].dropna().index) == rows
+
+
+def test_noise_that_has_passed_leaves_it_no_duller():
+    y = clean("gaussian", 5000, 0)
+    y[2000:2600] += 6 * np.random.default_rng(1).normal(size=600)
+    y[4000] += 11
+    noise, spike = watch(frame_of(y))[0].events
+    assert (noise.cause, spike.cause) == ("noise", "spike") and noise.observed > 2 * noise.expected
+
+
+@pytest.mark.parametrize("code", [9999, 9.9e37, -1e150])
+@pytest.mark.parametrize("rows", [1, 12, 500])
+def test_an_overrange_code_is_one_event_and_blinds_nothing(code, rows):
+    y = clean("gaussian", 4500, 0)
+    y[2000 : 2000 + rows], y[4000] = code, y[4000] + 15
+    monitor, records = watch(frame_of(y))
+    assert list(records["alarm"].dropna().index) == [2000, 4000]
+    assert monitor.events[0].cause == ("spike" if rows == 1 else "stuck")
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_units_do_not_matter(scale):
+    frame, _ = with_fault("shift", 0)
+    plain, scaled = watch(frame)[1], watch(frame.assign(y=(frame["y"] + 1000) * scale))[1]
+    np.testing.assert_allclose(scaled["score"], plain["score"], atol=0.02)
+
+
+def test_what_features_explain_is_no_fault_but_a_drift_from_them_is():
+    rng = np.random.default_rng(0)
+    load, mode = rng.normal(size=6000), rng.choice(["eco", "full"], 6000)
+    load[2000:2500] += 15
+    load[3000] -= 40
+    y = 1e5 + 3 * load + 20 * (mode == "full") + rng.normal(size=6000)
+    y[5000:] += 0.01 * np.arange(1000)
+    frame = frame_of(y, load=1e-6 * load, mode=mode)
+    monitor, records = watch(frame, features=["load", "mode"])
+    assert monitor.events[0].cause == "drift" and 5000 < records["alarm"].first_valid_index() < 5300
+    assert watch(frame)[1]["alarm"].first_valid_index() < 2020
+
+
+def test_a_message_has_the_key_the_units_and_the_zone():
+    frame, at = with_fault("spike", 0)
+    frame["time"], start = frame["time"].dt.tz_localize("UTC"), frame["time"][at]
+    frame["y"], frame["site"] = frame["y"].map("{:.1f} °C".format), "hall\x1b[2J"
+    monitor, records = watch(frame, key="site", tz="Europe/Paris")
+    (event,) = monitor.events
+    local = start + pd.Timedelta("1h")
+    assert event.message.startswith("hall\\x1b[2J: y spiked ")
+    assert f"to {records['y'][at]:g} °C at {local:%Y-%m-%d %H:%M} CET, where" in event.message
+    assert event.start == event.end == records["time"][at] and event.peak == records["score"][at]
+    assert event.observed == records["y"][at] and abs(event.observed - event.expected) > 7
+    assert list(records)[12:] == ["score", "alarm"] and monitor.scores.events == {"spike": 1}
+
+
+def test_a_limit_is_one_event_from_the_first_row_on():
+    y = np.array([1, 9, 7.9, 8.5, 12, *[1] * 12, -3, 1.0])
+    monitor = Monitor("y", above=8, below=0)
+    assert list(monitor.process(pd.DataFrame({"y": y}))["alarm"].dropna().index) == [1, 17]
+    high, low = monitor.events
+    assert (high.cause, high.start, high.end, high.expected, high.observed) == (
+        "limit",
+        2,
+        5,
+        8,
+        12,
+    )
+    assert (
+        low.end is None and low.message == "y went below its limit of 0 at row 18, and reached -3"
+    )
+
+
+def test_a_forecast_warns_before_the_limit_is_passed():
+    y = clean("gaussian", 2600, 0) * 0.05 + np.maximum(np.arange(2600) - 2000, 0) * 0.05
+    monitor, records = watch(frame_of(y), horizon="2h", above=20)
+    warned, passed = (records["alarm"].eq(cause).idxmax() for cause in ("forecast", "limit"))
+    assert passed == np.argmax(y > 20) and 5 < passed - warned < 60
+    (warning,) = (event for event in monitor.events if event.cause == "forecast")
+    assert "is likely (" in warning.message and warning.end is not None and warning.expected == 20
+    assert list(records)[12:15] == ["score", "alarm", "ahead_time"]
+
+
+def fleet(keys=3):
+    frames = [with_fault(cause, k)[0].assign(k=f"={k}") for k, cause in enumerate([*DELAYS][:keys])]
+    return pd.concat(frames).sort_values("time", kind="stable", ignore_index=True)
+
+
+def test_step_process_a_restart_and_a_key_alone_agree(tmp_path):
+    frame = fleet(6)
+    whole, records = watch(frame, key="k")
+    opened = records["alarm"].dropna().index
+    monitor, scores = Monitor("y", time="time", lags=1, key="k", alarms=True), []
+    for i, row in enumerate(frame.to_dict("records")):
+        scores.append(monitor.step(row).score)
+        if i - 10 in opened or i + 10 in opened:
+            monitor.save(tmp_path / "state")
+            monitor = pickle.loads(pickle.dumps(Monitor.load(tmp_path / "state")))
+    assert scores == records["score"].tolist() and monitor.events == whole.events
+    assert monitor.scores.events == Counter(event.cause for event in whole.events)
+    assert watch(pl.DataFrame(frame.to_dict("list")), key="k")[0].events == whole.events
+    alone = watch(frame[frame["k"] == "=3"], key="k")[0].events
+    assert alone == [event for event in whole.events if event.key == "=3"] != []
+    pd.testing.assert_frame_equal(records.iloc[:, :12], watch(frame, key="k", alarms=False)[1])
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "events.csv"])
+def test_a_run_keeps_one_line_for_each_event_across_restarts(cli, tmp_path, name):
+    frame, feed, state = fleet(6), tmp_path / "feed.csv", tmp_path / "state"
+    monitor, records = watch(frame, key="k")
+    flags = *FLAGS, "--key", "k", "--state", state, "--events", tmp_path / name
+    for end in [*records["alarm"].dropna().index + 20, len(frame)]:
+        frame[:end].to_csv(feed, index=False)
+        former = state.read_bytes() if state.exists() else None
+        assert cli("run", feed, *flags).status == 0
+        if former:  # as if it had been killed before it could save
+            state.write_bytes(former)
+        result = cli("run", feed, *flags)
+    written = list(read_events(tmp_path / name))
+    if name.endswith("csv"):
+        assert len(pd.read_csv(tmp_path / name)) == len(written)
+    assert [(e.key, e.cause, e.start, e.end, e.message) for e in written] == [
+        (e.key, e.cause, e.start, e.end, e.message) for e in monitor.events
+    ]
+    assert "events: " in result.err and "1 stuck" in result.err
+    assert json.loads(cli("inspect", state, "--json").out)["events"] == msgspec.to_builtins(
+        monitor.events
+    )
+    assert "give --alarms" in cli("run", feed, *flags[:-2]).err
+
+
+def test_on_a_live_feed_the_clock_raises_a_silence(start, tmp_path):
+    feed, events, output = (tmp_path / name for name in ("feed.csv", "events.jsonl", "out.jsonl"))
+
+    def rows(key, first, count):
+        return "".join(
+            f"{1.7e9 + 0.1 * i:.1f},{key},{i % 7}\n" for i in range(first, first + count)
+        )
+
+    feed.write_text("time,k,y\n" + rows("a", 0, 200))
+    flags = *FLAGS, "--key", "k", "--follow", "--events", events, "--output", output
+    running = start(feed, *flags, "--state", tmp_path / "state")
+    wait_for(lambda: events.exists() and records_in(events))
+    running.process.send_signal(signal.SIGTERM)
+    assert running.process.wait() == 0
+    (event,) = records_in(events)
+    assert (event["cause"], event["end"]) == ("silent", None) and "a: no y for" in event["message"]
+
+    start(feed, *flags, "--state", tmp_path / "state")
+    time.sleep(0.2)
+    with feed.open("a") as file:
+        file.write(rows("a", 900, 1))
+    wait_for(lambda: len(records_in(output)) == 201 and records_in(events)[0]["end"])
+    assert records_in(output)[-1]["alarm"] is None
+    assert records_in(events)[0]["observed"] == pytest.approx(70.1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--event-rate 0.5", "--event-rate must lie above 0 and at most at 0.01"),
+        ("--above 1 --below 2", "--below is 2, which is not under the upper limit, 1"),
+        ("--above nan", "--above must be a finite number"),
+    ],
+)
+def test_flags_that_make_no_sense(run, flags, cause):
+    result = run("y\n1\n", "--target", "y", *flags.split())
+    assert result.status == 2 and cause in result.err
+
+
+@pytest.mark.parametrize("with_events", [False, True])
+def test_a_figure_shades_and_labels_events(cli, tmp_path, monkeypatch, with_events):
+    monkeypatch.chdir(tmp_path)
+    fleet(2).to_csv("feed.csv", index=False)
+    cli("run", "feed.csv", *FLAGS, "--key", "k", "--output", "out.csv", "--events", "events.csv")
+    with plt.rc_context({"svg.fonttype": "none"}):
+        more = ["--events", "events.csv"] * with_events
+        assert cli("plot", "out.csv", "--output", "figure.svg", *more).status == 0
+    drawn = (tmp_path / "figure.svg").read_text()
+    assert drawn.count("spike<") == drawn.count("shift<") == 1
+
+
+def test_the_dashboard_shades_and_lists_events():
+    frame, at = with_fault("stuck", 0)
+    monitor = Monitor("y", time="time", lags=1, alarms=True)
+    dashboard, console = (
+        Dashboard("feed", monitor._core, Controls(), lambda: None),
+        Console(width=80),
+    )
+    dashboard.add([monitor.step(row) for row in frame[: at + 18].to_dict("records")])
+    with console.capture() as captured:
+        console.print(dashboard.draw(80, 24), height=24)
+    lines = captured.get().splitlines()
+    assert any(line.startswith("▌stuck    y stuck at") for line in lines)
+    assert 35 < min(line.find("╱") for line in lines[2:] if "╱" in line) < 50
+
+
+def test_the_river_detector_is_the_monitors(engine, tmp_path):
+    frame, _ = with_fault("shift", 0)
+    frame["x"] = np.random.default_rng(0).normal(size=len(frame))
+    detector, scores = AnomalyDetector(), []
+    for i, (t, y, x) in enumerate(frame.itertuples(index=False)):
+        detector.score_one({"x": 5.0, "unseen": 1}, 0, t=t)
+        scores.append(detector.score_one({"x": x}, y, t=t))
+        detector.learn_one({"x": x, "when": t}, y)
+        if i % 1000 == 3:
+            detector.save(tmp_path / "state")
+            detector = pickle.loads(pickle.dumps(streamblr.load(tmp_path / "state")))
+            detector = detector.clone(include_attributes=True)
+    assert scores == watch(frame, features="x")[1]["score"].tolist()
+    assert max(scores) > detector.threshold == pytest.approx(9.21, abs=0.01)
+
+
+def test_it_passes_rivers_checks_and_works_in_its_pipelines():
+    assert isinstance(AnomalyDetector(), base.SupervisedAnomalyDetector)
+    checks.check_estimator(AnomalyDetector())
+    rng = np.random.default_rng(0)
+    pipeline = preprocessing.StandardScaler() | AnomalyDetector()
+    guarded = anomaly.ThresholdFilter(AnomalyDetector(season=24), AnomalyDetector().threshold)
+    for i in range(3000):
+        x, y = {"load": (load := rng.normal())}, 3 * load + rng.normal()
+        pipeline.learn_one(x, y)
+        guarded.learn_one({}, 10 * np.sin(i * np.pi / 12) + rng.normal())
+    assert pipeline.score_one({"load": 1}, y=3) < 9.2 and pipeline.score_one({"load": 1}, y=-7) > 9.3
+    assert [guarded.classify(guarded.score_one({}, y)) for y in (0, 9)] == [False, True]
+    for call, cause in ({"a": np.nan}, 1), ({}, "x"), ([1], 1):
+        with pytest.raises((ValueError, TypeError), match=r"finite|real number|maps"):
+            AnomalyDetector().learn_one(call, cause)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_readings_give_finite_scores_and_a_state_that_loads(seed):
+    rng, n = np.random.default_rng(seed), 3000
+    sizes = rng.choice([0, 1e-300, 1e-9, 1, 1e9, 1e150], size=(2, 10)).repeat(n // 10, axis=1)
+    y, x = sizes * rng.uniform(-1, 1, (2, n)) * (rng.random((2, n)) < rng.random())
+    frame = pd.DataFrame({"time": np.cumsum(rng.choice([0, 1, 1, 1, 50, -40], n)), "y": y, "x": x})
+    monitor = Monitor("y", time="time", features=["x"] * (seed % 2), lags=1, above=1e140)
+    for start in range(0, n, 250):
+        scores = monitor.process(frame[start : start + 250])["score"]
+        assert np.isfinite(scores).all() and (scores >= 0).all()
+        monitor = pickle.loads(pickle.dumps(monitor))
+    assert all(np.isfinite([e.peak, e.expected, e.observed]).all() for e in monitor.events)
