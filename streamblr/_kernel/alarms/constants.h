@@ -72,6 +72,8 @@
 #define RECORD_QUANTA 1.5
 /* The score of a view at its alarming level: -log(1e-4), the default threshold. */
 #define ALARMING_SCORE 9.2103
+/* One that raised no event counts only after this many blocks, or up to twice as many. */
+#define RECORD_DELAY 8
 /* A Gaussian's score is lower by the log of about this many views and rows that could have given
  * it. Its deviation is over this many blocks, and unsure by this many spans over the rows. */
 #define GAUSSIAN_VIEWS 1.0

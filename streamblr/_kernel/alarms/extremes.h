@@ -12,6 +12,7 @@ typedef struct {
     double largest[EXTREMES_KEPT], block[EXTREMES_KEPT]; /* in falling order, and whose they were */
     double kept;
     double record, record_block; /* the largest as it was, where `largest` are capped */
+    double settled, settling;    /* the record as it was a while ago, and as it will be next */
     double mean, variance;
     double most, sum, squares; /* of the block under way */
 } Extremes;
@@ -22,6 +23,8 @@ static const Member Extremes_members[] = {
     MEMBER(Extremes, kept),
     MEMBER(Extremes, record),
     MEMBER(Extremes, record_block),
+    MEMBER(Extremes, settled),
+    MEMBER(Extremes, settling),
     MEMBER(Extremes, mean),
     MEMBER(Extremes, variance),
     MEMBER(Extremes, most),
@@ -53,11 +56,15 @@ static void keep_extreme(Extremes *e, double value, double block)
 }
 
 /* Learn the block that has ended, with its maximum held to `cap`. */
-static void close_extremes(Extremes *e, double cap, double block, int is_noise)
+static void close_extremes(Extremes *e, double cap, double alarming, double block, int is_noise)
 {
     if (block == 1 || e->most > e->record) e->record = e->most, e->record_block = block;
     if (block - e->record_block > RECORD_BLOCKS)
         e->record = e->largest[0], e->record_block = e->block[0];
+    /* A slow slide would otherwise raise the record ahead of itself, and never pass it. */
+    if (as_index(block) % RECORD_DELAY == 0)
+        e->settled = lesser(e->settling, e->record), e->settling = e->record;
+    if (block < CLEAR_BLOCKS || e->most > alarming) e->settled = e->settling = e->record;
     keep_extreme(e, lesser(e->most, cap), block);
     /* Loud blocks count for more, so that a solar array's days are not judged by its nights. */
     const double variance = e->squares / EXTREME_ROWS;

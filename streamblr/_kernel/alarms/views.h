@@ -13,6 +13,7 @@ enum {
     QUICK_RESIDUAL,
     SLOW_RESIDUAL,
     QUICK_VALUE,
+    SLOW_VALUE,
     ROUGHNESS,
     SIGNALS
 };
@@ -30,6 +31,7 @@ static const struct {
     {QUICK_SPAN, 0.3, 1, QUICK_RESIDUAL},
     {SLOW_SPAN, 0.1, 1, SLOW_RESIDUAL},
     {QUICK_SPAN, 0.3, 1, QUICK_RESIDUAL},
+    {SLOW_SPAN, 0.1, 1, SLOW_RESIDUAL},
     {ROUGHNESS_SPAN, 0.3, 2, ROUGHNESS},
 };
 
@@ -159,7 +161,8 @@ static void look_at(Views *v, const double *x, const Observation *row, double wa
     signal[VALUE] =
         v->normal.features ? signal[RESIDUAL] : value - look->residual + signal[RESIDUAL];
     for (int j = 0; j <= VALUE; j++) kept[j] = held(r, j, signal[j]);
-    const double inputs[] = {kept[RESIDUAL], kept[RESIDUAL], kept[VALUE], fabs(kept[STEP_ERROR])};
+    const double inputs[] = {kept[RESIDUAL], kept[RESIDUAL], kept[VALUE], kept[VALUE],
+                             fabs(kept[STEP_ERROR])};
     UNROLL for (int j = VALUE + 1; j < SIGNALS; j++)
     {
         signal[j] = r->signal[j];
@@ -184,7 +187,7 @@ static double view_scale(Views *v, int view, double rounding)
                  per_alarm = 1 / excess_for(ALARMING_SCORE - r->score_base, k);
     const double range = e->record + v->extremes[view ^ 1].record;
     const double record =
-        e->record + RECORD_MARGIN * range + RECORD_QUANTA * quantum + 5 * rounding;
+        e->settled + RECORD_MARGIN * range + RECORD_QUANTA * quantum + 5 * rounding;
 
     const double rows = EXTREME_ROWS * lesser(r->blocks, EXTREME_BLOCKS);
     const double unsure = 1 + GAUSSIAN_DOUBT * SIGNAL[signal].span / rows;
@@ -194,7 +197,7 @@ static double view_scale(Views *v, int view, double rounding)
     /* A season has much variance and no tail, so a record that is clear of the noise will do. */
     if (r->blocks >= CLEAR_BLOCKS && SIGNAL[signal].noise != signal) {
         const double noise = unsure * sqrt(v->extremes[2 * SIGNAL[signal].noise].variance);
-        least = lesser(least, (e->record + CLEAR_DEVIATIONS * noise - start) * per_alarm);
+        least = lesser(least, (e->settled + CLEAR_DEVIATIONS * noise - start) * per_alarm);
     }
     return greater(greater(lesser(fitted, (record - start) * per_alarm), least), TINY_SCALE);
 }
@@ -206,7 +209,9 @@ static void close_block(Views *v, double y)
     const double most_excess = excess_for(LEARNED_SURPRISE, tail_count(r->blocks++));
     for (int j = 0; j < VIEWS; j++) {
         const double cap = was_judging ? r->start[j] + most_excess / r->per_scale[j] : LARGEST;
-        close_extremes(v->extremes + j, lesser(cap, LARGEST), r->blocks, j / 2 <= RESIDUAL);
+        const double alarming = was_judging ? r->centre[j] + 1 / r->per_reach[j] : 0;
+        close_extremes(v->extremes + j, lesser(cap, LARGEST), alarming, r->blocks,
+                       j / 2 <= RESIDUAL);
     }
     const int k = tail_count(r->blocks);
     const double grown = lesser(r->blocks / EXTREME_BLOCKS, 1) * TAIL_COUNT / (k ? k : 1);
@@ -288,5 +293,6 @@ static void set_level(Views *v, double level)
     Running *r = v->running;
     r->level = level, r->signal[QUICK_RESIDUAL] = r->signal[SLOW_RESIDUAL] = 0;
     r->signal[QUICK_VALUE] = v->normal.features ? 0 : r->expected;
+    r->signal[SLOW_VALUE] = v->extremes[2 * SLOW_VALUE].mean;
     memset(r->residuals, 0, sizeof r->residuals), memset(r->latest, 0, sizeof r->latest);
 }
