@@ -139,6 +139,24 @@ def write_runs(folder):
             (folder / f"{name}.jsonl").write_text("".join(after))
 
 
+def watched_rows(rows):
+    """A cycle and a feature's effect. The value sticks from row 380 on."""
+    for i in rows:
+        y = 5 * np.sin(i * np.pi / 12) + Y[i] if i < 380 else 1.5
+        yield {"t": 1700000000 + 3600 * i, "x": X[i, 0], "y": y, "z": X[i, 1]}
+
+
+def write_watched(path):
+    """A monitor with a forecaster, a detector and an open event."""
+    monitor = streamblr.Monitor(
+        "y", features=["x", "z"], lags="1d", time="t", horizon=2, alarms=True
+    )
+    for row in watched_rows(range(395)):
+        monitor.step(row)
+    monitor.save(path)
+
+
 if __name__ == "__main__":
     write_models(Path(sys.argv[1], "models"))
     write_runs(Path(sys.argv[1], "runs"))
+    write_watched(Path(sys.argv[1], "watched.state"))

@@ -124,6 +124,32 @@ def test_a_lasting_change_becomes_normal_and_its_end_is_no_second_event():
     assert events[0].observed - events[0].expected == pytest.approx(30, abs=4)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("pace", ["1min", "1s"])
+def test_quicker_streams(seed, pace):
+    time = pd.date_range("2024", periods=9000, freq=pace)
+    day = np.sin(2 * np.pi * np.asarray((time - time[0]) / pd.Timedelta("1D")))
+    y = 20 + 3 * day + np.random.default_rng(seed).normal(0, 0.2, 9000)
+    y[5000:] += 3
+    y[7000] += 30
+    y[8000:] = 0
+    events = watch(pd.DataFrame({"time": time, "y": y}))[0].events
+    causes = {event.start: event.cause for event in events}
+    assert [causes.get(time[row].isoformat()) for row in (5000, 7000, 8000)] == [
+        "shift",
+        "spike",
+        "stuck",
+    ]
+    assert len(events) <= 5
+
+
+def test_a_fault_that_has_passed_is_not_taken_as_normal():
+    y = clean("gaussian", 3000, 0)
+    y[2000:2060] += 20
+    (event,) = watch(frame_of(y))[0].events
+    assert event.cause == "shift" and "it lasted until" in event.message
+
+
 def test_earlier_faults_hide_no_later_spike():
     y, rows = clean("gaussian", 5000, 0), [1000, 1700, 2400, 3100, 3800]
     y[rows] += [100, 50, -30, 12, 11]
@@ -349,7 +375,9 @@ def test_it_passes_rivers_checks_and_works_in_its_pipelines():
         x, y = {"load": (load := rng.normal())}, 3 * load + rng.normal()
         pipeline.learn_one(x, y)
         guarded.learn_one({}, 10 * np.sin(i * np.pi / 12) + rng.normal())
-    assert pipeline.score_one({"load": 1}, y=3) < 9.2 and pipeline.score_one({"load": 1}, y=-7) > 9.3
+    assert (
+        pipeline.score_one({"load": 1}, y=3) < 9.2 and pipeline.score_one({"load": 1}, y=-7) > 9.3
+    )
     assert [guarded.classify(guarded.score_one({}, y)) for y in (0, 9)] == [False, True]
     for call, cause in ({"a": np.nan}, 1), ({}, "x"), ([1], 1):
         with pytest.raises((ValueError, TypeError), match=r"finite|real number|maps"):

@@ -93,6 +93,20 @@ def test_a_stopped_run_resumes_with_the_same_command(folder, name, tmp_path):
                 assert mine[field] == (pytest.approx(value, rel=1e-7) if is_number else value)
 
 
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/watched.state")), ids=lambda p: p.parent.name
+)
+def test_a_horizon_and_an_open_event_go_on(path, tmp_path):
+    stored_cases.write_watched(tmp_path / "state")
+    saved, fresh = (streamblr.Monitor.load(file) for file in (path, tmp_path / "state"))
+    for row in stored_cases.watched_rows(range(395, 420)):
+        record, expected = saved.step(row), fresh.step(row)
+        assert record.alarm is None and record.ahead_mean == pytest.approx(
+            expected.ahead_mean, abs=1
+        )
+    assert [(e.cause, e.end) for e in saved.events] == [("stuck", None)]
+
+
 def test_version_1_with_a_spike_among_its_first_rows_and_a_pipeline():
     folder = FIXTURES / "v1"
     expected = expected_in(folder)

@@ -54,7 +54,7 @@ class Wording(NamedTuple):
             return f"{seconds:.3g}"
         units = ("days", DAY), ("h", 3600), ("min", 60)
         unit, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
-        return f"{seconds / size:.3g} {unit}"
+        return f"{seconds / size:{',.0f' if seconds >= 100 * size else '.3g'}} {unit}"
 
     def amount(self, value: float, beside: float = 0.0) -> str:
         """With the digits that tell it from the other value."""
@@ -89,7 +89,7 @@ class Wording(NamedTuple):
             f"{self.target} "
             + {
                 "spike": f"spiked {way} to {seen} at {when}, where {usual} was expected",
-                "shift": f"shifted {way} at {when}, and read {seen} where {usual} was expected",
+                "shift": f"shifted {way} at {when}, and reached {seen} where {usual} was expected",
                 "drift": f"had drifted {way} by {when}, to {seen} where {usual} was expected",
                 "noise": f"grew noisy at {when}, varying by {seen} where {usual} is usual",
                 "stuck": f"stuck at {self.amount(observed, observed * 0.9999)} from {when}",

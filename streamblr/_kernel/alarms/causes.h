@@ -25,6 +25,14 @@ static double latest_level(Running *r, int rows)
     return (sum - low - high) / (rows - 2);
 }
 
+/* Whether the latest residuals lie further off than their steps could take them by chance. */
+static int is_level_off(Running *r, int rows)
+{
+    double steps = 0;
+    for (int k = 1; k < rows; k++) steps += fabs(*residual_back(r, k) - *residual_back(r, k - 1));
+    return fabs(latest_level(r, rows)) > ROUGH_LEVEL * steps / (rows - 1);
+}
+
 static int is_calm(Running *r, int rows)
 {
     for (int k = 0; k < rows; k++)
@@ -65,7 +73,7 @@ static Cause tell_cause(Running *r, int signal, int rows)
     const int has_moved = level > MOVED * r->usual_residual;
     const int is_rough =
         rough >= ROUGH_COUNT || (is_last && rough >= ROUGH_COUNT - 1 && !is_calm(r, rows / 2));
-    if (is_rough && level < ROUGH_LEVEL * r->signal[ROUGHNESS]) return NOISE_CAUSE;
+    if (is_rough && !is_level_off(r, rows - 1)) return NOISE_CAUSE;
     if (signal == ROUGHNESS && !has_moved) return is_last ? NOISE_CAUSE : NO_CAUSE;
     if (signal <= VALUE && !has_moved)
         return is_last || is_calm(r, rows - 1) ? SPIKE_CAUSE : NO_CAUSE;

@@ -101,11 +101,11 @@
 /* The residuals that are kept for that. */
 #define TELLING_SPAN 64
 /* A step between rows is rough beyond this many usual ones. So many among the latest are noise,
- * unless their level is off by this many of their errors. */
+ * unless their level is off by this many of their steps. */
 #define ROUGH_STEP 2.6
 #define ROUGH_ROWS 12
 #define ROUGH_COUNT 4
-#define ROUGH_LEVEL 3.0
+#define ROUGH_LEVEL 2.0
 /* The level has moved if it is off by this many usual residuals. */
 #define MOVED 2.0
 /* A change is sudden if a step explains this share of it, and beats a ramp by a t of this. */

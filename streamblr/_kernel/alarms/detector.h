@@ -87,7 +87,8 @@ INLINE double repeats_allowed(const Detector *d, const Pace *p, const Observatio
 {
     const double lasted =
         isnan(row->time) ? p->run / NORMAL_FEWEST : (row->time - p->run_time) / d->period;
-    return run_allowed(p, p->value, lasted);
+    /* A fall to 0 that was an event is no rest. */
+    return run_allowed(p, p->value, d->events[BEHAVIOUR_EVENT].cause ? 1 : lasted);
 }
 
 INLINE double stuck_score(const Detector *d, const Pace *p, const Observation *row)
@@ -248,6 +249,12 @@ static void follow_event(Detector *d, const Look *look, Judgement *judgement)
             describe_change(m, e, look);
         }
     }
+    if (e->cause == NOISE_CAUSE && e->rows == NEW_NORMAL_ROWS / 3 &&
+        is_level_off(r, NEW_NORMAL_ROWS / 4)) {
+        e->cause = SHIFT_CAUSE, judgement->changed |= 1 << BEHAVIOUR_EVENT;
+        e->expected = look->expected + r->origin + r->level,
+        e->observed = e->expected + look->residual;
+    }
     if (e->cause == SPIKE_CAUSE || e->cause == STUCK_CAUSE) return;
     if (++w->level_rows > NEW_NORMAL_ROWS / 2)
         w->level_sum += e->cause == NOISE_CAUSE ? fabs(look->signal[STEP_ERROR]) : look->residual;
@@ -257,7 +264,8 @@ static void follow_event(Detector *d, const Look *look, Judgement *judgement)
         const double more =
             lesser(mean / greater(r->usual_error, TINY_SCALE), HUGE_FACTOR / r->gain);
         r->gain *= greater(more, 1), r->signal[ROUGHNESS] = r->usual_error, e->lasting = 1;
-    } else if (e->cause != NOISE_CAUSE && !e->quiet) {
+    } else if (e->cause != NOISE_CAUSE && !e->quiet &&
+               latest_level(r, ROUGH_ROWS) * sign_of(mean) > fabs(mean) / (2 * r->gain)) {
         if (!e->lasting) w->former_level = r->level;
         set_level(&m->views, limit(r->level + mean, 4 * LARGEST));
         e->lasting = 1, w->returnable = RETURN_ROWS;
@@ -313,8 +321,8 @@ static void watch_behaviour(Detector *d, const Observation *row, const Look *loo
     /* A level that holds far off will be taken up whole. Learning it meanwhile would only blunt
      * the views, and so would learning noise. */
     const int is_shifted = is_strange && e->cause && e->rows > 2 && holds_far_off(r, look);
-    views_follow(&m->views, row, look);
-    if (!is_shifted) views_fit(&m->views, d->x, look, m->pace->usual_wait);
+    views_follow(&m->views, row, look, m->pace->usual_wait);
+    if (!is_shifted) views_fit(&m->views, d->x, look);
     if (!is_shifted && (e->cause != NOISE_CAUSE || e->lasting))
         views_accustom(&m->views, row, look);
     /* A run that is already longer than any before will tell by itself whether it is stuck. */

@@ -114,8 +114,9 @@ INLINE void learn_slot(Slot *slot, double residual, double visit_rows, double vi
     slot->miss = flushed(slot->miss + residual / (slot->rows + SLOT_PRIOR * visit_rows));
 }
 
-/* For the row last expected. `pace` is the usual time between rows, or 0. */
-static void normal_learn(Normal *m, const double *x, double residual, double pace, double count)
+/* For the row last expected. `season_rows` is 0 for rows with no times. */
+static void normal_learn(Normal *m, const double *x, double residual, double season_rows,
+                         double count)
 {
     int is_stale = 0;
     for (ptrdiff_t j = 0; j < m->features; j++) is_stale |= follow_span(m, j, x[j]);
@@ -124,7 +125,7 @@ static void normal_learn(Normal *m, const double *x, double residual, double pac
     const double y = dot(f.p, f.target, m->n) + residual;
     if (m->features) factor_update(&f, m->row, y, 1);
     else f.n = WAVE_TERMS, factor_update(&f, m->row, y, 1);
-    const double season_rows = pace > 0 ? m->period / pace : 0;
+
     /* Until the regression has seen a whole season, what it misses is no profile. */
     if (m->slots[0] && count > season_rows) {
         learn_slot(m->slots[0], residual, greater(season_rows / DAY_SLOTS, 1), DAY_VISITS);

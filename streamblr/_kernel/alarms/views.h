@@ -37,6 +37,7 @@ static const struct {
 
 typedef struct {
     double count, block_rows, blocks;
+    double season_rows, level_rows; /* in a season, and since the level was last set */
     double origin, level; /* the first reading, and the shifts that have become normal since */
     double gain;          /* the noise that has become normal, over that which the views know */
     double signal[SIGNALS], expected; /* of the last row */
@@ -52,14 +53,19 @@ typedef struct {
 } Running;
 
 static const Member Running_members[] = {
-    MEMBER(Running, count),      MEMBER(Running, block_rows),     MEMBER(Running, blocks),
-    MEMBER(Running, origin),     MEMBER(Running, level),          MEMBER(Running, gain),
-    MEMBER(Running, signal),     MEMBER(Running, expected),       MEMBER(Running, latest),
-    MEMBER(Running, residuals),  MEMBER(Running, largest_error),  MEMBER(Running, usual_error),
-    MEMBER(Running, usual_step), MEMBER(Running, usual_residual), MEMBER(Running, usual_value),
-    MEMBER(Running, quantum),    MEMBER(Running, start),          MEMBER(Running, per_scale),
-    MEMBER(Running, lowest),     MEMBER(Running, highest),        MEMBER(Running, score_base),
-    MEMBER(Running, centre),     MEMBER(Running, per_reach),      {0},
+    MEMBER(Running, count),         MEMBER(Running, season_rows),
+    MEMBER(Running, level_rows),    MEMBER(Running, block_rows),
+    MEMBER(Running, blocks),        MEMBER(Running, origin),
+    MEMBER(Running, level),         MEMBER(Running, gain),
+    MEMBER(Running, signal),        MEMBER(Running, expected),
+    MEMBER(Running, latest),        MEMBER(Running, residuals),
+    MEMBER(Running, largest_error), MEMBER(Running, usual_error),
+    MEMBER(Running, usual_step),    MEMBER(Running, usual_residual),
+    MEMBER(Running, usual_value),   MEMBER(Running, quantum),
+    MEMBER(Running, start),         MEMBER(Running, per_scale),
+    MEMBER(Running, lowest),        MEMBER(Running, highest),
+    MEMBER(Running, score_base),    MEMBER(Running, centre),
+    MEMBER(Running, per_reach),     {0},
 };
 
 /* One row as the views see it. */
@@ -169,7 +175,7 @@ static void look_at(Views *v, const double *x, const Observation *row, double wa
         follow(signal + j, inputs[j - VALUE - 1], SIGNAL[j].span, r->count + 1);
     }
     score_views(r, look);
-    const double first_rows = pace > 0 ? FIRST_SEASONS * v->normal.period / pace : 0;
+    const double first_rows = FIRST_SEASONS * r->season_rows;
     if (!is_judging(r) || r->count < lesser(first_rows, FIRST_SEASON_ROWS)) look->score = 0;
 }
 
@@ -195,7 +201,10 @@ static double view_scale(Views *v, int view, double rounding)
         e->mean + unsure * sqrt(2 * (ALARMING_SCORE + GAUSSIAN_VIEWS) * e->variance);
     double least = (gaussian - start) * per_alarm;
     /* A season has much variance and no tail, so a record that is clear of the noise will do. */
-    if (r->blocks >= CLEAR_BLOCKS && SIGNAL[signal].noise != signal) {
+    const int has_seen_season =
+        r->blocks >= CLEAR_BLOCKS &&
+        r->level_rows > FIRST_SEASONS * r->season_rows + 2 * RECORD_DELAY * EXTREME_ROWS;
+    if (has_seen_season && !v->normal.features && SIGNAL[signal].noise != signal) {
         const double noise = unsure * sqrt(v->extremes[2 * SIGNAL[signal].noise].variance);
         least = lesser(least, (e->settled + CLEAR_DEVIATIONS * noise - start) * per_alarm);
     }
@@ -237,10 +246,11 @@ static void close_block(Views *v, double y)
 }
 
 /* The running means move on to the row last looked at. */
-static void views_follow(Views *v, const Observation *row, const Look *look)
+static void views_follow(Views *v, const Observation *row, const Look *look, double pace)
 {
     Running *r = v->running;
     if (!r->count++) r->origin = row->y;
+    r->level_rows++, r->season_rows = pace > 0 ? lesser(v->normal.period / pace, HUGE_FACTOR) : 0;
     r->latest[2] = r->latest[1], r->latest[1] = r->latest[0], r->latest[0] = look->held[RESIDUAL];
     *residual_back(r, 0) = look->signal[RESIDUAL], r->expected = look->expected;
     memcpy(r->signal, look->signal, sizeof r->signal);
@@ -248,12 +258,12 @@ static void views_follow(Views *v, const Observation *row, const Look *look)
 }
 
 /* After `views_follow`: the regressions. */
-static void views_fit(Views *v, const double *x, const Look *look, double pace)
+static void views_fit(Views *v, const double *x, const Look *look)
 {
     const Running *r = v->running;
     const double residual = look->signal[RESIDUAL],
                  kept = residual ? look->held[RESIDUAL] / residual : 0;
-    normal_learn(&v->normal, x, limit(look->residual * kept, LARGEST), pace, r->count);
+    normal_learn(&v->normal, x, limit(look->residual * kept, LARGEST), r->season_rows, r->count);
     Factor f = ridge_at(&v->step, 0);
     const double target =
         dot(f.p, f.target, TILE) + limit(look->held[STEP_ERROR] / look->unit, 1e6);
@@ -291,6 +301,7 @@ static void views_accustom(Views *v, const Observation *row, const Look *look)
 static void set_level(Views *v, double level)
 {
     Running *r = v->running;
+    r->level_rows = 0;
     r->level = level, r->signal[QUICK_RESIDUAL] = r->signal[SLOW_RESIDUAL] = 0;
     r->signal[QUICK_VALUE] = v->normal.features ? 0 : r->expected;
     r->signal[SLOW_VALUE] = v->extremes[2 * SLOW_VALUE].mean;
