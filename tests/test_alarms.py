@@ -150,6 +150,12 @@ def test_a_fault_that_has_passed_is_not_taken_as_normal():
     assert event.cause == "shift" and "it lasted until" in event.message
 
 
+def test_a_value_that_sticks_during_a_drift_is_another_fault():
+    y = clean("gaussian", 2500, 0) + 0.01 * np.maximum(np.arange(2500) - 2000, 0)
+    y[2300:] = y[2300]
+    assert [event.cause for event in watch(frame_of(y))[0].events] == ["drift", "stuck"]
+
+
 def test_earlier_faults_hide_no_later_spike():
     y, rows = clean("gaussian", 5000, 0), [1000, 1700, 2400, 3100, 3800]
     y[rows] += [100, 50, -30, 12, 11]

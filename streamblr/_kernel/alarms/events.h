@@ -1,0 +1,60 @@
+/* The detector's parts, and the opening and closing of its events. */
+#pragma once
+#include "pace.h"
+#include "views.h"
+
+static const Member Event_members[] = {
+    MEMBER(Event, cause),    MEMBER(Event, start),
+    MEMBER(Event, end),      MEMBER(Event, peak),
+    MEMBER(Event, expected), MEMBER(Event, observed),
+    MEMBER(Event, rows),     MEMBER(Event, quiet),
+    MEMBER(Event, lasting),  {0},
+};
+
+typedef struct {
+    double echo;                     /* how far the last event still raises the threshold */
+    double signal;                   /* the one that raised the suspicion */
+    double level_sum, level_rows;    /* of an event's residuals, since its level last moved */
+    double former_level, returnable; /* and the rows for which a return to it is no event */
+} Watching;
+
+static const Member Watching_members[] = {
+    MEMBER(Watching, signal),
+    MEMBER(Watching, level_sum),
+    MEMBER(Watching, level_rows),
+    MEMBER(Watching, former_level),
+    MEMBER(Watching, returnable),
+    MEMBER(Watching, echo),
+    {0},
+};
+
+typedef struct {
+    Views views;
+    Pace *pace;
+    Watching *watching;
+    Event *suspicion; /* an event that waits for its cause to show, if it has rows */
+    /* The row last scored, which is often learned next. */
+    Observation scored;
+    double *scored_x;
+    Look look;
+    int has_looked;
+} DetectorParts;
+
+static void open_event(Detector *d, EventSlot slot, Cause cause, Event event, Judgement *judgement)
+{
+    event.cause = cause;
+    d->events[slot] = event, judgement->opened |= 1 << slot;
+}
+
+static void close_event(Detector *d, EventSlot slot, Judgement *judgement)
+{
+    if (!d->events[slot].cause) return;
+    judgement->ended[slot] = d->events[slot], judgement->closed |= 1 << slot;
+    d->events[slot] = (Event){0};
+}
+
+INLINE void extend_event(Event *e, double stamp, double score, double expected, double observed)
+{
+    e->end = stamp, e->quiet = 0;
+    if (score > e->peak) e->peak = score, e->expected = expected, e->observed = observed;
+}
