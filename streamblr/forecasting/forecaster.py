@@ -24,9 +24,10 @@ from ..state.pickles import from_pickle, to_pickle
 from .forecast import Forecast
 from .series import SeriesForecaster
 from .settings import Settings, make_settings
-from .times import read_time, read_times
+from .times import ROWS, read_time, read_times
 
 _Span: TypeAlias = int | str | timedelta
+_NO_FEATURES: Mapping[Name, float] = {}
 
 
 class Forecaster(base.Forecaster):
@@ -88,6 +89,9 @@ class Forecaster(base.Forecaster):
 
         A reading that is None or NaN is a gap.
         """
+        if x is None and t is None and type(y) is float and -1e150 <= y <= 1e150:
+            with self._lock:
+                return self._series.learn_one(y, _NO_FEATURES, 0.0, ROWS)
         value = math.nan if is_null(y) else checked_number(y, "the target y")
         features, (seconds, form) = _features(x), read_time(t)
         with self._lock:

@@ -108,7 +108,8 @@ class SeriesForecaster:
             values = np.array([list(x.values())]) if x else None
             self.learn_many(np.array([y]), list(x), values, np.array([seconds]), form)
             return
-        self._take_form(form)
+        if form.kind != self.form.kind:
+            self._take_form(form)
         if form.kind == "wall":
             seconds = self._zone.instant(seconds)
         self._steps.read(self._plain, self.rows if form is ROWS else seconds, y)

@@ -121,6 +121,13 @@ static void add_quantiles(const Snapshot *s, const BandForecast *f, double share
             share * (f->median + limit(s->knots[k] * (s->knots[k] > 0 ? above : below), most));
 }
 
+/* Far leads' errors overlap, so a regression loses next to nothing by taking two rows in five,
+ * each for more. */
+INLINE double thinned(const Band *b, double lead)
+{
+    return b->middle < lead ? 1 : as_index(b->scores->count) % 5 % 2 * 2.5;
+}
+
 static void learn_median(const Band *b, BandForecast *f, double y)
 {
     BandScores *scores = b->scores;
@@ -139,9 +146,13 @@ static void learn_median(const Band *b, BandForecast *f, double y)
     const double per_unit = 1 / greater(unit, 1e-6 * largest);
     for (int k = 0; k < FIT_TERMS; k++) f->row[k] *= per_unit;
     const double weight = b->overlap / greater(error * per_unit, MEDIAN_KNEE);
-    for (int j = 0; j < FITS; j++)
-        ridge_learn(b->fits, FIT_TERMS, b->index * FITS + j, f->row, (y - f->blend) * per_unit,
-                    weight);
+    const double leads[FITS] = FIT_THINNED_LEADS;
+    for (int j = 0; j < FITS; j++) {
+        const double share = thinned(b, leads[j]);
+        if (share)
+            ridge_learn(b->fits, FIT_TERMS, b->index * FITS + j, f->row, (y - f->blend) * per_unit,
+                        share * weight);
+    }
 }
 
 /* So many errors in a row are worth one. They overlap as far as they exceed one step's. */
@@ -173,7 +184,9 @@ static void learn_spread(const Band *b, const Snapshot *s, BandForecast *f, doub
     const double size = lesser(fabs(error), SPREAD_ERROR_CAP * greater(spread, 1));
     const double weight =
         SPREAD_WEIGHT / sqrt(b->middle) / square((spread + f->expected) / 2 + 0.02);
-    ridge_learn(b->spreads, SPREAD_TERMS, b->index, row, size - f->expected, weight);
+    const double share = thinned(b, SPREAD_THINNED_LEAD);
+    if (share)
+        ridge_learn(b->spreads, SPREAD_TERMS, b->index, row, size - f->expected, share * weight);
     learn_width(b, s, error / spread);
     /* Steps that can hardly err, such as a solar array's nights, say little of the others. */
     b->scores->shape[bin_of(error / spread)] +=

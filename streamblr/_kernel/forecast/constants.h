@@ -104,6 +104,9 @@
 #define FORGETTING_ROWS 32
 /* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
 #define OVERLAP_POWER 0.5
+/* From these leads on, each of them skips rows, and so does that of the spread. */
+#define FIT_THINNED_LEADS {10, 2}
+#define SPREAD_THINNED_LEAD 2.0
 /* A row's weight is the inverse of its error, which fits the median, up to this share of the
  * usual error. */
 #define MEDIAN_KNEE 0.7
