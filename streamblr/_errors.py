@@ -26,6 +26,19 @@ def flag_of(argument: str) -> str:
     return "--" + singular.get(argument, argument).replace("_", "-")
 
 
+def explained(error: Exception) -> str:
+    """One line for the user."""
+    if isinstance(error, SpecError):
+        return f"{flag_of(error.argument)} {error.complaint}"
+    if isinstance(error, MemoryError):
+        return "out of memory; --max-memory can keep the models within what there is"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError | ValueError | ArithmeticError | ImportError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error}"
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -119,6 +119,19 @@ class Estimator(Core, MiniBatchRegressor):
         """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
         archive.write(path, [(None, self._state())])
 
+    def _admit(self, first_values: dict[Name, float]) -> None:
+        """Take on features that the rows so far had too, but did not show. Left alone, the model
+        would take them for 0 in those rows."""
+        first = len(self._names())
+        self._widen(list(first_values))
+        state = self._state()
+        self._start_from(state.arrays(), first, np.array(list(first_values.values())))
+        self._load_arrays(state)
+
+    @abstractmethod
+    def _start_from(self, arrays: dict[str, Array], first: int, values: Array) -> None:
+        """Measure the features from `first` on from these values."""
+
     def _timed_params(self) -> Json:
         """The parameters that go by each row's time."""
         return {}

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, Self
 
+import numpy as np
+
 from ._estimator import Estimator
 from ._parameters import check_adaptive
 from ._types import INTERCEPT, Array, Name, Row
@@ -82,6 +84,29 @@ class AdaptiveRegression(Estimator):
                 raise ValueError(f"cannot change {name} and keep what was learned")
         if source.trust.n or self.delay == source.delay:
             super()._inherit(source)
+
+    def _start_from(self, arrays: dict[str, Array], first: int, values: Array) -> None:
+        for name, array in arrays.items():
+            if name.endswith(("features.origin", "features.last")):
+                array[1 + first :] = values
+
+    def _covariance(self) -> Array:
+        """`trust`'s deviations, with the correlation in the member that forecasts best."""
+        arrays, stds = self._state().arrays(), np.array(list(self.trust.coefficient_std.values()))
+        size = len(stds)
+        diagonals = arrays["members.diagonal"].reshape(size, -1)
+        members = diagonals.shape[1]
+        best = arrays["members.loss"].reshape(-1, members).sum(axis=0).argmin()
+        upper = np.eye(size)
+        upper.T[np.tri(size, k=-1, dtype=bool)] = arrays["members.upper"][best::members]
+        # Members see (x - origin) / unit.
+        units = np.where(arrays["features.unit"] == 0, 1, arrays["features.unit"])
+        to_own_units = np.diag(1 / units)
+        to_own_units[0, 1:] = -arrays["features.origin"][1:] / units[1:]
+        root = to_own_units @ np.linalg.inv(upper) / np.sqrt(diagonals[:, best])
+        with np.errstate(invalid="ignore"):
+            root *= (stds / np.linalg.norm(root, axis=1))[:, None]
+            return np.asarray(root @ root.T)
 
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT, *names], summaries, is_student=False)

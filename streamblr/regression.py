@@ -278,6 +278,19 @@ class BayesianLinearRegression(Estimator):
         factor = replace(factor, dof=self._dof(factor))
         write_factor(self, factor, bool(self.intercept), self._flat)
 
+    def _start_from(self, arrays: dict[str, Array], first: int, values: Array) -> None:
+        if not self._flat:
+            return
+        columns = 1 + first + np.arange(len(values))
+        if "origin" in arrays:
+            arrays["origin"][columns] = values
+        elif "upper" in arrays:
+            arrays["upper"][columns * (columns - 1) // 2] = values
+            arrays.get("rank.squares", np.empty(columns[-1] + 1))[columns] = values**2
+            # The old level holds the new features' effect at their unknown means, so it is left
+            # the weight of one row. The slopes keep all of theirs.
+            arrays["diagonal"][0] = min(arrays["diagonal"][0], 1)
+
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT] * bool(self.intercept) + names, summaries, is_student=True)
 

@@ -55,13 +55,13 @@ def records_in(path):
 
 
 class Process:
-    """`streamblr run`, with its messages in a file."""
+    """A command, by default `run`, with its messages in a file."""
 
-    def __init__(self, log, *arguments, **options):
+    def __init__(self, log, *arguments, command="run", **options):
         self.log = log
         with log.open("w") as stderr:
-            command = [*STREAMBLR, "run", *map(str, arguments)]
-            self.process = subprocess.Popen(command, stderr=stderr, **options)
+            words = [*STREAMBLR, command, *map(str, arguments)]
+            self.process = subprocess.Popen(words, stderr=stderr, **options)
 
     def says(self, text, times=1):
         wait_for(lambda: self.log.read_text().count(text) >= times)

@@ -51,8 +51,19 @@ def run(cli, tmp_path):
 
 
 @pytest.fixture
+def broker(tmp_path):
+    from servers import MOSQUITTO, Broker
+
+    if not MOSQUITTO:
+        pytest.skip("needs the broker: apt install mosquitto")
+    broker = Broker(tmp_path)
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
 def start(tmp_path):
-    """Start `streamblr run` as a process, which ends with the test."""
+    """Start a command as a process, which ends with the test."""
     started = []
 
     def start(*arguments, **options):

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 import streamblr
 
 PACKAGE = Path(streamblr.__file__).parent
-COMMON = {"_errors", "_text", "_types", "_amounts", "_zones"}
+COMMON = {"_errors", "_text", "_types", "_amounts", "_zones", "__version__"}
 MAY_IMPORT = {
     "_kernel": set(),
     "common": {"common"},
@@ -27,7 +27,8 @@ MAY_IMPORT = {
     "features": {"common", "formats"},
     "monitor": {"common", "_kernel", "state", "library", "formats", "features"},
     "sinks": {"common", "state", "monitor"},
-    "pipeline": {"common", "state", "sources", "formats", "monitor", "sinks"},
+    "pipeline": {"common", "state", "library", "sources", "formats", "monitor", "sinks"},
+    "service": {"common", "state", "sources", "formats", "monitor", "sinks", "pipeline"},
     "tui": {"common", "library", "monitor", "pipeline"},
     "__init__": {"library", "monitor"},
     "__main__": {"cli"},

@@ -6,63 +6,14 @@ import random
 import resource
 import shutil
 import signal
-import socket
 import subprocess
 import threading
 import time
 
 import pytest
 from command import records_in, wait_for
-from paho.mqtt import publish
 
 import streamblr
-
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
-pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="needs the broker: apt install mosquitto")
-
-
-class Broker:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        self.folder, self.process = folder, None
-        self.address = f"127.0.0.1:{self.port}"
-
-    def start(self, *settings):
-        config = self.folder / "mosquitto.conf"
-        lines = [f"listener {self.port} 127.0.0.1", *(settings or ["allow_anonymous true"])]
-        lines += [
-            "persistence true",
-            f"persistence_location {self.folder}/",
-            "max_queued_messages 0",
-        ]
-        lines += ["user root"] * (os.getuid() == 0)
-        config.write_text("\n".join(lines) + "\n")
-        self.process = subprocess.Popen([MOSQUITTO, "-c", config], stderr=subprocess.DEVNULL)
-        wait_for(self._is_listening)
-
-    def _is_listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop(self):
-        if self.process:
-            self.process.terminate()
-            self.process.wait()
-
-    def send(self, *messages, retain=False, **options):
-        batch = [(topic, payload, 1, retain) for topic, payload in messages]
-        publish.multiple(batch, "127.0.0.1", self.port, **options)
-
-    def count(self, values):
-        self.send(*(("site/a/reading", json.dumps({"v": {"y": y}})) for y in values))
-
-
-@pytest.fixture
-def broker(tmp_path):
-    broker = Broker(tmp_path)
-    yield broker
-    broker.stop()
 
 
 @pytest.fixture

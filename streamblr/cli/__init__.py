@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError
 
-from .._errors import SpecError, UsageError, flag_of
+from .._errors import UsageError, explained
 from .commands import app
 from .report import say
 
@@ -22,10 +22,7 @@ def main() -> NoReturn:
         app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         status = 0
-    except SpecError as error:
-        say(f"error: {flag_of(error.argument)} {error.complaint}")
-        status = 2
-    except (CycloptsError, UsageError) as error:
+    except CycloptsError as error:
         say(f"error: {error}")
         status = 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -33,14 +30,11 @@ def main() -> NoReturn:
         status = 0
     except KeyboardInterrupt:
         say("interrupted")
-    except MemoryError:
-        say("error: out of memory; --max-memory can keep the models within what there is")
-    except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-    except (ValueError, ArithmeticError, ImportError) as error:
-        say(f"error: {error}")
+    except (MemoryError, OSError, ValueError, ArithmeticError, ImportError) as error:
+        say(f"error: {explained(error)}")
+        status = 2 if isinstance(error, UsageError) else 1
     except Exception as error:
         if os.environ.get("STREAMBLR_DEBUG"):
             raise
-        say(f"unexpected {type(error).__name__}: {error} (STREAMBLR_DEBUG=1 shows where)")
+        say(f"{explained(error)} (STREAMBLR_DEBUG=1 shows where)")
     sys.exit(status)

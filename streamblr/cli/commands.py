@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from .. import __version__
-from .options import ForecastOptions, RunOptions
+from .options import ForecastOptions, PlotOptions, PredictOptions, RunOptions
 from .report import say
 
 app = App(
@@ -60,6 +60,24 @@ def run(
 
 
 @app.command(sort_key=3)
+def serve(config: Path, /, *, check: Annotated[bool, Parameter(negative=())] = False) -> None:
+    """Run many watches as a service, with MQTT, metrics and notifications.
+
+    SIGTERM saves and exits. SIGHUP reloads the file.
+
+    Parameters
+    ----------
+    config
+        A TOML file with a watch table for each signal.
+    check
+        Only check the file, and that it fits the saved states.
+    """
+    from .serving import serve_file
+
+    serve_file(config, check)
+
+
+@app.command(sort_key=4)
 def forecast(
     source: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
@@ -80,7 +98,29 @@ def forecast(
     forecast_source(source, options or ForecastOptions())
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
+def predict(
+    state: Path,
+    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    options: PredictOptions | None = None,
+) -> None:
+    """Apply a saved model to rows, which need no target. The state stays as it is.
+
+    Parameters
+    ----------
+    state
+        A file from run --state, from serve, or from a model's save.
+    source
+        Rows, as run takes them. They are read as the state's were, unless flags say otherwise.
+    """
+    from .predicting import predict_source
+
+    predict_source(state, source, options or PredictOptions())
+
+
+@app.command(sort_key=6)
 def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
     """Show the models, scores and position in a state file.
 
@@ -96,37 +136,21 @@ def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = F
     show(state, json)
 
 
-@app.command(sort_key=5)
-def plot(
-    records: Path, /, *, output: Path, key: str | None = None, events: Path | None = None
-) -> None:
+@app.command(sort_key=7)
+def plot(records: Path, /, *, options: PlotOptions) -> None:
     """Draw a run's readings, forecasts, anomalies and events.
 
     Parameters
     ----------
     records
         A file from run --output.
-    output
-        The figure: .png, .svg or .pdf.
-    key
-        Draw only this key.
-    events
-        A file from run --events. Without it, events are drawn as the records show them.
     """
-    from ..sinks.encoding import read_records
-    from ..sinks.events import read_events
-    from .figures import save_figure
-    from .setup import refuse_overwriting
+    from .plotting import plot_records
 
-    refuse_overwriting({"RECORDS": records, "--events": events, "--output": output})
-    chosen = [record for record in read_records(records) if key in (None, record.key)]
-    if key is not None and not chosen:
-        raise ValueError(f"{records} has no record with the key {key!r}")
-    if left_out := save_figure(chosen, list(read_events(events)) if events else None, output):
-        say(f"{left_out:,} more keys are not drawn; choose one with --key")
+    plot_records(records, options)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=8)
 def merge(*states: Path, output: Path) -> None:
     """Combine exact models into the one that a single pass over all their rows would give.
 

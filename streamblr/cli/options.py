@@ -1,4 +1,4 @@
-"""The flags of `streamblr run` and `streamblr forecast`."""
+"""The flags of `streamblr run`, `forecast`, `predict` and `plot`."""
 
 import math
 from contextlib import suppress
@@ -24,7 +24,7 @@ _MODEL = _group("Model (all but --model choose the exact model)")
 
 @dataclass(kw_only=True)
 class RowOptions:
-    """What both commands need to know of rows."""
+    """What the commands need to know of rows."""
 
     target: Annotated[str | None, _COLUMNS] = None
     """The column to forecast."""
@@ -122,20 +122,33 @@ class ForecastOptions(RowOptions):
         return RunOptions(**{own.name: getattr(self, own.name) for own in fields(RowOptions)})
 
 
-@Parameter(name="*")
 @dataclass(kw_only=True)
-class RunOptions(RowOptions):
-    target: Annotated[str, _COLUMNS] = field()
-    """The column to forecast."""
-    lag: Annotated[list[str], _COLUMNS] = field(default_factory=list)
-    """Use the target this many rows earlier, or this long before, such as 1d."""
+class FeedOptions(RowOptions):
+    """For the commands that give a record for each row."""
+
     follow: Annotated[bool, _INPUT] = False
     """Keep reading as the file grows, through rotation."""
     baud: Annotated[int, _INPUT] = 9600
     """A serial port's speed (default 9600)."""
-
     output: Annotated[Path | None, _OUTPUT] = None
     """Write the records here: CSV for a .csv name, otherwise JSON Lines."""
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class PredictOptions(FeedOptions):
+    horizon: Annotated[str | None, Parameter(parse=False)] = None
+    every: Annotated[str | None, Parameter(parse=False)] = None
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions(FeedOptions):
+    target: Annotated[str, _COLUMNS] = field()
+    """The column to forecast."""
+    lag: Annotated[list[str], _COLUMNS] = field(default_factory=list)
+    """Use the target this many rows earlier, or this long before, such as 1d."""
+
     alarm_rate: Annotated[float, _OUTPUT] = 0.001
     """The share of ordinary rows that may be flagged as anomalies (default 0.001)."""
     state: Annotated[Path | None, _OUTPUT] = None
@@ -228,3 +241,24 @@ class RunOptions(RowOptions):
             "robust": self.robust or None,
         }
         return {name: value for name, value in params.items() if value is not None}
+
+
+@Parameter(name="*", negative=(), allow_leading_hyphen=True, show_default=False)
+@dataclass(kw_only=True)
+class PlotOptions:
+    output: Path
+    """The figure: .png, .svg or .pdf."""
+    key: list[str] = field(default_factory=list)
+    """Draw this key. Repeat it for a panel each. By default, the first six."""
+    since: str | None = None
+    """Draw from this time on, such as 2026-03-01 or 2026-03-01T06:00; or from this row."""
+    until: str | None = None
+    """Draw up to this time or row. A date takes in its whole day."""
+    events: Path | None = None
+    """A file from run --events. Without it, events are drawn as the records show them."""
+    title: str | None = None
+    """By default, the name of the records' file."""
+    xlabel: str | None = None
+    """By default, time with its zone, or row."""
+    ylabel: str = "value"
+    """The target's name and unit."""

@@ -55,6 +55,12 @@ def _describe(key: Name, model: Model) -> dict[str, Any]:
     }
 
 
+def _with_covariance(key: Name, model: Model) -> dict[str, Any]:
+    if isinstance(model, AdaptiveRegression):
+        return _describe(key, model) | {"covariance": model._covariance().tolist()}
+    return _describe(key, model) | {"covariance": model.posterior.covariance.tolist()}
+
+
 def show(path: Path, as_json: bool) -> None:
     saved = stored.read(path)
     models, spec, monitor, run = saved.models, saved.spec(), saved.monitor or {}, saved.run or {}
@@ -78,7 +84,7 @@ def show(path: Path, as_json: bool) -> None:
             "columns": {flag.removeprefix("--"): values for flag, values in flags.items()},
             "position": position,
             "scores": scores if "scores" in monitor else None,
-            "models": [_describe(key, model) for key, model in models.items()],
+            "models": [_with_covariance(key, model) for key, model in models.items()],
         } | ({"forecasters": forecasters} if forecasters else {})
         report |= {"events": events} if "alarms" in monitor else {}
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")

@@ -13,6 +13,12 @@ cdef class TimedTargets:
 
 
 @cython.final
+cdef class HeldValues:
+    cdef dict by_feature  # its times in order, and their values
+    cdef list target_times
+
+
+@cython.final
 cdef class History:
     # The latest targets, in a ring that grows to `depth`. NaN is a row that had none.
     cdef double *ring
@@ -22,6 +28,7 @@ cdef class History:
     cdef dict asked
     cdef TimedTargets timed  # None without lags in time
     cdef dict held  # by feature: its value and time
+    cdef HeldValues earlier  # None without a hold
     cdef tuple waiting  # a held target that no row has used yet, and its time
     cdef tuple previous  # the last reading and its time, to tell a duplicate
     cdef dict categories  # by column: each feature's name, by what its spellings share
@@ -37,6 +44,7 @@ cdef class FeatureBuilder:
     cdef bint has_labels
     cdef double hold, dedupe
     cdef Py_ssize_t max_categories
+    cdef public Py_ssize_t most_held  # values of one feature and key
 
     # The row that `build` made.
     cdef list names
@@ -46,7 +54,7 @@ cdef class FeatureBuilder:
     cdef bint has_features  # its numbers are all there, though a lag may not be
     cdef list new_categories
     # What `commit` makes of it.
-    cdef bint takes_place, is_duplicate
+    cdef bint takes_place, is_duplicate, has_own_time
     cdef Py_ssize_t gaps
     cdef double own_target
     cdef tuple identity, previous

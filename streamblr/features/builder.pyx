@@ -8,6 +8,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from libc.math cimport M_PI, NAN, cos, fabs, floor, fmod, isnan, sin
 from libc.string cimport memmove
 
+from array import array
+from bisect import bisect_left, bisect_right
+
 from ..formats import readings as layout
 from ..formats.block import Problem
 from .spec import category, category_of
@@ -20,6 +23,7 @@ cdef enum:
     MOST_SPELLINGS = 10000
 
 include "timed.pxi"
+include "held.pxi"
 include "history.pxi"
 
 
@@ -71,6 +75,7 @@ cdef class FeatureBuilder:
         if problem is not None:
             return problem
         if not isnan(self.hold):
+            self.has_own_time = row not in self.readings.arrived
             texts = join_held(self, history, texts)
         for k in range(count):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):
@@ -95,6 +100,11 @@ cdef class FeatureBuilder:
             keep_timed(history.timed, Timed(self.seconds, self.offset, self.own_target))
         if self.held is not None:
             history.held.update(self.held)
+            if self.has_own_time:
+                for name, (value, _) in self.held.items():
+                    keep_held(history.earlier, name, value, self.seconds, self.most_held)
+                if not isnan(self.own_target):
+                    forget_held(history.earlier, self.seconds, self.hold)
             if used:
                 history.waiting = None
             elif not isnan(self.own_target):
@@ -161,8 +171,11 @@ cdef list join_held(FeatureBuilder self, History history, list texts):
             self.held[name] = texts[k], self.seconds
         elif not isnan(self.values[k]):
             self.held[name] = self.values[k], self.seconds
-        elif name in history.held and fabs(self.seconds - history.held[name][1]) <= self.hold:
-            value = history.held[name][0]
+        else:
+            found = held_nearest(history.earlier, name, self.seconds) if self.has_own_time else None
+            value, then = found or history.held.get(name, (None, NAN))
+            if not fabs(self.seconds - then) <= self.hold:
+                continue
             if type(value) is str:
                 texts = texts or [None] * len(self.features)
                 texts[k] = value

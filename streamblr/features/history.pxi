@@ -7,6 +7,8 @@ cdef class History:
         self.depth = max(spec.lags, default=int(spec.counts_gaps) - 1) + 1
         if spec.time_lags:  # with room for a tolerance, and for a change of the clock
             self.timed = TimedTargets(max(spec.time_lags) * 1.5)
+        if spec.hold:
+            self.earlier = HeldValues()
         self.asked, self.held, self.categories, self.units = {}, {}, {}, {}
 
     def __dealloc__(self):
@@ -24,6 +26,7 @@ cdef class History:
             "gaps": self.gaps,
             "asked": dict(self.asked),
             "held": dict(self.held),
+            "earlier": self.earlier and self.earlier.dump(),
             "waiting": self.waiting,
             "previous": self.previous,
             "categories": {name: list(known.values()) for name, known in self.categories.items()},
@@ -41,6 +44,8 @@ cdef class History:
             self.asked[name] = max(place, 0), then
         for name, (value, then) in saved.get("held", {}).items():
             self.held[name] = value, float(then)
+        if self.earlier is not None:
+            self.earlier.load(saved.get("earlier", {}))
         self.waiting = tuple(saved.get("waiting") or ()) or None
         self.previous = tuple(saved.get("previous") or ()) or None
         self.units = dict(saved.get("units", {}))

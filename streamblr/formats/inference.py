@@ -49,6 +49,7 @@ class SchemaInference:
         self._seen: dict[str, None] = {}
         self._unseen = {selection.target, *selection.key, *selection.time, *selection.categories}
         self._unseen |= set(schema.features or selection.features or ())
+        self.optional: set[str] = set()  # names that it does without, if the first rows lack them
         self._rows_seen = 0
         self.adopt(schema)
 
@@ -101,6 +102,9 @@ class SchemaInference:
     def _check_names(self, sample: Block) -> None:
         origin, is_table = self.origin, isinstance(sample, Table)
         self._note_names(sample)
+        if (absent := self.optional & self._unseen).intersection(self.selection.time):
+            self.selection, self.time_columns = self.selection._replace(time=()), []
+        self._unseen -= absent
         if self._unseen and not is_table and not origin.live:
             for block in self._ahead():
                 self._note_names(block)

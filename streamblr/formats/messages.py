@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from ..sources.base import Delivery, Message
+from ..sources.base import Delivery
 from ..sources.lines import FAULTS, MAX_LINE, TOO_LONG
-from .block import MAX_COLUMNS, Cells, Label, Messages, Problem
+from .block import MAX_COLUMNS, Block, Cells, Label, Messages, Problem
 from .json_rows import parse_json
 from .parser import Parsed
 
@@ -100,23 +101,30 @@ class LineParser:
         yield Parsed(block, numbers, first + len(lines) - 1, headings, {"format": self._format})
 
 
-def parse_delivery(delivery: Delivery, by_topic: bool, tag: str | None) -> Parsed:
-    """Each message may be of another format. `by_topic`: models are kept by topic."""
+class _BareValue(dict[str, Any]):
+    """The row of a payload that is only a value, which its topic names."""
+
+    def __init__(self, topic: str, text: str) -> None:
+        super().__init__({"topic": topic, topic: text})
+        device, _, name = topic.removesuffix("/state").rpartition("/")
+        self.of_device = {"topic": device or name, name: text}
+
+
+def parse_delivery(delivery: Delivery, tag: str | None) -> Parsed:
+    """Each message may be of another format."""
     rows: list[Cells | Problem] = []
     numbers, arrivals, stamped = [], [], False
     for number, message in enumerate(delivery.messages, delivery.first):
         text = message.payload.decode("utf-8-sig", "backslashreplace").strip()
-        lines = [line for line in text.split("\n") if line.strip() and line.lstrip()[0] != "#"]
         if len(message.payload) > MAX_LINE:
             found: list[Cells | Problem] = [Problem(*FAULTS[TOO_LONG])]
         elif text.startswith(("{", "[")):
             found = parse_json(text, tag)
-        elif lines and "=" in text and is_influx(lines[0]):
+        elif "=" in text and (lines := _content_lines(text)) and is_influx(lines[0]):
             found, stamped = list(map(parse_influx, lines)), True
         else:
-            found = [_bare_value(message, text, by_topic)]
-        topic = {"topic": message.topic}
-        rows += [row if isinstance(row, Problem) else {**topic, **row} for row in found]
+            found = [_BareValue(message.topic, text.strip('"'))]
+        rows += [{"topic": message.topic, **row} if type(row) is dict else row for row in found]
         numbers += [number] * len(found)
         arrivals += [message.arrival] * len(found)
     block = Messages.of(rows)
@@ -125,8 +133,15 @@ def parse_delivery(delivery: Delivery, by_topic: bool, tag: str | None) -> Parse
     return Parsed(block, numbers, delivery.first + len(delivery.messages) - 1, (), None)
 
 
-def _bare_value(message: Message, text: str, by_topic: bool) -> Cells:
-    if by_topic:  # home/kitchen/humidity is the humidity of home/kitchen
-        device, _, name = message.topic.removesuffix("/state").rpartition("/")
-        return {"topic": device or name, name: text.strip('"')}
-    return {message.topic: text.strip('"')}
+def _content_lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip() and line.lstrip()[0] != "#"]
+
+
+def by_device(block: Block) -> Block:
+    """For models that are kept by topic: home/kitchen/humidity is the humidity of home/kitchen."""
+    assert isinstance(block, Messages)
+    if _BareValue not in map(type, block.rows):
+        return block
+    view = copy.copy(block)
+    view.rows = [getattr(row, "of_device", row) for row in block.rows]
+    return view

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -44,12 +45,27 @@ class Hints(NamedTuple):
     columns: Sequence[str] = ()
     delimiter: str | None = None
     tag: str | None = None
-    by_topic: bool = False  # models are kept by MQTT topic
+    others: Sequence[str] = ()  # more names to know a header by, if it lacks the target
+
+    def anchor(self, lines: list[str]) -> str:
+        """The name to know a header by."""
+        for name in (self.target, *self.others) if self.others else ():
+            with suppress(ValueError):
+                if find_header(lines, name, self.columns, self.delimiters(), final=False):
+                    return name
+        return self.target
+
+    def among(self, names: Sequence[str]) -> str:
+        """The same, for a header that has these."""
+        return next((n for n in (self.target, *self.others) if matches(n, names)), self.target)
+
+    def delimiters(self) -> Sequence[str]:
+        return [self.delimiter] if self.delimiter else DELIMITERS
 
 
 class FormatReader:
     def __init__(self, hints: Hints, live: bool, layout: Layout | None = None) -> None:
-        self._hints, self._live = hints, live
+        self.hints, self._live = hints, live
         self.layout = layout  # the latest: a rotated file or a device may not repeat its header
         self._newest: Stream | None = None
         self._parsers: dict[Stream, Parser] = {}
@@ -57,7 +73,7 @@ class FormatReader:
 
     def read(self, batch: Lines | Delivery) -> Iterator[Parsed]:
         if isinstance(batch, Delivery):
-            yield parse_delivery(batch, self._hints.by_topic, self._hints.tag)
+            yield parse_delivery(batch, self.hints.tag)
             return
         for parsed in self._read_lines(batch):
             parsed.block.arrivals = [batch.arrival] * parsed.block.size if self._live else None
@@ -90,11 +106,11 @@ class FormatReader:
         yield from self._parsers[stream].read(lines, first, batch.last)
 
     def _parser(self, layout: Layout, started: bool, sample: Sequence[str] = ()) -> Parser:
-        fields, hints = dict(layout), self._hints
+        fields, hints = dict(layout), self.hints
         kind = fields.pop("format")
         if kind == "csv":
             rows = body_rows(list(sample[:_SAMPLE_LINES]), 0, fields["delimiter"])
-            return TableParser(Header(**fields), hints.target, started, rows)
+            return TableParser(Header(**fields), hints.among(fields["names"]), started, rows)
         return DocumentParser(hints.tag) if kind == "json-document" else LineParser(kind, hints.tag)
 
     def _recognise(self, lines: list[str], batch: Lines, since: float) -> tuple[Layout, int] | None:
@@ -115,7 +131,7 @@ class FormatReader:
             raise
 
     def _sniff(self, lines: list[str], final: bool) -> tuple[Layout, int] | None:
-        hints = self._hints
+        hints = self.hints
         content = [line.strip() for line in lines if line.strip()]
         if not content:
             return None
@@ -124,14 +140,14 @@ class FormatReader:
             return {"format": "json-document" if _spans_lines(content) else "json"}, 0
         if kind in ("influx", "pairs"):
             return {"format": kind}, 0
-        delimiters = [hints.delimiter] if hints.delimiter else DELIMITERS
-        if found := find_header(lines, hints.target, hints.columns, delimiters, final):
+        anchor = hints.anchor(lines)
+        if found := find_header(lines, anchor, hints.columns, hints.delimiters(), final):
             return {"format": "csv", **asdict(found[0])}, found[1]
         layout = self.layout or {}
         if layout.get("format") == "csv":
             delimiter, names = layout["delimiter"], layout["names"]
             like_rows = layout["labelled"] or any(c.lstrip('"-')[:1].isdigit() for c in content[:2])
-            found = find_header(lines, hints.target, names, [delimiter], final=False)
+            found = find_header(lines, hints.among(names), names, [delimiter], final=False)
             if like_rows and found and not _starts_with_names(content[0], delimiter, len(names)):
                 return layout, 0
         if final:

@@ -38,6 +38,7 @@ class Series:
     reserved: int
     resident: int
     last_seen: float
+    is_restored: bool
     def __init__(self, key: str | None, text: str | None, model: Any, history: History) -> None: ...
 
 class Results:
@@ -56,6 +57,7 @@ class Results:
     def records(self) -> list[Record]: ...
 
 class Rules:
+    is_frozen: bool
     def __init__(self, spec: Spec, horizon: Horizon | None, alarms: Alarms | None) -> None: ...
 
 def run(

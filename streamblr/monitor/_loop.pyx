@@ -55,6 +55,7 @@ cdef class Series:
     cdef public long long reserved  # bytes of memory, for the model
     cdef public long long resident  # and for what stays when the model is parked
     cdef public double last_seen
+    cdef public bint is_restored  # and has learned nothing since, under a spec that may have grown
 
     def __init__(self, key, text, Core model, History history):
         self.key, self.text, self.model, self.history = key, text, model, history
@@ -119,6 +120,7 @@ cdef class Rules:
     cdef double level, alarm_rate, low, high
     cdef object record_type, horizon, alarms
     cdef set derived  # the features that the monitor makes itself
+    cdef public bint is_frozen  # a target is scored, but not learned
     cdef bint foresees  # forecasts are held against limits
 
     def __init__(self, spec, horizon, alarms):
@@ -140,7 +142,7 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
     cdef Counts counts = Counts(0, 0, 0, 0, 0)
     cdef double absolute_error = scores.absolute_error
     cdef long long predicted = 0
-    cdef bint over_limit
+    cdef bint over_limit, learns
     results.values = results.numbers = np.empty((P_VALUE + 1, size))
     results.codes = results.outcomes = np.empty(size, np.uint8)
     results.first_row, results.last_target = first_row, -1
@@ -171,8 +173,9 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
                     keys[i] = series.key
                 problem = builder.build(series.history, i, problem)
                 results.values[Y, i], over_limit = builder.own_target, builder.over_limit
-                if problem is None and not isnan(builder.y) and grows(builder, series.model):
-                    problem = fleet.make_room(series, features_after(builder, series.model))
+                learns = problem is None and not isnan(builder.y) and not rules.is_frozen
+                if learns and may_grow(builder, series):
+                    problem = grow(builder, series, fleet)
                     over_limit = problem is not None
             if over_limit and stop_at_limit:
                 results.refusal = problem
@@ -227,13 +230,24 @@ cdef object order_by_key(list keys, dict by_text, FeatureBuilder builder):
     return np.argsort(places, kind="stable")
 
 
-cdef inline bint grows(FeatureBuilder builder, Core model) noexcept:
-    return builder.new_categories is not None or len(builder.names) > len(model.columns.names)
+cdef inline bint may_grow(FeatureBuilder builder, Series series) noexcept:
+    return (series.is_restored or builder.new_categories is not None
+            or len(builder.names) > len(series.model.columns.names))
 
 
-cdef Py_ssize_t features_after(FeatureBuilder builder, Core model) except -1:
-    new = [name for name in builder.names if name not in model.columns.index]
-    return len(model.columns.names) + len(new)
+cdef object grow(FeatureBuilder builder, Series series, fleet):
+    """Make way for the row's new names, or return why there is none."""
+    cdef Core model = series.model
+    new = {n: builder.values[k] for k, n in enumerate(builder.names) if n not in model.columns.index}
+    features = len(model.columns.names) + len(new)
+    problem = fleet.make_room(series, features) if new else None
+    if problem is None and series.is_restored:
+        series.is_restored = False
+        # Every row has all the numbers, so one that is new was added to the spec.
+        added = {name: new[name] for name in new if name in builder.numeric_names}
+        if added and model.rows_learned() and features <= model.max_features:
+            model._admit(added)
+    return problem
 
 
 cdef inline object step(FeatureBuilder builder, Series series, Results results, Py_ssize_t i,
@@ -241,9 +255,10 @@ cdef inline object step(FeatureBuilder builder, Series series, Results results, 
     """Returns the problem if the model refuses the row."""
     cdef Forecast forecast
     cdef double y = builder.y, t = NO_TIME if isnan(builder.seconds) else builder.seconds
+    cdef double taught = NAN if rules.is_frozen else y
     cdef bint was_empty = series.counts.learned == 0 and series.model.rows_learned() == 0
     try:
-        series.model.step(builder.names, builder.values, y, t, &forecast)
+        series.model.step(builder.names, builder.values, taught, t, &forecast)
     except (ValueError, FloatingPointError) as error:
         return Problem("refused by the model", str(error))
     cdef double mean = forecast.mean, std = deviation(&forecast)
@@ -258,7 +273,7 @@ cdef inline object step(FeatureBuilder builder, Series series, Results results, 
     # With no rows and no prior to go by, the mean is only where the arithmetic starts.
     if not (was_empty and half == INFINITY and mean == 0):
         results.values[MEAN, i] = mean = bounded(rules, mean)
-    if isnan(y):
+    if isnan(taught):
         results.codes[i] = PREDICTED
         return None
     cdef bint scored = std < INFINITY, anomaly = scored and chance < rules.alarm_rate

@@ -30,6 +30,7 @@ class Change(NamedTuple):
     row: int | None  # None if only its figures are newer
     slot: int  # a key has at most one open event in each
     event: Event
+    is_new: bool = False  # it is the event's first
 
 
 class Alarms:
@@ -58,13 +59,14 @@ class Alarms:
     def settle(self, scores: Scores) -> list[Change]:
         """Log and count what has been noted, in the rows' order."""
         changes, self._changes = sorted(self._changes, key=lambda change: change.row or 0), []
-        for _, slot, event in changes:
+        for k, (_, slot, event, _) in enumerate(changes):
             place = event.key, slot
             if known := self._open.pop(place, None):
                 scores.events[known.cause] = scores.events.get(known.cause, 1) - 1
                 _copy(event, known)
             else:
                 self._log.append(known := msgspec.structs.replace(event))
+                changes[k] = changes[k]._replace(is_new=True)
             scores.events[event.cause] = scores.events.get(event.cause, 0) + 1
             if event.end is None:
                 self._open[place] = known

@@ -50,6 +50,13 @@ class MonitorCore:
         self._looked_ahead = False
         self._check_names(spec.named_features() or ())
 
+    def freeze(self) -> None:
+        """From now on it only forecasts, with the models as they are. Rows need no target."""
+        self.fleet.is_frozen = self._rules.is_frozen = True
+        self.scores, self.last_row, self.run = Scores(), 0, None
+        needs_time = self.inference.selection.needs_time
+        self.inference.optional = {self.spec.target, *(() if needs_time else self.spec.time)}
+
     def study(self, block: Block) -> None:
         """Settle what these rows show of the schema. Raises if they do not fit the spec."""
         self.inference.study(block)
@@ -69,6 +76,8 @@ class MonitorCore:
         if stops and not self._looked_ahead and may_run_short(self.fleet, readings, spec):
             self._looked_ahead = True
             check_memory(self.fleet, self.inference, spec)
+        if spec.hold:
+            self._builder.most_held = self.fleet.most_held(len(self._features or ()))
         results = run(
             readings,
             self._builder,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from typing import IO, Any
@@ -14,7 +14,15 @@ import numpy as np
 from .._estimator import Estimator
 from ..features.builder import History
 from ..formats.block import Problem
-from ..formats.labels import distinct_key, join_key, key_identity, key_text, label, plain_key
+from ..formats.labels import (
+    distinct_key,
+    join_key,
+    key_identity,
+    key_text,
+    label,
+    plain_key,
+    quoted,
+)
 from ..formats.names import listed
 from ..state.model import DETECTOR, ModelState
 from ._loop import Series
@@ -26,6 +34,7 @@ IDLE_SECONDS = 3600.0
 _SEARCH_SECONDS = 60.0
 # A series's Python objects, and each feature's name in them.
 _SERIES_BYTES, _NAME_BYTES = 2000, 150
+_HELD_SHARE, _HELD_BYTES, _FEWEST_HELD, _MOST_HELD = 0.1, 40, 16, 100_000
 _LONG_KEY = Problem(f"a key longer than {MAX_KEY} characters")
 
 
@@ -39,6 +48,7 @@ class Fleet:
         # Keys with held values but no target yet. They have no model, and count for no limit.
         self.candidates: dict[str | None, Series] = {}
         self.memory = 0
+        self.is_frozen = False  # it learns nothing, so it takes no new key
         self.resident_bytes = 0  # what a new key is expected to need beside its model
         self._empty = template._state()
         self._parking = _Parking()
@@ -69,6 +79,8 @@ class Fleet:
                 self.by_text[key] = series
             problem = self._wake(series)
             return None if problem else series, problem
+        if self.is_frozen:
+            return None, Problem("no model for the key", quoted(shown or ""))
         series = self.candidates.pop(identity, None)
         series = series or Series(shown, key, self.template, History(self._features))
         if series.key in self.series:
@@ -119,7 +131,7 @@ class Fleet:
     def add(self, series: Series) -> None:
         """One that was saved. Past the limit on memory, its model waits on disk."""
         self._enter(series)
-        series.last_seen = -math.inf
+        series.last_seen, series.is_restored = -math.inf, True
         series.reserved = self.bytes_for(len(series.model._names()))
         self.memory += series.reserved
         if self.memory > self._spec.max_memory:
@@ -141,6 +153,12 @@ class Fleet:
             lags = 8 * max(self._spec.row_lags(), default=0)
             self._sizes[features] = size + lags + _SERIES_BYTES + _NAME_BYTES * features
         return self._sizes[features]
+
+    def most_held(self, features: int) -> int:
+        """How many values of each feature a key may keep for late targets."""
+        keys = len(self.series) + len(self.candidates)
+        share = self._spec.max_memory * _HELD_SHARE / (_HELD_BYTES * max(keys * features, 1))
+        return int(min(max(share, _FEWEST_HELD), _MOST_HELD))
 
     def make_room(self, series: Series, features: int, resident: int = 0) -> Problem | None:
         more = self.bytes_for(features) - series.reserved + resident
@@ -185,6 +203,10 @@ class Fleet:
         model = series.model
         return Estimator._from_state(self._parking.get(series)) if model is None else model
 
+    def descriptors(self) -> list[int]:
+        """The open files that `states` reads."""
+        return [self._parking.file.fileno()] if self._parking.file else []
+
     def states(self) -> Iterator[tuple[str | None, ModelState]]:
         for key, series in self.series.items():
             yield key, self._parking.get(series) if series.model is None else series.model._state()
@@ -201,26 +223,28 @@ class Fleet:
 
 
 class _Parking:
-    """Models in a temporary file. One that comes back takes its old place if it still fits."""
+    """Models in a temporary file. One that comes back takes its old place if it still fits.
+
+    Other threads and forked copies read it too, so reading leaves its position alone.
+    """
 
     def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
+        self.file: IO[bytes] | None = None
         self._places: dict[Series, tuple[int, int, ModelState]] = {}
-        self._lock = threading.Lock()  # a dashboard reads from its own thread
+        self._size = 0
 
     def put(self, series: Series, state: ModelState) -> None:
-        with self._lock:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            offset, count, _ = self._places.get(series, (0, -1, None))
-            offset = (
-                self._file.seek(offset) if count == len(state.values) else self._file.seek(0, 2)
-            )
-            self._file.write(state.values.data)
-            self._places[series] = offset, len(state.values), state._replace(values=np.empty(0))
+        self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115
+        offset, size, _ = self._places.get(series, (0, -1, None))
+        if size != state.values.nbytes:
+            offset, size = self._size, state.values.nbytes
+            self._size += size
+        self.file.seek(offset)
+        self.file.write(state.values.data)
+        self.file.flush()
+        self._places[series] = offset, size, state._replace(values=np.empty(0))
 
     def get(self, series: Series) -> ModelState:
-        with self._lock:
-            offset, count, state = self._places[series]
-            assert self._file
-            self._file.seek(offset)
-            return state._replace(values=np.frombuffer(self._file.read(8 * count)))
+        offset, size, state = self._places[series]
+        assert self.file
+        return state._replace(values=np.frombuffer(os.pread(self.file.fileno(), size, offset)))

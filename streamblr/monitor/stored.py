@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from .._amounts import shown_duration
-from .._errors import UsageError, flag_of
+from .._errors import UsageError
 from .._estimator import Estimator
 from .._types import Name
 from ..features.builder import History
@@ -19,9 +19,11 @@ from ..formats.names import listed, matches
 from ..formats.schema import Schema
 from ..state import archive
 from ..state.archive import FilePath
-from ..state.model import DETECTOR, FORECASTER, Json, ModelState
+from ..state.files import replacing
+from ..state.model import FORECASTER, Json, ModelState
 from ..stored import is_part
 from ._loop import Series
+from .changes import check_parts, grown_schema, other_columns
 from .core import MonitorCore
 from .records import Scores
 from .spec import Spec, make_spec
@@ -93,26 +95,38 @@ def _described(fleet: Iterable[Series]) -> list[Json]:
 
 
 def write(path: FilePath, core: MonitorCore) -> None:
-    archive.write(path, core.fleet.states(), describe(core), core.run)
+    real = Path(path).resolve()
+    with replacing(real) as file:
+        write_into(file, real.parent, core)
 
 
-def restore(saved: Saved, template: Estimator, spec: Spec) -> MonitorCore:
-    """Carry on under this spec, whose columns must be those that the models know."""
-    former = saved.spec()
-    if former and (argument := former.difference(spec)):
-        before, now = (listed(side.shown(argument)) or "absent" for side in (former, spec))
+def write_into(file: IO[bytes], folder: Path, core: MonitorCore) -> None:
+    archive.write_into(file, folder, core.fleet.states(), describe(core), core.run)
+
+
+def restore(saved: Saved, template: Estimator, spec: Spec, may_grow: bool = False) -> MonitorCore:
+    """Carry on under this spec, whose columns must be those that the models know or, if it
+    `may_grow`, include them."""
+    former, monitor = saved.spec(), saved.monitor or {}
+    if saved.parts and not former:
         raise UsageError(
-            f"{saved.name} was made with other columns: {flag_of(argument)} was {before} and is "
-            f"now {now}. Use the same flags, or another --state"
+            f"{saved.name} holds a {saved.parts[0][1].kind} alone; open it with streamblr.load"
         )
-    _check_parts(saved, former, spec)
+    if former:
+        with archive.blaming(saved.name):
+            schema = msgspec.convert(monitor["schema"], Schema)
+        if (argument := former.difference(spec)) and not may_grow:
+            raise other_columns(saved.name, former, spec, argument)
+        if argument:
+            schema = grown_schema(saved.name, former, spec, schema, saved.models.values())
+        check_parts(saved.name, {state.kind for _, state in saved.parts}, former, spec)
     models = {key_text(key): model for key, model in saved.models.items()}
     if len(models) < len(saved.models):
         raise ValueError(f"{saved.name} has keys that are the same as text, like 1 and '1'")
-    schema = None if former else _adopt(saved, spec)
-    monitor = saved.monitor or {}
+    if not former:
+        schema = _adopt(saved, spec)
     with archive.blaming(saved.name):
-        core = MonitorCore(spec, template, schema or msgspec.convert(monitor["schema"], Schema))
+        core = MonitorCore(spec, template, schema)
         core.run, core.inherited = saved.run, saved.has_learned()
         core.time_unknown = monitor.get("time_unknown", False) and not spec.time
         core.reader.text_cells = dict(monitor.get("text_cells", {}))
@@ -141,26 +155,6 @@ def _restore_part(core: MonitorCore, series: Series, state: ModelState) -> None:
         series.detector, series.last_time = core.alarms.new_detector(), state.params["last_time"]
         series.detector._restore(list(state.names), state.arrays())
     core.fleet.resize(series)
-
-
-def _check_parts(saved: Saved, former: Spec | None, spec: Spec) -> None:
-    """A horizon or alarms can be added. To change or drop them would lose what it has learned."""
-    if saved.parts and not former:
-        raise UsageError(
-            f"{saved.name} holds a {saved.parts[0][1].kind} alone; open it with streamblr.load"
-        )
-    kinds = {state.kind for _, state in saved.parts}
-    if DETECTOR in kinds and not spec.alarms:
-        raise UsageError(f"{saved.name} has learned its alarms; give --alarms, or another --state")
-    for argument in ("horizon", "every", "tz") if FORECASTER in kinds else ():
-        before, now = (getattr(side, argument) for side in (former, spec))
-        if before != now:
-            before = shown_duration(before) if argument == "every" and before else before
-            was = f"{flag_of(argument)} {before}" if before else f"no {flag_of(argument)}"
-            raise UsageError(
-                f"{saved.name} has learned its forecasts with {was}. "
-                "Use the same flags, or another --state"
-            )
 
 
 def _series(key: str | None, model: Estimator, saved: Json, spec: Spec, reset: Json) -> Series:

@@ -6,16 +6,18 @@ Signals and saves are obeyed between lines, so a saved position always matches t
 from __future__ import annotations
 
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from ..formats.block import Block
 from ..formats.parser import Parsed
 from ..formats.reader import FormatReader, Hints
 from ..formats.schema import Origin
-from ..sources.base import Batch, Delivery, Handled, Notify, Source, Stream
+from ..sources.base import Batch, Delivery, Handled, Notify, Source
 from .controls import Controls
+from .roster import OnFailure, Roster
 from .watch import Watch
 
 _CLOCK_SECONDS, _PAUSE_SECONDS = 0.5, 5.0
@@ -30,43 +32,56 @@ class Pipeline:
         controls: Controls | None = None,
         save_every: float = 30.0,
         notify: Notify = print,
+        on_failure: OnFailure | None = None,
     ) -> None:
-        """The watches must have been saved at the position that the source starts from."""
-        self.source, self.watches, self.controls = source, watches, controls or Controls()
-        self._hints, self._save_every, self._notify = hints, save_every, notify
-        self._reader = FormatReader(hints, source.live, (watches[0].core.run or {}).get("layout"))
+        """The source must start no later than where any watch was saved. Without `on_failure`,
+        one watch's failure ends the run."""
+        self.source, self.controls = source, controls or Controls()
+        self.roster = Roster(source, watches, on_failure)
+        self.reader = FormatReader(hints, source.live, (watches[0].core.run or {}).get("layout"))
+        self.save_every, self._notify = save_every, notify
         self._is_file = source.again() is not None
-        self._stream: Stream | None = None
         self._saved_at, self._unsaved = time.monotonic(), False
-        self._awake_since = self._clock_read = self._saved_at
-        self._reasons_told: set[tuple[int, str]] = set()
+        self._clock_read = self._saved_at
+        self._behind_since: float | None = None
+
+    @property
+    def watches(self) -> list[Watch]:
+        return self.roster.watches
 
     @property
     def reader_left(self) -> bool:
         return any(sink.reader_left for watch in self.watches for sink in watch.sinks)
 
+    def lag(self) -> float:
+        """Seconds since the rows in hand arrived or, for a file, since it was last read out."""
+        since = self._behind_since
+        return max(time.time() - since, 0) if since else 0.0
+
     def _should_stop(self) -> bool:
         refused = any(watch.refusal for watch in self.watches)
-        return self.controls.stopped or refused or self.reader_left
+        return self.controls.stopped or refused or self.reader_left or not self.watches
 
-    def run(self, on_wait: Callable[[], None] = lambda: None) -> None:
+    def run(
+        self, on_wait: Callable[[], None] = lambda: None, between: Callable[[], None] = lambda: None
+    ) -> None:
         """Until the source ends or the controls stop it. `on_wait` is called once rows have
-        shown that the specs fit, or the source may keep us waiting for them."""
+        shown that the specs fit, or the source may keep us waiting for them. `between` is called
+        between batches, where it may save, and change the watches."""
         with ExitStack() as stack:
             stack.callback(self.source.close)
-            for sink in (sink for watch in self.watches for sink in watch.sinks):
-                stack.callback(sink.close)
+            stack.callback(self.roster.close)
             try:
-                self._read_all(on_wait)
+                self._read_all(on_wait, between)
             except _InputError as failure:
                 self._keep_what_came_before(failure.error)
                 raise failure.error from None
             if any(watch.is_open for watch in self.watches):
-                self._save()
+                self.save()
             if self._is_repeatable() and not self.reader_left:
                 self._take_back()
 
-    def _read_all(self, on_wait: Callable[[], None]) -> None:
+    def _read_all(self, on_wait: Callable[[], None], between: Callable[[], None]) -> None:
         with closing(self.source.read()) as batches:
             for batch, parsed in self._parse(batches):
                 if batch and parsed and parsed.block.size:
@@ -77,6 +92,8 @@ class Pipeline:
                     on_wait()
                 if batch and parsed:
                     self._play(batch, parsed)
+                elif not self._should_stop():
+                    between()
                 self._watch_the_clock()
                 self._save_when_due()
                 if self._should_stop():
@@ -89,27 +106,41 @@ class Pipeline:
     ) -> Iterator[tuple[Batch | None, Parsed | None]]:
         try:
             for batch in batches:
-                yield from ((batch, parsed) for parsed in self._reader.read(batch)) if batch else ()
+                self._note_lag(batch)
+                yield from ((batch, parsed) for parsed in self.reader.read(batch)) if batch else ()
                 yield None, None
         except (OSError, ValueError) as error:
             raise _InputError(error) from None
+        finally:
+            self._behind_since = None
+
+    def _note_lag(self, batch: Batch | None) -> None:
+        if isinstance(batch, Delivery):
+            self._behind_since = next((message.arrival for message in batch.messages), None)
+        elif not (batch and batch.lines):
+            self._behind_since = None
+        elif batch.may_wait or not self._behind_since:
+            self._behind_since = batch.arrival
 
     def _study(self, batch: Batch, block: Block) -> None:
+        is_mail = isinstance(batch, Delivery)
+
+        def study(watch: Watch) -> None:
+            if batch.stream is not watch.stream:
+                look_ahead = self._look_ahead if self._is_file else None
+                live = self.source.live or is_mail
+                watch.core.inference.begin(Origin(live, True, look_ahead, watch.notify, is_mail))
+            watch.core.study(watch.view(block) if is_mail else block)
+            watch.stream = batch.stream
+
         try:
-            for watch in self.watches:
-                if batch.stream is not self._stream:
-                    watch.core.inference.begin(self._origin(isinstance(batch, Delivery)))
-                watch.core.study(block)
+            self.roster.each(study)
         except ValueError as error:
             raise _InputError(error) from None
-        self._stream = batch.stream
-
-    def _origin(self, by_topic: bool) -> Origin:
-        look_ahead = self._look_ahead if self._is_file else None
-        return Origin(self.source.live or by_topic, True, look_ahead, self._notify, by_topic)
 
     def _look_ahead(self) -> Iterator[Block]:
-        source, reader = self.source.again(), FormatReader(self._hints, False, self._reader.layout)
+        source = self.source.again()
+        reader = FormatReader(self.reader.hints, False, self.reader.layout)
         assert source
         with closing(source.read()) as batches:
             for batch in filter(None, batches):
@@ -117,14 +148,13 @@ class Pipeline:
 
     def _open(self) -> None:
         if opening := [watch for watch in self.watches if not watch.is_open]:
-            for watch in opening:
-                watch.open()
-            self._write_states()  # or a kill would leave no trace of where this run's records begin
+            self.roster.each(Watch.open, opening)
+            # Or a kill would leave no trace of where this run's records begin.
+            self.roster.save(self.reader.layout)
 
     def _play(self, batch: Batch, parsed: Parsed) -> None:
         """At the pace of the controls, and never stopping within a line."""
         lines, size, start = parsed.lines, parsed.block.size, 0
-        unit = "message" if isinstance(batch, Delivery) else "line"
         headings = 0
         while True:
             stop = start + self.controls.allowance(size - start)
@@ -132,17 +162,16 @@ class Pipeline:
             if stop > start:
                 stop = bisect_right(lines, lines[stop - 1])
                 block, numbers = parsed.block.part(start, stop), lines[start:stop]
-                results = [watch.handle(block, numbers, unit) for watch in self.watches]
-                stop = start + min(result.size for result in results)
-                if (row := max(result.last_target for result in results)) >= 0:
+                outcomes = self.roster.each(partial(self._handle, batch, block, numbers))
+                stop = start + min((count for count, _ in outcomes), default=0)
+                if (row := max((row for _, row in outcomes), default=-1)) >= 0:
                     last_target = numbers[row]
-                self._tell_reasons()
             if stop == size or stop > start:
                 line = parsed.end if stop == size else lines[stop - 1]
                 first_row = lines[start] if stop > start else None
                 batch.stream.handled(Handled(line, first_row, last_target, parsed.layout))
                 passed = bisect_right(parsed.headings, line)
-                for watch in self.watches:
+                for watch in self.roster.current():
                     watch.core.scores.headings += passed - headings
                 self._unsaved |= stop > start
                 headings, start = passed, stop
@@ -150,31 +179,43 @@ class Pipeline:
                 return
             self._save_when_due()
 
+    def _handle(
+        self, batch: Batch, block: Block, lines: Sequence[int], watch: Watch
+    ) -> tuple[int, int]:
+        """How many of the rows are dealt with, and the last of them that had a target, or -1."""
+        known = 0
+        if watch.is_ahead:
+            known = bisect_left(lines, self.source.first_after(watch.saved_position, batch.stream))
+            if known == block.size:
+                return known, -1
+            block, lines = block.part(known, block.size), lines[known:]
+        if isinstance(batch, Delivery):
+            results = watch.handle(watch.view(block), lines, "message")
+        else:
+            results = watch.handle(block, lines, "line")
+        return known + results.size, results.last_target + known * (results.last_target >= 0)
+
     def _watch_the_clock(self) -> None:
         """A device may fall silent while a feed is open. After a pause, its rows may be waiting."""
         now = time.monotonic()
         if now - self._clock_read < _CLOCK_SECONDS or (self._is_file and not self.source.live):
             return
-        if now - self._clock_read > _PAUSE_SECONDS:
-            self._awake_since = now
-        self._clock_read = now
         for watch in self.watches:
-            self._unsaved |= watch.is_open and watch.wait(self._awake_since)
-
-    def _tell_reasons(self) -> None:
-        """A live feed's summary may be months away."""
-        for k, watch in enumerate(self.watches) if self.source.live else ():
-            for kind, reason in watch.first_reasons.items():
-                if (k, kind) not in self._reasons_told:
-                    self._reasons_told.add((k, kind))
-                    self._notify(f"skipped {reason}")
+            if watch.is_ahead or now - self._clock_read > _PAUSE_SECONDS:
+                watch.awake_since = now
+        self._clock_read = now
+        self._unsaved |= any(self.roster.each(lambda watch: watch.is_open and watch.wait()))
 
     def _is_repeatable(self) -> bool:
         """A futile run of a file or a pipe saves nothing, so it can be tried with other flags."""
-        return not self.source.live and all(
-            watch.is_futile()
-            and (self._is_file or self.source.has_leftovers or not watch.core.inherited)
-            for watch in self.watches
+        return (
+            bool(self.watches)
+            and not self.source.live
+            and all(
+                watch.is_futile()
+                and (self._is_file or self.source.has_leftovers or not watch.core.inherited)
+                for watch in self.watches
+            )
         )
 
     def _take_back(self) -> None:
@@ -190,29 +231,22 @@ class Pipeline:
             if isinstance(error, ValueError):
                 self.source.abandon()
             if any(watch.is_open for watch in self.watches):
-                self._save()
+                self.save()
 
-    def _write_states(self) -> None:
-        for watch in self.watches:
-            watch.report_open()
-        if any(watch.state for watch in self.watches):
-            position = self.source.position() | {"layout": self._reader.layout}
-            for watch in self.watches:
-                watch.save(position)
-            self.source.saved()
-
-    def _save(self) -> None:
+    def save(self, in_background: bool = False) -> None:
         self._saved_at = time.monotonic()
         if not self._is_repeatable():
-            self._write_states()
+            self.roster.save(self.reader.layout, in_background)
             self._unsaved = False
 
     def _save_when_due(self) -> None:
-        if self._unsaved and time.monotonic() - self._saved_at >= self._save_every:
-            try:
-                self._save()
-            except OSError as error:
-                self._notify(f"cannot save, so the last good state stays; will try again: {error}")
+        try:
+            is_due = self._unsaved and time.monotonic() - self._saved_at >= self.save_every
+            if not self.roster.is_saving() and is_due:
+                self.save(in_background=True)
+        except OSError as error:
+            self._unsaved = True
+            self._notify(f"cannot save, so the last good state stays; will try again: {error}")
 
 
 class _InputError(Exception):

@@ -2,47 +2,69 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..formats.block import Block
+from ..formats.messages import by_device
+from ..formats.names import normal
 from ..monitor import stored
 from ..monitor._loop import Results
 from ..monitor.alarms import Change
 from ..monitor.core import MonitorCore
 from ..monitor.records import commonest_reasons
 from ..sinks.base import Sink
+from ..sources.base import Notify, Stream
 from ..state.model import Json
+from .saving import computing
 
 _MOST_KINDS_TOLD = 100
 
 
 class Watch:
-    def __init__(self, core: MonitorCore, sinks: Sequence[Sink], state: Path | None = None) -> None:
-        self.core, self.sinks, self.state = core, list(sinks), state
+    def __init__(
+        self,
+        core: MonitorCore,
+        sinks: Sequence[Sink],
+        state: Path | None = None,
+        notify: Notify = print,
+    ) -> None:
+        self.core, self.sinks, self.state, self.notify = core, list(sinks), state, notify
         self.first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
         self.refusal: str | None = None  # the limit that stopped it
         self.is_open, self.is_new = False, not (state and state.exists())
+        self.stream: Stream | None = None  # the latest that it has studied
+        self.saved_position, self.saved_at = core.run or {}, time.monotonic()
+        self.awake_since = self.saved_at  # its source has been listened to since then
+        self.is_ahead = False  # it has handled rows that its source is reading again for others
+        self._by_topic = "topic" in map(normal, core.spec.key)
         self._rows = self._used = 0  # in this run
 
     def open(self) -> None:
         for sink in self.sinks:
             sink.open()
         self.is_open = True
-        self.report_open()
+        if self.core.alarms:
+            self._report(self.core.alarms.still_open())
+
+    def view(self, block: Block) -> Block:
+        """MQTT messages as this watch takes them."""
+        return by_device(block) if self._by_topic else block
 
     def handle(self, block: Block, lines: Sequence[int], unit: str) -> Results:
         """Rows that have been studied, with the number of each one's line or message."""
         scores = self.core.scores
         used = scores.learned + scores.predicted
-        results = self.core.handle(block)
+        with computing():
+            results = self.core.handle(block)
         self._rows += results.size
         self._used += scores.learned + scores.predicted - used
         records = results.records()
         for i, problem in sorted(results.problems.items()):
             records[i].reason = reason = f"{unit} {lines[i]}: {problem}"
-            if len(self.first_reasons) < _MOST_KINDS_TOLD:
-                self.first_reasons.setdefault(problem.kind, reason)
+            if problem.kind not in self.first_reasons:
+                self._note_reason(problem.kind, reason)
         if results.refusal:
             self.refusal = f"{unit} {lines[results.size]}: {results.refusal}"
         if records:
@@ -52,28 +74,47 @@ class Watch:
         self._report(self.core.changes)
         return results
 
-    def wait(self, awake_since: float) -> bool:
+    def _note_reason(self, kind: str, reason: str) -> None:
+        if len(self.first_reasons) < _MOST_KINDS_TOLD:
+            self.first_reasons[kind] = reason
+            if self.core.inference.origin.live:  # its summary may be months away
+                self.notify(f"skipped {reason}")
+
+    def wait(self) -> bool:
         """Returns whether the clock has raised an event."""
-        self.core.wait(awake_since)
+        self.core.wait(self.awake_since)
         self._report(self.core.changes)
         return bool(self.core.changes)
-
-    def report_open(self) -> None:
-        if self.core.alarms and self.is_open:
-            self._report(self.core.alarms.still_open())
 
     def _report(self, changes: list[Change]) -> None:
         for sink in self.sinks if changes else ():
             sink.report(changes)
 
-    def save(self, position: Json) -> None:
+    def prepare_save(self, position: Json) -> None:
         """With the source's position, which is then that of the models and of the sinks too."""
+        if self.core.alarms and self.is_open and any(sink.shows_figures for sink in self.sinks):
+            self._report(self.core.alarms.still_open())
+        run = (self.core.run or {}) | position
+        for sink in self.sinks:
+            run |= sink.position()
+        self.core.run = run
+
+    def sync(self) -> None:
+        for sink in self.sinks:
+            sink.sync()
+
+    def save(self) -> None:
         if self.state:
-            run = (self.core.run or {}) | position
-            for sink in self.sinks:
-                run |= sink.position()
-            self.core.run = run
+            self.sync()
             stored.write(self.state, self.core)
+            self.note_saved()
+
+    def note_saved(self) -> None:
+        self.saved_position, self.saved_at = self.core.run or {}, time.monotonic()
+
+    def close(self) -> None:
+        for sink in self.sinks:
+            sink.close()
 
     def is_futile(self) -> bool:
         """Whether the spec seems not to fit the input."""

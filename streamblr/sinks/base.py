@@ -11,6 +11,7 @@ from ..monitor.records import Record
 
 class Sink(ABC):
     reader_left = False  # nobody wants more, so the run ends quietly
+    shows_figures = False  # of open events, so it is told their latest before each save
 
     def open(self) -> None:  # noqa: B027
         """Not before the first rows have shown that the spec fits, so a typo costs no file."""
@@ -23,8 +24,11 @@ class Sink(ABC):
         """What has become of events."""
 
     def position(self) -> dict[str, Any]:
-        """Put what was written on disk, and return JSON from which a new sink carries on."""
+        """JSON from which a new sink carries on."""
         return {}
+
+    def sync(self) -> None:  # noqa: B027
+        """Put what was written on disk. It may be called from another thread."""
 
     def close(self) -> None:  # noqa: B027
         pass

@@ -55,6 +55,8 @@ def read_events(path: Path) -> Iterator[Event]:
 class EventFile(Sink):
     """CSV for a .csv name, otherwise JSON Lines. A pipe gets another line for each change."""
 
+    shows_figures = True
+
     def __init__(self, path: Path, position: dict[str, Any] | None) -> None:
         """With no `position` the file starts afresh."""
         self._path, self._as_csv = path, path.suffix.lower() == ".csv"
@@ -119,7 +121,7 @@ class EventFile(Sink):
         pass
 
     def report(self, changes: list[Change]) -> None:
-        for row, slot, event in changes:
+        for row, slot, event, _ in changes:
             if not self._is_regular:
                 if row is not None:
                     self._append(self._line(event, None))
@@ -137,12 +139,15 @@ class EventFile(Sink):
     def position(self) -> dict[str, Any]:
         if not (self._file and self._is_regular):
             return {}
-        with naming(self._path):
-            os.fsync(self._file.fileno())
         unclaimed = [line for lines in self._unclaimed.values() for line in lines]
         size = min((place for place, _ in unclaimed if place >= self._replayed), default=self._size)
         first = min([size, *(place for place, _ in self._open.values())])
         return {"events": {"name": self._path.name, "from": first, "size": size}}
+
+    def sync(self) -> None:
+        if self._file and self._is_regular:
+            with naming(self._path):
+                os.fsync(self._file.fileno())
 
     def close(self) -> None:
         if self._file:

@@ -127,13 +127,16 @@ class RecordFile(Sink):
     def position(self) -> dict[str, Any]:
         if not (self._file and self._is_regular):
             return {}
-        with naming(self._path):
-            os.fsync(self._file.fileno())
-            size = self._ahead.tell() if self._ahead else os.fstat(self._file.fileno()).st_size
+        size = self._ahead.tell() if self._ahead else os.fstat(self._file.fileno()).st_size
         tail = ""
         with suppress(FileNotFoundError):  # it has been moved away, and is still written to
             tail = self._tail(size)
         return {"output": {"name": self._path.name, "size": size, "tail": tail}}
+
+    def sync(self) -> None:
+        if self._file and self._is_regular:
+            with naming(self._path):
+                os.fsync(self._file.fileno())
 
     def close(self) -> None:
         for file in filter(None, (self._file, self._ahead)):

@@ -77,6 +77,20 @@ class Source(ABC):
     def saved(self) -> None:  # noqa: B027
         """The latest `position` is on disk."""
 
+    def is_behind(self, position: Json) -> bool:
+        """Whether a watch that was saved there has handled more than has been by now."""
+        return False
+
+    def first_after(self, position: Json, stream: Stream) -> float:
+        """The number of the stream's first line or message that such a watch has not handled."""
+        return 0
+
+    def keep_from(self, position: Json) -> None:  # noqa: B027
+        """A watch has stayed behind there, and will want what follows."""
+
+    def is_connected(self) -> bool:
+        return True
+
     def abandon(self) -> None:  # noqa: B027
         """The run has failed on its input, which will be sent again if it can be."""
 

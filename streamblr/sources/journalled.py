@@ -3,6 +3,7 @@ acknowledged or handled, and from there on it is read like a file."""
 
 from __future__ import annotations
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -15,6 +16,14 @@ from .journal import Frame, Journal, Place
 _MOST_MESSAGES = 4096
 # Handling rows holds the GIL, so a busy receiver is left this long to gather more of them.
 _GATHER_SECONDS = 0.01
+# What is kept for a watch that has failed must not fill the disk for the others.
+_MOST_KEPT_BYTES = 10**9
+
+
+def progress_of(position: Json) -> tuple[int, int, int]:
+    """Orders the positions in one journal."""
+    saved = position.get("journal", {})
+    return saved.get("messages", 0), saved.get("stream", 0), saved.get("line", 0)
 
 
 class Transport(ABC):
@@ -38,6 +47,9 @@ class Transport(ABC):
 
     def position(self) -> Json:
         return {}
+
+    def is_connected(self) -> bool:
+        return True
 
 
 class _Offered(NamedTuple):
@@ -67,10 +79,10 @@ class JournalledSource(Source):
         self._then, self._journal, self._notify = then, journal, notify
         saved = position.get("journal", {})
         self._place = self._saved_place = self._cursor = Place(*saved.get("place", ()))
-        self._began: int = saved.get("stream", 0)  # of the stream whose lines were last handled
-        self._line: int = saved.get("line", 0)
+        # The messages handled; and the stream, by when it began, and line that were handled last.
+        self._messages, self._began, self._line = progress_of(position)
+        self._kept_from: Place | None = None
         self._layout: Json | None = saved.get("layout")
-        self._messages: int = saved.get("messages", 0)  # handled
         self._offered: deque[_Offered] = deque()
         self._text: _JournalStream | None = None
         self._next_line = 1
@@ -105,8 +117,29 @@ class JournalledSource(Source):
         return self._then.position() | {"journal": place}
 
     def saved(self) -> None:
-        if self._journal:
-            self._journal.trim(self._saved_place)
+        if not (journal := self._journal):
+            return
+        if self._kept_from and journal.bytes_after(self._kept_from) > _MOST_KEPT_BYTES:
+            self._kept_from = None
+            self._notify("a failed watch is over 1 GB behind, so its rows are no longer kept")
+        journal.trim(min(self._saved_place, self._kept_from or self._saved_place))
+
+    def is_behind(self, position: Json) -> bool:
+        return (self._messages, self._began, self._line) < progress_of(position)
+
+    def first_after(self, position: Json, stream: Stream) -> float:
+        messages, began, line = progress_of(position)
+        assert isinstance(stream, _JournalStream)
+        if stream is self._mail:
+            return messages + 1
+        return line + 1 if stream.began == began else math.inf if stream.began < began else 0
+
+    def keep_from(self, position: Json) -> None:
+        place = Place(*position.get("journal", {}).get("place", ()))
+        self._kept_from = min(place, self._kept_from or place)
+
+    def is_connected(self) -> bool:
+        return self._then.is_connected()
 
     def abandon(self) -> None:
         if self._journal and not self.live:
@@ -212,6 +245,11 @@ class JournalledSource(Source):
         if frame.messages:
             yield from self._end_text()
             skip = max(self._messages + 1 - frame.first, 0)
+            if not self._offered and 0 < self._messages < frame.first - 1:
+                self._notify(
+                    f"messages {self._messages + 1:,} to {frame.first - 1:,} have left the "
+                    "journal, so a watch that was behind misses them"
+                )
             self._offered.append(_Offered(self._mail, frame.first + len(frame.messages) - 1, after))
             yield Delivery(self._mail, frame.first + skip, frame.messages[skip:], frame.backlog)
             return

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import threading
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ from typing import Any
 from .._errors import require
 from .base import POLL_SECONDS, Json, Message, Notify
 from .journal import Frame
-from .journalled import Transport
+from .journalled import Transport, progress_of
 from .lines import MAX_LINE
-from .mqtt_session import choose_session, parse_address
+from .mqtt_session import choose_session, connect, parse_address
 
 _MAX_TOPICS = 100_000
 # More than can be unacknowledged at a crash, and fewer than the 65,535 numbers of messages.
@@ -25,21 +24,29 @@ _REMEMBERED_MESSAGES = 20_000
 _FRAME_MESSAGES, _FRAME_BYTES = 1000, 1 << 22
 # What a broker queued is taken to be over at the first pause, or on a busy feed after a minute.
 _BACKLOG_PAUSE, _BACKLOG_SECONDS = 0.1, 60.0
-_KEEP_ALIVE_SECONDS = 30
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 10.0
 
 
 class Mqtt(Transport):
     live = True
 
-    def __init__(self, url: str, state: Path | None, position: Json, notify: Notify) -> None:
+    def __init__(
+        self,
+        url: str,
+        state: Path | None,
+        position: Json,
+        notify: Notify,
+        is_own: Callable[[str], object] | None = None,
+    ) -> None:
+        """`is_own` knows the topics that this process publishes, which no wildcard stands for."""
         self._mqtt = require("paho.mqtt.client", "mqtt")
         self._address, self._notify = parse_address(url), notify
         self.name = str(self._address)
         saved = position.get("mqtt", {})
         self._session = choose_session(self._address, state, saved, notify)
         self._subscribed, self._stale_filters = self._session.expected, self._session.stale_filters
-        self._count: int = position.get("journal", {}).get("messages", 0)
+        self._count: int = max(progress_of(position)[0], saved.get("count", 0))
+        self._is_own = is_own if {"+", "#"} & set(self._address.filter) else None
         # Only what is in the journal may be remembered, or a redelivery would be dropped unread.
         self._lock = threading.Lock()
         self._topics: set[str] = set(saved.get("topics", ()))
@@ -63,6 +70,9 @@ class Mqtt(Transport):
         place |= {"subscribed": self._subscribed, "stale_filters": self._stale_filters}  # type: ignore[dict-item]
         return {"mqtt": place | own}
 
+    def is_connected(self) -> bool:
+        return self._accepted and not self._lost
+
     def open(self, unhandled: Iterable[Frame]) -> None:
         for frame in unhandled:
             self._remember(frame)
@@ -74,25 +84,14 @@ class Mqtt(Transport):
             clean_session=self._session.owner is None,
             manual_ack=True,
         )
-        if address.user:
-            client.username_pw_set(address.user, os.environ.get("STREAMBLR_MQTT_PASSWORD"))
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_unsubscribe = lambda *_: setattr(self, "_stale_filters", [])
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
-        try:
-            if address.tls:
-                certificate, key = (os.environ.get(f"STREAMBLR_MQTT_{n}") for n in ("CERT", "KEY"))
-                for file in filter(None, (certificate, key)):
-                    Path(file).stat()  # or the error would not say which is missing
-                client.tls_set(certfile=certificate, keyfile=key)
-            client.connect(address.host, address.port, keepalive=_KEEP_ALIVE_SECONDS)
-        except OSError as error:
-            trust = "; SSL_CERT_FILE names a private authority" * ("CERTIFICATE" in str(error))
-            raise ConnectionError(f"cannot connect to {self.name}: {error}{trust}") from None
+        connect(client, address)
 
     def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, _: Any) -> None:
         if reason.is_failure:
-            self._refusal = f"{reason}; check the user name and STREAMBLR_MQTT_PASSWORD"
+            self._refusal = f"{reason}; check the user name and {self._address.password_variable}"
             return
         # An acknowledgement that waits for the next one would stall the broker's window.
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -166,6 +165,8 @@ class Mqtt(Transport):
         messages, fresh = [], set()
         for message in received:
             topic, payload = message.topic, message.payload
+            if self._is_own and self._is_own(topic):
+                continue
             fingerprint = message.mid << 32 | zlib.crc32(payload, zlib.crc32(topic.encode()))
             if message.dup and self._recent.get(message.mid) == fingerprint:
                 continue  # its acknowledgement was lost

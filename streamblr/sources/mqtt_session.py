@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,10 @@ from .._errors import UsageError
 from ..state.files import lock_file
 from .base import Json, Notify
 
+# How an address names a secret in the environment.
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_KEEP_ALIVE_SECONDS = 30
+
 
 class Address(NamedTuple):
     broker: str  # as shown, with no user
@@ -21,6 +26,7 @@ class Address(NamedTuple):
     tls: bool
     user: str | None
     filter: str
+    password_variable: str = "STREAMBLR_MQTT_PASSWORD"
 
     def __str__(self) -> str:
         return f"{self.broker}/{self.filter}"
@@ -35,10 +41,11 @@ def parse_address(url: str) -> Address:
         port = parts.port or (8883 if scheme == "mqtts" else 1883)
     except ValueError:
         parts, port = urlsplit(""), 0
-    if parts.password is not None:
+    variable = VARIABLE.fullmatch(parts.password or "")
+    if parts.password is not None and not variable:
         raise UsageError(
-            "a password in the address is visible to other users; "
-            "put it in the environment as STREAMBLR_MQTT_PASSWORD"
+            "a password in the address is visible to other users; put it in the environment "
+            "as STREAMBLR_MQTT_PASSWORD, or name another variable, as in user:${NAME}@host"
         )
     if not parts.hostname or not topic:
         raise UsageError("an MQTT address looks like mqtt://[user@]host[:port]/topic/+/#")
@@ -51,7 +58,26 @@ def parse_address(url: str) -> Address:
         raise UsageError(f"{topic!r} is not a valid MQTT topic filter")
     user = unquote(parts.username or "") or os.environ.get("STREAMBLR_MQTT_USERNAME")
     broker = f"{scheme}://{authority.rpartition('@')[2]}"
-    return Address(broker, parts.hostname, port, scheme == "mqtts", user, topic)
+    address = Address(broker, parts.hostname, port, scheme == "mqtts", user, topic)
+    if variable and variable[1] not in os.environ:
+        raise UsageError(f"the password's variable, {variable[1]}, is not set")
+    return address._replace(password_variable=variable[1]) if variable else address
+
+
+def connect(client: Any, address: Address) -> None:
+    """Of a paho client, with the credentials in the environment."""
+    if address.user:
+        client.username_pw_set(address.user, os.environ.get(address.password_variable))
+    try:
+        if address.tls:
+            certificate, key = (os.environ.get(f"STREAMBLR_MQTT_{n}") for n in ("CERT", "KEY"))
+            for file in filter(None, (certificate, key)):
+                Path(file).stat()  # or the error would not say which is missing
+            client.tls_set(certfile=certificate, keyfile=key)
+        client.connect(address.host, address.port, keepalive=_KEEP_ALIVE_SECONDS)
+    except OSError as error:
+        trust = "; SSL_CERT_FILE names a private authority" * ("CERTIFICATE" in str(error))
+        raise ConnectionError(f"cannot connect to {address}: {error}{trust}") from None
 
 
 class Session(NamedTuple):
@@ -64,7 +90,7 @@ class Session(NamedTuple):
 def choose_session(address: Address, state: Path | None, saved: Json, notify: Notify) -> Session:
     given = os.environ.get("STREAMBLR_MQTT_CLIENT_ID")
     if state is None:
-        return Session(given or _client_id(os.urandom(8).hex()), None, False, [])
+        return Session(given or passing_client_id(), None, False, [])
     owner = [socket.gethostname(), str(state.resolve()), lock_file(state).stat().st_ino]
     own_id = given or _client_id(f"{owner[0]} {address} {owner[1]}")
     if not saved:
@@ -82,6 +108,10 @@ def choose_session(address: Address, state: Path | None, saved: Json, notify: No
     client_id = given or saved["client_id"]
     stale = sorted({former.filter, *saved.get("stale_filters", ())} - {address.filter})
     return Session(client_id, owner, saved.get("subscribed", True), stale)
+
+
+def passing_client_id() -> str:
+    return _client_id(os.urandom(8).hex())
 
 
 def _client_id(seed: str) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import UsageError
+from .._errors import UsageError, require
 from ..state.files import journal_folder
 from .base import Json, Notify, Source
 from .files import FileSource
@@ -15,6 +15,8 @@ from .journalled import JournalledSource, Transport
 from .pipe import Pipe
 from .serial import SerialPort
 
+_PORTS = "tty", "cu.", "rfcomm", *"0123456789"
+
 
 class SourceSpec(NamedTuple):
     name: str
@@ -22,6 +24,7 @@ class SourceSpec(NamedTuple):
     baud: int = 9600
     encoding: str | None = None
     dated: bool = False  # rows carry their own times
+    is_own: Callable[[str], object] | None = None  # whether this process publishes to a topic
 
 
 def open_source(spec: SourceSpec, state: Path | None, position: Json, notify: Notify) -> Source:
@@ -35,27 +38,42 @@ def open_source(spec: SourceSpec, state: Path | None, position: Json, notify: No
     return JournalledSource(found, journal, position, notify)
 
 
+def _kind(name: str) -> str:
+    scheme, has_scheme, _ = name.partition("://")
+    if has_scheme:
+        if scheme not in ("mqtt", "mqtts", "serial"):
+            raise UsageError(f"cannot read {scheme}://; use mqtt://, mqtts://, serial:// or a file")
+        return scheme.removesuffix("s")
+    path = Path(name)
+    if path.is_char_device() and path.resolve().name.startswith(_PORTS):
+        return "serial"
+    return "pipe" if name == "-" or path.is_fifo() or path.is_char_device() else "file"
+
+
+def is_connection(name: str) -> bool:
+    """Whether it is no file. Raises if it can be no source."""
+    kind = _kind(name)
+    if kind == "mqtt":
+        from .mqtt_session import parse_address
+
+        parse_address(name)
+        require("paho.mqtt.client", "mqtt")
+    return kind != "file" or name.startswith(("/dev/tty", "/dev/serial/"))  # it may be unplugged
+
+
 def _find(
     spec: SourceSpec, state: Path | None, position: Json, notify: Notify
 ) -> Source | Transport:
-    name, (scheme, has_scheme, rest) = spec.name, spec.name.partition("://")
-    if name == "-":
-        return Pipe(None, spec.encoding)
-    if has_scheme and scheme in ("mqtt", "mqtts"):
+    name, kind = spec.name, _kind(spec.name)
+    if kind == "mqtt":
         from .mqtt import Mqtt
 
-        return Mqtt(name, state, position, notify)
-    if has_scheme and scheme == "serial":
-        return SerialPort(rest, spec.baud, spec.encoding, notify)
-    if has_scheme:
-        raise UsageError(f"cannot read {scheme}://; use mqtt://, mqtts://, serial:// or a file")
-    path = Path(name)
-    mode = path.stat().st_mode if path.exists() or not spec.follow else stat.S_IFREG
-    if stat.S_ISCHR(mode) and path.resolve().name.startswith(
-        ("tty", "cu.", "rfcomm", *"0123456789")
-    ):
-        return SerialPort(name, spec.baud, spec.encoding, notify)
-    if stat.S_ISFIFO(mode) or stat.S_ISCHR(mode):
-        return Pipe(path, spec.encoding)
+        return Mqtt(name, state, position, notify, spec.is_own)
+    if kind == "serial":
+        return SerialPort(name.removeprefix("serial://"), spec.baud, spec.encoding, notify)
+    if kind == "pipe":
+        return Pipe(None if name == "-" else Path(name), spec.encoding)
+    if not spec.follow:
+        Path(name).stat()
     place = position if state else None
-    return FileSource(path, spec.follow, spec.encoding, place, spec.dated, notify)
+    return FileSource(Path(name), spec.follow, spec.encoding, place, spec.dated, notify)

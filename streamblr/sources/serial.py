@@ -55,6 +55,9 @@ class SerialPort(Transport):
         self._port, self._connection = port, Connection(self._encoding)
         self._notify(f"listening to {self.name} at {self._baud} baud")
 
+    def is_connected(self) -> bool:
+        return self._port is not None
+
     def receive(self) -> Frame | None:
         if self._port is None:
             time.sleep(POLL_SECONDS)

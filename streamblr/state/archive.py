@@ -63,14 +63,24 @@ def _with_names(entry: Json, convert: Callable[[Any], Any]) -> Json:
 
 
 def write(
-    path: FilePath,
-    models: Iterable[tuple[Name, ModelState]],
-    monitor: Json | None = None,
-    run: Json | None = None,
+    path: FilePath, models: Iterable[tuple[Name, ModelState]], monitor: Json | None = None
 ) -> None:
-    real, entries = Path(path).resolve(), []
+    real = Path(path).resolve()
+    with replacing(real) as file:
+        write_into(file, real.parent, models, monitor, None)
+
+
+def write_into(
+    file: IO[bytes],
+    folder: Path,
+    models: Iterable[tuple[Name, ModelState]],
+    monitor: Json | None,
+    run: Json | None,
+) -> None:
+    """`folder` has room for a temporary copy."""
+    entries = []
     tables: dict[_Fields, tuple[str, list[int]]] = {}  # its name, and its rows' places in the spool
-    with replacing(real) as file, SpooledTemporaryFile(_SPOOL_BYTES, dir=str(real.parent)) as spool:
+    with SpooledTemporaryFile(_SPOOL_BYTES, dir=str(folder)) as spool:
         for key, state in models:
             table, places = tables.setdefault(
                 tuple(state.fields.items()), (f"table{len(tables)}", [])

@@ -278,6 +278,14 @@ cdef class Core:
         finally:
             release(&self.lock)
 
+    def _widen(self, list names):
+        """Give these names columns, which start from their prior."""
+        enter(self)
+        try:
+            branch(self, self.columns.including(names, self.max_features), self.model.options.room)
+        finally:
+            release(&self.lock)
+
     def _fold(self, const double[:, ::1] rows, const double[::1] y, const double[::1] w):
         """Sweep pseudo-rows over all columns into the factor; weights may be negative."""
         cdef Py_ssize_t r

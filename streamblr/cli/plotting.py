@@ -1,0 +1,163 @@
+"""`streamblr plot`: a run's readings, forecasts, anomalies and events."""
+
+from __future__ import annotations
+
+from datetime import date, datetime, time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import UsageError, require
+from ..formats.names import listed
+from ..monitor.events import Event
+from ..monitor.records import Record
+from ..sinks.encoding import read_records
+from ..sinks.events import read_events
+from .figures import MOST_PANELS, fitted, save_panels
+from .options import PlotOptions
+from .report import say
+from .setup import refuse_overwriting
+
+_MOST_LABELS, _MOST_KEYS = 60, 24
+_BLUE, _RED = "#2a78b5", "#d62728"
+_QUIET_ROWS, _HIGH_SCORE = 30, 7
+
+
+class _Axis:
+    """Places records by their dates, on the clock of the first; or by numbers; or by rows."""
+
+    def __init__(self, records: list[Record]) -> None:
+        first = next((record.time for record in records if record.time is not None), None)
+        self.is_timed, self.zone, self.has_dates = first is not None, None, False
+        try:
+            float(first or 0)
+        except ValueError:
+            self.zone, self.has_dates = datetime.fromisoformat(str(first)).tzinfo, True
+        self.label = f"time ({self.zone})" if self.zone else "time" if self.is_timed else "row"
+
+    def stamp(self, record: Record) -> Any:
+        return record.time if self.is_timed else record.row
+
+    def place(self, stamp: Any) -> Any:
+        if not self.has_dates:
+            return float(stamp)
+        when = datetime.fromisoformat(str(stamp))
+        return (when.astimezone(self.zone) if self.zone and when.tzinfo else when).replace(
+            tzinfo=None
+        )
+
+    def end(self, flag: str, text: str | None) -> Any:
+        try:
+            if text and self.has_dates and flag == "--until" and len(text) <= len("2026-03-01"):
+                return datetime.combine(date.fromisoformat(text), time.max)
+            return None if text is None else self.place(text)
+        except ValueError:
+            kind = "a time such as 2026-03-01T06:00" if self.has_dates else "a number"
+            raise UsageError(f"{flag} takes {kind} for these records; got {text!r}") from None
+
+
+def plot_records(path: Path, options: PlotOptions) -> None:
+    require("matplotlib", "plot")
+    refuse_overwriting({"RECORDS": path, "--events": options.events, "--output": options.output})
+    if len(options.key) > _MOST_KEYS:
+        raise UsageError(f"--key: a figure has room for {_MOST_KEYS} keys")
+    by_key: dict[str | None, list[Record]] = {key: [] for key in options.key}
+    keys: dict[str | None, None] = {}
+    for record in read_records(path):
+        keys[record.key] = None
+        if record.key in by_key or not options.key:
+            by_key.setdefault(record.key, []).append(record)
+    if unknown := [key for key in options.key if key not in keys]:
+        known = listed(key for key in keys if key is not None) or "none"
+        raise ValueError(f"{path} has no record with the key {unknown[0]!r}; its keys are {known}")
+    axis = _Axis([record for own in by_key.values() for record in own])
+    since, until = axis.end("--since", options.since), axis.end("--until", options.until)
+
+    def is_shown(record: Record) -> bool:
+        if (stamp := axis.stamp(record)) is None:
+            return False
+        is_early = since is not None and axis.place(stamp) < since
+        return not is_early and (until is None or axis.place(stamp) <= until)
+
+    by_key = {key: list(filter(is_shown, own)) for key, own in by_key.items()}
+    drawn = [key for key, own in by_key.items() if any(r.mean is not None for r in own)]
+    if not drawn:
+        in_range = " in that range" * (options.since is not None or options.until is not None)
+        raise ValueError(f"there is no forecast to draw{in_range}")
+    for key in (key for key in options.key if key not in drawn):
+        say(f"{key} has no forecast to draw")
+    events = list(read_events(options.events)) if options.events else None
+    drawings = {
+        key: partial(
+            _panel, by_key[key], events and [e for e in events if e.key == key], axis, options
+        )
+        for key in drawn[: len(options.key) or MOST_PANELS]
+    }
+    title = path.stem if options.title is None else options.title
+    save_panels(drawings, options.output, title, same_times=True)
+    if left_out := len(drawn) - len(drawings):
+        say(f"{left_out:,} more keys are not drawn; choose them with --key")
+
+
+def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, Any, Any]]:
+    """Each event's cause, start and end. Records tell only where one opens, and how long their
+    scores then stay high."""
+    stamps = [record.row if record.time is None else record.time for record in records]
+    if events is not None:
+        return [(e.cause, e.start, stamps[-1] if e.end is None else e.end) for e in events]
+    spans = []
+    for first in (i for i, record in enumerate(records) if record.alarm):
+        last = first
+        for i in range(first + 1, len(records)):
+            if records[i].alarm or i - last > _QUIET_ROWS:
+                break
+            last = i if (records[i].score or 0) > _HIGH_SCORE else last
+        start = max(first - (records[first].alarm == "silent"), 0)
+        spans.append((records[first].alarm, stamps[start], stamps[last]))
+    return spans
+
+
+def _shade(ax: Any, spans: list[tuple[str, Any, Any]]) -> None:
+    for k, (cause, start, end) in enumerate(spans):
+        ax.axvspan(
+            start, end, facecolor=(_RED, 0.15), edgecolor=(_RED, 0.4), linewidth=1.5, zorder=0
+        )
+        if len(spans) <= _MOST_LABELS:
+            place, frame = (start, 0.98 - 0.06 * (k % 3)), ax.get_xaxis_transform()
+            label = ax.annotate(
+                f" {cause}", place, xycoords=frame, color=_RED, fontsize=9, va="top"
+            )
+            label.set_in_layout(False)
+
+
+def _panel(
+    records: list[Record], events: list[Event] | None, axis: _Axis, options: PlotOptions, ax: Any
+) -> None:
+    spans = [(cause, axis.place(a), axis.place(b)) for cause, a, b in _spans(records, events)]
+    records = [record for record in records if (record.mean, record.y) != (None, None)]
+    places = [axis.place(axis.stamp(record)) for record in records]
+    first, last = min(places), max(places)
+    _shade(ax, [(c, max(a, first), min(b, last)) for c, a, b in spans if a <= last and b >= first])
+    x = np.array(places, "datetime64[us]" if axis.has_dates else float)
+    order = np.argsort(x, kind="stable")
+    columns = [(r.y, r.mean, r.lower, r.upper, r.anomaly, r.std) for r in records]
+    x, (y, mean, lower, upper, anomaly, std) = x[order], np.array(columns, float)[order].T
+    alarm, size, own = anomaly > 0, 4 if len(x) < 1000 else 1.5, ~np.isnan(mean)
+    ax.fill_between(
+        x[own], lower[own], upper[own], color=(_BLUE, 0.25), linewidth=0, label="interval"
+    )
+    line = np.where(np.isnan(std), np.nan, mean)
+    ax.plot(x[own], line[own], color=_BLUE, linewidth=0.8, label="forecast")
+    ax.plot(x, y, ".", color="black", markersize=size, markeredgewidth=0, label="reading")
+    # The limits follow the ordinary readings; a wild one is marked at the edge.
+    core = np.where(np.isnan(y), mean, y)[~alarm | alarm.all()]
+    low, high = np.nanmin(core), np.nanmax(core)
+    margin = 0.15 * (high - low) or 1
+    ax.set_ylim(low - margin, high + margin)
+    marked = np.clip(y[alarm], low - margin, high + margin)
+    # Unclipped marks would count in the layout, and with none it finds no room at all.
+    ax.plot(x[alarm], marked, "x", color=_RED, label="anomaly", clip_on=False, in_layout=False)
+    ax.set_xlabel(fitted(axis.label if options.xlabel is None else options.xlabel, 100))
+    ax.set_ylabel(fitted(options.ylabel, 28, 2))

@@ -1,0 +1,114 @@
+"""Prometheus metrics. They are read off the watches at each scrape, so a row pays nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._errors import require
+from .._text import printable
+from ..monitor.events import CAUSES
+from .outbox import Outbox
+from .served import Served
+
+_MOST_REASONS = 20
+# Names without their prefix. One that ends in _total is a counter.
+_HELP = {
+    "up": "Whether the watch is running and its source is connected.",
+    "lag_seconds": "How long the rows in hand have waited since they arrived.",
+    "save_age_seconds": "Time since the watch's state was last saved.",
+    "undelivered_events": "Events that a receiver or a broker has yet to take.",
+    "keys": "Keys that have a model.",
+    "rows_total": "Rows, by what became of them.",
+    "skipped_rows_total": "Skipped rows, by reason.",
+    "coverage_ratio": "The share of all scored rows that lay within their interval.",
+    "scored_rows_total": "Learned rows whose forecast had an interval.",
+    "covered_rows_total": "Scored rows that lay within their interval.",
+    "open_events": "Events that are open, by cause.",
+    "events_total": "Events that have opened.",
+    "key_open_events": "A key's open events.",
+    "value": "A key's latest reading.",
+    "forecast": "The forecast of a key's latest row.",
+    "forecast_lower": "The lower end of its interval.",
+    "forecast_upper": "The upper end of its interval.",
+    "ahead": "The forecast for the last step of a key's horizon.",
+    "ahead_lower": "The lower end of its interval.",
+    "ahead_upper": "The upper end of its interval.",
+}
+_FIELDS = {"forecast": "mean", "forecast_lower": "lower", "forecast_upper": "upper"}
+_FIELDS |= {"ahead": "ahead_mean", "ahead_lower": "ahead_lower", "ahead_upper": "ahead_upper"}
+
+_Sample = tuple[str, dict[str, str], float | None]
+
+
+def _samples(served: Served) -> Iterator[_Sample]:
+    pipeline, watch = served.pipeline, served.watch
+    yield "up", {}, served.is_up()
+    yield "lag_seconds", {}, pipeline.lag() if pipeline else None
+    yield "save_age_seconds", {}, served.saved_ago()
+    if not watch:
+        return
+    scores, skipped = watch.core.scores, watch.core.scores.skipped.copy()
+    yield "keys", {}, len(watch.core.fleet.series)
+    counts = {"learned": scores.learned, "predicted": scores.predicted}
+    for status, count in (counts | {"skipped": sum(skipped.values())}).items():
+        yield "rows_total", {"status": status}, count
+    reasons = Counter[str]()
+    for place, (reason, count) in enumerate(skipped.items()):
+        reasons[printable(reason) if place < _MOST_REASONS else "other"] += count
+    for reason, count in reasons.items():
+        yield "skipped_rows_total", {"reason": reason}, count
+    yield "coverage_ratio", {}, scores.coverage if scores.scored else None
+    yield "scored_rows_total", {}, scores.scored
+    yield "covered_rows_total", {}, scores.covered
+    if served.plan.spec.alarms:
+        causes = Counter(c for own in list(served.open_causes.values()) for c in own.values())
+        for cause in filter(None, CAUSES):
+            yield "open_events", {"cause": cause}, causes[cause]
+        yield "events_total", {}, sum(scores.events.copy().values())
+    # Two keys that read the same would make one series twice, which fails a whole scrape.
+    for shown, key in {printable(key or ""): key for key in served.listed_keys()}.items():
+        labels = {} if key is None else {"key": shown}
+        yield "value", labels, served.readings.get(key)
+        for name, field in _FIELDS.items():
+            yield name, labels, getattr(served.records.get(key), field, None)
+        if served.plan.spec.alarms:
+            yield "key_open_events", labels, len(served.open_causes.get(key, ()))
+
+
+class Metrics:
+    def __init__(
+        self, address: tuple[str, int], watches: Callable[[], list[Served]], outbox: Outbox
+    ) -> None:
+        self._prometheus = prometheus = require("prometheus_client", "serve")
+        self._watches, self._outbox = watches, outbox
+        registry = prometheus.CollectorRegistry()
+        registry.register(self)
+        host, port = address
+        try:
+            self._server, _ = prometheus.start_http_server(port, host, registry)
+        except OSError as error:
+            raise OSError(f"metrics: cannot listen on {host}:{port}: {error.strerror}") from None
+        self.url = (
+            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
+        )
+
+    def collect(self) -> Iterator[Any]:
+        families = {}
+        for name, text in _HELP.items():
+            kind = "counter" if name.endswith("_total") else "gauge"
+            family = f"streamblr_{name.removesuffix('_total')}"
+            families[name] = self._prometheus.Metric(family, text, kind)
+        waiting = self._outbox.counts_by_watch()
+        for served in self._watches():
+            watch = served.plan.name
+            undelivered: _Sample = "undelivered_events", {}, waiting.get(watch, 0)
+            for name, labels, value in [*_samples(served), undelivered]:
+                if value is not None:
+                    families[name].add_sample(f"streamblr_{name}", {"watch": watch} | labels, value)
+        return (family for family in families.values() if family.samples)
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()

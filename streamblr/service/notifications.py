@@ -1,0 +1,133 @@
+"""Notifications through apprise. Each receiver has a thread, so a slow one delays no other."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from .._errors import UsageError, require
+from .._text import printable
+from ..sources.base import Notify
+from ..sources.mqtt_session import VARIABLE
+from .outbox import Notice, Outbox
+
+_POLL_SECONDS = 0.25
+# A message waits until events pause this long, or at most that long.
+_QUIET_SECONDS, _MOST_GATHER_SECONDS = 1.5, 30.0
+# After a few messages in a row, a storm that goes on gets one digest in this time.
+_BURST, _DIGEST_SECONDS = 5, 120.0
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
+_MOST_NOTICES, _MOST_LINES = 20_000, 10
+
+
+def receiver_of(url: str) -> str:
+    """Its name in the outbox, which gives nothing of it away."""
+    return "apprise:" + hashlib.sha256(url.encode()).hexdigest()[:16]
+
+
+def sender_for(url: str) -> Any:
+    """No error quotes the URL, since it may hold a secret."""
+    apprise = require("apprise", "serve")
+    if unset := [name for name in VARIABLE.findall(url) if not os.environ.get(name)]:
+        raise UsageError(f"needs {unset[0]} in the environment")
+    asset = apprise.AppriseAsset(app_id="streamblr", app_desc="streamblr", interpret_emojis=False)
+    sender = apprise.Apprise(asset=asset)
+    if not sender.add(VARIABLE.sub(lambda found: os.environ[found[1]], url)):
+        raise UsageError("is not a URL that apprise can send to, such as ntfy://host/topic")
+    return sender
+
+
+def _headline(notice: Notice) -> str:
+    event = notice.event
+    if not event:
+        return f"{notice.watch}: failed"
+    return f"{notice.watch}: {event.cause}" + " is over" * (not notice.is_new)
+
+
+def _is_trouble(notice: Notice) -> bool:
+    return not notice.event or notice.event.end is None
+
+
+def compose(notices: Sequence[Notice]) -> tuple[str, str, str]:
+    """A title, a body and apprise's type of message."""
+    if len(notices) == 1:
+        title, lines = _headline(notices[0]), [notices[0].message]
+    else:
+        watches = Counter(notice.watch for notice in notices)
+        subject = notices[0].watch if len(watches) == 1 else f"{len(watches)} watches"
+        causes = Counter(n.event.cause if n.event else "failed" for n in notices if n.is_new)
+        counts = [f"{count:,} {cause}" for cause, count in causes.most_common()]
+        if over := sum(not notice.is_new for notice in notices):
+            counts.append(f"{over:,} over")
+        title = f"{subject}: {', '.join(counts)}"
+        shown = sorted(notices, key=lambda notice: not notice.is_new)[:_MOST_LINES]
+        lines = [f"{_headline(notice)}: {notice.message}" for notice in shown]
+        lines += [f"and {len(notices) - len(shown):,} more"] * (len(notices) > len(shown))
+    kind = "warning" if any(map(_is_trouble, notices)) else "success"
+    return _inert(title), "\n".join(map(_inert, lines)), kind
+
+
+def _inert(text: str) -> str:
+    """A key such as @everyone must call nobody. A word joiner is not seen."""
+    return re.sub(r"(?<!\w)@", "@\u2060", printable(text))
+
+
+class Courier:
+    def __init__(self, url: str, shown: str, outbox: Outbox, notify: Notify) -> None:
+        """`shown` is what the log calls the receiver."""
+        self._receiver, self._sender = receiver_of(url), sender_for(url)
+        self._shown, self._outbox, self._notify = shown, outbox, notify
+        self._stopping = threading.Event()
+        self._allowance, self._counted_at = float(_BURST), time.monotonic()
+        self.thread = threading.Thread(target=self._run, daemon=True)
+        self.thread.start()
+
+    def stop(self) -> None:
+        """After one more try at what waits."""
+        self._stopping.set()
+
+    def _run(self) -> None:
+        retry, is_last = 0.0, False
+        while not is_last:
+            is_last = self._stopping.wait(retry or _POLL_SECONDS)
+            try:
+                if self._gather():
+                    self._send()
+                    if retry:
+                        self._notify(f"{self._shown} is reached again")
+                retry = 0.0
+            except OSError as error:
+                if not retry:
+                    self._notify(f"cannot notify {self._shown}, so its events wait: {error}")
+                retry = min(2 * retry or _FIRST_RETRY, _LONGEST_RETRY)
+
+    def _gather(self) -> bool:
+        """Returns whether anything waits, once it is time to send it."""
+        began, count = time.monotonic(), 0
+        while (now := self._outbox.count_for(self._receiver)) > count:
+            count = now
+            if time.monotonic() - began > _MOST_GATHER_SECONDS:
+                break
+            self._stopping.wait(_QUIET_SECONDS)
+        if count:
+            earned = (time.monotonic() - self._counted_at) / _DIGEST_SECONDS
+            self._allowance, self._counted_at = (
+                min(self._allowance + earned, _BURST),
+                time.monotonic(),
+            )
+            self._stopping.wait(max(1 - self._allowance, 0) * _DIGEST_SECONDS)
+        return count > 0
+
+    def _send(self) -> None:
+        if notices := self._outbox.waiting(self._receiver, _MOST_NOTICES):
+            title, body, kind = compose(list(notices.values()))
+            if not self._sender.notify(body, title, notify_type=kind, body_format="text"):
+                raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")
+            self._outbox.delivered(self._receiver, max(notices))
+            self._allowance -= 1
