@@ -13,24 +13,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from broker import mosquitto, wait_for
 from paho.mqtt import client as mqtt
 from paho.mqtt import publish
 from timing import machine
 
 MESSAGES = 200_000
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(0.01)
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def bare_subscriber(port, count):
@@ -73,23 +61,12 @@ def streamblr(port, folder, count):
 
 def main(folder):
     print(machine())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    config = folder / "mosquitto.conf"
-    config.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n")
-    path = {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
-    with subprocess.Popen(
-        ["mosquitto", "-c", config], stderr=subprocess.DEVNULL, env=path
-    ) as broker:
-        try:
-            wait_for(lambda: is_listening(port))
-            streamblr(port, folder, 0), bare_subscriber(port, 0)  # both sessions now queue
-            payloads = (json.dumps({"x": i % 7, "y": i % 11}) for i in range(MESSAGES))
-            burst = [(f"plant/{i % 100}", payload, 1) for i, payload in enumerate(payloads)]
-            publish.multiple(burst, "127.0.0.1", port)
-            ours, bare = streamblr(port, folder, MESSAGES), bare_subscriber(port, MESSAGES)
-        finally:
-            broker.terminate()
+    with mosquitto(folder) as port:
+        streamblr(port, folder, 0), bare_subscriber(port, 0)  # both sessions now queue
+        payloads = (json.dumps({"x": i % 7, "y": i % 11}) for i in range(MESSAGES))
+        burst = [(f"plant/{i % 100}", payload, 1) for i, payload in enumerate(payloads)]
+        publish.multiple(burst, "127.0.0.1", port)
+        ours, bare = streamblr(port, folder, MESSAGES), bare_subscriber(port, MESSAGES)
     print(
         f"{MESSAGES / ours:,.0f} messages a second journalled and learned (target 5,000): "
         f"{bare / ours:.2f}x a bare subscriber's {MESSAGES / bare:,.0f}"

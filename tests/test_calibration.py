@@ -102,10 +102,7 @@ def test_predict_takes_models_from_python_and_names_what_does_not_fit(cli, tmp_p
 
 def test_inspect_gives_the_covariance(cli, state, fit):
     (model,) = json.loads(cli("inspect", state, "--json").out)["models"]
-    # The posterior is Student's t, whose variance is above its scale.
-    assert model["covariance"] == pytest.approx(
-        fit.cov_params() * fit.df_resid / (fit.df_resid - 2)
-    )
+    assert model["covariance"] == pytest.approx(fit.cov_params())
 
 
 def test_the_adaptive_covariance_has_its_deviations_and_the_designs_correlation(cli, tmp_path):

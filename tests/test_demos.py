@@ -42,6 +42,7 @@ def test_scripts_save_their_figures(script, tmp_path, monkeypatch):
         ((), "1,268 rows: 1,244 learned"),
         (("tomorrow",), "total of 24 steps"),
         (("fault",), "events: 1 spike, 1 shift, 1 stuck, 1 silent"),
+        (("service",), "celsius stuck at"),
         (("drift",), "after a shift"),
         (("cubic",), "after 10 rows"),
         (("line",), "after 20 rows"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from streamblr.cli.options import ForecastOptions, RunOptions
+from streamblr.cli.options import ForecastOptions, PlotOptions, RunOptions
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,11 +35,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in blocks(page):
-        assert language in ("python", "sh", "sh data", "console")
+        assert language in ("python", "sh", "sh data", "console", "toml", "ini")
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
             shell(code)
+        elif language == "toml":
+            Path("plant.toml").write_text(code)
     plt.close("all")
 
 
@@ -70,6 +72,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_flag_is_documented():
-    fields = dataclasses.fields(RunOptions) + dataclasses.fields(ForecastOptions)
+    fields = sum(map(dataclasses.fields, [RunOptions, ForecastOptions, PlotOptions]), ())
     flags = {f"--{field.name.replace('_', '-')}" for field in fields}
     assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))

@@ -246,7 +246,7 @@ def test_a_reload_adds_watches_and_features_on_the_same_connection(broker, confi
     assert running.stop(signal.SIGTERM) == 0
     assert running.log.read_text().count("subscribed") == 1
     posterior = streamblr.load(tmp_path / "state/first.state").posterior
-    assert (posterior.n, posterior.names) == (209, ["intercept", "y_lag1", "x"])
+    assert (posterior.n, posterior.names) == (209, ("intercept", "y_lag1", "x"))
 
 
 def test_kills_among_frequent_saves_cost_no_watch_a_reading(broker, config, serve, tmp_path):
@@ -267,7 +267,7 @@ def test_kills_among_frequent_saves_cost_no_watch_a_reading(broker, config, serv
 
 def test_it_waits_for_a_broker_that_wants_a_password(broker, config, serve, tmp_path):
     passwords = tmp_path / "passwords"
-    subprocess.run(["mosquitto_passwd", "-bc", passwords, "ann", SECRET], check=True)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "ann", SECRET], check=True)
     address = f"mqtt://ann:${{TOKEN}}@{broker.address}"
     config(watch("a", broker, source=f"{address}/plant/#", publish=f"{address}/out"))
     running = serve("will keep trying")

@@ -20,7 +20,9 @@ app = App(
 
 @app.command(sort_key=1)
 def demo(
-    name: Literal["water", "tomorrow", "fault", "drift", "cubic", "line", "sine"] = "water",
+    name: Literal[
+        "water", "tomorrow", "fault", "service", "drift", "cubic", "line", "sine"
+    ] = "water",
     /,
     *,
     speed: float | None = None,
@@ -31,7 +33,8 @@ def demo(
     ----------
     name
         water replays a real flow meter. tomorrow forecasts a building's next day, and fault
-        raises a cold store's alarms. drift meets a spike, a shift and a stuck sensor.
+        raises a cold store's alarms. service sends a plant's to a receiver on this machine.
+        drift meets a spike, a shift and a stuck sensor.
         cubic, line and sine show a posterior point by point.
     speed
         Rows a second.

@@ -157,6 +157,10 @@ def play(name: str, speed: float | None) -> None:
     if speed is not None and not 0 < speed < np.inf:
         raise UsageError(f"--speed must be a positive number of rows a second; got {speed}")
     on_screen = sys.stdout.isatty()
+    if name == "service":
+        from .service_demo import play_service
+
+        return play_service(speed or (15 if on_screen else None))
     if replay := {"water": _water, "tomorrow": _tomorrow, "fault": _fault}.get(name):
         replay(speed or (40 if on_screen else None))
         return

@@ -75,7 +75,7 @@ cdef class FeatureBuilder:
         if problem is not None:
             return problem
         if not isnan(self.hold):
-            self.has_own_time = row not in self.readings.arrived
+            self.has_own_time = not isnan(self.seconds) and row not in self.readings.arrived
             texts = join_held(self, history, texts)
         for k in range(count):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):

@@ -103,7 +103,8 @@ class SchemaInference:
         origin, is_table = self.origin, isinstance(sample, Table)
         self._note_names(sample)
         if (absent := self.optional & self._unseen).intersection(self.selection.time):
-            self.selection, self.time_columns = self.selection._replace(time=()), []
+            self.selection = self.selection._replace(time=(), needs_time=None)
+            self.time_columns = []
         self._unseen -= absent
         if self._unseen and not is_table and not origin.live:
             for block in self._ahead():

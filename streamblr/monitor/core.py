@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from .._errors import SpecError, UsageError
 from .._estimator import Estimator
 from .._types import INTERCEPT
@@ -54,7 +56,8 @@ class MonitorCore:
         """From now on it only forecasts, with the models as they are. Rows need no target."""
         self.fleet.is_frozen = self._rules.is_frozen = True
         self.scores, self.last_row, self.run = Scores(), 0, None
-        needs_time = self.inference.selection.needs_time
+        # Without times, values that came apart are only left unjoined.
+        needs_time = replace(self.spec, hold=None, dedupe=None).needing_time(self.fleet.template)
         self.inference.optional = {self.spec.target, *(() if needs_time else self.spec.time)}
 
     def study(self, block: Block) -> None:

@@ -150,7 +150,8 @@ class Pipeline:
         if opening := [watch for watch in self.watches if not watch.is_open]:
             self.roster.each(Watch.open, opening)
             # Or a kill would leave no trace of where this run's records begin.
-            self.roster.save(self.reader.layout)
+            is_known = all(watch.resumes_sinks() for watch in opening if watch in self.watches)
+            self.roster.save(self.reader.layout, in_background=is_known and self.source.live)
 
     def _play(self, batch: Batch, parsed: Parsed) -> None:
         """At the pace of the controls, and never stopping within a line."""

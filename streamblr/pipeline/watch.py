@@ -48,6 +48,11 @@ class Watch:
         if self.core.alarms:
             self._report(self.core.alarms.still_open())
 
+    def resumes_sinks(self) -> bool:
+        """Whether its state already says where they are."""
+        places = (place for sink in self.sinks for place in sink.position().items())
+        return not self.is_new and all(self.saved_position.get(k) == place for k, place in places)
+
     def view(self, block: Block) -> Block:
         """MQTT messages as this watch takes them."""
         return by_device(block) if self._by_topic else block
