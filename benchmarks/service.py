@@ -27,7 +27,6 @@ from paho.mqtt import client as mqtt
 from timing import machine
 
 import streamblr
-from streamblr.pipeline.saving import BackgroundSave
 from streamblr.pipeline.watch import Watch
 
 WATCHES, DEVICES, SAVE_SECONDS = 10, 1000, 30
@@ -163,11 +162,11 @@ def save(folder):
     watch, times = Watch(monitor._core, [], folder / "keys.state"), []
     for _ in range(7):
         start = time.perf_counter()
-        watch.save()
+        watch.save({})
         middle = time.perf_counter()
-        saving = BackgroundSave([watch])
+        saving = watch.save({}, in_background=True)
         waits = [time.perf_counter() - middle]
-        while not saving.is_done():
+        while saving.is_alive():
             before = time.perf_counter()
             monitor.step({"id": len(waits) % 10_000, "y": 0.0} | dict.fromkeys("abcd", 0.5))
             waits.append(time.perf_counter() - before)

@@ -1,6 +1,7 @@
 """The service's file, and the service on files, in this process."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -76,9 +77,8 @@ def test_a_check_starts_nothing_and_warns_of_missing_files(serve, tmp_path):
 def test_every_key_is_documented(pytestconfig):
     page = (pytestconfig.rootpath / "docs/service.md").read_text()
     monitor = (pytestconfig.rootpath / "docs/api.md").read_text()
-    assert all(
-        f"`{key}`" in page or f"{key}=" in monitor for key in _WATCH_KEYS.keys() - {"target"}
-    )
+    known = re.findall(r"`(\w+)`", page) + re.findall(r"\w+", monitor.split("## `Monitor`")[1])
+    assert not _WATCH_KEYS.keys() - known
 
 
 def test_watches_give_the_records_of_monitors_and_a_bad_one_fails_alone(serve, tmp_path):

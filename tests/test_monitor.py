@@ -23,6 +23,7 @@ from oracle import Batch, close, linear_data
 
 import streamblr
 from streamblr import AdaptiveRegression, BayesianLinearRegression, Monitor
+from streamblr.monitor.snapshot import Snapshot
 
 
 def as_dicts(records):
@@ -297,7 +298,7 @@ def test_threads_may_share_a_monitor_and_a_copy_shares_nothing():
 
 
 def learned_state(monitor):
-    series = streamblr.monitor.stored.describe(monitor._core)["series"]
+    series = monitor.__getstate__()["monitor"]["series"]
     return series, {key: pickle.dumps(model) for key, model in monitor.models.items()}
 
 
@@ -369,3 +370,24 @@ def test_a_date_with_a_time_of_day_and_as_a_key():
     whole, stepped = (Monitor("y", time=["d", "h"], key="d") for _ in range(2))
     records = as_dicts([stepped.step(row) for row in frame.to_dict("records")])
     assert records == as_dicts(whole.process(frame)) and records[1]["time"] == "2024-01-01T06:00:00"
+
+
+def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": np.arange(6000) * 60 + 18 * 10**8, "x": rng.normal(size=6000)})
+    frame = frame.assign(
+        y=frame.x + rng.normal(size=6000), id=rng.integers(0, 50, 6000) + frame.index // 200
+    )
+    monitor = streamblr.Monitor(
+        "y", lags=1, features="x", time="t", key="id", horizon=3, every="1h", alarms=True
+    )
+    monitor.process(frame[:3000])
+    order, snapshot = list(monitor.models), Snapshot(monitor._core)
+    later = monitor.process(frame[3000:3030])
+    writer = threading.Thread(target=snapshot.write, args=(tmp_path / "state",))
+    writer.start()
+    later = pd.concat([later, monitor.process(frame[3030:])])
+    writer.join()
+    loaded = streamblr.Monitor.load(tmp_path / "state")
+    assert list(loaded.models) == order
+    assert loaded.process(frame[3000:]).compare(later).empty

@@ -174,10 +174,10 @@ def test_a_dead_receiver_holds_nothing_up_and_a_storm_waits_as_one_digest(
     broker.start()
     receiver.status = 500
     receiver.awake.clear()
-    keys = {"key": "topic", "features": [], "above": 25, "notify": receiver.url}
+    keys = {"key": "topic", "time": "t", "features": [], "above": 25, "notify": receiver.url}
     config(watch("a", broker, **keys), watch("b", broker, **keys), metrics=0)
     running = serve()
-    broker.send(*((f"plant/@everyone{k}", '{"y": 30}') for k in range(200)))
+    broker.send(*((f"plant/@everyone{k}", '{"t": 1800000000, "y": 30}') for k in range(200)))
     wait_for(lambda: receiver.tries)
     send(broker, QUIET[:50])
     readings(tmp_path, "b", 250)  # while the receiver hangs

@@ -1,6 +1,7 @@
 cdef extern from "engine.h" nogil:
     const double LARGEST, NO_TIME
     const int FACTS
+    enum: MAX_FIELDS
 
     ctypedef enum Status:
         OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM
@@ -28,7 +29,7 @@ cdef extern from "engine.h" nogil:
         bint moved
 
     ctypedef struct Layout:
-        Field fields[48]
+        Field fields[MAX_FIELDS]
         int count
         size_t size
         double *memory

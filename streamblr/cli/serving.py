@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import time
@@ -20,6 +21,8 @@ from .running import stopping_on_signals
 _POLL_SECONDS = 0.05
 # A feed that gives up the GIL for each write would otherwise wait 5 ms to get it back.
 _SWITCH_SECONDS = 0.001
+# A full collection stops a large fleet for 0.1 s, and finds little. Python's default is 10.
+_FULL_COLLECTION_AFTER = 1000
 
 
 def serve_file(path: Path, check: bool) -> None:
@@ -56,6 +59,7 @@ def _watches(plan: Plan) -> str:
 def _serve(path: Path, plan: Plan) -> None:
     controls, reloads = Controls(), list[int]()
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
     with stopping_on_signals(controls):
         signal.signal(signal.SIGHUP, lambda number, _: reloads.append(number))
         with closing(Service(plan.state, lambda message: say(in_keys(message)))) as service:

@@ -10,8 +10,8 @@ cdef class HeldValues:
         self.by_feature, self.target_times = {}, []
 
     def dump(self):
-        kept = {name: [list(times), values] for name, (times, values) in self.by_feature.items()}
-        return {"values": kept, "targets": self.target_times} if kept else None
+        kept = {name: list(map(list, pair)) for name, pair in self.by_feature.items()}
+        return {"values": kept, "targets": list(self.target_times)} if kept else None
 
     def load(self, dict saved):
         for name, (times, values) in saved.get("values", {}).items():

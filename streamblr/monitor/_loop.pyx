@@ -138,6 +138,8 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
     cdef Py_ssize_t i, k, turn, size = readings.size
     cdef dict problems = readings.problems, by_text = fleet.by_text
     cdef list keys = readings.keys
+    snapshot = fleet.snapshot
+    cdef dict owed = None if snapshot is None else snapshot.owed
     cdef Series series
     cdef Counts counts = Counts(0, 0, 0, 0, 0)
     cdef double absolute_error = scores.absolute_error
@@ -168,6 +170,8 @@ def run(readings, FeatureBuilder builder, fleet, scores, long long first_row, Ru
                 if refused is not None:
                     problem, over_limit = refused, fleet.is_limit(refused)
             if series is not None:
+                if owed is not None and series in owed:
+                    snapshot.copy(series)
                 series.last_seen = now
                 if keys is not None:
                     keys[i] = series.key

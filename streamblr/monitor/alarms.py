@@ -18,7 +18,7 @@ from .fleet import Fleet
 from .records import Scores
 from .spec import Spec
 
-MOST_EVENTS = 10_000
+MOST_EVENTS, _MOST_REFRESHED = 10_000, 500
 # A forecast event opens at the first chance of passing a limit, and closes at the second.
 _LIKELY, _UNLIKELY = 0.5, 0.2
 _FORECAST_PATHS, _FORECASTS_A_HORIZON = 200, 24
@@ -134,14 +134,18 @@ class Alarms:
             self.note(series, FORECAST_SLOT, facts, is_over, row)
         return not known
 
+    def refreshed(self) -> list[Change]:
+        """`still_open`, unless there are so many that a feed would feel it."""
+        return self.still_open() if len(self._open) <= _MOST_REFRESHED else []
+
     def dump(self) -> Json:
-        self.still_open()
+        self.refreshed()
         slots = {id(event): slot for (_, slot), event in self._open.items()}
         logged = set(map(id, self._log))
         events = [*(event for event in self._open.values() if id(event) not in logged), *self._log]
         return {
             "events": [[slots.get(id(event)), msgspec.to_builtins(event)] for event in events],
-            "foreseen": list(self._foreseen.items()),
+            "foreseen": [[key, dict(facts)] for key, facts in self._foreseen.items()],
         }
 
     def load(self, saved: Json) -> None:

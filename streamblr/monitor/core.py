@@ -101,7 +101,8 @@ class MonitorCore:
     def wait(self, awake_since: float) -> None:
         """On a live feed, between rows."""
         if self.alarms:
-            self.alarms.wait(time.monotonic(), awake_since)
+            if not self.fleet.snapshot:  # or a key would change before it is copied
+                self.alarms.wait(time.monotonic(), awake_since)
             self.changes = self.alarms.settle(self.scores)
 
     def _complain(self, complaints: dict[str | None, ValueError]) -> None:

@@ -48,6 +48,7 @@ class Fleet:
         # Keys with held values but no target yet. They have no model, and count for no limit.
         self.candidates: dict[str | None, Series] = {}
         self.memory = 0
+        self.snapshot: Any = None  # one that is being taken
         self.is_frozen = False  # it learns nothing, so it takes no new key
         self.resident_bytes = 0  # what a new key is expected to need beside its model
         self._empty = template._state()
@@ -203,48 +204,40 @@ class Fleet:
         model = series.model
         return Estimator._from_state(self._parking.get(series)) if model is None else model
 
-    def descriptors(self) -> list[int]:
-        """The open files that `states` reads."""
-        return [self._parking.file.fileno()] if self._parking.file else []
-
-    def states(self) -> Iterator[tuple[str | None, ModelState]]:
-        for key, series in self.series.items():
-            yield key, self._parking.get(series) if series.model is None else series.model._state()
-        yield from self.part_states()
-
-    def part_states(self) -> Iterator[tuple[str | None, ModelState]]:
-        """Of what keys have beside their models."""
-        for key, series in self.series.items():
-            if series.forecaster:
-                yield key, series.forecaster.state()
-            if detector := series.detector:
-                params = {"last_time": series.last_time}
-                yield key, ModelState(DETECTOR, params, detector._names(), *detector._dump())
+    def states_of(self, series: Series) -> Iterator[ModelState]:
+        """Of its model, and of its forecaster and detector if it has them."""
+        model = series.model
+        yield self._parking.get(series) if model is None else model._state()
+        if series.forecaster:
+            yield series.forecaster.state()
+        if detector := series.detector:
+            params = {"last_time": series.last_time}
+            yield ModelState(DETECTOR, params, detector._names(), *detector._dump())
 
 
 class _Parking:
     """Models in a temporary file. One that comes back takes its old place if it still fits.
 
-    Other threads and forked copies read it too, so reading leaves its position alone.
+    Other threads read it too, so reading leaves its position alone.
     """
 
     def __init__(self) -> None:
-        self.file: IO[bytes] | None = None
+        self._file: IO[bytes] | None = None
         self._places: dict[Series, tuple[int, int, ModelState]] = {}
         self._size = 0
 
     def put(self, series: Series, state: ModelState) -> None:
-        self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         offset, size, _ = self._places.get(series, (0, -1, None))
         if size != state.values.nbytes:
             offset, size = self._size, state.values.nbytes
             self._size += size
-        self.file.seek(offset)
-        self.file.write(state.values.data)
-        self.file.flush()
+        self._file.seek(offset)
+        self._file.write(state.values.data)
+        self._file.flush()
         self._places[series] = offset, size, state._replace(values=np.empty(0))
 
     def get(self, series: Series) -> ModelState:
         offset, size, state = self._places[series]
-        assert self.file
-        return state._replace(values=np.frombuffer(os.pread(self.file.fileno(), size, offset)))
+        assert self._file
+        return state._replace(values=np.frombuffer(os.pread(self._file.fileno(), size, offset)))

@@ -21,12 +21,13 @@ from ..formats.json_rows import flatten
 from ..state.archive import FilePath
 from ..state.model import VERSION, Json, check_version
 from ..state.pickles import from_pickle, to_pickle
-from ..stored import Model, ModelsByKey
+from ..stored import Model, ModelsByKey, is_part
 from . import stored
 from .columns import record_columns
 from .core import MonitorCore
 from .events import Event
 from .records import Record, Scores
+from .snapshot import Snapshot
 from .spec import make_spec
 
 _Names: TypeAlias = str | Iterable[str] | None
@@ -191,7 +192,7 @@ class Monitor:
     def save(self, path: FilePath) -> None:
         """Write a file for `Monitor.load` or `streamblr run --state`. It is replaced atomically."""
         with self._lock:
-            stored.write(path, self._core)
+            Snapshot(self._core).write(path)
 
     @classmethod
     def load(cls, path: FilePath, **changes: Any) -> Self:
@@ -211,8 +212,9 @@ class Monitor:
 
     def __getstate__(self) -> Json:
         with self._lock:
-            monitor, run = stored.describe(self._core), self._core.run
-            parts = [(key, to_pickle(part)) for key, part in self._core.fleet.part_states()]
+            snapshot = Snapshot(self._core)
+            monitor, run = snapshot.monitor, snapshot.run
+            parts = [(key, to_pickle(own)) for key, own in snapshot.states() if is_part(own)]
             state = {"version": VERSION, "models": self.models, "monitor": monitor, "run": run}
             return state | {"parts": parts}
 

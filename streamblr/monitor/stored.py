@@ -1,10 +1,9 @@
-"""A monitor to and from what a state file holds."""
+"""A monitor from what a state file holds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +18,6 @@ from ..formats.names import listed, matches
 from ..formats.schema import Schema
 from ..state import archive
 from ..state.archive import FilePath
-from ..state.files import replacing
 from ..state.model import FORECASTER, Json, ModelState
 from ..stored import is_part
 from ._loop import Series
@@ -70,40 +68,6 @@ def read(path: FilePath) -> Saved:
     return Saved(str(path), contents.version, models, contents.monitor, contents.run, parts)
 
 
-def describe(core: MonitorCore) -> Json:
-    """All but the models, as JSON."""
-    fleet, template = core.fleet, core.fleet.template
-    return {
-        "spec": msgspec.to_builtins(core.spec),
-        "model": {"kind": template._kind, "params": template._plain_params()},
-        "schema": msgspec.to_builtins(core.inference.schema),
-        "text_cells": core.reader.text_cells,
-        "scores": msgspec.to_builtins(core.scores),
-        "last_row": core.last_row,
-        "series": _described(fleet.series.values()),
-        "candidates": _described(fleet.candidates.values()),
-        "time_unknown": core.time_unknown,
-        "untrained": not (core.scores.learned or core.inherited),
-    } | ({"alarms": core.alarms.dump()} if core.alarms else {})
-
-
-def _described(fleet: Iterable[Series]) -> list[Json]:
-    return [
-        {"key": own.key, "text": own.text, "counts": own.counts, **own.history.dump()}
-        for own in fleet
-    ]
-
-
-def write(path: FilePath, core: MonitorCore) -> None:
-    real = Path(path).resolve()
-    with replacing(real) as file:
-        write_into(file, real.parent, core)
-
-
-def write_into(file: IO[bytes], folder: Path, core: MonitorCore) -> None:
-    archive.write_into(file, folder, core.fleet.states(), describe(core), core.run)
-
-
 def restore(saved: Saved, template: Estimator, spec: Spec, may_grow: bool = False) -> MonitorCore:
     """Carry on under this spec, whose columns must be those that the models know or, if it
     `may_grow`, include them."""
@@ -135,8 +99,8 @@ def restore(saved: Saved, template: Estimator, spec: Spec, may_grow: bool = Fals
         core.scores = msgspec.convert(monitor.get("scores", {}) | reset, Scores)
         core.last_row = int(monitor.get("last_row", core.scores.rows))
         described = {own["key"]: own for own in monitor.get("series", ())}
-        for key, model in models.items():
-            core.fleet.add(_series(key, model, described.get(key, {}), spec, reset))
+        for key in dict.fromkeys([*described, *models]):
+            core.fleet.add(_series(key, models[key], described.get(key, {}), spec, reset))
         for name, state in saved.parts:
             _restore_part(core, core.fleet.series[key_text(name)], state)
         if core.alarms:

@@ -15,7 +15,7 @@ from ..formats.block import Block
 from ..formats.parser import Parsed
 from ..formats.reader import FormatReader, Hints
 from ..formats.schema import Origin
-from ..sources.base import Batch, Delivery, Handled, Notify, Source
+from ..sources.base import Batch, Delivery, Handled, Json, Notify, Source
 from .controls import Controls
 from .roster import OnFailure, Roster
 from .watch import Watch
@@ -37,7 +37,7 @@ class Pipeline:
         """The source must start no later than where any watch was saved. Without `on_failure`,
         one watch's failure ends the run."""
         self.source, self.controls = source, controls or Controls()
-        self.roster = Roster(source, watches, on_failure)
+        self.roster = Roster(source, self._position, watches, on_failure)
         self.reader = FormatReader(hints, source.live, (watches[0].core.run or {}).get("layout"))
         self.save_every, self._notify = save_every, notify
         self._is_file = source.again() is not None
@@ -151,7 +151,10 @@ class Pipeline:
             self.roster.each(Watch.open, opening)
             # Or a kill would leave no trace of where this run's records begin.
             is_known = all(watch.resumes_sinks() for watch in opening if watch in self.watches)
-            self.roster.save(self.reader.layout, in_background=is_known and self.source.live)
+            if is_known and self.source.live:
+                self.roster.begin_saving()
+            else:
+                self.roster.save()
 
     def _play(self, batch: Batch, parsed: Parsed) -> None:
         """At the pace of the controls, and never stopping within a line."""
@@ -234,10 +237,13 @@ class Pipeline:
             if any(watch.is_open for watch in self.watches):
                 self.save()
 
+    def _position(self) -> Json:
+        return self.source.position() | {"layout": self.reader.layout}
+
     def save(self, in_background: bool = False) -> None:
         self._saved_at = time.monotonic()
         if not self._is_repeatable():
-            self.roster.save(self.reader.layout, in_background)
+            (self.roster.begin_saving if in_background else self.roster.save)()
             self._unsaved = False
 
     def _save_when_due(self) -> None:

@@ -1,4 +1,4 @@
-"""The watches of one source: keeping each one's failure to itself, and saving them together."""
+"""The watches of one source: keeping each one's failure to itself, and saving them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 from ..sources.base import Json, Source
-from .saving import BackgroundSave
-from .watch import Watch
+from .watch import Saving, Watch
 
 OnFailure: TypeAlias = Callable[[Watch, Exception], None]
 _Result = TypeVar("_Result")
@@ -16,10 +15,15 @@ _Result = TypeVar("_Result")
 
 class Roster:
     def __init__(
-        self, source: Source, watches: Sequence[Watch], on_failure: OnFailure | None
+        self,
+        source: Source,
+        position: Callable[[], Json],
+        watches: Sequence[Watch],
+        on_failure: OnFailure | None,
     ) -> None:
-        self._source, self._on_failure = source, on_failure
-        self._saving: BackgroundSave | None = None
+        self._source, self._position, self._on_failure = source, position, on_failure
+        self._saving: Saving | None = None
+        self._due: list[Watch] = []
         self.watches: list[Watch] = []
         self.replace(watches)
 
@@ -55,43 +59,50 @@ class Roster:
 
     def _drop(self, watch: Watch) -> None:
         """Its models may be ahead of its sinks, so it goes back to its last save."""
-        self._finish_saving()
+        self._stop_saving()
         self.watches = [other for other in self.watches if other is not watch]
         self._source.keep_from(watch.saved_position)
         with suppress(OSError):
             watch.close()
 
-    def save(self, layout: Json | None, in_background: bool = False) -> None:
-        self._finish_saving()
-        position = self._source.position() | {"layout": layout}
-        self.each(lambda watch: watch.prepare_save(position), self.current())
-        if not any(watch.state for watch in self.watches):
-            return
-        if in_background:
-            self._saving = BackgroundSave([watch for watch in self.current() if watch.state])
-        else:
-            self.each(Watch.save, self.current())
-            self._source.saved()
+    def save(self) -> None:
+        """All at once, while the feed waits."""
+        self._stop_saving()
+        position, self._due = self._position(), []
+        self.each(lambda watch: watch.save(position), self.current())
+        self._trim()
+
+    def begin_saving(self) -> None:
+        """One after another, beside the feed. Each is saved where it then is."""
+        self._due = self.current()
+        self.is_saving()
 
     def is_saving(self) -> bool:
-        """Raises OSError once for a save that has failed."""
-        if self._saving and self._saving.is_done():
-            self._take_save()
+        """Raises once for each save that fails."""
+        if self._saving and self._saving.is_alive():
+            return True
+        saving, self._saving = self._saving, None
+        if saving and saving.error:
+            raise saving.error
+        while self._due and not self._saving:
+            if (watch := self._due.pop(0)) in self.watches:
+                begun = self.each(lambda own: own.save(self._position(), True), [watch])
+                self._saving = next(iter(begun), None)
+        if saving and not self._saving:
+            self._trim()
         return self._saving is not None
 
-    def _take_save(self) -> None:
-        saving, self._saving = self._saving, None
-        if saving:
-            saving.wait()
-            for watch in saving.watches:
-                watch.note_saved()
-            self._source.saved()
+    def _trim(self) -> None:
+        if positions := [watch.saved_position for watch in self.watches if watch.state]:
+            self._source.saved(positions)
 
-    def _finish_saving(self) -> None:
-        with suppress(OSError):  # the last good state stays
-            self._take_save()
+    def _stop_saving(self) -> None:
+        """If the one in hand fails, the last good state stays."""
+        if self._saving:
+            self._saving.join()
+        self._saving = None
 
     def close(self) -> None:
-        self._finish_saving()
+        self._stop_saving()
         for watch in self.watches:
             watch.close()

@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 from ..formats.block import Block
 from ..formats.messages import by_device
 from ..formats.names import normal
-from ..monitor import stored
 from ..monitor._loop import Results
 from ..monitor.alarms import Change
 from ..monitor.core import MonitorCore
 from ..monitor.records import commonest_reasons
+from ..monitor.snapshot import Snapshot
 from ..sinks.base import Sink
 from ..sources.base import Notify, Stream
+from ..state import archive
 from ..state.model import Json
-from .saving import computing
 
 _MOST_KINDS_TOLD = 100
+
+
+class Saving(threading.Thread):
+    """A state that is being written beside the feed."""
+
+    def __init__(self, write: Callable[[], None]) -> None:
+        super().__init__()
+        self._write, self.error = write, cast(Exception | None, None)
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self._write()
+        except Exception as error:
+            self.error = error
 
 
 class Watch:
@@ -61,8 +80,7 @@ class Watch:
         """Rows that have been studied, with the number of each one's line or message."""
         scores = self.core.scores
         used = scores.learned + scores.predicted
-        with computing():
-            results = self.core.handle(block)
+        results = self.core.handle(block)
         self._rows += results.size
         self._used += scores.learned + scores.predicted - used
         records = results.records()
@@ -95,27 +113,26 @@ class Watch:
         for sink in self.sinks if changes else ():
             sink.report(changes)
 
-    def prepare_save(self, position: Json) -> None:
+    def save(self, position: Json, in_background: bool = False) -> Saving | None:
         """With the source's position, which is then that of the models and of the sinks too."""
-        if self.core.alarms and self.is_open and any(sink.shows_figures for sink in self.sinks):
-            self._report(self.core.alarms.still_open())
+        alarms = self.core.alarms
+        if alarms and self.is_open and any(sink.shows_figures for sink in self.sinks):
+            self._report(alarms.refreshed() if in_background else alarms.still_open())
+        if not self.state:
+            return None
         run = (self.core.run or {}) | position
         for sink in self.sinks:
             run |= sink.position()
         self.core.run = run
+        write = partial(self._write, Snapshot(self.core), self.state)
+        return Saving(write) if in_background else write()
 
-    def sync(self) -> None:
-        for sink in self.sinks:
-            sink.sync()
-
-    def save(self) -> None:
-        if self.state:
-            self.sync()
-            stored.write(self.state, self.core)
-            self.note_saved()
-
-    def note_saved(self) -> None:
-        self.saved_position, self.saved_at = self.core.run or {}, time.monotonic()
+    def _write(self, snapshot: Snapshot, state: Path) -> None:
+        with closing(snapshot), archive.writing(state) as writer:
+            snapshot.write_to(writer)
+            for sink in self.sinks:  # before the state that says where they are takes its place
+                sink.sync()
+        self.saved_position, self.saved_at = snapshot.run or {}, time.monotonic()
 
     def close(self) -> None:
         for sink in self.sinks:

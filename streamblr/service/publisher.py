@@ -14,18 +14,16 @@ from typing import Any
 
 import msgspec
 
-from .._errors import require
 from ..monitor.records import Record
-from ..pipeline.saving import computing
 from ..sources.base import Notify
-from ..sources.mqtt_session import Address, connect, passing_client_id
+from ..sources.mqtt_session import Address, passing_client_id
 from .outbox import Outbox
 from .served import Served
 from .topics import AVAILABILITY, OVER, discovery, topic
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 30.0
 # Publishing takes turns of this length, and at most this share of the time.
-_TURN_SECONDS, _SHARE = 0.005, 0.1
+_TURN_SECONDS, _SHARE = 0.003, 0.05
 _EVENTS_AT_ONCE = 100
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 10.0
 _NO_TOTAL: dict[str, Any] = dict.fromkeys(["total", "total_lower", "total_upper"])
@@ -47,7 +45,6 @@ class _Sent:
 
 class Publisher:
     def __init__(self, address: Address, outbox: Outbox, notify: Notify) -> None:
-        self._mqtt = require("paho.mqtt.client", "serve")
         self._address, self._outbox, self._notify = address, outbox, notify
         self._availability = f"{address.filter}/{AVAILABILITY}"
         self.watches: list[Served] = []  # replaced, never changed
@@ -78,13 +75,15 @@ class Publisher:
 
     def _connect(self) -> None:
         """Afresh each time: the broker may have lost what was retained."""
-        mqtt, answers = self._mqtt, list[Any]()
-        self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, passing_client_id())
+        from ..sources.mqtt_client import BufferedClient
+
+        answers: list[Any] = []
+        self._client = client = BufferedClient(passing_client_id())
         self._sent, self._unacknowledged = {}, []
         client.will_set(self._availability, "offline", qos=1, retain=True)
         client.on_connect = lambda _client, _data, _flags, reason, _: answers.append(reason)
-        connect(client, self._address)
-        while not answers and not client.loop(_POLL_SECONDS):
+        client.reach(self._address)
+        while not answers and not client.turn(_POLL_SECONDS):
             pass
         if not answers or answers[0].is_failure:
             cause = answers[0] if answers else "it closed the connection"
@@ -123,8 +122,8 @@ class Publisher:
     def _settle(self) -> None:
         """Until all has left, and what needs an answer has one."""
         wait, deadline = 0.0, time.monotonic() + _PATIENCE_SECONDS
-        while not wait or self._unacknowledged or self._client.want_write():
-            if self._client.loop(wait) or time.monotonic() > deadline:
+        while not wait or self._unacknowledged or self._client.buffered.unsent:
+            if self._client.turn(wait) or time.monotonic() > deadline:
                 raise ConnectionError(f"lost {self._address}")
             self._unacknowledged = [m for m in self._unacknowledged if not m.is_published()]
             wait = _POLL_SECONDS
@@ -191,9 +190,8 @@ class Publisher:
         end, total = sent.totals.get(key, (None, _NO_TOTAL))
         if record.ahead_time not in (None, end):
             with suppress(ValueError):  # the watch's log says why it has no forecast
-                with computing():
-                    forecast = served.watch.core.forecast(key)
-                    summed = forecast.total()
+                forecast = served.watch.core.forecast(key)
+                summed = forecast.total()
                 total = dict(
                     zip(_NO_TOTAL, [summed.mean, *summed.interval(spec.level)], strict=True)
                 )

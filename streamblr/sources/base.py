@@ -74,8 +74,8 @@ class Source(ABC):
     def position(self) -> Json:
         """JSON from which a new source carries on after what has been handled."""
 
-    def saved(self) -> None:  # noqa: B027
-        """The latest `position` is on disk."""
+    def saved(self, positions: Sequence[Json]) -> None:  # noqa: B027
+        """Its watches' states are on disk, at these."""
 
     def is_behind(self, position: Json) -> bool:
         """Whether a watch that was saved there has handled more than has been by now."""

@@ -7,7 +7,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .base import POLL_SECONDS, Batch, Delivery, Handled, Json, Lines, Notify, Source, Stream
@@ -18,6 +18,10 @@ _MOST_MESSAGES = 4096
 _GATHER_SECONDS = 0.01
 # What is kept for a watch that has failed must not fill the disk for the others.
 _MOST_KEPT_BYTES = 10**9
+
+
+def place_of(position: Json) -> Place:
+    return Place(*position.get("journal", {}).get("place", ()))
 
 
 def progress_of(position: Json) -> tuple[int, int, int]:
@@ -78,7 +82,7 @@ class JournalledSource(Source):
         self.name, self.live = then.name, then.live
         self._then, self._journal, self._notify = then, journal, notify
         saved = position.get("journal", {})
-        self._place = self._saved_place = self._cursor = Place(*saved.get("place", ()))
+        self._place = self._saved_place = self._cursor = place_of(position)
         # The messages handled; and the stream, by when it began, and line that were handled last.
         self._messages, self._began, self._line = progress_of(position)
         self._kept_from: Place | None = None
@@ -110,13 +114,13 @@ class JournalledSource(Source):
             self._journal.trim(self._place)
 
     def position(self) -> Json:
-        self._saved_place = self._place
         waiting = self._journal.bytes_after(self._place) if self._journal else 0
         place: Json = {"place": list(self._place), "waiting": waiting, "messages": self._messages}
         place |= {"stream": self._began, "line": self._line, "layout": self._layout}
         return self._then.position() | {"journal": place}
 
-    def saved(self) -> None:
+    def saved(self, positions: Sequence[Json]) -> None:
+        self._saved_place = min(map(place_of, positions))
         if not (journal := self._journal):
             return
         if self._kept_from and journal.bytes_after(self._kept_from) > _MOST_KEPT_BYTES:
@@ -135,7 +139,7 @@ class JournalledSource(Source):
         return line + 1 if stream.began == began else math.inf if stream.began < began else 0
 
     def keep_from(self, position: Json) -> None:
-        place = Place(*position.get("journal", {}).get("place", ()))
+        place = place_of(position)
         self._kept_from = min(place, self._kept_from or place)
 
     def is_connected(self) -> bool:

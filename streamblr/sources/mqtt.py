@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import threading
 import time
 import zlib
@@ -16,7 +15,7 @@ from .base import POLL_SECONDS, Json, Message, Notify
 from .journal import Frame
 from .journalled import Transport, progress_of
 from .lines import MAX_LINE
-from .mqtt_session import choose_session, connect, parse_address
+from .mqtt_session import choose_session, parse_address
 
 _MAX_TOPICS = 100_000
 # More than can be unacknowledged at a crash, and fewer than the 65,535 numbers of messages.
@@ -76,25 +75,21 @@ class Mqtt(Transport):
     def open(self, unhandled: Iterable[Frame]) -> None:
         for frame in unhandled:
             self._remember(frame)
-        mqtt, address = self._mqtt, self._address
+        from .mqtt_client import BufferedClient
+
         # With no state, nothing could ever take the session up again.
-        self._client = client = mqtt.Client(
-            mqtt.CallbackAPIVersion.VERSION2,
-            self._session.client_id,
-            clean_session=self._session.owner is None,
-            manual_ack=True,
+        self._client = client = BufferedClient(
+            self._session.client_id, clean_session=self._session.owner is None, manual_ack=True
         )
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_unsubscribe = lambda *_: setattr(self, "_stale_filters", [])
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
-        connect(client, address)
+        client.reach(self._address)
 
     def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, _: Any) -> None:
         if reason.is_failure:
             self._refusal = f"{reason}; check the user name and {self._address.password_variable}"
             return
-        # An acknowledgement that waits for the next one would stall the broker's window.
-        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if flags.session_present:
             self._last_message = time.monotonic()
             self._backlog_until = self._last_message + _BACKLOG_SECONDS
@@ -130,7 +125,7 @@ class Mqtt(Transport):
         if self._lost:
             self._reconnect()
             return None
-        failed = self._client.loop(POLL_SECONDS)
+        failed = self._client.turn(POLL_SECONDS)
         count = size = 0
         while not failed and count < len(self._inbox) < _FRAME_MESSAGES and size < _FRAME_BYTES:
             size += sum(len(message.payload) for message in self._inbox[count:])
@@ -218,7 +213,7 @@ class Mqtt(Transport):
             client.on_unsubscribe = lambda *_: answered.append(True)
             client.on_subscribe = None
             client.unsubscribe(f"{self._session.client_id}/leaving")
-            while not answered and time.monotonic() < deadline and not client.loop(POLL_SECONDS):
+            while not answered and time.monotonic() < deadline and not client.turn(POLL_SECONDS):
                 self._inbox.clear()
         if client:
             client.disconnect()

@@ -16,7 +16,6 @@ from .base import Json, Notify
 
 # How an address names a secret in the environment.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-_KEEP_ALIVE_SECONDS = 30
 
 
 class Address(NamedTuple):
@@ -62,22 +61,6 @@ def parse_address(url: str) -> Address:
     if variable and variable[1] not in os.environ:
         raise UsageError(f"the password's variable, {variable[1]}, is not set")
     return address._replace(password_variable=variable[1]) if variable else address
-
-
-def connect(client: Any, address: Address) -> None:
-    """Of a paho client, with the credentials in the environment."""
-    if address.user:
-        client.username_pw_set(address.user, os.environ.get(address.password_variable))
-    try:
-        if address.tls:
-            certificate, key = (os.environ.get(f"STREAMBLR_MQTT_{n}") for n in ("CERT", "KEY"))
-            for file in filter(None, (certificate, key)):
-                Path(file).stat()  # or the error would not say which is missing
-            client.tls_set(certfile=certificate, keyfile=key)
-        client.connect(address.host, address.port, keepalive=_KEEP_ALIVE_SECONDS)
-    except OSError as error:
-        trust = "; SSL_CERT_FILE names a private authority" * ("CERTIFICATE" in str(error))
-        raise ConnectionError(f"cannot connect to {address}: {error}{trust}") from None
 
 
 class Session(NamedTuple):

@@ -10,8 +10,8 @@ from .._errors import UsageError, require
 from ..state.files import journal_folder
 from .base import Json, Notify, Source
 from .files import FileSource
-from .journal import Journal, Place
-from .journalled import JournalledSource, Transport
+from .journal import Journal
+from .journalled import JournalledSource, Transport, place_of
 from .pipe import Pipe
 from .serial import SerialPort
 
@@ -33,8 +33,7 @@ def open_source(spec: SourceSpec, state: Path | None, position: Json, notify: No
     folder = journal_folder(state) if state else None
     if isinstance(found, Source) and not (folder and folder.exists()):
         return found
-    place = Place(*position.get("journal", {}).get("place", ()))
-    journal = Journal(folder, place, notify) if folder or found.live else None
+    journal = Journal(folder, place_of(position), notify) if folder or found.live else None
     return JournalledSource(found, journal, position, notify)
 
 

@@ -10,7 +10,7 @@ import json
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -28,7 +28,7 @@ from .model import VERSION, Json, ModelState, check_version
 FilePath: TypeAlias = str | os.PathLike[str]
 _Fields: TypeAlias = tuple[tuple[str, int], ...]
 
-_SPOOL_BYTES = 1 << 24
+_SPOOL_BYTES, _PIECE_BYTES, _ITEMS_AT_ONCE = 1 << 22, 1 << 21, 200
 
 
 class Contents(NamedTuple):
@@ -65,44 +65,81 @@ def _with_names(entry: Json, convert: Callable[[Any], Any]) -> Json:
 def write(
     path: FilePath, models: Iterable[tuple[Name, ModelState]], monitor: Json | None = None
 ) -> None:
-    real = Path(path).resolve()
-    with replacing(real) as file:
-        write_into(file, real.parent, models, monitor, None)
-
-
-def write_into(
-    file: IO[bytes],
-    folder: Path,
-    models: Iterable[tuple[Name, ModelState]],
-    monitor: Json | None,
-    run: Json | None,
-) -> None:
-    """`folder` has room for a temporary copy."""
-    entries = []
-    tables: dict[_Fields, tuple[str, list[int]]] = {}  # its name, and its rows' places in the spool
-    with SpooledTemporaryFile(_SPOOL_BYTES, dir=str(folder)) as spool:
+    with writing(path) as writer:
         for key, state in models:
-            table, places = tables.setdefault(
-                tuple(state.fields.items()), (f"table{len(tables)}", [])
-            )
-            places.append(spool.tell())
-            spool.write(state.values.astype("<f8", copy=False).data)
-            entry = {"kind": state.kind, "params": state.params, "names": state.names}
-            entries.append(
-                {"key": _encode_name(key), **_with_names(entry, _encode_name), "table": table}
-            )
-        header = {"format": "streamblr", "version": VERSION, "models": entries}
-        text = json.dumps(header | {"monitor": monitor, "run": run}).encode()
-        with ZipFile(file, "w") as archive:
+            writer.add(key, state)
+        writer.finish(monitor, None)
+
+
+@contextmanager
+def writing(path: FilePath) -> Iterator[Writer]:
+    """The file takes the path's place at the end of the block."""
+    real = Path(path).resolve()
+    with replacing(real) as file, SpooledTemporaryFile(_SPOOL_BYTES, dir=str(real.parent)) as spool:
+        yield Writer(file, spool)
+
+
+class _Table:
+    def __init__(self, name: str, fields: Mapping[str, int]) -> None:
+        self.name, self.fields, self.rows = name, fields, 0
+        self.latest: list[Any] = []  # rows that are not yet in the spool
+        self.pieces: list[tuple[int, int]] = []  # the others' places and sizes there
+
+
+class Writer:
+    """It works in short steps and few system calls, so that it can share the GIL with a feed."""
+
+    def __init__(self, file: IO[bytes], spool: IO[bytes]) -> None:
+        self._file, self._spool = file, spool
+        self._entries: list[str] = []
+        self._tables: dict[_Fields, _Table] = {}
+        self._by_identity: dict[int, _Table] = {}  # of its fields, which is quicker
+        self._buffered = 0
+
+    def add(self, key: Name, state: ModelState) -> None:
+        if not (table := self._by_identity.get(id(state.fields))):
+            new = _Table(f"table{len(self._tables)}", state.fields)
+            table = self._tables.setdefault(tuple(state.fields.items()), new)
+            self._by_identity[id(table.fields)] = table
+        entry = {"kind": state.kind, "params": state.params, "names": state.names}
+        entry = {"key": _encode_name(key), **_with_names(entry, _encode_name), "table": table.name}
+        self._entries.append(json.dumps(entry))
+        table.latest.append(state.values.astype("<f8", copy=False))
+        table.rows += 1
+        self._buffered += state.values.nbytes
+        if self._buffered > _PIECE_BYTES:
+            self._spool_latest()
+
+    def _spool_latest(self) -> None:
+        for table in self._tables.values():
+            if table.latest:
+                table.pieces.append((self._spool.tell(), self._spool.write(b"".join(table.latest))))
+                table.latest = []
+        self._buffered = 0
+
+    def finish(self, monitor: Json | None, run: Json | None) -> None:
+        self._spool_latest()
+        header = {"format": "streamblr", "version": VERSION, "monitor": monitor, "run": run}
+        text = f'{_json(header)[:-1]}, "models": [{", ".join(self._entries)}]}}'.encode()
+        with ZipFile(self._file, "w") as archive:
             with _new_member(archive, "header", "|u1", len(text)) as member:
                 member.write(text)
-            for fields, (table, places) in tables.items():
-                description = [(name, "<f8", (size,)) for name, size in fields]
-                row_bytes = 8 * sum(size for _, size in fields)
-                with _new_member(archive, table, description, len(places)) as member:
-                    for place in places:
-                        spool.seek(place)
-                        member.write(spool.read(row_bytes))
+            for table in self._tables.values():
+                description = [(name, "<f8", (size,)) for name, size in table.fields.items()]
+                with _new_member(archive, table.name, description, table.rows) as member:
+                    for place, size in table.pieces:
+                        self._spool.seek(place)
+                        member.write(self._spool.read(size))
+
+
+def _json(value: Any) -> str:
+    """As `json.dumps`, which would hold the GIL throughout."""
+    if isinstance(value, dict) and all(type(name) is str for name in value):
+        return f"{{{', '.join(f'{json.dumps(name)}: {_json(v)}' for name, v in value.items())}}}"
+    if isinstance(value, list):
+        parts = (value[k : k + _ITEMS_AT_ONCE] for k in range(0, len(value), _ITEMS_AT_ONCE))
+        return f"[{', '.join(json.dumps(part)[1:-1] for part in parts)}]"
+    return json.dumps(value)
 
 
 @contextmanager

@@ -12,8 +12,6 @@ from contextlib import contextmanager, suppress
 from rich.console import Console, RenderableType
 from rich.live import Live
 
-from ..pipeline.saving import computing
-
 # Drawing holds the GIL, so it is kept to this share of the time, or to a frame a second.
 _DRAWING_SHARE = 0.04
 _FRAME_SECONDS = 0.2
@@ -70,7 +68,7 @@ def full_screen(
                     due = 0.0
             if time.monotonic() >= due:
                 start = time.thread_time()
-                with composing, computing(), console.capture() as frame:
+                with composing, console.capture() as frame:
                     live.update(draw(*console.size), refresh=True)
                 console.file.write(frame.get())  # may block, so the lock is free by now
                 console.file.flush()

@@ -16,7 +16,27 @@ cdef dict field_sizes(Model model):
     return stored_sizes(&layout)
 
 
+cdef enum:
+    MOST_SHAPES = 256
+cdef dict sizes_by_shape = {}
+
+
 cdef dict stored_sizes(Layout *layout):
+    """Models of one shape share the result, so it must not be changed."""
+    cdef size_t marks[3 * MAX_FIELDS]
+    cdef int k
+    for k in range(layout.count):
+        marks[3 * k], marks[3 * k + 1] = <size_t> layout.fields[k].name, layout.fields[k].count
+        marks[3 * k + 2] = <size_t> layout.fields[k].prefix
+    shape = (<char *> marks)[:3 * layout.count * sizeof(size_t)]
+    if shape not in sizes_by_shape:
+        if len(sizes_by_shape) >= MOST_SHAPES:
+            sizes_by_shape.clear()
+        sizes_by_shape[shape] = named_sizes(layout)
+    return sizes_by_shape[shape]
+
+
+cdef dict named_sizes(Layout *layout):
     cdef const Member *member
     cdef Field *field
     cdef int k

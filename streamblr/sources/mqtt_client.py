@@ -1,0 +1,91 @@
+"""paho's client on a buffered socket. On its own it makes five system calls for each message, and
+after each must wait for a busy feed to give the GIL back."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import ssl
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from .mqtt_session import Address
+
+_KEEP_ALIVE_SECONDS = 30
+_READ_BYTES = 1 << 16
+
+
+class _Buffered:
+    def __init__(self, raw: Any) -> None:
+        # An acknowledgement that waits for the next one would stall the broker's window.
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._raw, self._received, self._taken = raw, b"", 0
+        self.unsent = bytearray()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._raw, name)
+
+    def recv(self, most: int) -> bytes:
+        if self._taken >= len(self._received):
+            self._received, self._taken = self._raw.recv(_READ_BYTES), 0
+        self._taken += len(data := self._received[self._taken : self._taken + most])
+        return data
+
+    def has_input(self) -> bool:
+        is_decrypted = isinstance(self._raw, ssl.SSLSocket) and self._raw.pending()
+        return self._taken < len(self._received) or bool(is_decrypted)
+
+    def send(self, data: bytes) -> int:
+        self.unsent += data
+        return len(data)
+
+    def flush(self) -> None:
+        with suppress(OSError):  # it is full; or else it is broken, which the next read shows
+            while self.unsent:
+                del self.unsent[: self._raw.send(self.unsent)]
+
+    def close(self) -> None:
+        self.flush()
+        self._raw.close()
+
+
+class BufferedClient(Client):
+    """Nothing is sent or received but in `turn`."""
+
+    def __init__(self, client_id: str, **options: Any) -> None:
+        super().__init__(CallbackAPIVersion.VERSION2, client_id, **options)
+
+    def _create_socket(self) -> Any:
+        self.buffered = _Buffered(super()._create_socket())
+        return self.buffered
+
+    def reach(self, address: Address) -> None:
+        """Connect, with the credentials in the environment."""
+        if address.user:
+            self.username_pw_set(address.user, os.environ.get(address.password_variable))
+        try:
+            if address.tls:
+                certificate, key = (os.environ.get(f"STREAMBLR_MQTT_{n}") for n in ("CERT", "KEY"))
+                for file in filter(None, (certificate, key)):
+                    Path(file).stat()  # or the error would not say which is missing
+                self.tls_set(certfile=certificate, keyfile=key)
+            self.connect(address.host, address.port, keepalive=_KEEP_ALIVE_SECONDS)
+        except OSError as error:
+            trust = "; SSL_CERT_FILE names a private authority" * ("CERTIFICATE" in str(error))
+            raise ConnectionError(f"cannot connect to {address}: {error}{trust}") from None
+
+    def turn(self, seconds: float) -> bool:
+        """Send what waits, and handle a packet that comes in this time. Returns whether the
+        connection is lost."""
+        if self.socket() is None or self.loop_write():
+            return True
+        own = self.buffered
+        own.flush()
+        if own.has_input() or select.select([own], [own] * bool(own.unsent), [], seconds)[0]:
+            return bool(self.loop_read() or self.loop_misc())
+        return bool(self.loop_misc())
