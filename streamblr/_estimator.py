@@ -154,12 +154,19 @@ class Estimator(Core, MiniBatchRegressor):
         return model
 
     def _twin(self, state: ModelState) -> Self:
-        """With these parameters, from this model's own state. Far quicker than `clone`."""
+        """With these parameters, from a state that it `_stores_as`. Far quicker than `clone`."""
         model = type(self).__new__(type(self))
-        vars(model).update(copy.deepcopy(self._extras()))
-        model._set_up(self._params())
-        model._load(state.names, state.values)
+        vars(model).update(vars(self))
+        if len(vars(self)) > len(self._parameters):
+            vars(model).update(copy.deepcopy(self._extras()))
+        model._configure_like(self)
+        model._load(state.names, state.values, state.fields.get("window.y", 0))
         return model
+
+    def _stores_as(self, state: ModelState) -> bool:
+        """Whether the state's arrays are this release's, in its order."""
+        fields = self._fields(len(state.names), state.fields.get("window.y", 0))
+        return list(fields.items()) == list(state.fields.items())
 
     def _restore(self, state: ModelState) -> None:
         self._set_up(self._defaults | from_plain(state.params))
@@ -170,7 +177,7 @@ class Estimator(Core, MiniBatchRegressor):
         names, values = list(state.names), state.values
         room = state.fields.get("window.y", 0)
         fields = self._fields(len(names), room)
-        if list(fields.items()) != list(state.fields.items()):
+        if not self._stores_as(state):
             if 2 * len(fields.keys() & state.fields.keys()) < len(state.fields):
                 raise ValueError("its arrays are those of another kind of model")
             self._load(names, None, room)

@@ -30,6 +30,7 @@ MAY_IMPORT = {
     "pipeline": {"common", "state", "library", "sources", "formats", "monitor", "sinks"},
     "service": {"common", "state", "sources", "formats", "monitor", "sinks", "pipeline"},
     "tui": {"common", "library", "monitor", "pipeline"},
+    "spark": {"common", "formats", "monitor"},
     "__init__": {"library", "monitor"},
     "__main__": {"cli"},
 }
@@ -99,6 +100,7 @@ PUBLIC = {
     },
     "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "fan", "paths"], ""),
     "streamblr.sklearn": {"BayesianRegressor": "fit partial_fit posterior_ predict"},
+    "streamblr.spark": dict.fromkeys(["fit", "load", "process"], ""),
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
 }
 
@@ -115,6 +117,8 @@ def own_members(thing):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_public_names_are_these_and_are_documented(name):
+    if name == "streamblr.spark":
+        pytest.importorskip(name, exc_type=ImportError)
     module = importlib.import_module(name)
     found = {public: own_members(getattr(module, public)) for public in module.__all__}
     assert found == {public: set(members.split()) for public, members in PUBLIC[name].items()}

@@ -50,7 +50,7 @@ class MonitorCore:
         self._rules = Rules(spec, self.horizon, self.alarms)
         self._features: tuple[str, ...] | None = None
         self._looked_ahead = False
-        self._check_names(spec.named_features() or ())
+        self.check_names(spec.named_features() or ())
 
     def freeze(self) -> None:
         """From now on it only forecasts, with the models as they are. Rows need no target."""
@@ -65,7 +65,7 @@ class MonitorCore:
         self.inference.study(block)
         features = self.inference.schema.features
         if features is not None and features is not self._features:
-            self._check_names(features)
+            self.check_names(features)
             self._builder = FeatureBuilder(self.spec.feature_spec(), features)
             self._features = features
 
@@ -129,7 +129,7 @@ class MonitorCore:
             return own.forecast(count, None)
         return own.forecast(count, future_features(future, self.inference, series, own, count))
 
-    def _check_names(self, features: Iterable[str]) -> None:
+    def check_names(self, features: Iterable[str]) -> None:
         template, features = self.fleet.template, set(features)
         taken = self.spec.feature_spec().derived_names()
         count = len(features) + len(taken)

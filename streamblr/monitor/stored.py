@@ -57,15 +57,24 @@ class Saved(NamedTuple):
         return not (self.monitor or {}).get("untrained")
 
 
-def read(path: FilePath) -> Saved:
-    with archive.reading(path) as contents:
+def read(path: FilePath, data: bytes | None = None) -> Saved:
+    with archive.reading(path, data) as contents:
         models, parts = {}, []
+        previous: tuple[ModelState, Estimator] | None = None
         for key, state in contents.models:
             if is_part(state):
                 parts.append((key, state))
+            elif previous and _is_alike(state, previous[0]):
+                models[key] = previous[1]._twin(state)
             else:
                 models[key] = Estimator._from_state(state)
+                previous = (state, models[key]) if models[key]._stores_as(state) else None
     return Saved(str(path), contents.version, models, contents.monitor, contents.run, parts)
+
+
+def _is_alike(state: ModelState, other: ModelState) -> bool:
+    is_same_shape = state.fields is other.fields and len(state.names) == len(other.names)
+    return is_same_shape and state[:2] == other[:2]
 
 
 def restore(saved: Saved, template: Estimator, spec: Spec, may_grow: bool = False) -> MonitorCore:

@@ -12,6 +12,7 @@ import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -77,6 +78,14 @@ def writing(path: FilePath) -> Iterator[Writer]:
     real = Path(path).resolve()
     with replacing(real) as file, SpooledTemporaryFile(_SPOOL_BYTES, dir=str(real.parent)) as spool:
         yield Writer(file, spool)
+
+
+def to_bytes(models: Iterable[tuple[Name, ModelState]], monitor: Json, run: Json | None) -> bytes:
+    writer = Writer(file := BytesIO(), BytesIO())
+    for key, state in models:
+        writer.add(key, state)
+    writer.finish(monitor, run)
+    return file.getvalue()
 
 
 class _Table:
@@ -163,9 +172,12 @@ def blaming(path: FilePath) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: FilePath) -> Iterator[Contents]:
-    """The file's contents. An error inside the block is reported as damage to the file."""
-    with open(path, "rb") as file:
+def reading(path: FilePath, data: bytes | None = None) -> Iterator[Contents]:
+    """The file's contents. An error inside the block is reported as damage to the file.
+
+    With `data`, the path only names it.
+    """
+    with open(path, "rb") if data is None else BytesIO(data) as file:
         with blaming(path):
             if file.read(2) != b"PK":
                 raise ValueError("it is not an npz archive")

@@ -239,6 +239,11 @@ cdef class Core:
         finally:
             release(&self.lock)
 
+    def _configure_like(self, Core other):
+        """For a new model, which `_load` must then give its memory."""
+        self.model.options, self.columns = other.model.options, other.columns
+        self.max_features, self.drifts = other.max_features, other.drifts
+
     def _names(self):
         """The features so far. No lock is needed: `Columns` are replaced, never extended."""
         return [] if self.columns is None else list(self.columns.names)
