@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from servers import Receiver, Subscriber
 
 import streamblr
+from streamblr.sinks.encoding import read_records
 
 SECRET = "hunter2-s3cret"
 QUIET = np.random.default_rng(0).normal(20, 0.1, 2000).round(3).tolist()
@@ -289,3 +290,46 @@ def test_watches_with_and_without_keys_share_bare_values(broker, config, serve, 
     assert readings(tmp_path, "each", 2) == [1, 2] and readings(tmp_path, "one", 2) == [None, 2]
     assert running.stop(signal.SIGTERM) == 0
     assert list(streamblr.load(tmp_path / "state/each.state")) == ["plant/a", "plant/b"]
+
+
+def test_a_renamed_watch_wipes_no_file_and_strands_no_notice(
+    broker, receiver, config, serve, tmp_path
+):
+    broker.start()
+    receiver.status = 500
+    old = watch("a", broker, time="t", above=25, notify=receiver.url)
+    config(old)
+    running = serve()
+    send(broker, [30])
+    running.says("cannot notify receiver 1 of a")
+    config(old | {"name": "b"})
+    reload(running)
+    running.says("starts afresh")
+    receiver.status = 200
+    assert wait_for(lambda: receiver.notes)[0]["title"] == "a: limit"
+    assert readings(tmp_path, "a.old1", 1) == [30]
+
+
+def test_rotated_files_stay_whole_through_a_reload_and_a_kill(broker, config, serve, tmp_path):
+    broker.start()
+    records, events = tmp_path / "a.csv", tmp_path / "events.jsonl"
+    config(watch("a", broker, time="t", above=25, output=records.name, events=events.name))
+
+    def rows_after(values, first):
+        send(broker, values, first)
+        wait_for(lambda: records.exists() and f"\n{first + len(values)}," in records.read_text())
+        return [record.row for record in read_records(records)]
+
+    running = serve()
+    rows_after([30, *QUIET[:19]], 0)
+    records.rename(tmp_path / "a.1.csv")
+    reload(running)
+    wait_for(records.exists)
+    assert rows_after(QUIET[:5], 20) == list(range(21, 26))
+    for path in records, events:
+        os.truncate(path, 0)
+    assert rows_after([31, 31], 25) == [26, 27]
+    assert [event["observed"] for event in wait_for(lambda: records_in(events))] == [31]
+    running.stop(signal.SIGKILL)
+    running = serve()
+    assert rows_after([31], 27) == [26, 27, 28] and "not come again" not in running.log.read_text()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from .._text import printable
 from ..forecasting.forecast import Forecast
 from ..plot import fan
 from ..tui.fan import INNER_LEVEL, total_text
+from .report import say
 
 MOST_PANELS = 6
 Drawing: TypeAlias = Callable[[Any], object]  # on a panel's axes
@@ -45,7 +47,11 @@ def save_panels(
             figure.suptitle(fitted(title, 80, 2), x=0.01, ha="left", fontsize=14)
         handles = axes[0].get_legend_handles_labels()
         figure.legend(*handles, loc="outside lower center", ncols=5, frameon=False)
-        figure.savefig(path, dpi=130)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Glyph")
+            figure.savefig(path, dpi=130)
+    if any("Glyph" in str(warning.message) for warning in caught):
+        say("the font lacks some characters; set font.family in matplotlibrc to one that has them")
 
 
 def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, path: Path) -> int:

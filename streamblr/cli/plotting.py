@@ -144,7 +144,7 @@ def _panel(
     order = np.argsort(x, kind="stable")
     columns = [(r.y, r.mean, r.lower, r.upper, r.anomaly, r.std) for r in records]
     x, (y, mean, lower, upper, anomaly, std) = x[order], np.array(columns, float)[order].T
-    alarm, size, own = anomaly > 0, 4 if len(x) < 1000 else 1.5, ~np.isnan(mean)
+    alarm, size, own = anomaly > 0, 4 if np.isfinite(y).sum() < 1000 else 1.5, ~np.isnan(mean)
     ax.fill_between(
         x[own], lower[own], upper[own], color=(_BLUE, 0.25), linewidth=0, label="interval"
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,14 @@ class Surroundings(NamedTuple):
     notify: Notify
     is_own: Callable[[str], object]  # whether the service publishes to a topic
     save_every: Callable[[], float]
+
+
+def _set_aside(path: Path, notify: Notify) -> None:
+    """A watch that starts afresh would wipe it."""
+    if path.is_file() and path.stat().st_size:
+        names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
+        aside = path.rename(next(name for name in names if not name.exists()))
+        notify(f"it starts afresh, so the former {path.name} is now {aside.name}")
 
 
 class Feed:
@@ -134,6 +143,8 @@ class Feed:
             core = served.take_monitor()
             if not resumes:
                 outbox.forget(plan.name)
+                for path in filter(None, (plan.output, plan.events)):
+                    _set_aside(path, notify)
         except Exception as error:
             self._fail(served, error)
             return None

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -99,6 +99,17 @@ class Outbox:
                 left = (places[r] for r in places.keys() - receivers if r.startswith(f"{kind}:"))
                 place = places.get(receiver, min(left, default=latest))
                 database.execute("INSERT INTO places VALUES (?, ?, ?)", [receiver, watch, place])
+
+    def drop_watches(self, kept: Container[str], in_use: Container[str]) -> dict[str, int]:
+        """Other watches keep only the receivers in use. Returns how many notices each loses."""
+        self.flush()
+        before = self.counts_by_watch()
+        with self._transaction() as database:
+            places = database.execute("SELECT receiver, watch FROM places").fetchall()
+            gone = [place for place in places if not (place[0] in in_use or place[1] in kept)]
+            database.executemany("DELETE FROM places WHERE receiver = ? AND watch = ?", gone)
+        left = self.counts_by_watch()
+        return {watch: before[watch] for _, watch in gone if watch in before.keys() - left}
 
     def forget(self, watch: str) -> None:
         """It starts afresh, so its events are new even if they look like old ones."""

@@ -48,6 +48,11 @@ class Served(Sink):
     def forget_monitor(self) -> None:
         self._loaded = None
 
+    def may_go_on(self) -> bool:
+        """Through a reload. If not, it is opened again from its state."""
+        sinks = self.watch.sinks if self.watch else ()
+        return not (self.has_failed or any(sink.is_moved() for sink in sinks))
+
     def is_up(self) -> bool:
         pipeline = self.pipeline
         return bool(pipeline and pipeline.source.is_connected())

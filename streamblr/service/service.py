@@ -84,7 +84,7 @@ class Service:
         kept = {
             name: served
             for name, served in self.watches.items()
-            if served.plan == plan.watches.get(name) and not served.has_failed
+            if served.plan == plan.watches.get(name) and served.may_go_on()
         }
         for own in plan.watches.values():
             self._hold(own.state)
@@ -97,7 +97,7 @@ class Service:
             for name, own in plan.watches.items()
         }
         self._plan, self._is_own = plan, own_topics([*former, *plan.watches.values()])
-        self._address_outbox(former)
+        self._address_outbox()
         placed = self._rearrange_feeds()
         for name in was_running:
             self.watches[name].forget_monitor()  # it has been saved since
@@ -118,12 +118,16 @@ class Service:
         if former:
             former.close()
 
-    def _address_outbox(self, former: list[WatchPlan]) -> None:
-        for name in {own.name for own in former} - self.watches.keys():
-            self._outbox.address(name, [])
-        for own in self._plan.watches.values():
+    def _address_outbox(self) -> None:
+        """A watch that has gone still owes its notices to the receivers that others have."""
+        plans = self._plan.watches.values()
+        receivers = {own.name: list(map(notifications.receiver_of, own.notify)) for own in plans}
+        in_use = set().union(*receivers.values())
+        for name, lost in self._outbox.drop_watches(receivers, in_use).items():
+            self._notify(f"{name} has gone with its receivers, so {lost:,} notices are dropped")
+        for own in plans:
             brokers = [publisher.receiver_of(own.publish)] if own.publish else []
-            self._outbox.address(own.name, [*map(notifications.receiver_of, own.notify), *brokers])
+            self._outbox.address(own.name, receivers[own.name] + brokers)
 
     def _rearrange_feeds(self) -> list[Served]:
         """Keep the feeds that can go on, and stop the rest. Returns the watches that they have."""
@@ -183,7 +187,11 @@ class Service:
 
     def _arrange_receivers(self) -> None:
         plans = self._plan.watches.values()
-        urls = {url: f"notify {k} of {p.name}" for p in plans for k, url in enumerate(p.notify, 1)}
+        urls = {
+            url: f"receiver {number} of {plan.name}"
+            for plan in reversed(plans)
+            for number, url in enumerate(plan.notify, 1)
+        }
         addresses = {plan.publish for plan in plans if plan.publish}
         leaving: list[Any] = [self._couriers.pop(url) for url in self._couriers.keys() - urls]
         leaving += [

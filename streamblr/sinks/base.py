@@ -30,5 +30,9 @@ class Sink(ABC):
     def sync(self) -> None:  # noqa: B027
         """Put what was written on disk. It may be called from another thread."""
 
+    def is_moved(self) -> bool:
+        """Whether its file has been rotated away."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         pass

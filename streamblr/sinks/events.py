@@ -6,20 +6,18 @@ from __future__ import annotations
 
 import csv
 import os
-import stat
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 
 from ..monitor.alarms import Change
 from ..monitor.events import Event
 from ..monitor.records import Record
-from ..state.files import naming, sync_folder
-from .base import Sink
+from .appended import FileSink
 from .encoding import csv_lines
 
 _SPARE_BYTES = 200
@@ -52,30 +50,30 @@ def read_events(path: Path) -> Iterator[Event]:
             raise ValueError(f"{path}, line {number}, is not an event: {error}") from None
 
 
-class EventFile(Sink):
-    """CSV for a .csv name, otherwise JSON Lines. A pipe gets another line for each change."""
+class EventFile(FileSink):
+    """A pipe gets another line for each change."""
 
     shows_figures = True
 
     def __init__(self, path: Path, position: dict[str, Any] | None) -> None:
         """With no `position` the file starts afresh."""
-        self._path, self._as_csv = path, path.suffix.lower() == ".csv"
+        super().__init__(path)
         self._resumes, self._saved = position is not None, (position or {}).get("events") or {}
         self._replayed = self._saved.get("size", 0)  # lines from here on will be raised again
-        self._file: IO[bytes] | None = None
-        self._is_regular, self._size = False, 0
+        self._size = 0
         self._open: dict[tuple[str | None, int], tuple[int, int]] = {}  # each line's place and size
         # Lines that an earlier run left open, or wrote after its last save.
         self._unclaimed: dict[tuple[Any, ...], deque[tuple[int, int]]] = defaultdict(deque)
 
     def open(self) -> None:
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
-        self._file = file = os.fdopen(descriptor, "wb", buffering=0)
-        self._is_regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        if self._is_regular:
-            self._size = file.truncate(self._find_lines() if self._resumes else 0)
-            sync_folder(self._path.resolve().parent)
-        if self._as_csv and not self._size:
+        self._take(file := os.fdopen(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "wb", 0))
+        self._begin(
+            file.truncate(self._find_lines() if self._resumes else 0) if self._status else 0
+        )
+
+    def _begin(self, size: int) -> None:
+        self._size = size
+        if self._as_csv and not size:
             self._append(csv_lines([Event.__struct_fields__]))
 
     def _find_lines(self) -> int:
@@ -111,18 +109,20 @@ class EventFile(Sink):
 
     def _put(self, place: int, line: bytes) -> None:
         assert self._file
-        with naming(self._path):
-            if self._is_regular:
-                self._file.seek(place)
-            while line:
-                line = line[self._file.write(line) :]
+        if self._status:
+            self._file.seek(place)
+        self._send(line)
 
     def write(self, records: list[Record]) -> None:
         pass
 
     def report(self, changes: list[Change]) -> None:
+        if self._status and self._size_now() < self._size:  # a rotation has emptied it
+            self._open.clear()
+            self._unclaimed.clear()
+            self._begin(self._size_now())
         for row, slot, event, _ in changes:
-            if not self._is_regular:
+            if not self._status:
                 if row is not None:
                     self._append(self._line(event, None))
                 continue
@@ -137,18 +137,9 @@ class EventFile(Sink):
                 self._open[event.key, slot] = found
 
     def position(self) -> dict[str, Any]:
-        if not (self._file and self._is_regular):
+        if not self._status:
             return {}
         unclaimed = [line for lines in self._unclaimed.values() for line in lines]
         size = min((place for place, _ in unclaimed if place >= self._replayed), default=self._size)
         first = min([size, *(place for place, _ in self._open.values())])
         return {"events": {"name": self._path.name, "from": first, "size": size}}
-
-    def sync(self) -> None:
-        if self._file and self._is_regular:
-            with naming(self._path):
-                os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()

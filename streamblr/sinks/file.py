@@ -7,7 +7,6 @@ again they are passed over, and if other rows come instead, those are numbered a
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,17 +14,14 @@ from typing import IO, Any
 
 from .._errors import UsageError
 from ..monitor.records import Record
-from ..state.files import naming, sync_folder
-from .base import Sink
+from .appended import FileSink
 from .encoding import csv_header, decode, encode
 
 _TAIL_BYTES = 200
 _LONGEST_RECORD = 1 << 16
 
 
-class RecordFile(Sink):
-    """CSV for a .csv name, otherwise JSON Lines."""
-
+class RecordFile(FileSink):
     def __init__(
         self,
         path: Path,
@@ -35,13 +31,13 @@ class RecordFile(Sink):
         notify: Callable[[str], None],
     ) -> None:
         """With no `position` the file starts afresh. `dated`: rows carry their own times."""
-        self._path, self._dated, self._notify = path, dated, notify
+        super().__init__(path)
+        self._dated, self._notify = dated, notify
         self._header = csv_header(kind)
-        self._as_csv = path.suffix.lower() == ".csv"
         self._resumes, self._saved = position is not None, (position or {}).get("output") or {}
-        self._file: IO[bytes] | None = None
         self._ahead: IO[bytes] | None = None  # at the first record that has not come again
-        self._is_regular = False
+        self._rotated_before = 0  # rows below this went with a rotation
+        self._last_row: int = self._saved.get("row", 0)
 
     def open(self) -> None:
         if self._as_csv and self._resumes and self._path.is_file():
@@ -51,19 +47,28 @@ class RecordFile(Sink):
                 raise UsageError(
                     f"{self._path} has other columns than these flags give; use another --output"
                 )
-        self._file = file = self._path.open("ab", buffering=0)
-        self._is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        size = 0
-        if self._is_regular:
+        self._take(file := self._path.open("ab", buffering=0))
+        if self._status:
             size = file.truncate(self._last_line()[1] if self._resumes else 0)
-            sync_folder(self._path.resolve().parent)
-            saved = self._saved
-            is_ours = saved.get("name") == self._path.name and saved["size"] < size
-            if is_ours and saved["tail"] == self._tail(saved["size"]):
-                self._ahead = self._path.open("rb")
-                self._ahead.seek(saved["size"])
-        if self._as_csv and not size:
+            if self._saved.get("name") == self._path.name:
+                self._find_ahead(size)
+        if self._as_csv and not (self._status and self._size_now()):
             self._send(self._header)
+
+    def _find_ahead(self, size: int) -> None:
+        """The file may have been emptied by a rotation since the save, and begin later."""
+        saved, ahead = self._saved, self._path.open("rb")
+        top = len(ahead.readline()) if self._as_csv else 0
+        with suppress(ValueError):
+            first = decode(ahead.readline(_LONGEST_RECORD), self._as_csv).row
+            self._rotated_before = first if first > saved.get("row", first) else 0
+        if self._rotated_before or (
+            saved["size"] < size and saved["tail"] == self._tail(saved["size"])
+        ):
+            self._ahead = ahead
+            ahead.seek(top if self._rotated_before else saved["size"])
+        else:
+            ahead.close()
 
     def _last_line(self) -> tuple[bytes, int]:
         """The last whole line, and where it ends."""
@@ -79,9 +84,13 @@ class RecordFile(Sink):
             return file.read(size - start).decode(errors="replace")
 
     def write(self, records: list[Record]) -> None:
+        last = records[-1]
         if self._ahead:
+            records = [record for record in records if record.row >= self._rotated_before]
             records = records[self._pass_over(self._ahead, records) :]
-        self._send(encode(records, self._as_csv))
+        is_emptied = self._as_csv and self._status and not self._size_now()
+        self._send(self._header * bool(is_emptied) + encode(records, self._as_csv))
+        self._last_row = last.row
 
     def _pass_over(self, ahead: IO[bytes], records: list[Record]) -> int:
         """How many of these records the file has already."""
@@ -117,27 +126,17 @@ class RecordFile(Sink):
                 for row, record in enumerate(records, last + 1):
                     record.row = row
 
-    def _send(self, data: bytes) -> None:
-        assert self._file
-        view = memoryview(data)
-        with naming(self._path):
-            while view:
-                view = view[self._file.write(view) :]
-
     def position(self) -> dict[str, Any]:
-        if not (self._file and self._is_regular):
+        if not self._status:
             return {}
-        size = self._ahead.tell() if self._ahead else os.fstat(self._file.fileno()).st_size
+        size = self._ahead.tell() if self._ahead else self._size_now()
         tail = ""
         with suppress(FileNotFoundError):  # it has been moved away, and is still written to
             tail = self._tail(size)
-        return {"output": {"name": self._path.name, "size": size, "tail": tail}}
-
-    def sync(self) -> None:
-        if self._file and self._is_regular:
-            with naming(self._path):
-                os.fsync(self._file.fileno())
+        place = {"name": self._path.name, "size": size, "tail": tail, "row": self._last_row}
+        return {"output": place}
 
     def close(self) -> None:
-        for file in filter(None, (self._file, self._ahead)):
-            file.close()
+        super().close()
+        if self._ahead:
+            self._ahead.close()

@@ -67,7 +67,7 @@ class Mqtt(Transport):
             own = {"topics": sorted(self._topics), "recent": list(self._recent.values())}
         place = {"address": self.name, "client_id": session.client_id, "owner": session.owner}
         place |= {"subscribed": self._subscribed, "stale_filters": self._stale_filters}  # type: ignore[dict-item]
-        return {"mqtt": place | own}
+        return {"mqtt": place | own | {"elsewhere": list(session.elsewhere)}}
 
     def is_connected(self) -> bool:
         return self._accepted and not self._lost

@@ -16,6 +16,7 @@ from .base import Json, Notify
 
 # How an address names a secret in the environment.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+_MOST_BROKERS = 4
 
 
 class Address(NamedTuple):
@@ -68,6 +69,7 @@ class Session(NamedTuple):
     owner: list[Any] | None  # the host, path and lock file of the state; None if it has none
     expected: bool  # the broker should still have it
     stale_filters: list[str]  # that it may still subscribe to
+    elsewhere: tuple[Json, ...] = ()  # its sessions at the brokers that it had before
 
 
 def choose_session(address: Address, state: Path | None, saved: Json, notify: Notify) -> Session:
@@ -81,7 +83,11 @@ def choose_session(address: Address, state: Path | None, saved: Json, notify: No
     former = parse_address(saved["address"])
     if (former.host, former.port) != (address.host, address.port):
         notify(f"the state was fed by {former}; what that broker has queued stays there")
-        return Session(own_id, owner, False, [])
+        left = {name: saved[name] for name in saved.keys() - {"topics", "recent", "elsewhere"}}
+        sessions = [left, *saved.get("elsewhere", ())][:_MOST_BROKERS]
+        here = [own for own in sessions if parse_address(own["address"])[1:3] == address[1:3]]
+        session = choose_session(address, state, here[0] if here else {}, notify)
+        return session._replace(elsewhere=tuple(own for own in sessions if own not in here))
     if not given and not _is_same_state(saved.get("owner") or owner, owner):
         notify(
             "this state is a copy, so it starts an MQTT session of its own; "
@@ -90,7 +96,9 @@ def choose_session(address: Address, state: Path | None, saved: Json, notify: No
         return Session(own_id, owner, False, [])
     client_id = given or saved["client_id"]
     stale = sorted({former.filter, *saved.get("stale_filters", ())} - {address.filter})
-    return Session(client_id, owner, saved.get("subscribed", True), stale)
+    return Session(
+        client_id, owner, saved.get("subscribed", True), stale, tuple(saved.get("elsewhere", ()))
+    )
 
 
 def passing_client_id() -> str:
