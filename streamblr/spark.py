@@ -1,7 +1,8 @@
 """A keyed monitor on Spark (the `spark` extra).
 
 Spark partitions, checkpoints and recovers. Keys are hashed into buckets, and each bucket's state
-is one stored `Monitor`, which does all the rest.
+is one stored `Monitor`, which does all the rest. Spark's stateful operator is slow for each row, so
+rows cross it in parcels: Arrow tables as bytes.
 """
 
 from __future__ import annotations
@@ -12,31 +13,38 @@ import shutil
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from ._errors import require
 from .formats.names import find, no_such_column
 from .monitor import shards
-from .monitor.buckets import Job, advance, buckets_of, open_state
 from .monitor.core import MonitorCore
 from .monitor.monitor import Monitor
 
 __all__ = ["fit", "load", "process"]
 
-_sql, _pandas, _ = (require(name, "spark") for name in ("pyspark.sql", "pandas", "pyarrow"))
-_functions, _types = require("pyspark.sql.functions", "spark"), _sql.types
+_types, pd, pa = (require(name, "spark") for name in ("pyspark.sql.types", "pandas", "pyarrow"))
 if not (shutil.which("java") or {"JAVA_HOME", "SPARK_HOME", "SPARK_REMOTE"} & set(os.environ)):
     raise ImportError(
         "Spark needs Java 17 or later, and there is no java on the PATH. Install one, as with "
         "'apt install default-jre-headless', or set JAVA_HOME; for Spark Connect, set SPARK_REMOTE"
     )
 
-_BUCKETS = 64
-_STATE = "monitor binary, terms string"
-_FIELD_TYPES = {"row": "long", "anomaly": "boolean"}
-_FIELD_TYPES |= dict.fromkeys(["key", "status", "reason", "alarm"], "string")
-_TIME_FIELDS = "time", "ahead_time"
+from .monitor.buckets import Job, advance, open_state, scatter  # noqa: E402  it needs those
+
+_BUCKETS, _MOST_BUCKETS = 64, 65_536
+_GATHERED_BYTES, _PARCEL_RECORDS = 1 << 25, 100_000
+_STATE, _PARCEL = "monitor binary, terms string", "parcel binary"
+_STAMPS = {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
+_FIELD_TYPES = {"row": pa.int64(), "anomaly": pa.bool_()}
+_FIELD_TYPES |= dict.fromkeys(["key", "status", "reason", "alarm"], pa.string())
+_SPARK_TYPES = {
+    pa.int64(): "long",
+    pa.bool_(): "boolean",
+    pa.string(): "string",
+    pa.float64(): "double",
+}
+_SPARK_TYPES |= {kind: name for name, kind in _STAMPS.items()}
 
 
 def process(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Any:
@@ -45,44 +53,44 @@ def process(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Any:
     The monitor needs `key` and `time`, and stays as it is: what it has learned is where a new
     checkpoint starts. `row` counts each key's own rows.
     """
-    rows, job = _prepared(monitor, frame, buckets)
-    layout = rows.layout
+    grouped, job, schema = _prepared(monitor, frame, buckets)
 
-    def of_batch(group: tuple[int], chunk: Any) -> Any:
-        return layout.records(job.start(group[0]), chunk)[0]
+    def of_batch(group: Any, parcels: Any) -> Any:
+        if not (tables := _unpacked(parcels["parcel"])):
+            return pd.DataFrame()
+        return _as_parcels(advance(job.start(group[0]), pa.concat_tables(tables), schema)[0])
 
-    def of_stream(group: tuple[int], chunks: Iterable[Any], state: Any) -> Iterator[Any]:
+    def of_stream(group: Any, chunks: Any, state: Any) -> Iterator[Any]:
         stored, terms = state.getOption or (job.start(group[0]), job.terms)
         job.check(terms)
-        given = _pandas.concat(chunks, ignore_index=True)
-        given = given[~given["is_call"]]
-        if len(given):
-            records, stored = layout.records(bytes(stored), given)
-            yield records
-        if len(given) or not state.exists:
+        if tables := _unpacked(parcel for chunk in chunks for parcel in chunk["parcel"]):
+            records, stored = advance(bytes(stored), pa.concat_tables(tables), schema)
+            yield _as_parcels(records)
+        if tables or not state.exists:
             state.update((stored, terms))
 
-    if not frame.isStreaming:
-        return rows.grouped().applyInPandas(_untyped(of_batch), layout.schema)
-    return rows.grouped(calling_all=True).applyInPandasWithState(
-        _untyped(of_stream), layout.schema, _STATE, "append", "NoTimeout"
-    )
+    if frame.isStreaming:
+        parcels = grouped.applyInPandasWithState(of_stream, _PARCEL, _STATE, "append", "NoTimeout")
+    else:
+        parcels = grouped.applyInPandas(_untyped(of_batch), _PARCEL)
+    fields = (f"`{field.name}` {_SPARK_TYPES[field.type]}" for field in schema)
+    return parcels.mapInArrow(_unparcel, ", ".join(fields))
 
 
 def fit(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Monitor:
     """A new monitor that knows what `monitor` knows, and every row of a batch frame."""
-    rows, job = _prepared(monitor, frame, buckets)
+    grouped, job, schema = _prepared(monitor, frame, buckets)
     if frame.isStreaming:
         raise ValueError("fit needs a frame that ends; for a stream, use process and then load")
-    layout = rows.layout
 
-    def learn(group: tuple[int], chunk: Any) -> Any:
-        stored = layout.records(job.start(group[0]), chunk)[1]
-        return _pandas.DataFrame({"bucket": [group[0]], "monitor": [stored]})
+    def learn(group: Any, parcels: Any) -> Any:
+        stored = job.start(group[0])
+        if tables := _unpacked(parcels["parcel"]):
+            stored = advance(stored, pa.concat_tables(tables), schema)[1]
+        return pd.DataFrame({"monitor": [stored]})
 
-    fitted = rows.grouped().applyInPandas(_untyped(learn), "bucket int, monitor binary")
-    states = {bucket: bytes(stored) for bucket, stored in fitted.toLocalIterator()}
-    return _joined("the job", (states.get(k) or job.start(k) for k in range(buckets)))
+    states = grouped.applyInPandas(_untyped(learn), "monitor binary").toLocalIterator()
+    return _joined("the job", [bytes(row[0]) for row in states] or map(job.start, range(buckets)))
 
 
 def load(spark: Any, checkpoint: str | os.PathLike[str]) -> Monitor:
@@ -102,117 +110,116 @@ def _untyped(function: Any) -> Any:
     return function
 
 
-def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[_Rows, Job]:
+def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any]:
+    """Parcels of rows grouped by bucket, the job, and the records' Arrow schema."""
     if not isinstance(monitor, Monitor):
         raise TypeError(f"expected a streamblr.Monitor, not {type(monitor).__name__}")
     if not hasattr(frame, "isStreaming"):
         raise TypeError(f"expected a Spark data frame, not {type(frame).__name__}")
-    if type(buckets) is not int or not 1 <= buckets <= 100_000:
-        raise ValueError(f"buckets must be a whole number from 1 to 100,000; got {buckets!r}")
+    if type(buckets) is not int or not 1 <= buckets <= _MOST_BUCKETS:
+        raise ValueError(f"buckets must be a count from 1 to {_MOST_BUCKETS:,}; got {buckets!r}")
     core = copy.deepcopy(monitor)._core
     if not (core.spec.key and core.spec.time):
         raise ValueError(
             "the monitor needs key=, by which Spark shares out the rows, and time=, by which "
             "each key's are put back in order"
         )
-    return _Rows(core, frame, buckets), Job(core, buckets)
+    rows, keys = _columns_read(core, frame)
+    time_type = rows.schema[0].dataType.typeName() if len(core.spec.time) == 1 else "string"
+    types = _FIELD_TYPES | dict.fromkeys(
+        ["time", "ahead_time"], _STAMPS.get(time_type, pa.string())
+    )
+    fields = core.spec.record_type().__struct_fields__
+    schema = pa.schema([(name, types.get(name, pa.float64())) for name in fields])
+    # Spark takes a column's name apart at its dots.
+    names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))
+
+    def parcel(batches: Iterable[Any]) -> Iterator[Any]:
+        """Every bucket gets one, if only an empty one. So each batch holds all buckets to the
+        job's terms, and the first puts all keys in the checkpoint."""
+        for table in _gathered(batches):
+            parts = scatter(_in_utc(table.rename_columns(names)), keys, buckets)
+            parcels = pa.array(
+                [_packed(part) if len(part) else None for part in parts], pa.binary()
+            )
+            yield pa.record_batch(
+                [pa.array(range(buckets), pa.int32()), parcels], ["bucket", "parcel"]
+            )
+
+    grouped = rows.mapInArrow(parcel, "bucket int, parcel binary").groupBy("bucket")
+    return grouped, Job(core, buckets), schema
 
 
-class _Rows:
-    """The columns that the monitor reads, in types that reach pandas whole."""
+def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:
+    """Those that the monitor reads, the time first; and the names of the key's."""
+    spec, schema = core.spec, core.inference.schema
+    types = {field.name: field.dataType for field in frame.schema}
 
-    def __init__(self, core: MonitorCore, frame: Any, buckets: int) -> None:
-        spec, schema = core.spec, core.inference.schema
-        types = {field.name: field.dataType for field in frame.schema}
+    def column(name: str) -> str:
+        if (found := find(name, list(types))) is None:
+            raise ValueError(no_such_column(name, list(types)))
+        return found
 
-        def column(name: str) -> str:
-            if (found := find(name, list(types))) is None:
-                raise ValueError(no_such_column(name, list(types)))
-            return found
+    keys = list(map(column, spec.key))
+    used, features = [*map(column, spec.time), column(spec.target), *keys], schema.features
+    if features is None and (named := spec.named_features()) is not None:
+        features = tuple(named)
+    elif features is None:  # by their types, so that all buckets agree
+        numeric = _types.NumericType | _types.BooleanType
+        others = [n for n, kind in types.items() if isinstance(kind, numeric) and n not in used]
+        features = tuple(dict.fromkeys([*others, *map(column, spec.categories)]))
+    core.inference.adopt(replace(schema, features=features))
+    core.check_names(features)
 
-        keys, times = list(map(column, spec.key)), list(map(column, spec.time))
-        used, features = [column(spec.target), *keys, *times], schema.features
-        if features is None and (named := spec.named_features()) is not None:
-            features = tuple(named)
-        elif features is None:  # by their types, so that all buckets agree
-            numeric = _types.NumericType | _types.BooleanType
-            others = [n for n, kind in types.items() if isinstance(kind, numeric) and n not in used]
-            features = tuple(dict.fromkeys([*others, *map(column, spec.categories)]))
-        core.inference.adopt(replace(schema, features=features))
-        core.check_names(features)
-        names = list(dict.fromkeys([*used, *map(column, features)]))
-        labels = {*keys, *map(column, spec.categories)}
-        self._frame = frame.select(
-            [
-                _cells(name, types[name], name in labels).alias(f"c{k}")
-                for k, name in enumerate(names)
-            ]
-        )
-        self._keys, self._buckets = [f"c{names.index(key)}" for key in keys], buckets
-        stamps = {
-            name: types[name].typeName() for name in names if "timestamp" in types[name].typeName()
-        }
-        time_type = stamps.get(times[0], "string") if len(times) == 1 else "string"
-        kinds = _FIELD_TYPES | dict.fromkeys(_TIME_FIELDS, time_type)
-        fields = {name: kinds.get(name, "double") for name in spec.record_type().__struct_fields__}
-        self.layout = _Layout(names, stamps, times[0], fields)
+    def cells(name: str) -> Any:
+        own, kind = frame["`" + name.replace("`", "``") + "`"], types[name]
+        is_plain = isinstance(kind, _types.NumericType | _types.BooleanType)
+        is_plain = (
+            is_plain and not isinstance(kind, _types.DecimalType)
+        ) or kind.typeName() in _STAMPS
+        return (own if is_plain else own.cast("string")).alias(name)
 
-    def grouped(self, calling_all: bool = False) -> Any:
-        """If `calling_all`, each bucket also gets a row that is only a call. So every batch holds
-        every bucket to the job's terms, and the first puts all keys in the checkpoint."""
-        count, f = self._buckets, _functions
-
-        def place(*parts: Any) -> Any:
-            places = buckets_of(list(parts), count)
-            places[:1] += count * calling_all  # marks the row that makes the calls
-            return _pandas.Series(places)
-
-        placed = self._frame.withColumn("place", f.pandas_udf(_untyped(place), "int")(*self._keys))
-        own = f.array(f.col("place") % count)
-        everyone = f.concat(own, f.sequence(f.lit(0), f.lit(count - 1)))
-        copies = f.posexplode(f.when(f.col("place") < count, own).otherwise(everyone))
-        called = placed.select(*self._frame.columns, copies.alias("is_call", "bucket"))
-        return called.withColumn("is_call", f.col("is_call") > 0).groupBy("bucket")
+    return frame.select([*map(cells, dict.fromkeys([*used, *map(column, features)]))]), keys
 
 
-def _cells(name: str, kind: Any, is_label: bool) -> Any:
-    f, column = _functions, _functions.col("`" + name.replace("`", "``") + "`")
-    # As microseconds, a time has no zone to be ambiguous in, and no range to pass.
-    if isinstance(kind, _types.TimestampType):
-        return f.unix_micros(column)
-    if isinstance(kind, _types.TimestampNTZType):
-        return f.timestamp_diff("MICROSECOND", f.expr("TIMESTAMP_NTZ '1970-01-01'"), column)
-    if isinstance(kind, _types.FloatType | _types.DoubleType | _types.BooleanType):
-        return column
-    # Beside a null, a long identifier would become a float and lose digits.
-    if isinstance(kind, _types.NumericType) and not is_label:
-        return column if isinstance(kind, _types.IntegralType) else column.cast("double")
-    return column.cast("string")
+def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.nbytes) >= _GATHERED_BYTES:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if any(map(len, waiting)):
+        yield pa.Table.from_batches(waiting)
 
 
-class _Layout:
-    """Between Spark's columns and the monitor's, on a worker."""
+def _in_utc(table: Any) -> Any:
+    """Spark gives instants in its session's zone, which must not change any record."""
+    zoned = (getattr(field.type, "tz", None) for field in table.schema)
+    types = [
+        _STAMPS["timestamp"] if tz else kind
+        for tz, kind in zip(zoned, table.schema.types, strict=True)
+    ]
+    return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
 
-    def __init__(
-        self, names: list[str], stamps: dict[str, str], time: str, fields: dict[str, str]
-    ) -> None:
-        self._names, self._stamps, self._time, self._fields = names, stamps, time, fields
-        self.schema = ", ".join(f"`{name}` {kind}" for name, kind in fields.items())
 
-    def records(self, state: bytes, chunk: Any) -> tuple[Any, bytes]:
-        columns = {name: chunk[f"c{k}"].array for k, name in enumerate(self._names)}
-        for name, kind in self._stamps.items():
-            stamps = _pandas.DatetimeIndex(np.asarray(columns[name]).astype("M8[us]"))
-            columns[name] = stamps.tz_localize("UTC" if kind == "timestamp" else None)
-        records, state = advance(state, _pandas.DataFrame(columns))
-        for name in filter(self._fields.get, _TIME_FIELDS):
-            shown, kind = records[name], self._fields[name]
-            if kind == "string":
-                records[name] = shown.map(str, na_action="ignore").astype(object)
-            elif name == "time":
-                records[name] = columns[self._time][records.index].where(shown.notna().to_numpy())
-            else:
-                records[name] = _pandas.to_datetime(
-                    shown, format="ISO8601", utc=kind == "timestamp"
-                )
-        return records, state
+def _packed(table: Any) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _unpacked(parcels: Iterable[bytes | None]) -> list[Any]:
+    return [pa.ipc.open_stream(parcel).read_all() for parcel in parcels if parcel]
+
+
+def _as_parcels(records: Any) -> Any:
+    starts = range(0, len(records), _PARCEL_RECORDS)
+    return pd.DataFrame({"parcel": [_packed(records.slice(k, _PARCEL_RECORDS)) for k in starts]})
+
+
+def _unparcel(batches: Iterable[Any]) -> Iterator[Any]:
+    for batch in batches:
+        for table in _unpacked(batch["parcel"].to_pylist()):
+            yield from table.to_batches()

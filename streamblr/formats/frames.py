@@ -78,6 +78,8 @@ def _cells(series: Any) -> Any:
             return TimeColumn(local, None)
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return TimeColumn(utc, (local - utc).astype("m8[s]").view(np.int64))
+    if dtype == nw.String and series.implementation.is_pyarrow():
+        return series.to_numpy().tolist()  # several times quicker
     return series.to_list()
 
 

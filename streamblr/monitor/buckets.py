@@ -1,36 +1,47 @@
-"""What a cluster's worker does with one bucket of keys: a stored monitor and a pandas frame in,
+"""What a cluster's worker does with one bucket of keys: a stored monitor and an Arrow table in,
 records and a stored monitor out. It knows nothing of the cluster."""
 
 from __future__ import annotations
 
 import json
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from .._errors import UsageError
-from ..formats.block import BLOCK_ROWS, Block
+from ..formats.block import BLOCK_ROWS
 from ..formats.frames import read_frame
 from ..formats.labels import join_key, key_identity, label
-from ..formats.readings import SECONDS, TARGET
+from ..formats.readings import SECONDS, TARGET, Readings
 from . import shards, stored
 from .columns import record_columns
 from .core import MonitorCore
 from .spec import make_spec
 
-STATE_NAME = "the checkpoint's state"
 _LATE = "late"
+# By key: its count of rows, and the time of its latest target.
+_Marks: TypeAlias = dict[str, list[Any]]
 
 
-def buckets_of(parts: list[Any], count: int) -> Any:
-    """For the pandas columns of a key."""
-    import pandas as pd
-
-    whole = parts[0] if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
-    codes, keys = pd.factorize(whole, use_na_sentinel=False)
-    texts = (label(key) if len(parts) == 1 else join_key(list(map(label, key))) for key in keys)
-    return np.array([shards.shard_of(text, count) for text in texts], np.int32)[codes]
+def scatter(table: Any, keys: Sequence[str], count: int) -> Iterator[Any]:
+    """Each bucket's rows."""
+    coded = [table[key].combine_chunks().dictionary_encode("encode") for key in keys]
+    codes = np.zeros(len(table), np.int64)
+    for column in coded:
+        codes = pd.factorize(codes * len(column.dictionary) + column.indices.to_numpy())[0]
+    examples = np.empty(codes.max() + 1, np.int64)
+    examples[codes] = np.arange(len(codes))
+    parts = (map(label, table[key].take(examples).to_pylist()) for key in keys)
+    texts = (join_key(key) if len(key) > 1 else key[0] for key in zip(*parts, strict=True))
+    buckets = np.array([shards.shard_of(text, count) for text in texts], np.uint16)[codes]
+    ordered, start = table.take(np.argsort(buckets, kind="stable")), 0
+    for size in np.bincount(buckets, minlength=count).tolist():
+        yield ordered.slice(start, size)
+        start += size
 
 
 def open_state(name: str, state: bytes, **changes: Any) -> MonitorCore:
@@ -69,51 +80,45 @@ class Job:
         return self._starts.get(bucket, self._empty)
 
 
-def advance(state: bytes, frame: Any) -> tuple[Any, bytes]:
-    """The records of these rows in the order of their times, and the state after them."""
-    import pandas as pd
-
-    core = open_state(STATE_NAME, state)
-    # By key: its count of rows, and the time of its latest target.
-    marks: dict[str, list[Any]] = (core.run or {}).get("keys") or {
-        key_identity(own.text or str(key)): [own.counts["learned"], None]
-        for key, own in core.fleet.series.items()
-    }
-    table = read_frame(frame)[1]
-    core.study(table)
-    order, rows, late = _arrange(core, table, marks)
-    on_time = read_frame(frame.take(order[~late.mask]))[1]
-    starts = range(0, on_time.size, BLOCK_ROWS)
-    results = [core.handle(on_time.part(start, start + BLOCK_ROWS)) for start in starts]
-    columns = record_columns(results, core.spec) | {"row": rows[~late.mask]}
-    records = pd.DataFrame(columns, order[~late.mask], copy=False)
-    if count := int(late.mask.sum()):
-        own = pd.DataFrame(late.columns | {"row": rows[late.mask]}, order[late.mask])
-        records = pd.concat([own, records])[list(columns)]
-        core.scores.rows += count
-        core.last_row += count
-        core.scores.skipped[_LATE] = core.scores.skipped.get(_LATE, 0) + count
-    if len(marks) > 2 * core.spec.max_keys:  # those that have no model must not pile up
-        known = {key_identity(own.text or str(key)) for key, own in core.fleet.series.items()}
-        marks = {key: mark for key, mark in marks.items() if key in known or not key}
+def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
+    """The records of these rows in this Arrow schema, and the state after them."""
+    core = open_state("the checkpoint's state", state)
+    marks: _Marks = (core.run or {}).get("keys") or _first_marks(core)
+    block = read_frame(table)[1]
+    core.study(block)
+    readings = core.reader.read(block)
+    order, rows, is_late = _arrange(readings, marks)
+    # Under a hold, a late target is paired with the readings of its own time.
+    is_late &= not core.spec.hold
+    on_time = table.take(order[~is_late])
+    block = read_frame(on_time)[1]
+    starts = range(0, block.size, BLOCK_ROWS)
+    results = [core.handle(block.part(start, start + BLOCK_ROWS)) for start in starts]
+    parts = [(record_columns(results, core.spec) | {"row": rows[~is_late]}, on_time)]
+    if len(late := order[is_late]):
+        parts.append((_skip_late(core, readings, late) | {"row": rows[is_late]}, table.take(late)))
+    if len(marks) > 2 * core.spec.max_keys:  # keys that have no model must not pile up
+        marks = {key: marks[key] for key in marks.keys() & {"", *_first_marks(core)}}
     core.run = {"keys": marks}
-    return records, shards.to_bytes(core)
+    records = (_typed(columns, own, schema) for columns, own in parts)
+    return pa.concat_tables(records), shards.to_bytes(core)
 
 
-class _Late(msgspec.Struct):
-    mask: Any
-    columns: dict[str, Any]  # of their records
+def _first_marks(core: MonitorCore) -> _Marks:
+    fleet = core.fleet.series.items()
+    return {key_identity(own.text or str(key)): [own.counts["learned"], None] for key, own in fleet}
 
 
-def _arrange(
-    core: MonitorCore, table: Block, marks: dict[str, list[Any]]
-) -> tuple[Any, Any, _Late]:
-    """The rows' order, by key and time; and in that order, their numbers and which are late."""
-    import pandas as pd
+class _Arrangement(NamedTuple):
+    order: Any  # of the rows, by key and time; the others follow it
+    rows: Any  # their numbers
+    is_late: Any
 
-    readings = core.reader.read(table)
-    values, keys = readings.values, np.array(readings.keys, object)
-    spellings, texts = pd.factorize(keys, use_na_sentinel=False)
+
+def _arrange(readings: Readings, marks: _Marks) -> _Arrangement:
+    """Also moves the marks on."""
+    values = readings.values
+    spellings, texts = pd.factorize(np.array(readings.keys, object), use_na_sentinel=False)
     identities = [key_identity(text) if isinstance(text, str) else "" for text in texts]
     codes, names = pd.factorize(np.array(identities, object))
     order = np.lexsort([values[SECONDS], codes[spellings]])
@@ -124,21 +129,47 @@ def _arrange(
     counts, latest = np.array([marks.get(name, [0, None]) for name in names], float).T
     firsts = np.searchsorted(codes, np.arange(len(names)))
     rows = (np.arange(1, len(order) + 1) + (counts - firsts)[codes]).astype(np.int64)
-    # Under a hold, a late target is paired with the readings of its own time.
-    mask = (seconds < latest[codes]) & (not core.spec.hold)
     reached = np.fmax.reduceat(np.where(np.isnan(values[TARGET, order]), np.nan, seconds), firsts)
-    ends = zip(
-        np.maximum.reduceat(rows, firsts).tolist(), np.fmax(latest, reached).tolist(), strict=True
-    )
-    marks |= zip(names, ([row, None if time != time else time] for row, time in ends), strict=True)
-    places = order[mask].tolist()
-    found = (core.fleet.find(key, False)[0] for key in keys[places])
-    columns = {
-        "time": [(readings.times or [])[place] for place in places],
+    counted, timed = np.maximum.reduceat(rows, firsts).tolist(), np.fmax(latest, reached).tolist()
+    for name, count, time in zip(names, counted, timed, strict=True):
+        marks[name] = [count, None if time != time else time]
+    return _Arrangement(order, rows, seconds < latest[codes])
+
+
+def _skip_late(core: MonitorCore, readings: Readings, late: Any) -> dict[str, Any]:
+    """They are kept from the monitor, which would use even a skipped row's target for lags."""
+    count, keys, times = len(late), readings.keys or [], readings.times or []
+    core.scores.rows += count
+    core.last_row += count
+    core.scores.skipped[_LATE] = core.scores.skipped.get(_LATE, 0) + count
+    found = (core.fleet.find(keys[place], False)[0] for place in late)
+    return {
+        "time": np.array([times[place] for place in late], object),
         "key": [series and series.key for series in found],
-        "y": values[TARGET, places],
-        "anomaly": False,
-        "status": "skipped",
-        "reason": f"{_LATE}: its key has had a later reading",
+        "y": readings.values[TARGET, late],
+        "anomaly": [False] * count,
+        "status": ["skipped"] * count,
+        "reason": [f"{_LATE}: its key has had a later reading"] * count,
     }
-    return order, rows, _Late(mask, columns)
+
+
+def _typed(columns: dict[str, Any], rows: Any, schema: Any) -> Any:
+    """If `time` is a timestamp, it is the rows' first column."""
+    arrays = []
+    for field in schema:
+        values = columns.get(field.name)
+        if values is None:
+            arrays.append(pa.nulls(len(rows), field.type))
+        elif field.name == "time" and pa.types.is_timestamp(field.type):
+            arrays.append(rows.column(0))
+        elif field.name.endswith("time"):
+            if values.dtype == float:
+                values = [None if value != value else str(value) for value in values.tolist()]
+            elif pa.types.is_timestamp(field.type):
+                values = pd.to_datetime(
+                    values, format="ISO8601", utc=bool(field.type.tz), errors="coerce"
+                )
+            arrays.append(pa.array(values, field.type, safe=False))
+        else:
+            arrays.append(pa.array(values, field.type, from_pandas=True))
+    return pa.table(arrays, schema=schema)
