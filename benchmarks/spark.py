@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import SparkSession, functions
 from timing import machine, seconds
 
@@ -133,15 +134,17 @@ def state(_):
         own = monitor(name)
         own.process(readings(0, 40_000, 1000))
         stored, rows = shards.to_bytes(own._core), readings(40_000, 1000, 1000)
+        rows = pa.Table.from_pandas(rows[["t", "y", "id", *FEATURES]])
+        schema = streamblr.spark._record_schema(own._core.spec, "timestamp")
         works = {
             "load": partial(buckets.open_state, name, stored),
             "store": partial(shards.to_bytes, own._core),
-            "all, with one row": partial(buckets.advance, stored, rows),
+            "all, with one row": partial(buckets.advance, stored, rows, schema),
         }
         costs = {part: min(seconds(work) for _ in range(7)) for part, work in works.items()}
         print(name, ", ".join(f"{part} {1000 * cost:.0f} µs a key" for part, cost in costs.items()))
     with cProfile.Profile() as profile:
-        buckets.advance(stored, rows)
+        buckets.advance(stored, rows, schema)
     pstats.Stats(profile).strip_dirs().sort_stats("tottime").print_stats(12)
 
 

@@ -16,6 +16,7 @@ from .prior import Prior
 
 SOLVERS = ("factored", "sherman-morrison")
 _LONGEST_DELAY = 100_000
+_PLAIN = {type(None), str, bool, int, float}
 
 
 class _Flat(float):
@@ -36,7 +37,7 @@ def in_seconds(value: Any) -> Any:
 def to_plain(params: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON would hold them."""
     flat = {"flat": True} if params.get("alpha") is FLAT else {}
-    return {name: _plain(value) for name, value in params.items()} | flat
+    return {name: v if type(v) in _PLAIN else _plain(v) for name, v in params.items()} | flat
 
 
 def _plain(value: Any) -> Any:
@@ -46,7 +47,7 @@ def _plain(value: Any) -> Any:
         return {"names": list(value), "values": list(map(float, value.values()))}
     if isinstance(value, timedelta):
         return {"seconds": value.total_seconds()}
-    if value is None or isinstance(value, str | bool):
+    if isinstance(value, str):
         return value
     if isinstance(value, np.bool_):
         return bool(value)

@@ -20,6 +20,7 @@ from .formats.names import find, no_such_column
 from .monitor import shards
 from .monitor.core import MonitorCore
 from .monitor.monitor import Monitor
+from .monitor.spec import Spec
 
 __all__ = ["fit", "load", "process"]
 
@@ -126,11 +127,6 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any
         )
     rows, keys = _columns_read(core, frame)
     time_type = rows.schema[0].dataType.typeName() if len(core.spec.time) == 1 else "string"
-    types = _FIELD_TYPES | dict.fromkeys(
-        ["time", "ahead_time"], _STAMPS.get(time_type, pa.string())
-    )
-    fields = core.spec.record_type().__struct_fields__
-    schema = pa.schema([(name, types.get(name, pa.float64())) for name in fields])
     # Spark takes a column's name apart at its dots.
     names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))
 
@@ -147,7 +143,13 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any
             )
 
     grouped = rows.mapInArrow(parcel, "bucket int, parcel binary").groupBy("bucket")
-    return grouped, Job(core, buckets), schema
+    return grouped, Job(core, buckets), _record_schema(core.spec, time_type)
+
+
+def _record_schema(spec: Spec, time_type: str) -> Any:
+    times = dict.fromkeys(["time", "ahead_time"], _STAMPS.get(time_type, pa.string()))
+    types, fields = _FIELD_TYPES | times, spec.record_type().__struct_fields__
+    return pa.schema([(name, types.get(name, pa.float64())) for name in fields])
 
 
 def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:

@@ -17,6 +17,7 @@ def session(master):
     settings |= {"spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "2"}
     settings |= {"spark.sql.execution.arrow.maxRecordsPerBatch": "150"}  # groups come in chunks
     settings |= {"spark.sql.session.timeZone": "Europe/Paris"}
+    settings |= {"spark.driver.memory": "4g"}  # it keeps finished queries' states for minutes
     return SparkSession.builder.master(master).config(map=settings).getOrCreate()
 
 

@@ -23,6 +23,7 @@ from .core import MonitorCore
 from .spec import make_spec
 
 _LATE = "late"
+_GLANCE_ROWS = 16
 # By key: its count of rows, and the time of its latest target.
 _Marks: TypeAlias = dict[str, list[Any]]
 
@@ -85,7 +86,8 @@ def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
     core = open_state("the checkpoint's state", state)
     marks: _Marks = (core.run or {}).get("keys") or _first_marks(core)
     block = read_frame(table)[1]
-    core.study(block)
+    is_settled = core.last_row and pa.types.is_timestamp(table.schema.types[0])
+    core.study(block.part(0, _GLANCE_ROWS) if is_settled else block)
     readings = core.reader.read(block)
     order, rows, is_late = _arrange(readings, marks)
     # Under a hold, a late target is paired with the readings of its own time.
