@@ -1,21 +1,22 @@
 """Speed as ratios to peers in one run.
 
-python benchmarks/speed.py [--chart docs/img/speed.png] [--engine avx2]
+python benchmarks/speed.py [--chart docs/img/speed.png] [--engine avx2] [--only learn_many]
 """
 
 import argparse
 import os
 import subprocess
 import sys
-import time
 from functools import partial
+from unittest.mock import patch
 
 os.environ["POLARS_MAX_THREADS"] = "1"
 
 import numpy as np
 import pandas as pd
 from river import linear_model, optim
-from timing import dict_stream, duration, machine, race, seconds, stream
+from threadpoolctl import threadpool_limits
+from timing import dict_stream, duration, machine, race, sparse_stream, stream
 
 from streamblr import AdaptiveRegression, BayesianLinearRegression
 from streamblr._kernel.core import use_engine
@@ -51,6 +52,45 @@ def per_row(ours, theirs, features, loop=with_distribution, their_rows=1000):
     return race(repeated(loop(ours(), rows), 10), loop(theirs(), rows[:their_rows]))
 
 
+def from_empty(features):
+    rows = dict_stream(800, features)
+
+    def side(make):
+        return lambda: with_distribution(make(), rows)[0](), len(rows)
+
+    return race(repeated(side(BayesianLinearRegression), 10), side(River))
+
+
+def wide_rows():
+    rows = sparse_stream(50_000)
+    diagonal = partial(BayesianLinearRegression, solver="diagonal", max_features=200_000)
+    return race(
+        (lambda: with_distribution(diagonal(), rows)[0](), len(rows)),
+        (lambda: with_mean(linear_model.LinearRegression(), rows)[0](), len(rows)),
+        rounds=5,
+    )
+
+
+def draws(features):
+    """Ours also learns a row before each, and numpy is handed the mean and the covariance."""
+    rows, rng = dict_stream(1000, features), np.random.default_rng(0)
+    model = BayesianLinearRegression()
+    with_mean(model, rows)[0]()
+    mean, covariance = model.posterior.mean, model.posterior.covariance
+
+    def ours():
+        for x, y in rows:
+            model.learn_one(x, y)
+            model.posterior.sample(seed=rng)
+
+    def theirs():
+        for _ in rows:
+            rng.multivariate_normal(mean, covariance)
+
+    with threadpool_limits(1):  # numpy is slower with more
+        return race((ours, len(rows)), (theirs, len(rows)))
+
+
 def against_polars_ols(features):
     import polars as pl
     import polars_ols  # noqa: F401  registers `least_squares`
@@ -64,14 +104,15 @@ def against_polars_ols(features):
     )
 
 
-def batches(rows, features, times):
+def batches(rows, features, times=1, threads=2):
     x, y = stream(rows, features)
     frame, series = pd.DataFrame(x).add_prefix("x"), pd.Series(y)
     sides = [
         repeated((partial(model.learn_many, frame, series), rows), times)
         for model in (BayesianLinearRegression(), River())
     ]
-    return race(*sides)
+    with threadpool_limits(threads), patch.dict(os.environ, OMP_NUM_THREADS=str(threads)):
+        return race(*sides)
 
 
 def against_padasip(features):
@@ -131,108 +172,84 @@ def start_up(*arguments):
 
 
 def comparisons():
-    """Work, peer, size, target ratio, and the race."""
+    """Work, peer, size, target ratio, and the race to run."""
     step = "`predict_dist_one` + `learn_one`"
-    for d, target in (4, 70), (16, 35), (64, 15), (256, 6):
-        yield step, "river", d, target, per_row(BayesianLinearRegression, River, d)
+    targets = {4: 100, 16: 70, 64: 40, 256: 20}
+    for d, target in targets.items():
+        yield step, "river", d, target, partial(per_row, BayesianLinearRegression, River, d)
+    for d, target in targets.items():
+        yield "the same over the first 800 rows", "river", d, target, partial(from_empty, d)
     forgetting = partial(BayesianLinearRegression, forgetting=0.99)
     for d in 16, 64, 256:
-        result = per_row(forgetting, partial(River, smoothing=0.99), d, their_rows=12_800 // d)
-        yield "the same with forgetting", "river with `smoothing`", d, 20, result
+        result = partial(
+            per_row, forgetting, partial(River, smoothing=0.99), d, their_rows=12_800 // d
+        )
+        yield "a step with forgetting", "river with `smoothing`", d, 20, result
     for d, target in (4, 8), (16, 5):
-        yield "`AdaptiveRegression`", "river", d, target, per_row(AdaptiveRegression, River, d)
+        yield (
+            "`AdaptiveRegression`",
+            "river",
+            d,
+            target,
+            partial(per_row, AdaptiveRegression, River, d),
+        )
     sgd = partial(linear_model.LinearRegression, optim.SGD(0.001))
     step = "`predict_one` + `learn_one`"
     for d in 4, 16, 64:
-        yield step, "river's SGD", d, 2, per_row(BayesianLinearRegression, sgd, d, with_mean)
+        yield (
+            step,
+            "river's SGD",
+            d,
+            2,
+            partial(per_row, BayesianLinearRegression, sgd, d, with_mean),
+        )
     for d in 4, 16, 64:
-        yield "`predict_learn_many`", "polars-ols `rls`", d, 5, against_polars_ols(d)
+        yield "`predict_learn_many`", "polars-ols `rls`", d, 5, partial(against_polars_ols, d)
     for d in 4, 16:
-        yield "paths with deviations", "`RecursiveLS`", d, 10, against_statsmodels(d)
+        yield "paths with deviations", "`RecursiveLS`", d, 10, partial(against_statsmodels, d)
     for d in 4, 16:
-        yield "the same in a window of 250", "`RollingOLS`", d, 20, against_statsmodels(d, 250)
-    yield "`learn_many`, 100 rows", "river", 16, 3, batches(100, 16, 100)
-    yield "`learn_many`, 100,000 rows", "river's Gram matrix", 64, 0.4, batches(100_000, 64, 1)
-    yield step, "river's SGD", 256, None, per_row(BayesianLinearRegression, sgd, 256, with_mean)
-    yield step, "river's SGD", 1024, None, per_row(BayesianLinearRegression, sgd, 1024, with_mean)
-    yield "`learn_many`, 20,000 rows", "river's Gram matrix", 512, None, batches(20_000, 512, 1)
+        yield (
+            "the same in a window of 250",
+            "`RollingOLS`",
+            d,
+            20,
+            partial(against_statsmodels, d, 250),
+        )
+    yield "`learn_many`, 100 rows", "river", 16, 3, partial(batches, 100, 16, 100)
+    for rows, d in (100_000, 64), (20_000, 512):
+        for threads, told in (1, "one thread"), (2, "two threads"):
+            yield (
+                f"`learn_many`, {rows:,} rows, {told}",
+                "river",
+                d,
+                1,
+                partial(batches, rows, d, 1, threads),
+            )
+    yield "the diagonal solver, 100,000 names", "river's SGD", 20, 3, wide_rows
+    yield "`learn_one` + a draw", "`multivariate_normal`", 16, 3, partial(draws, 16)
+    yield (
+        step,
+        "river's SGD",
+        256,
+        None,
+        partial(per_row, BayesianLinearRegression, sgd, 256, with_mean),
+    )
+    yield (
+        step,
+        "river's SGD",
+        1024,
+        None,
+        partial(per_row, BayesianLinearRegression, sgd, 1024, with_mean),
+    )
     for d in 4, 64:
-        yield step, "padasip RLS", d, None, against_padasip(d)
+        yield step, "padasip RLS", d, None, partial(against_padasip, d)
     for d in 4, 64:
-        yield step, "bayesianbandits", d, None, against_bayesianbandits(d)
+        yield step, "bayesianbandits", d, None, partial(against_bayesianbandits, d)
     for work, arguments in [
         ("`import streamblr`", ["-c", "import streamblr"]),
         ("`streamblr --help`", ["-m", "streamblr", "--help"]),
     ]:
-        yield work, "`import river.linear_model`", "", 2, start_up(*arguments)
-
-
-def slowest_call(model, features):
-    """The slowest step that recurs: each row's least time over five passes, then the most."""
-    rows, clock = dict_stream(2048, features), time.perf_counter
-    with_distribution(model, rows)[0]()
-    passes = []
-    for _ in range(5):
-        copy, stamps = model.clone(include_attributes=True), [clock()]
-        for x, y in rows:
-            copy.learn_one(x, y)
-            stamps.append(clock())
-        passes.append(np.diff(stamps))
-    return np.min(passes, axis=0)[1:].max()
-
-
-def print_costs():
-    models = {
-        "exact": BayesianLinearRegression,
-        "forgetting": partial(BayesianLinearRegression, forgetting=0.99),
-        "adaptive": AdaptiveRegression,
-    }
-    sizes = 4, 16, 64, 256
-    print("\n| model | " + " | ".join(f"{d} features" for d in sizes) + " |\n" + "|---" * 5 + "|")
-    for name, make in models.items():
-        cells = []
-        for d in sizes:
-            model = make()
-            slowest = slowest_call(model, d)
-            cells.append(f"{duration(slowest)}, {model._raw_memory_usage / 1e3:,.0f} kB")
-        print(f"| {name} | {' | '.join(cells)} |")
-
-
-def floors(features):
-    """Seconds a step for: the whole; summing its dict; passing over its factor twice."""
-    rows = dict_stream(1000, features)
-    model, matrix = BayesianLinearRegression(), np.ones((features + 1) * (features + 2) // 2)
-    tiny = np.ones(1)
-
-    def read():
-        for x, _ in rows:
-            sum(x.values())
-
-    def passes(values):
-        def work():
-            for _ in rows:
-                values.dot(values)
-                np.negative(values, out=values)
-
-        return work
-
-    step, reading, full, empty = (
-        min(seconds(work) for _ in range(7)) / len(rows)
-        for work in (with_distribution(model, rows)[0], read, passes(matrix), passes(tiny))
-    )
-    return step, reading, (full - empty) * (features >= 256)  # less is lost in noise
-
-
-def print_floors():
-    print(
-        "\n| features | a step | reading the dict | streaming the factor | step / both | GFLOP/s |"
-    )
-    print("|---" * 6 + "|")
-    for d in 4, 16, 64, 256, 1024:
-        step, reading, streaming = floors(d)
-        cells = [d, *(duration(part) if part else "–" for part in (step, reading, streaming))]
-        cells += [f"{step / (reading + streaming):.1f}x", f"{3 * (d + 1) ** 2 / step / 1e9:.1f}"]
-        print("| " + " | ".join(map(str, cells)) + " |")
+        yield work, "`import river.linear_model`", "", 2, partial(start_up, *arguments)
 
 
 def chart(results, path):
@@ -240,12 +257,12 @@ def chart(results, path):
 
     results = [result for result in results if result[2] and result[3]][::-1]
     labels = [f"{work}, {d} features, vs {peer}".replace("`", "") for work, peer, d, *_ in results]
-    ratios = [result[4][0] for result in results]
-    figure, ax = plt.subplots(figsize=(9.5, 5.5), layout="constrained")
+    ratios = [result[4] for result in results]
+    figure, ax = plt.subplots(figsize=(9.5, 7.5), layout="constrained")
     bars = ax.barh(labels, np.subtract(ratios, 1), left=1, color="#2a78b5")
     ax.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=4, fontsize=9)
     ax.axvline(1, color="black", linewidth=0.8)
-    ax.set(xscale="log", xlim=(0.3, 2.2 * max(ratios)), xlabel="times as fast as the peer")
+    ax.set(xscale="log", xlim=(0.8, 2.2 * max(ratios)), xlabel="times as fast as the peer")
     ax.xaxis.set_major_formatter("{x:g}×")
     ax.tick_params(axis="y", labelsize=9, length=0)
     ax.spines[["top", "right", "left"]].set_visible(False)
@@ -255,6 +272,7 @@ def chart(results, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chart")
+    parser.add_argument("--only", default="", help="the work whose name has this text")
     parser.add_argument("--engine", help="avx512, avx2 or portable")
     arguments = parser.parse_args()
     print(machine())
@@ -262,8 +280,10 @@ def main():
         use_engine(arguments.engine)
     print("\n| work | peer | features | streamblr | peer | ratio | target |\n" + "|---" * 7 + "|")
     results = []
-    for result in comparisons():
-        work, peer, size, target, (ratio, ours, theirs) = result
+    for work, peer, size, target, run in comparisons():
+        if arguments.only not in work:
+            continue
+        ratio, ours, theirs = run()
         goal = "" if target is None else f"{target}x" + " (missed)" * (ratio < target)
         cells = [
             work,
@@ -275,9 +295,7 @@ def main():
             goal,
         ]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-        results.append(result)
-    print_costs()
-    print_floors()
+        results.append((work, peer, size, target, ratio))
     if arguments.chart:
         chart(results, arguments.chart)
 

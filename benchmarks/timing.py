@@ -45,6 +45,23 @@ def dict_stream(rows, features):
     ]
 
 
+def sparse_stream(rows, signal=1.0, is_skewed=False, is_binary=False, names=100_000, each=20):
+    """A linear truth with unit noise. Skewed names are as common as Zipf's law makes words."""
+    rng, words = np.random.default_rng(0), [f"w{k}" for k in range(names)]
+    slopes = dict(zip(words, rng.normal(0, signal, names).tolist(), strict=True))
+    odds = 1 / np.arange(1, names + 1) ** is_skewed
+    picks = rng.choice(names, (rows, each), p=odds / odds.sum()).tolist()
+    values = np.ones((rows, each)) if is_binary else rng.normal(size=(rows, each))
+    xs = [
+        {words[k]: value for k, value in zip(own, sizes, strict=True)}
+        for own, sizes in zip(picks, values.tolist(), strict=True)
+    ]
+    return [
+        (x, 2 + noise + sum(slopes[name] * value for name, value in x.items()))
+        for x, noise in zip(xs, rng.normal(size=rows).tolist(), strict=True)
+    ]
+
+
 def duration(value):
     for unit, size in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
         if value >= size:

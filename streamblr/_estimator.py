@@ -11,7 +11,7 @@ import numpy as np
 from river.base import MiniBatchRegressor
 
 from ._arrays import is_frame, series_like
-from ._kernel.core import Core, plain_row
+from ._kernel.core import Core, add_row_calls, plain_row
 from ._parameters import from_plain, to_plain
 from ._rows import Missing, Rows, read_features, read_rows
 from ._text import plain_table, printable
@@ -21,6 +21,8 @@ from .state import archive
 from .state.archive import FilePath
 from .state.model import Json, ModelState, named_arrays
 from .state.pickles import from_pickle, to_pickle
+
+_BIG_BATCH = 1000  # rows
 
 
 class Estimator(Core, MiniBatchRegressor):
@@ -35,6 +37,7 @@ class Estimator(Core, MiniBatchRegressor):
         super().__init_subclass__()
         if "_kind" in vars(cls):
             cls._classes[cls._kind] = cls
+            add_row_calls(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._parameters and name in vars(self):
@@ -51,7 +54,13 @@ class Estimator(Core, MiniBatchRegressor):
 
         `missing="skip"` leaves out rows with a missing value.
         """
-        self._run_rows(read_rows(X, y, w, t, missing).complete(), outputs=0)
+        rows = read_rows(X, y, w, t, missing).complete()
+        if len(rows.x) < _BIG_BATCH or not self._learn_big_batch(rows):
+            self._run_rows(rows, outputs=0)
+
+    def _learn_big_batch(self, rows: Rows) -> bool:
+        """Returns whether the model had a quicker way, and took it."""
+        return False
 
     @overload
     def predict_many(self, X: Any, with_dist: Literal[False] = False, t: Any = None) -> Any: ...
@@ -191,6 +200,12 @@ class Estimator(Core, MiniBatchRegressor):
     @abstractmethod
     def _set_up(self, params: dict[str, Any]) -> None:
         """Check and keep the parameters, and become an empty model."""
+
+    def _keep(self, params: dict[str, Any]) -> None:
+        """One by one, so that all models share their dicts' keys, and with them Python's caches."""
+        own = vars(self)
+        for name, value in params.items():
+            own[name] = value
 
     def _extras(self) -> dict[str, Any]:
         """Attributes that a user or a subclass has added."""

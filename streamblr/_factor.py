@@ -124,14 +124,14 @@ def inverse_root(covariance: Array) -> Array:
     return solve_upper(np.asarray(upper, dtype=float), np.eye(len(upper)))
 
 
-def _fields(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
+def stored_arrays(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
     """The names, the flat values, and a view of each field within them."""
     names, values, sizes = core._dump()
     return names, values, named_arrays(sizes, values)
 
 
 def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
-    features, _, fields = _fields(core)
+    features, _, fields = stored_arrays(core)
     names = (INTERCEPT,) * intercept + tuple(features)
     if "upper" in fields:
         upper = np.eye(len(names))
@@ -160,7 +160,7 @@ def write_factor(
 ) -> None:
     features = list(factor.names[intercept:])
     core._load(features, None)
-    _, values, fields = _fields(core)
+    _, values, fields = stored_arrays(core)
     for name, value in zip(_NOISE, (factor.rows, factor.residual, factor.dof), strict=True):
         fields[name][0] = value
     fields["noise.log_weights"][0] = factor.log_weights

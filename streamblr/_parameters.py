@@ -14,7 +14,7 @@ from ._kernel.core import LONGEST_WINDOW, as_seconds
 from .posterior import Posterior
 from .prior import Prior
 
-SOLVERS = ("factored", "sherman-morrison")
+SOLVERS = ("factored", "sherman-morrison", "diagonal")
 _LONGEST_DELAY = 100_000
 _PLAIN = {type(None), str, bool, int, float}
 
@@ -132,10 +132,15 @@ def check_exact(
         advice = "; use posterior.as_prior()" if isinstance(prior, Posterior) else ""
         raise TypeError(f"prior must be a streamblr.Prior, not {type(prior).__name__}{advice}")
     if solver not in SOLVERS:
-        raise ValueError(f"solver must be 'factored' or 'sherman-morrison'; got {solver!r}")
+        raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}; got {solver!r}")
     if forgetting < 1 and half_life is not None:
         raise ValueError("give forgetting (per row) or half_life (in time), not both")
     forgets, drifts = forgetting < 1 or half_life is not None, largest_drift(drift) > 0
+    if solver == "diagonal" and (forgets or drifts or robust or window or prior is not None):
+        raise ValueError(
+            "solver='diagonal' cannot be combined with forgetting, half_life, drift, robust, "
+            "window or prior"
+        )
     if drifts and forgets:
         raise ValueError(
             "drift (solver='sherman-morrison') cannot be combined with forgetting or half_life "

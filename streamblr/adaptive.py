@@ -70,7 +70,7 @@ class AdaptiveRegression(Estimator):
 
     def _set_up(self, params: dict[str, Any]) -> None:
         check_adaptive(**params)
-        vars(self).update(params)
+        self._keep(params)
         self._configure(
             "delayed" if self.delay else "adaptive",
             self.max_features,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._display import ellipses_of
 from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Name, Row, Seed
@@ -104,7 +105,7 @@ def contours(
 ) -> Axes:
     """Ellipses at 1, 2 and 3 standard deviations for two coefficients, by default the first."""
     ax = _axes(posterior, ax)
-    pair, ellipses = posterior._ellipses(names)
+    pair, ellipses = ellipses_of(posterior, names)
     for ellipse in ellipses:
         ax.fill(*ellipse, facecolor=(_BLUE, 0.22), edgecolor=_BLUE, linewidth=0.8)
     ax.set_xlabel(printable(pair[0]), parse_math=False)

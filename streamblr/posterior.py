@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from . import _display
 from ._factor import Factor, PseudoRows, solve_upper
 from ._kernel.core import plain_row
-from ._text import plain_table, printable
 from ._types import INTERCEPT, Array, Name, Row, Seed, frozen
 from .predictive import half_width, student_variance, times
 from .prior import Prior
 
 if TYPE_CHECKING:
     from rich.table import Table
+
+    from .regression import BayesianLinearRegression
 
 # A column takes part in a dependence if it makes up more than this share of the largest part.
 _INVOLVED = 1e-8
@@ -35,43 +36,61 @@ class Posterior:
     are its moments: `inf` until `df` exceeds 2.
     """
 
+    _model: BayesianLinearRegression  # one that learns no more; a pickle lacks it
     _factor: Factor
     _intercept: bool
     _beta: float | None
     _unseen_precision: float  # of a name that the model has not met
     _log_prior_determinant: float | None
-    _flat_names: Sequence[Name] | None = None  # that alpha would cover, under the flat prior
-    _flat_intercept = True
-    _free: list[int] = []  # noqa: RUF012  the pivots that no row has fixed
+    _flat_names: Sequence[Name] | None  # that alpha would cover, under the flat prior
+    _flat_intercept: bool
+    _free: list[int]  # the pivots that no row has fixed
 
-    def __init__(
-        self,
-        factor: Factor,
-        intercept: bool,
-        beta: float | None,
-        unseen_precision: float,
-        log_prior_determinant: float | None,
-        flat_names: Sequence[Name] | None = None,
-        flat_intercept: bool = True,
-    ) -> None:
+    def __init__(self, model: BayesianLinearRegression) -> None:
+        """The rest is worked out when it is first needed, since a draw needs none of it."""
+        vars(self)["_model"] = model
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name not in Posterior.__annotations__ or "_model" not in vars(self):
+                raise AttributeError(f"'Posterior' object has no attribute {name!r}")
+            vars(self).update(self._parts(self._model))
+            return vars(self)[name]
+
+    @staticmethod
+    def _parts(model: BayesianLinearRegression) -> dict[str, Any]:
+        factor, precision = model._factor(), model._prior_precision
+        flat_names = model._under_alpha(factor.names) if model._diffuse else None
         flat = set(flat_names or ())
         free = [k for k, name in enumerate(factor.names) if name in flat and not factor.diagonal[k]]
         if free:  # these get alpha, in units of their columns, as in rank.h
             diagonal, squares = factor.diagonal.copy(), factor.squares()[free]
-            diagonal[free] = unseen_precision * np.where(
-                squares > 0, squares / (factor.rows or 1), 1
-            )
-            factor = replace(factor.balanced(free, int(flat_intercept)), diagonal=diagonal)
-        vars(self).update(
-            _factor=factor,
-            _intercept=intercept,
-            _beta=beta,
-            _unseen_precision=unseen_precision,
-            _log_prior_determinant=log_prior_determinant,
-            _flat_names=flat_names,
-            _flat_intercept=flat_intercept,
-            _free=free,
-        )
+            diagonal[free] = precision * np.where(squares > 0, squares / (factor.rows or 1), 1)
+            factor = replace(factor.balanced(free, int(model._flat)), diagonal=diagonal)
+        return {
+            "_factor": factor,
+            "_intercept": model.intercept,
+            "_beta": model.beta,
+            "_unseen_precision": precision,
+            "_log_prior_determinant": model._log_prior_determinant(factor.names),
+            "_flat_names": flat_names,
+            "_flat_intercept": model._flat,
+            "_free": free,
+        }
+
+    @classmethod
+    def _at_once(cls, model: BayesianLinearRegression) -> Self:
+        """Of a model that may go on learning."""
+        posterior = cls.__new__(cls)
+        vars(posterior).update(cls._parts(model))
+        return posterior
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Posterior.__annotations__ if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_flat_names": None, "_flat_intercept": True, "_free": []} | state)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Posterior is an immutable snapshot")
@@ -188,8 +207,10 @@ class Posterior:
 
     def sample(self, n: int = 1, seed: Seed = None) -> Array:
         """`n` draws of the coefficients, one to a row."""
-        draws, _ = self._draw(self._factor, n, np.random.default_rng(seed))
-        return solve_upper(self._factor.upper, draws.T).T
+        rng = np.random.default_rng(seed)
+        if (model := vars(self).get("_model")) and (draws := model._draw(n, rng)) is not None:
+            return draws  # type: ignore[no-any-return]
+        return solve_upper(self._factor.upper, self._draw(self._factor, n, rng)[0].T).T
 
     def sample_curves(
         self, xs: Iterable[Row], n: int = 1, seed: Seed = None, noisy: bool = False
@@ -287,10 +308,14 @@ class Posterior:
                 raise ValueError("the feature name 'intercept' is taken by the model's intercept")
             rows = [row | {INTERCEPT: 1.0} for row in rows]
         names = [name for row in rows for name in row]
-        factor = self._factor.including(names, self._unseen_precision)
+        factor = self._factor_for(names).including(names, self._unseen_precision)
         design = np.array([[row.get(name, 0.0) for row in rows] for name in factor.names])
         design = design.reshape(len(factor.names), len(rows))
         return factor, solve_upper(factor.upper, design, transposed=True)
+
+    def _factor_for(self, names: Sequence[Name]) -> Factor:
+        """A factor that is enough for rows of these names."""
+        return self._factor
 
     def _draw(self, factor: Factor, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of z = U coefficients, and the noise deviation that goes with each."""
@@ -310,57 +335,18 @@ class Posterior:
         steps = rng.standard_normal((n, len(factor.names))) / np.sqrt(factor.diagonal)
         return factor.target + np.sqrt(variances) * steps, np.sqrt(variances)
 
-    def _ellipses(self, names: Sequence[Name] | None) -> tuple[Sequence[Name], list[Array]]:
-        """A pair of names, and their outlines at 3, 2 and 1 standard deviations as (2, k)."""
-        names = self.names[:2] if names is None else names
-        if len(names) != 2 or not set(names) <= set(self.names):
-            raise ValueError(f"contours need two of the names {self.names}; got {names}")
-        pair = [self.names.index(name) for name in names]
-        if not np.isfinite(self.std[pair]).all():
-            raise ValueError("the posterior is still unbounded: learn more rows")
-        known = self._factor.diagonal > 0
-        spread = self._inverse[known][:, pair] / np.sqrt(self._factor.diagonal[known, None])
-        root = np.linalg.qr(spread).R.T * math.sqrt(self._spread)
-        angles = np.linspace(0, 2 * np.pi, 200)
-        circle = root @ np.array([np.cos(angles), np.sin(angles)])
-        return names, [self.mean[pair, None] + radius * circle for radius in (3, 2, 1)]
-
-    def _cells(self) -> list[list[str]]:
-        columns = zip(self.names, self.mean, self.std, *self.interval(), strict=True)
-        return [["name", "mean", "std", "2.5%", "97.5%"]] + [
-            [
-                printable(name) + " *" * (name in self.undetermined),
-                *(f"{value:.6g}" for value in values),
-            ]
-            for name, *values in columns
-        ]
-
-    def _caption(self) -> str:
-        caption = f"Posterior after {self.n:,.10g} rows, noise std {self._spread**0.5:.4g}"
-        return caption + "; * is not determined by the data" * bool(self.undetermined)
+    def _columns(self, places: list[int]) -> tuple[Factor, Array]:
+        """As `_solve`, for these coefficients themselves."""
+        return self._factor, self._inverse[:, places]
 
     def __repr__(self) -> str:
-        return f"{self._caption()}\n{plain_table(self._cells())}"
+        return _display.as_text(self)
 
     def _repr_html_(self) -> str:
-        rows = (
-            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
-            for index, cells in enumerate(self._cells())
-            for tag in ["td" if index else "th"]
-        )
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f"<table><caption>{self._caption()}</caption>{body}</table>"
+        return _display.as_html(self)
 
     def __rich__(self) -> Table:
-        from rich.table import Column, Table
-        from rich.text import Text
-
-        (first, *others), *rows = self._cells()
-        numbers = (Column(header, justify="right") for header in others)
-        table = Table(first, *numbers, caption=self._caption())
-        for cells in rows:
-            table.add_row(*map(Text, cells))
-        return table
+        return _display.as_rich(self)
 
 
 def _leverages(solved: Array, factor: Factor) -> Array:

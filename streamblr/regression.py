@@ -11,7 +11,10 @@ import numpy as np
 
 from ._estimator import Estimator
 from ._factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
+from ._independent import IndependentPosterior
+from ._kernel.core import Core
 from ._parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
+from ._rows import Rows
 from ._types import INTERCEPT, Array, Name
 from .posterior import Posterior
 from .predictive import Path
@@ -34,6 +37,8 @@ class BayesianLinearRegression(Estimator):
         A Gaussian prior for some names. `alpha` covers all others.
     solver
         "factored" is as accurate as a QR fit. "sherman-morrison" is the textbook recursion.
+        "diagonal" is approximate: it keeps no correlations, and so takes time in a row's own
+        values alone. It is for many names of which each row has a few.
     forgetting
         The weight that the past keeps at each row. Needs the factored solver.
     half_life
@@ -123,14 +128,14 @@ class BayesianLinearRegression(Estimator):
 
     def _set_up(self, params: dict[str, Any]) -> None:
         check_exact(**params)
-        vars(self).update(params)
+        self._keep(params)
         window = self.window
         self._configure(
             "window" if window else self.solver,
             self.max_features,
             intercept=self.intercept,
             flat=self._flat,
-            diffuse=self._diffuse,
+            diffuse=self.alpha is FLAT and self.solver != "sherman-morrison",
             precise=self.weights == "precision",
             robust=self.robust,
             screened=bool(self.robust) and self.prior is None,
@@ -146,22 +151,30 @@ class BayesianLinearRegression(Estimator):
 
     def __repr__(self) -> str:
         shown = super().__repr__()
-        return shown.replace(f"alpha={FLAT:g}", "alpha=flat", 1) if self._diffuse else shown
+        default = {"factored": "flat", "diagonal": "learned"}.get(self.solver)
+        if default and self.alpha is FLAT:
+            return shown.replace(f"alpha={FLAT:g}", f"alpha={default}", 1)
+        return shown
 
     @property
     def posterior(self) -> Posterior:
         """A snapshot, which later rows leave as it is."""
-        factor = self._factor()
-        log_determinant = None
-        if self.window or not self._why_inexact():
-            log_determinant = sum(
-                float(np.log(rows.w).sum() + 2 * np.linalg.slogdet(rows.x)[1])
-                for rows in self._proper_rows(factor.names)
-            )
-        flat_names = self._under_alpha(factor.names) if self._diffuse else None
-        precision = self._prior_precision
-        return Posterior(
-            factor, self.intercept, self.beta, precision, log_determinant, flat_names, self._flat
+        if self.solver == "diagonal":
+            return IndependentPosterior._at_once(self)
+        if self.solver != "factored" or self.window:
+            return Posterior._at_once(self)
+        copy = Core.__new__(BayesianLinearRegression)
+        vars(copy).update(vars(self))
+        copy._copy_from(self)
+        return Posterior(copy)
+
+    def _log_prior_determinant(self, names: Sequence[Name]) -> float | None:
+        """None if the model has no evidence."""
+        if self._why_inexact() and not self.window:
+            return None
+        return sum(
+            float(np.log(rows.w).sum() + 2 * np.linalg.slogdet(rows.x)[1])
+            for rows in self._proper_rows(names)
         )
 
     def merge(self, other: BayesianLinearRegression) -> Self:
@@ -190,6 +203,15 @@ class BayesianLinearRegression(Estimator):
         merged._take(replace(a, **sums).folded(*groups, diffuse=self._diffuse))
         return merged
 
+    def _learn_big_batch(self, rows: Rows) -> bool:
+        if self.solver != "factored" or rows.skips or self._why_inexact():
+            return False
+        from ._big_batches import summarise
+
+        if factors := summarise(rows, bool(self.intercept), self.weights == "precision"):
+            self._absorb(rows.names, factors)
+        return bool(factors)
+
     def _made_proper(self) -> Self:
         return self.clone({"alpha": float(self.alpha)}, True) if self._diffuse else self
 
@@ -203,6 +225,11 @@ class BayesianLinearRegression(Estimator):
         if same_kind and set(changed) <= {"forgetting", "half_life", "max_features"}:
             super()._inherit(source)
             return
+        if "diagonal" in (self.solver, source.solver):
+            raise ValueError(
+                f"cannot change {changed[0]} and keep what was learned: solver='diagonal' "
+                "keeps no sum over the rows"
+            )
         factor, reason = source._factor(), source._why_inexact()
         if "intercept" in changed:
             reason = "the intercept is part of every row"
@@ -234,6 +261,7 @@ class BayesianLinearRegression(Estimator):
             "drift": largest_drift(self.drift),
             "robust": self.robust,
             "window": self.window,
+            "solver": self.solver == "diagonal",
         }
         for name in filter(given.get, given):
             value = getattr(self, name)

@@ -22,6 +22,8 @@ OPTIONS = {
     "ridge-forgetting": {"alpha": 0.5, "forgetting": 0.95},
     "window": {"window": 21},
     "duration": {"window": timedelta(seconds=37)},
+    "diagonal": {"solver": "diagonal"},
+    "precision": {"weights": "precision"},
     "named-drift": {"drift": {1: 1e-3}, "drift_per": 2.0, "solver": "sherman-morrison"},
 }
 MAKERS = {name: partial(BayesianLinearRegression, **options) for name, options in OPTIONS.items()}

@@ -105,9 +105,9 @@ def test_a_dict_may_be_reused_between_the_forecast_and_the_learning(make):
     assert reusing._dump()[1].tolist() == fresh._dump()[1].tolist()
 
 
-@every_model
-def test_a_weight_counts_rows(make):
-    weighted, repeated = trained(make), trained(make)
+@pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind != "precision"])
+def test_a_weight_counts_rows(kind):
+    weighted, repeated = trained(MAKERS[kind]), trained(MAKERS[kind])
     weighted.learn_one({0: 1.0, 1: -1.0}, 4.0, 2, t=60)
     weighted.learn_one({0: 9.0}, 99.0, 0, t=60)
     for _ in range(2):

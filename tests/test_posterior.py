@@ -106,6 +106,25 @@ def test_joint_predictions_bands_and_draws(solver, beta):
     assert (posterior.sample(2, seed=1) == posterior.sample(2, seed=1)).all()
 
 
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(
+    "options", [{}, {"alpha": 2.0}, {"beta": 4.0}, {"forgetting": 0.9}], ids=str
+)
+def test_single_draws_follow_the_posterior_of_their_own_row(options):
+    """Few rows, so that Student's tails show; and one column is a copy."""
+    x, y = linear_data(16, 9)
+    model = learn(Model(**options), np.c_[x, x[:, 0]], y)
+    posterior, rng = model.posterior, np.random.default_rng(0)
+    model.learn_one({0: 1.0, "new": 1.0}, 1e6)
+    draws = np.concatenate([posterior.sample(seed=rng) for _ in range(20_000)])
+    lower, upper = posterior.interval(0.9)
+    close(np.mean([draws < lower, draws > upper], axis=1), np.full((2, 11), 0.05), 0.2)
+    row = dict(enumerate(np.linspace(1, 2, 9).tolist())) | {9: 1.0}
+    _, low, high = posterior.band([row], 0.9)
+    curve = draws @ [1, *row.values()]
+    close(np.mean((low < curve) & (curve < high)), 0.9, 0.01)
+
+
 def test_curves_are_sound_when_the_covariance_is_not():
     u = np.linspace(-1, 1, 50)
     x, y = (100 + u[:, None]) ** np.arange(1, 4), np.sin(u)

@@ -2,9 +2,16 @@
 # with its way of storing fields.
 
 cimport cython
+from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_type_lock
+from libc.stdint cimport uint32_t
 
 from .engine cimport Engine, Forecast, Layout, Model
+
+
+cdef extern from "Python.h":
+    # For a value known to be a float, so that it cannot fail.
+    double float_value "PyFloat_AsDouble" (object value) noexcept
 
 
 cdef struct Lock:
@@ -16,19 +23,42 @@ cdef struct Lock:
 @cython.final
 cdef class Memory:
     cdef void *block
+    cdef object array  # owns the memory instead, if that is large
     cdef double *data
     cdef size_t size
 
 
+cdef struct Recent:
+    PyObject *name
+    Py_ssize_t column
+
+
+cdef struct Slot:
+    PyObject *name
+    uint32_t hash
+    uint32_t column
+
+
 @cython.final
 cdef class Columns:
-    cdef list names, recent
-    cdef dict index
-    cdef Py_ssize_t *recent_columns
+    cdef list names
+    cdef Memory table
+    cdef Slot *slots  # their names are held by `names`
+    cdef size_t mask
     cdef Py_ssize_t first
+    cdef Recent *recent
+    cdef Py_ssize_t recent_count
+    cdef list recent_names  # keeps them alive
 
+    cdef int rebuild(self, size_t kept, size_t room) except -1
+    cdef Slot *slot_for(self, name, uint32_t hash) except NULL
+    cdef Py_ssize_t column_of(self, name) except -2
+    cdef void fetch_ahead(self, dict x, const double *lines) noexcept
     cdef Py_ssize_t find(self, name, Py_ssize_t position) except -2
-    cdef Columns including(self, names, Py_ssize_t most)
+    cdef list new_among(self, names, Py_ssize_t most, bint is_sparse)
+    cdef Columns including(self, list new)
+    cdef int extend(self, list new) except -1
+    cdef int keep_first(self, Py_ssize_t count) except -1
 
 
 cdef class Core:
@@ -38,6 +68,7 @@ cdef class Core:
     cdef Py_ssize_t max_features
     cdef dict drifts  # by name, if coefficients drift apart
     cdef Lock lock
+    cdef void *fetched  # the row just forecast, which is then in the cache
 
     cdef int step(self, list names, const double *values, double y, double t,
                   Forecast *out) except -1

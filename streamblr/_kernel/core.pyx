@@ -5,18 +5,21 @@ One extension module, so that a row's whole path is inlined into a single call.
 """
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next, PyDict_Size
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_AsDouble, PyFloat_Check, PyFloat_CheckExact
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.dict cimport PyDict_Copy, PyDict_Next, PyDict_Size
+from cpython.float cimport PyFloat_AsDouble, PyFloat_Check, PyFloat_CheckExact
+from cpython.list cimport PyList_GetItem, PyList_SetItem
 from cpython.long cimport PyLong_CheckExact
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from cpython.object cimport PyObject
+from cpython.object cimport Py_EQ, PyObject, PyObject_Hash, PyObject_RichCompareBool, PyTypeObject
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
     PyThread_get_thread_ident, PyThread_release_lock,
 )
-from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.ref cimport Py_INCREF
+from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport INFINITY, fabs, isnan, log, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from .engine cimport *
@@ -29,10 +32,13 @@ include "binding/values.pxi"
 include "binding/student.pxi"
 include "binding/predictive.pxi"
 include "binding/columns.pxi"
+include "binding/reading.pxi"
 include "binding/memory.pxi"
 include "binding/stored.pxi"
 include "binding/lock.pxi"
+include "binding/learning.pxi"
 include "binding/estimator.pxi"
+include "binding/row_calls.pxi"
 
 LONGEST_WINDOW = WINDOW_MOST_ROOM
 SUMMARY_FACTS = FACTS

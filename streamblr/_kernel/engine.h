@@ -17,6 +17,12 @@
 /* A summary starts with this many facts; n coefficients and n deviations follow. */
 #define FACTS 4
 
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+
 typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM } Status;
 
 typedef struct {
@@ -74,6 +80,10 @@ typedef struct {
     ptrdiff_t n;   /* columns, the intercept included */
     double *row;   /* the row at hand, written by the caller */
     double *known; /* the row whose solve `parts` still holds, if `solved` */
+    /* A sparse kind's row is `count` features' values, in these columns. Others have NULL, and
+     * a value for each of the n. */
+    ptrdiff_t *columns, count;
+    const double *lines; /* a sparse kind's cache line for each column, to fetch ahead */
     int solved;
     void *warmup, *parts;
     double *warmup_rows;
@@ -91,6 +101,11 @@ typedef struct {
     double *workspace;        /* `workspace`'s count of doubles, aligned */
     ptrdiff_t failed_row;
 } Batch;
+
+/* What a set of rows adds up to, beside the pseudo-rows of its factor. */
+typedef struct {
+    double rows, residual, log_weights;
+} Totals;
 
 typedef struct {
     const char *name;
@@ -117,12 +132,21 @@ typedef struct {
     int (*needs_backup)(const Model *, double w);
     size_t (*workspace)(const Model *, int describing);
     Status (*run)(Model *, Batch *);
-    /* The last two return whether the model's kind has them.
+    /* The next four return whether the model's kind has them.
      * Sweep in the row with any weight, counting it in the residual alone. */
     int (*fold)(Model *, double y, double w);
+    /* Take in other rows by their factor, whose pseudo-rows have the model's columns. */
+    int (*absorb)(Model *, const Batch *, Totals);
     /* A summary. Its facts are the rows, then for an exact model df and a deviation over its
      * scale, or for the adaptive one its memory, noise and the level's gain. */
     int (*describe)(Model *, double *out, double *workspace);
+    /* The noise that draws of the coefficients go by, unless its posterior is improper. */
+    int (*prepare_draws)(Model *, Forecast *noise);
+    /* After that: n standard normals become a draw, given the noise's deviation. */
+    void (*draw)(Model *, double deviation, double *normals);
+    /* Add to the upper triangle of the Gram matrix of [x - centres, 1, y - the last centre]. Its
+     * side is padded to a multiple of 8, and the workspace holds GRAM_ROWS such rows of zeros. */
+    void (*add_gram)(const Batch *, const double *centres, double *gram);
     /* In series.h. */
     const struct ForecasterEngine *forecaster;
     const struct DetectorEngine *detector;

@@ -3,6 +3,8 @@ cdef extern from "engine.h" nogil:
     const int FACTS
     enum: MAX_FIELDS
 
+    void PREFETCH(const void *address)
+
     ctypedef enum Status:
         OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM
 
@@ -38,6 +40,9 @@ cdef extern from "engine.h" nogil:
         Options options
         Py_ssize_t n
         double *row
+        ptrdiff_t *columns
+        const double *lines
+        Py_ssize_t count
 
     ctypedef struct Batch:
         const double *x
@@ -52,6 +57,9 @@ cdef extern from "engine.h" nogil:
         bint skips_missing
         double *workspace
         Py_ssize_t failed_row
+
+    ctypedef struct Totals:
+        double rows, residual, log_weights
 
     struct ForecasterEngine
     struct DetectorEngine
@@ -73,7 +81,11 @@ cdef extern from "engine.h" nogil:
         size_t workspace(const Model *, bint describing)
         Status run(Model *, Batch *) nogil
         bint fold(Model *, double y, double w)
+        bint absorb(Model *, const Batch *, Totals)
         bint describe(Model *, double *out, double *workspace)
+        bint prepare_draws(Model *, Forecast *noise)
+        void draw(Model *, double deviation, double *normals)
+        void add_gram(const Batch *, const double *centres, double *gram) nogil
         const ForecasterEngine *forecaster
         const DetectorEngine *detector
 
@@ -137,7 +149,7 @@ cdef extern from "series.h" nogil:
 
 
 cdef extern from "tuning.h":
-    const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM
+    const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM, GRAM_ROWS
 
 
 cdef extern from "linalg/student.h" nogil:

@@ -2,10 +2,11 @@
 #pragma once
 #include "adaptive/adaptive.h"
 #include "adaptive/delayed.h"
+#include "diagonal/diagonal.h"
 #include "exact/factored.h"
 #include "exact/sherman_morrison.h"
 #include "exact/window.h"
 
 static const Operations *const KINDS[] = {
-    &FACTORED, &SHERMAN_MORRISON, &WINDOW, &ADAPTIVE, &DELAYED, NULL,
+    &FACTORED, &SHERMAN_MORRISON, &WINDOW, &ADAPTIVE, &DELAYED, &DIAGONAL, NULL,
 };

@@ -5,11 +5,11 @@ Each call holds the GIL throughout, so no thread sees a model half changed.
 """
 
 cimport cython
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.float cimport PyFloat_CheckExact
 from libc.math cimport INFINITY, NAN, fabs, isinf, log
 from libc.string cimport memcpy, memset
 
-from .core cimport current_engine, stored_sizes, transfer
+from .core cimport current_engine, float_value, stored_sizes, transfer
 from .engine cimport *
 
 import numpy as np

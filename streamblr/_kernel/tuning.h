@@ -27,6 +27,8 @@
 #define BLOCK_ROWS 64
 /* Below this many rows, rotations beat a mostly empty block. */
 #define LEAST_BLOCK_ROWS 16
+/* The Gram matrix takes this many rows at a time: 24 columns of them fit in level-1 cache. */
+#define GRAM_ROWS 128
 /* A weight counts rows, so where order matters it is learned in up to this many steps. */
 #define MOST_STEPS 64
 
@@ -40,7 +42,7 @@
 #define WORN_PIVOT 1e-8
 /* And it stops here, short of underflow. */
 #define LEAST_PIVOT 1e-280
-/* Doubles of stack for choosing among equally good fits: all cases up to 80 features, and a few
+/* Doubles of stack for choosing among equally good fits: all cases up to 85 features, and seven
  * collinear columns among a thousand. It also bounds the work, which is cubic. */
 #define BALANCE_DOUBLES 8192
 /* Past that, a forecast uses columns until it has this leverage: enough for a row like one that
@@ -59,6 +61,18 @@
 #define DENSE_TOLERANCE 1e-3
 /* A downdate that divides a variance by more than this is refined. */
 #define DENSE_ABRUPT 100.0
+
+/* ---- The diagonal solver ---- */
+
+/* With no `alpha`, its priors let a typical row's features explain this many times the noise
+ * variance. A prior that is off by a few times costs little, and past the last it hardly matters. */
+#define DIAGONAL_FITS 4
+#define DIAGONAL_SIGNALS {0.1, 1.2, 15.0, 500.0}
+/* That row has the typical length among this many first ones. */
+#define DIAGONAL_SIZING_ROWS 200
+/* The noise estimate and the choice of prior follow this many rows: good to 3%, and quick enough
+ * for a young model. */
+#define DIAGONAL_MEMORY 1000.0
 
 /* ---- The noise estimate and forgetting ---- */
 

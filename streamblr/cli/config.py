@@ -43,7 +43,7 @@ _MODEL_KEYS = {
     "alpha": float,
     "beta": float,
     "intercept": bool,
-    "solver": Literal["factored", "sherman-morrison"],
+    "solver": Literal["factored", "sherman-morrison", "diagonal"],
     "forgetting": float,
     "half_life": str | float,
     "window": str | int,

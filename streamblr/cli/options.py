@@ -178,7 +178,7 @@ class RunOptions(FeedOptions):
     """Noise precision; learned if left out."""
     no_intercept: Annotated[bool, _MODEL] = False
     """Fit no intercept."""
-    solver: Annotated[Literal["factored", "sherman-morrison"] | None, _MODEL] = None
+    solver: Annotated[Literal["factored", "sherman-morrison", "diagonal"] | None, _MODEL] = None
     """By default factored, unless there is --drift."""
     forgetting: Annotated[float | None, _MODEL] = None
     """The weight that the past keeps at each row, such as 0.99."""

@@ -58,6 +58,8 @@ def _describe(key: Name, model: Model) -> dict[str, Any]:
 def _with_covariance(key: Name, model: Model) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         return _describe(key, model) | {"covariance": model._covariance().tolist()}
+    if model.solver == "diagonal":  # the deviations say it all, and the matrix may be huge
+        return _describe(key, model) | {"covariance": None}
     return _describe(key, model) | {"covariance": model.posterior.covariance.tolist()}
 
 

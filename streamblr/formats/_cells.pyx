@@ -6,7 +6,7 @@ gives the same result for the ordinary ones too.
 
 cimport cython
 from cpython.conversion cimport PyOS_string_to_double
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.float cimport PyFloat_AsDouble, PyFloat_Check
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_FromStringAndSize
 from libc.math cimport NAN, fabs, floor, rint

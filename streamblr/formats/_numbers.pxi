@@ -56,7 +56,7 @@ cdef inline double number_of(cell, char mark) except? -1:
     if type(cell) is str:
         return plain_number(text_of(cell), mark)
     if PyFloat_Check(cell):
-        return PyFloat_AS_DOUBLE(cell)
+        return PyFloat_AsDouble(cell)
     return cell if type(cell) is int and -1e18 < cell < 1e18 else NAN
 
 

@@ -242,7 +242,10 @@ cdef inline bint may_grow(FeatureBuilder builder, Series series) noexcept:
 cdef object grow(FeatureBuilder builder, Series series, fleet):
     """Make way for the row's new names, or return why there is none."""
     cdef Core model = series.model
-    new = {n: builder.values[k] for k, n in enumerate(builder.names) if n not in model.columns.index}
+    new = {
+        name: builder.values[k] for k, name in enumerate(builder.names)
+        if model.columns.column_of(name) < 0
+    }
     features = len(model.columns.names) + len(new)
     problem = fleet.make_room(series, features) if new else None
     if problem is None and series.is_restored:

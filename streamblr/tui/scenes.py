@@ -11,6 +11,7 @@ from rich.console import Group, RenderableType
 from rich.layout import Layout
 from rich.table import Table
 
+from .._display import ellipses_of
 from .._types import Array
 from ..pipeline.controls import Controls
 from ..predictive import Predictions
@@ -79,7 +80,7 @@ class Lesson:
         body = Layout(chart)
         if self.true_weights:
             weights = Chart((-1, 1), (-1, 1))
-            for ellipse in posterior._ellipses(None)[1]:
+            for ellipse in ellipses_of(posterior, None)[1]:
                 weights.line(ellipse[0], ellipse[1], clip=False)
             weights.points([self.true_weights[0]], [self.true_weights[1]], "+", TRUTH)
             caption = line("slope against intercept: 1, 2, 3σ")

@@ -1,136 +1,138 @@
-# Feature names, and reading a dict into the model's row.
+# The map from feature names to the model's columns.
 
-cdef enum Reading:
-    READ         # every name has a column
-    READ_UNSEEN  # some have none
-    UNREAD       # a value must go through `plain_row` first
+cdef enum:
+    FETCHED_NAMES = 64
+
+
+cdef inline uint32_t mixed_hash(name) except? 0:
+    """Whole numbers are their own hashes, and would crowd together."""
+    return (<uint64_t> PyObject_Hash(name) * 0x9E3779B97F4A7C15ULL) >> 32
 
 
 @cython.final
 cdef class Columns:
-    """The name-to-column map. It remembers the key objects of the last row in order, so a
-    row that brings the same ones needs no hashing."""
+    """It remembers the key objects of the last row in order, so a row that brings the same ones
+    needs no hashing. Others go to a hash table of its own, whose slots can be fetched ahead: among
+    many names, a dict's lookups wait on memory one after another."""
 
     def __cinit__(self, list names, Py_ssize_t first):
         cdef Py_ssize_t i
-        self.names, self.first = names, first
-        self.index = {name: first + position for position, name in enumerate(names)}
-        self.recent = list(names)
-        self.recent_columns = <Py_ssize_t *> PyMem_Calloc(len(names) + 1, sizeof(Py_ssize_t))
-        if not self.recent_columns:
+        self.names, self.first = [], first
+        self.rebuild(0, len(names))
+        self.extend(names)
+        self.recent_names = list(names)
+        self.recent = <Recent *> PyMem_Calloc(len(names) + 1, sizeof(Recent))
+        if not self.recent:
             raise MemoryError
-        for i in range(len(names)):
-            self.recent_columns[i] = first + i
+        self.recent_count = len(names)
+        for i, name in enumerate(names):
+            self.recent[i] = Recent(<PyObject *> name, first + i)
 
     def __dealloc__(self):
-        PyMem_Free(self.recent_columns)
+        PyMem_Free(self.recent)
+
+    cdef int rebuild(self, size_t kept, size_t room) except -1:
+        """The table, for this many of the names so far, and with room for that many."""
+        cdef size_t k, place, size = 8, end = self.first + kept
+        while size < 2 * room:
+            size *= 2
+        cdef Memory table = Memory(size * sizeof(Slot) // sizeof(double))
+        cdef Slot *slots = <Slot *> table.data
+        for k in range(self.mask + 1 if self.slots else 0):
+            if self.slots[k].name and self.slots[k].column < end:
+                place = self.slots[k].hash & (size - 1)
+                while slots[place].name:
+                    place = (place + 1) & (size - 1)
+                slots[place] = self.slots[k]
+        self.table, self.slots, self.mask = table, slots, size - 1
+        return 0
+
+    cdef Slot *slot_for(self, name, uint32_t hash) except NULL:
+        """Its own, or the empty one that it would take."""
+        cdef size_t place = hash & self.mask
+        cdef PyObject *held = self.slots[place].name
+        while held and held != <PyObject *> name:
+            if self.slots[place].hash == hash and PyObject_RichCompareBool(<object> held, name, Py_EQ):
+                break
+            place = (place + 1) & self.mask
+            held = self.slots[place].name
+        return self.slots + place
+
+    cdef Py_ssize_t column_of(self, name) except -2:
+        """Or -1."""
+        cdef Slot *slot = self.slot_for(name, mixed_hash(name))
+        return <Py_ssize_t> slot.column if slot.name else -1
 
     cdef Py_ssize_t find(self, name, Py_ssize_t position) except -2:
-        cdef PyObject *found = PyDict_GetItemWithError(self.index, name)
-        if not found:
-            return -1
-        cdef Py_ssize_t column = <object> found
-        if position < PyList_GET_SIZE(self.recent):
-            self.recent_columns[position] = column
-            self.recent[position] = name
+        """The same, and expect it at this position of the next row."""
+        cdef Py_ssize_t column = self.column_of(name)
+        if column >= 0 and position < self.recent_count:
+            self.recent[position] = Recent(<PyObject *> name, column)
+            Py_INCREF(name)
+            PyList_SetItem(self.recent_names, position, name)
         return column
 
-    cdef Columns including(self, names, Py_ssize_t most):
-        """These columns and the new ones among `names`."""
-        cdef list new = [name for name in names if name not in self.index]
-        if not new:
-            return self
-        if self.first and "intercept" in new:
+    cdef void fetch_ahead(self, dict x, const double *lines) noexcept:
+        """Start to load all that reading this row will touch. It changes nothing."""
+        cdef PyObject *names[FETCHED_NAMES]
+        cdef size_t places[FETCHED_NAMES]
+        cdef PyObject *item
+        cdef Py_ssize_t k, cursor = 0, count = 0
+        while count < FETCHED_NAMES and PyDict_Next(x, &cursor, names + count, &item):
+            PREFETCH(names[count])
+            PREFETCH(item)
+            count += 1
+        for k in range(count):
+            item = names[k]
+            if not (PyUnicode_CheckExact(<object> item) or PyLong_CheckExact(<object> item)):
+                return  # its hash could run any code
+            places[k] = mixed_hash(<object> item) & self.mask
+            PREFETCH(self.slots + places[k])
+        for k in range(count):
+            PREFETCH(self.slots[places[k]].name)
+            PREFETCH(lines + 8 * <size_t> self.slots[places[k]].column)
+
+    cdef list new_among(self, names, Py_ssize_t most, bint is_sparse):
+        cdef list new = [name for name in names if self.column_of(name) < 0]
+        if self.first and new and "intercept" in new:
             raise ValueError(
                 "the feature name 'intercept' is taken by the model's own intercept; "
                 "rename the feature, or drop it if it is a constant"
             )
         if len(self.names) + len(new) > most:
+            advice = "Raise max_features, or hash the names" if is_sparse else (
+                "Time and memory grow with the square of the count: if a column of identifiers "
+                "is being one-hot encoded, drop or hash it; otherwise raise max_features. For "
+                "many names of which each row has a few, also use "
+                "BayesianLinearRegression(solver='diagonal')"
+            )
             raise ValueError(
                 f"feature {new[most - len(self.names)]!r} is one more than max_features={most}. "
-                "Time and memory grow with the square of the count: if a column of identifiers "
-                "is being one-hot encoded, drop or hash it; otherwise raise max_features"
+                + advice
             )
-        return Columns(self.names + new, self.first)
+        return new
 
+    cdef Columns including(self, list new):
+        return Columns(self.names + new, self.first) if new else self
 
-cdef inline void clear_row(Columns columns, double *row) noexcept:
-    memset(row, 0, (columns.first + PyList_GET_SIZE(columns.names)) * sizeof(double))
-    if columns.first:
-        row[0] = 1
+    cdef int extend(self, list new) except -1:
+        """In place, which after the start is for a sparse model alone: no other shares it."""
+        cdef Slot *slot
+        cdef uint32_t hash
+        if 2 * <size_t> (len(self.names) + len(new)) > self.mask + 1:
+            self.rebuild(len(self.names), len(self.names) + len(new))
+        for name in new:
+            hash = mixed_hash(name)
+            slot = self.slot_for(name, hash)
+            if slot.name:
+                raise ValueError(f"the feature name {name!r} is repeated")
+            self.names.append(name)
+            slot[0] = Slot(<PyObject *> name, hash, self.first + len(self.names) - 1)
+        return 0
 
-
-cdef inline int place(Columns columns, PyObject *name, Py_ssize_t position, double value,
-                      double *row, double *unseen) except -1:
-    """Returns READ_UNSEEN for a name with no column, and adds its square to `unseen`."""
-    cdef Py_ssize_t column
-    if (position < PyList_GET_SIZE(columns.recent)
-            and name == PyList_GET_ITEM(columns.recent, position)):
-        column = columns.recent_columns[position]
-    else:
-        held = <object> name  # its __eq__ could drop it from the dict
-        column = columns.find(held, position)
-    if column < 0:
-        unseen[0] += value * value
-        return READ_UNSEEN
-    row[column] = value
-    return READ
-
-
-cdef inline bint read_familiar(Columns columns, dict x, double *row) noexcept:
-    """The usual row: floats under all the names, in the order of the last row."""
-    cdef Py_ssize_t cursor = 0, position, count = PyList_GET_SIZE(columns.recent)
-    cdef PyObject **recent = PySequence_Fast_ITEMS(columns.recent)
-    cdef const Py_ssize_t *places = columns.recent_columns
-    cdef PyObject *name
-    cdef PyObject *item
-    cdef double value
-    if PyDict_Size(x) != count:
-        return False
-    for position in range(count):
-        PyDict_Next(x, &cursor, &name, &item)
-        if name != recent[position] or not PyFloat_CheckExact(<object> item):
-            return False
-        row[places[position]] = value = PyFloat_AS_DOUBLE(<object> item)
-        if not fabs(value) <= LARGEST:
-            return False
-    if columns.first:
-        row[0] = 1
-    return True
-
-
-cdef inline int read_dict(Columns columns, dict x, double *row, double *unseen) except -1:
-    """Runs no code of the values'."""
-    cdef Py_ssize_t cursor = 0, position = 0, remaining = len(x)
-    cdef PyObject *name
-    cdef PyObject *item
-    cdef double value
-    cdef int reading = READ
-    if read_familiar(columns, x, row):
-        return READ
-    clear_row(columns, row)
-    while position < remaining and PyDict_Next(x, &cursor, &name, &item):
-        if PyFloat_CheckExact(<object> item) or PyFloat_Check(<object> item):
-            value = PyFloat_AS_DOUBLE(<object> item)
-        elif PyLong_CheckExact(<object> item) or type(<object> item) is bool:
-            try:
-                value = <object> item
-            except OverflowError:
-                return UNREAD
-        else:
-            return UNREAD
-        if not fabs(value) <= LARGEST:
-            return UNREAD
-        reading |= place(columns, name, position, value, row, unseen)
-        position += 1
-    return reading
-
-
-cdef int read_named(Columns columns, list names, const double *values, double *row,
-                    double *unseen) except -1:
-    cdef Py_ssize_t k
-    cdef int reading = READ
-    clear_row(columns, row)
-    for k in range(len(names)):
-        reading |= place(columns, PyList_GET_ITEM(names, k), k, values[k], row, unseen)
-    return reading
+    cdef int keep_first(self, Py_ssize_t count) except -1:
+        """Undo `extend`."""
+        self.recent_count = 0
+        self.rebuild(count, count)
+        del self.names[count:]
+        return 0

@@ -31,11 +31,11 @@ cdef int read_features(DetectorCore core, x, bint learning) except -1:
         return False
     memset(core.model.x, 0, core.model.features * sizeof(double))
     for name, value in (<dict> x).items():
-        if not (PyFloat_CheckExact(value) and fabs(PyFloat_AS_DOUBLE(value)) <= LARGEST):
+        if not (PyFloat_CheckExact(value) and fabs(float_value(value)) <= LARGEST):
             return False
         column = core.columns.get(name)
         if column is not None:
-            core.model.x[<Py_ssize_t> column] = PyFloat_AS_DOUBLE(value)
+            core.model.x[<Py_ssize_t> column] = float_value(value)
         elif learning and len(core.columns) < MOST_FEATURES:
             return False
     return True
@@ -44,8 +44,8 @@ cdef int read_features(DetectorCore core, x, bint learning) except -1:
 cdef int read_row(DetectorCore core, x, y, t, bint learning, Observation *row) except -1:
     if core.memory is None:
         raise RuntimeError("the model's __init__ has not run")
-    cdef bint is_plain = PyFloat_CheckExact(y) and fabs(PyFloat_AS_DOUBLE(y)) <= LARGEST
-    row.y = PyFloat_AS_DOUBLE(y) if is_plain else checked_number(y, "the target y")
+    cdef bint is_plain = PyFloat_CheckExact(y) and fabs(float_value(y)) <= LARGEST
+    row.y = float_value(y) if is_plain else checked_number(y, "the target y")
     row.time = NAN if t is None else as_seconds(t)
     if not read_features(core, x, learning):
         x, own_time = core._plain(x)

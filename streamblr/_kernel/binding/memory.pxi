@@ -23,16 +23,28 @@ def use_engine(name):
     engine = available_engine(engines().index(name))
 
 
+cdef enum:
+    # From here on numpy asks for huge pages, which make scattered reads quicker.
+    HUGE_DOUBLES = 1 << 19
+
+
 @cython.final
+@cython.no_gc
 cdef class Memory:
     """Zeroed doubles, aligned to a cache line."""
 
     def __cinit__(self, size_t size):
         self.size = size
-        self.block = PyMem_Calloc(size + 8, sizeof(double))
-        if not self.block:
+        cdef size_t start
+        if size >= HUGE_DOUBLES:
+            self.array = np.zeros(size + 8)
+            start = self.array.ctypes.data
+        else:
+            self.block = PyMem_Calloc(size + 8, sizeof(double))
+            start = <size_t> self.block
+        if not start:
             raise MemoryError
-        self.data = <double *> ((<size_t> self.block + 63) & ~(<size_t> 63))
+        self.data = <double *> ((start + 63) & ~(<size_t> 63))
 
     def __dealloc__(self):
         PyMem_Free(self.block)

@@ -6,8 +6,14 @@ cpdef double checked_level(double level) except -1:
     return level
 
 
+cdef double checked_error(const Forecast *forecast, double y) except? -1:
+    if isnan(y):
+        raise ValueError("y is nan")
+    return standardised(forecast, y)
+
+
+# It has no C methods and holds no objects, so zeroed memory is a whole one.
 @cython.final
-@cython.freelist(16)
 cdef class Predictive:
     """What a model expects of one row: Student's t, or a Gaussian when `df` is infinite.
 
@@ -24,11 +30,6 @@ cdef class Predictive:
 
     def __repr__(self):
         return f"Predictive(mean={self.mean:.6g}, std={self.std:.6g}, df={self.df:.6g})"
-
-    cdef double standardised(self, double y) except? -1:
-        if isnan(y):
-            raise ValueError("y is nan")
-        return standardised(&self.value, y)
 
     @property
     def mean(self):
@@ -80,14 +81,14 @@ cdef class Predictive:
         return self.value.mean + reach(&self.value, 2 * (1 - p))
 
     def cdf(self, double y):
-        cdef double z = self.standardised(y)
+        cdef double z = checked_error(&self.value, y)
         if fabs(z) == INFINITY or scale_of(&self.value) == 0:
             return float(z >= 0)
         cdef double tail = p_value(&self.value, y) / 2
         return tail if z < 0 else 1 - tail
 
     def logpdf(self, double y):
-        cdef double z = self.standardised(y), scale = scale_of(&self.value)
+        cdef double z = checked_error(&self.value, y), scale = scale_of(&self.value)
         if scale == 0 or scale == INFINITY:
             return INFINITY if scale == 0 and z == 0 else -INFINITY
         return student_log_density(self.value.df, z) - log(scale)

@@ -22,9 +22,8 @@ cdef double checked(value, what) except? -1:
 
 
 cdef inline double as_number(value, what) except? -1:
-    if PyFloat_CheckExact(value) and fabs(PyFloat_AS_DOUBLE(value)) <= LARGEST:
-        return PyFloat_AS_DOUBLE(value)
-    return checked(value, what)
+    cdef double number = float_value(value) if PyFloat_CheckExact(value) else INFINITY
+    return number if fabs(number) <= LARGEST else checked(value, what)
 
 
 cdef inline double as_weight(value, what) except? -1:
@@ -57,7 +56,7 @@ cpdef dict plain_row(x):
         raise TypeError(f"a row maps feature names to numbers; got {type(x).__name__}")
     cdef dict row = {}
     for name, value in list(x.items()):
-        if PyFloat_CheckExact(value) and fabs(PyFloat_AS_DOUBLE(value)) <= LARGEST:
+        if PyFloat_CheckExact(value) and fabs(float_value(value)) <= LARGEST:
             row[name] = value
         else:
             row[name] = checked(value, FeatureLabel(name))

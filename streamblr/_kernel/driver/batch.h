@@ -40,7 +40,7 @@ INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
 {
     const double t = b->t ? b->t[r] : NO_TIME, weight = weight_of(b, r);
     double unseen = 0;
-    Status status = read_row(m, b, r, &unseen);
+    Status status = read_row(m, b, r, kind->is_sparse, &unseen);
     if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
     if ((status = kind->solve(m)) != OK) return status;
     if (b->forecasts) {
@@ -72,7 +72,7 @@ static size_t model_workspace(const Model *m, int describing)
 static Status model_run(Model *m, Batch *b)
 {
     m->solved = 0;
-    memset(m->row, 0, m->n * sizeof(double));
+    memset(m->row, 0, m->count * sizeof(double));
     if (m->options.intercept) m->row[0] = 1;
     return kind_of(m)->run && b->rows > 0 ? kind_of(m)->run(m, b) : run_rows(m, b, 0, b->rows);
 }

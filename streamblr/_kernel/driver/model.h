@@ -4,6 +4,7 @@
 #include "batch.h"
 #include "forecast/forecaster.h"
 #include "linalg/factor.h"
+#include "linalg/gram.h"
 
 static int find_kind(const char *name)
 {
@@ -62,11 +63,29 @@ static int model_fold(Model *m, double y, double w)
     return kind_of(m)->fold != NULL;
 }
 
+static int model_absorb(Model *m, const Batch *b, Totals totals)
+{
+    m->solved = 0;
+    if (kind_of(m)->absorb) kind_of(m)->absorb(m, b, totals);
+    return kind_of(m)->absorb != NULL;
+}
+
 static int model_describe(Model *m, double *out, double *workspace)
 {
     m->solved = 0;
     if (kind_of(m)->describe) kind_of(m)->describe(m, out, workspace);
     return kind_of(m)->describe != NULL;
+}
+
+static int model_prepare_draws(Model *m, Forecast *noise)
+{
+    m->solved = 0;
+    return kind_of(m)->prepare_draws && kind_of(m)->prepare_draws(m, noise);
+}
+
+static void model_draw(Model *m, double deviation, double *normals)
+{
+    kind_of(m)->draw(m, deviation, normals);
 }
 
 const Engine ENGINE = {
@@ -86,7 +105,11 @@ const Engine ENGINE = {
     .workspace = model_workspace,
     .run = model_run,
     .fold = model_fold,
+    .absorb = model_absorb,
     .describe = model_describe,
+    .prepare_draws = model_prepare_draws,
+    .draw = model_draw,
+    .add_gram = add_gram,
     .forecaster = &FORECASTER,
     .detector = &DETECTOR,
 };

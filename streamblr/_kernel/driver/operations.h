@@ -5,6 +5,10 @@
 
 typedef struct {
     const char *name;
+    /* Whether its rows list their columns. It lays out for `sparse_room`, and so grows in place. */
+    int is_sparse;
+    /* For such a kind: where it keeps a cache line for each column. */
+    const double *(*lines)(const Model *);
     /* Claim fields and scratch space, and return the result of `keep`. */
     void *(*lay_out)(const Model *, Layout *);
     /* Zeroed memory becomes an empty model. */
@@ -36,24 +40,37 @@ typedef struct {
     void (*move)(Model *, const Model *old);
     void (*set_drift)(Model *, ptrdiff_t column, double variance);
     void (*fold)(Model *, double y, double weight);
+    void (*absorb)(Model *, const Batch *, Totals);
     void (*describe)(Model *, double *out, double *workspace);
+    int (*prepare_draws)(Model *, Forecast *noise);
+    void (*draw)(Model *, double deviation, double *normals);
 } Operations;
 
 static Status run_rows(Model *, Batch *, ptrdiff_t first, ptrdiff_t end);
 
+/* The power of two that holds n columns. */
+INLINE ptrdiff_t sparse_room(ptrdiff_t n)
+{
+    ptrdiff_t room = TILE;
+    while (room < n) room *= 2;
+    return room;
+}
+
 INLINE double weight_of(const Batch *b, ptrdiff_t r) { return b->w ? b->w[r] : 1; }
 
 /* Fill m->row. Columns that the batch lacks were zeroed beforehand. */
-INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, double *unseen)
+INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, int is_sparse, double *unseen)
 {
     const double *x = b->x + r * b->row_stride;
     const double weight = weight_of(b, r);
     int fine = !b->y || (acceptable(b->y[r]) && acceptable(weight) && weight >= 0);
+    if (is_sparse) m->count = 0;
     for (ptrdiff_t k = 0; k < b->width; k++) {
         const double value = x[k * b->column_stride];
         fine &= acceptable(value);
-        if (b->columns[k] >= 0) m->row[b->columns[k]] = value;
-        else *unseen += value * value;
+        if (b->columns[k] < 0) *unseen += value * value;
+        else if (!is_sparse) m->row[b->columns[k]] = value;
+        else if (value != 0) m->columns[m->count] = b->columns[k], m->row[m->count++] = value;
     }
     return fine ? OK : BAD_VALUE;
 }

@@ -16,11 +16,17 @@ static void model_lay_out(Model *m, Layout *layout)
     layout->size = 0;
     layout->prefix = "";
     m->solved = 0;
-    m->row = scratch(layout, m->n);
-    m->known = scratch(layout, m->n);
+    const int is_sparse = kind_of(m)->is_sparse;
+    const ptrdiff_t width = is_sparse ? sparse_room(m->n) : m->n;
+    m->row = scratch(layout, width);
+    m->known = scratch(layout, width);
+    /* A sparse row is as quick to solve again as to compare, which frees that space. */
+    m->columns = is_sparse ? (ptrdiff_t *)m->known : NULL;
+    m->count = is_sparse ? 0 : m->n;
     m->warmup = m->options.screened ? STRUCTS(layout, "warmup", Warmup, 1) : NULL;
     m->warmup_rows = m->options.screened ? field(layout, "warmup.x", m->n * WARMUP_ROWS) : NULL;
     m->parts = kind_of(m)->lay_out(m, layout);
+    m->lines = is_sparse && layout->memory ? kind_of(m)->lines(m) : NULL;
 }
 
 /* A forecast's solve serves the learning that follows. It is the same arithmetic either
@@ -76,13 +82,14 @@ INLINE int is_repeated(const Model *m, double w)
 
 static int model_needs_backup(const Model *m, double w)
 {
-    return in_warmup(m) || is_repeated(m, w);
+    /* A sparse kind's copy is dear, and its later steps only narrow what the first has solved. */
+    return in_warmup(m) || (is_repeated(m, w) && !m->columns);
 }
 
 static int weight_overflows(const Model *m, double y, double w)
 {
     double largest = fabs(y);
-    for (ptrdiff_t i = 0; i < m->n; i++) largest = greater(largest, fabs(m->row[i]));
+    for (ptrdiff_t i = 0; i < m->count; i++) largest = greater(largest, fabs(m->row[i]));
     return !acceptable(largest * sqrt(w));
 }
 
@@ -111,11 +118,12 @@ INLINE void forecast_solved(const Operations *kind, const Model *m, double unsee
 INLINE Status solve_and_forecast(const Operations *kind, Model *m, double unseen, double t,
                                  int scored, Forecast *out)
 {
-    if (!is_solved(m)) {
+    if (kind->is_sparse || !is_solved(m)) {
         const Status status = kind->solve(m);
         m->solved = status == OK;
         if (status != OK) return status;
-        for (ptrdiff_t i = 0; i < m->n; i += WIDTH) AT(m->known + i) = AT(m->row + i);
+        for (ptrdiff_t i = 0; !kind->is_sparse && i < m->n; i += WIDTH)
+            AT(m->known + i) = AT(m->row + i);
     }
     forecast_solved(kind, m, unseen, t, scored, out);
     return OK;
@@ -123,7 +131,7 @@ INLINE Status solve_and_forecast(const Operations *kind, Model *m, double unseen
 
 INLINE Status solve_and_learn(const Operations *kind, Model *m, double y, double w, double t)
 {
-    if (!is_solved(m)) {
+    if (kind->is_sparse || !is_solved(m)) {
         m->solved = 0;
         const Status status = kind->solve(m);
         if (status != OK) return status;

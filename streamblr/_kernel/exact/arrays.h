@@ -14,7 +14,7 @@ static Status run_means(Model *m, Batch *b)
     double level = first ? f->factor.target[0] : 0, *slopes = centre + m->n, unseen = 0;
     for (ptrdiff_t r = 0; r < b->rows; r++) {
         b->failed_row = r;
-        if (read_row(m, b, r, &unseen) != OK) return BAD_VALUE;
+        if (read_row(m, b, r, 0, &unseen) != OK) return BAD_VALUE;
         for (ptrdiff_t j = first; j < m->n; j++) slopes[j] = m->row[j] - centre[j];
         b->forecasts[r] = level + dot(slopes + first, f->coefficients + first, m->n - first);
         if (!is_finite(b->forecasts[r])) return TOO_LARGE;

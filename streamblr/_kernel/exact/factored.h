@@ -133,6 +133,46 @@ static void factored_fold(Model *m, double y, double weight)
     *residual = greater(*residual + factor_sweep(&f->factor, m->row, y, weight), 0);
 }
 
+static void factored_absorb(Model *m, const Batch *b, Totals totals)
+{
+    Factored *f = m->parts;
+    Factor *factor = &f->factor;
+    NoiseStats *noise = f->filter.noise;
+    const double free_before = factor->free ? *factor->free_count : 0;
+    double unseen = 0;
+    memset(m->row, 0, m->n * sizeof(double));
+    /* Pivots are judged against their whole columns, so the squares come first. */
+    factor->first = 0;
+    for (ptrdiff_t r = 0; factor->free && r < b->rows; r++) {
+        read_row(m, b, r, 0, &unseen);
+        add_squares(factor, m->row, b->w[r]);
+    }
+    for (ptrdiff_t r = 0; r < b->rows; r++) {
+        read_row(m, b, r, 0, &unseen);
+        totals.residual += factor_sweep(factor, m->row, b->y[r], b->w[r]);
+    }
+    noise->residual = lesser(noise->residual + totals.residual, DBL_MAX);
+    noise->rows += totals.rows, noise->log_weights += totals.log_weights;
+    noise->dof += totals.rows - (factor->free ? free_before - *factor->free_count : 0);
+}
+
+static int factored_prepare_draws(Model *m, Forecast *noise)
+{
+    const Factor *factor = &((Factored *)m->parts)->factor;
+    *noise = noise_forecast(m, 0, 0);
+    return noise->df > 0 && m->n > 0 && factor->diagonal[0] > 0 && fit_coefficients(m);
+}
+
+/* coefficients + deviation U^-1 D^-1/2 normals */
+static void factored_draw(Model *m, double deviation, double *normals)
+{
+    const Factored *f = m->parts;
+    double *steps = memset(f->factor.rest, 0, padded(m->n) * sizeof(double));
+    for (ptrdiff_t i = 0; i < m->n; i++) normals[i] *= deviation / sqrt(shown_pivot(m, i));
+    for (ptrdiff_t i = m->n - 1; i >= 0; i--) steps[i] = normals[i] - upper_dot(&f->factor, i, steps);
+    for (ptrdiff_t i = 0; i < m->n; i++) normals[i] = f->coefficients[i] + steps[i];
+}
+
 static const Operations FACTORED = {
     .name = "factored",
     .lay_out = factored_lay_out,
@@ -147,5 +187,8 @@ static const Operations FACTORED = {
     .run = factored_run,
     .workspace = factored_workspace,
     .fold = factored_fold,
+    .absorb = factored_absorb,
     .describe = factored_describe,
+    .prepare_draws = factored_prepare_draws,
+    .draw = factored_draw,
 };

@@ -1,9 +1,10 @@
 /* The flat prior: least squares wherever the rows determine the coefficients.
  *
  * A pivot is free until a row brings more than rounding noise in its direction. That row is then
- * spent on it whole. Until then many fits are equally good: see `balance`.
+ * spent on it whole. Until then many fits are equally good: see balance.h.
  */
 #pragma once
+#include "balance.h"
 #include "filter.h"
 #include "linalg/factor.h"
 
@@ -70,68 +71,6 @@ RARE void screen_pivots(Model *m)
     state->filter.leverage = lesser(leverage, INFINITY);
 }
 
-INLINE double weighted_dot(const double *a, const double *b, const double *weights, ptrdiff_t n)
-{
-    Vector sum = ZERO;
-    for (ptrdiff_t i = 0; i < n; i += WIDTH) sum += AT(a + i) * AT(weights + i) * AT(b + i);
-    return total(sum);
-}
-
-/* Of all the least-squares fits, the one whose slopes are least in units of their columns'
- * spread, so that it depends on neither their units nor their order. That is the factor's own fit
- * less its part along the free directions, found by Gram-Schmidt.
- *
- * Fills `coefficients`, and `shift` with what it adds to the mean of the row just solved.
- * Returns 0, with the factor's own fit, if there are too many free directions. */
-RARE int balance(const Model *m, double *coefficients, double *shift)
-{
-    const Factor *f = &((Factored *)m->parts)->factor;
-    const ptrdiff_t n = f->n, width = padded(n);
-    double memory[BALANCE_DOUBLES], shifts[BALANCE_DOUBLES / TILE], *spreads = memory;
-    ptrdiff_t count = 0;
-    factor_mean(f, coefficients);
-    *shift = 0;
-    if (width > BALANCE_DOUBLES) return 0;
-    memset(spreads, 0, width * sizeof(double));
-    for (ptrdiff_t i = m->options.flat; i < n; i++) {
-        if (f->free[i]) continue;
-        spreads[i] += f->diagonal[i];
-        for (ptrdiff_t j = i & -TILE; j < n; j += WIDTH)
-            AT(spreads + j) += f->diagonal[i] * AT(entry(f->upper, i, j)) * AT(entry(f->upper, i, j));
-    }
-    /* A column that has never varied leans on no other, and keeps a slope of 0. */
-    for (ptrdiff_t i = 0; i < n; i++) {
-        if (spreads[i] <= RANK_TOLERANCE * RANK_TOLERANCE * f->squares[i]) spreads[i] = 0;
-        count += f->free[i] && spreads[i] > 0;
-    }
-    if ((count + 1) * width > BALANCE_DOUBLES) return 0;
-    double *directions = memset(memory + width, 0, count * width * sizeof(double));
-    for (ptrdiff_t i = 0, k = 0; i < n; i++) {
-        if (!f->free[i] || !(spreads[i] > 0)) continue;
-        directions[k * width + i] = 1;
-        shifts[k++] = i >= f->first ? f->p[i] : 0;
-    }
-    /* The inner loops are over the directions, whose sums need not wait on each other. */
-    for (ptrdiff_t i = n - 1; i >= 0; i--)
-        for (ptrdiff_t k = 0; k < count && !f->free[i]; k++)
-            directions[k * width + i] = -upper_dot(f, i, directions + k * width);
-    for (ptrdiff_t k = 0; k < count; k++) {
-        double *direction = directions + k * width;
-        const double scale = 1 / sqrt(weighted_dot(direction, direction, spreads, n));
-        for (ptrdiff_t j = 0; j < n; j++) direction[j] *= scale;
-        const double part = weighted_dot(coefficients, direction, spreads, n);
-        if (!is_finite(part)) continue;
-        add_scaled(coefficients, -part, direction, n);
-        *shift -= part * (shifts[k] *= scale);
-        for (ptrdiff_t later = k + 1; later < count; later++) {
-            const double overlap = weighted_dot(directions + later * width, direction, spreads, n);
-            add_scaled(directions + later * width, -overlap, direction, n);
-            shifts[later] -= overlap * shifts[k];
-        }
-    }
-    return 1;
-}
-
 INLINE int is_deficient(const Factor *f) { return f->free && *f->free_count > 0; }
 
 /* The fit on the first k columns alone is the sum of the first k terms. Take as many as the
@@ -150,19 +89,21 @@ INLINE double leading_mean(const Factor *f)
 RARE double open_mean(const Model *m)
 {
     const Factored *f = m->parts;
-    double shift;
-    if (balance(m, f->coefficients, &shift)) return f->factor.mean + shift;
-    return leading_mean(&f->factor);
+    const Factor *factor = &f->factor;
+    if (!balance(factor, m->options.flat, f->coefficients)) return leading_mean(factor);
+    double mean = factor->mean;
+    for (ptrdiff_t i = factor->first; i < factor->n; i++)
+        if (factor->free[i]) mean += factor->p[i] * f->coefficients[i];
+    return mean;
 }
 
 /* Fills the model's `coefficients`. Returns whether they give every row's mean. */
 INLINE int fit_coefficients(const Model *m)
 {
     const Factored *f = m->parts;
-    double shift;
-    if (is_deficient(&f->factor)) return balance(m, f->coefficients, &shift);
+    if (is_deficient(&f->factor) && balance(&f->factor, m->options.flat, f->coefficients)) return 1;
     factor_mean(&f->factor, f->coefficients);
-    return 1;
+    return !is_deficient(&f->factor);
 }
 
 /* While the fit passes through every row, it says nothing of the noise. All the targets' spread

@@ -108,14 +108,32 @@ static int is_real(const Factor *f, ptrdiff_t i, double pivot, double square)
     return pivot > RANK_TOLERANCE * RANK_TOLERANCE * size;
 }
 
+static const double ABOVE_DIAGONAL[2 * TILE] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+
+/* Rotate `rest`, which is 0 up to column i, into row i of U. */
+INLINE void rotate_row(Factor *f, ptrdiff_t i, double p, double gain, double kept, int abrupt)
+{
+    const ptrdiff_t n = f->n;
+    double *rest = f->rest + (i & -TILE), *u = tile(f->upper, i, i);
+    for (ptrdiff_t j = i & -TILE; j < n; rest += TILE, j += TILE, u += TILE * j)
+        UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+            const Vector value = AT(rest + l), old = AT(u + l), left = value - p * old;
+            AT(u + l) = abrupt ? kept * old + gain * value : old + gain * left;
+            AT(rest + l) = left;
+        }
+}
+
 /* One rotation after another: safe for zero pivots, huge rows and negative weights.
  * Returns the gain in the residual sum of squares. */
 RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
 {
     double *rest = memcpy(f->rest, row, f->n * sizeof(double));
+    memset(rest + f->n, 0, (padded(f->n) - f->n) * sizeof(double));
     for (ptrdiff_t i = 0; i < f->n && weight != 0; i++) {
         const double p = rest[i];
-        if (p != 0 && f->free && f->free[i]) {
+        if (p == 0) continue;
+        rest[i] = 0;
+        if (f->free && f->free[i]) {
             if (!is_real(f, i, weight * p * p, 0)) continue;
             f->diagonal[i] = f->free[i] = 0;
             --*f->free_count;
@@ -123,23 +141,19 @@ RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
         const double old = f->diagonal[i];
         /* Only rounding lets the removal of a row take a whole pivot. */
         const double grown = greater(old + weight * p * p, old * DBL_EPSILON);
-        if (p == 0 || grown == 0) continue;
+        if (grown == 0) continue;
         const double gain = weight * p / grown, kept = old / grown;
         const int abrupt = kept * GENTLE_GROWTH < 1;
-        for (ptrdiff_t j = i + 1; j <= f->n; j++) {
-            double *u = j < f->n ? entry(f->upper, i, j) : f->target + i;
-            double *value = j < f->n ? rest + j : &y;
-            const double left = *value - p * *u;
-            *u = abrupt ? kept * *u + gain * *value : *u + gain * left;
-            *value = left;
-        }
+        const double z = f->target[i], left = y - p * z;
+        if (abrupt) rotate_row(f, i, p, gain, kept, 1);
+        else rotate_row(f, i, p, gain, kept, 0);
+        f->target[i] = abrupt ? kept * z + gain * y : z + gain * left;
+        y = left;
         f->diagonal[i] = grown;
         weight *= kept;
     }
     return weight == 0 ? 0 : weight * y * y;
 }
-
-static const double ABOVE_DIAGONAL[2 * TILE] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
 
 INLINE void rotate_tiles(Factor *f, const double *row)
 {

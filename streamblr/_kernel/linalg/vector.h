@@ -13,14 +13,12 @@ typedef double Vector __attribute__((vector_size(8 * WIDTH), aligned(8), may_ali
 #define RARE static __attribute__((noinline))
 #define FLATTEN static __attribute__((flatten))
 #define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
 #else
 typedef double Vector;
 #define INLINE static inline
 #define RARE static
 #define FLATTEN static
 #define UNROLL
-#define PREFETCH(address)
 #endif
 
 #define AT(pointer) (*(Vector *)(pointer))

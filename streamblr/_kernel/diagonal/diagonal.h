@@ -1,0 +1,212 @@
+/* Independent coefficients, so that a row takes time in its own values alone.
+ *
+ * Each row is an exact update, after which the correlations are dropped (assumed density
+ * filtering). With v the variances relative to the noise, e the error and V = 1 / w + v'x^2:
+ *
+ *     mean += v x e / V,    v *= 1 - v x^2 / V.
+ *
+ * It cannot start from a flat prior, since every row would be spent on its new names. So it keeps
+ * a fit under each of a few priors, and answers with the one that has lately been likeliest.
+ */
+#pragma once
+#include "exact/filter.h"
+
+#define EACH_FIT for (int fit = 0; fit < DIAGONAL_FITS; fit++)
+
+/* One cache line. A feature's variance is `share` times the prior's; the intercept's is `share`. */
+typedef struct {
+    double mean[DIAGONAL_FITS], share[DIAGONAL_FITS];
+} Coefficient;
+static const Member Coefficient_members[] = {
+    MEMBER(Coefficient, mean), MEMBER(Coefficient, share), {0},
+};
+
+typedef struct {
+    double prior[DIAGONAL_FITS]; /* a variance, relative to the noise; 0 until a row has a value */
+    double residual[DIAGONAL_FITS], log_variance[DIAGONAL_FITS]; /* fading sums of e^2 / V, log V */
+    double best;
+    double sized_rows, log_size; /* first rows with a value, and their mean log squared length */
+} Fits;
+static const Member Fits_members[] = {
+    MEMBER(Fits, prior), MEMBER(Fits, residual),   MEMBER(Fits, log_variance),
+    MEMBER(Fits, best),  MEMBER(Fits, sized_rows), MEMBER(Fits, log_size),     {0},
+};
+
+typedef struct {
+    Filter filter;
+    Fits *fits;
+    Coefficient *coefficients;
+    double means[DIAGONAL_FITS], squares[DIAGONAL_FITS]; /* of the last solve: the sum of share x^2 */
+} Diagonal;
+
+static const double FIT_SIGNALS[DIAGONAL_FITS] = DIAGONAL_SIGNALS;
+
+static void *diagonal_lay_out(const Model *m, Layout *layout)
+{
+    Diagonal d = {.filter = filter_lay_out(layout)};
+    d.fits = STRUCTS(layout, "fits", Fits, 1);
+    const size_t start = layout->size;
+    d.coefficients = STRUCTS(layout, "coefficients", Coefficient, m->n);
+    layout->size = start + DOUBLES_IN(Coefficient) * sparse_room(m->n);
+    return keep(layout, &d, sizeof d);
+}
+
+static void diagonal_start(Model *m)
+{
+    Fits *fits = ((Diagonal *)m->parts)->fits;
+    filter_start(m);
+    EACH_FIT fits->prior[fit] = m->options.diffuse ? 0 : 1 / m->options.precision;
+    fits->best = DIAGONAL_FITS - 1;
+}
+
+static void diagonal_open(Model *m, ptrdiff_t first)
+{
+    for (ptrdiff_t i = first_with_prior(m, first); i < m->n; i++) {
+        Coefficient *c = ((Diagonal *)m->parts)->coefficients + i;
+        EACH_FIT c->mean[fit] = 0, c->share[fit] = 1;
+    }
+}
+
+static int diagonal_sound(const Model *m)
+{
+    const Diagonal *d = m->parts;
+    const Fits *fits = d->fits;
+    int sound = filter_sound(m) && fits->best >= 0 && fits->best < DIAGONAL_FITS && fits->sized_rows >= 0;
+    EACH_FIT sound &= fits->prior[fit] >= 0 && fits->residual[fit] >= 0;
+    for (ptrdiff_t i = 0; i < m->n; i++) EACH_FIT sound &= d->coefficients[i].share[fit] >= 0;
+    return sound;
+}
+
+static int diagonal_order_matters(const Options *o) { return 1; }
+
+/* The leverage that the features bring. A first row sets the prior to make it that much. */
+INLINE double feature_leverage(const Fits *fits, int fit, double squares)
+{
+    return fits->prior[fit] > 0 ? fits->prior[fit] * squares : squares > 0 ? FIT_SIGNALS[fit] : 0;
+}
+
+INLINE int awaits_level(const Model *m) { return m->options.intercept && filter_rows(m) == 0; }
+
+static Status diagonal_solve(Model *m)
+{
+    Diagonal *d = m->parts;
+    double means[DIAGONAL_FITS] = {0}, squares[DIAGONAL_FITS] = {0};
+    int is_safe = 1;
+    for (ptrdiff_t k = 0; k < m->count; k++) {
+        const Coefficient *c = d->coefficients + m->columns[k];
+        const double x = m->row[k];
+        EACH_FIT means[fit] += c->mean[fit] * x, squares[fit] += c->share[fit] * x * x;
+    }
+    EACH_FIT {
+        d->means[fit] = means[fit] + (m->options.intercept ? d->coefficients->mean[fit] : 0);
+        d->squares[fit] = squares[fit];
+        is_safe &= acceptable(d->means[fit] / 4) &&
+                   is_finite(feature_leverage(d->fits, fit, squares[fit]));
+    }
+    return is_safe ? OK : TOO_LARGE;
+}
+
+static void diagonal_forecast(const Model *m, double unseen, double t, Forecast *out)
+{
+    const Diagonal *d = m->parts;
+    const int best = (int)d->fits->best;
+    const double level = m->options.intercept ? d->coefficients->share[best] : 0;
+    const double leverage = level + feature_leverage(d->fits, best, d->squares[best] + unseen);
+    *out = noise_forecast(m, d->means[best], awaits_level(m) ? INFINITY : leverage);
+}
+
+/* The priors are in units of the first rows' typical length, so that no one of them sets it. */
+RARE void size_priors(Model *m)
+{
+    Fits *fits = ((Diagonal *)m->parts)->fits;
+    const double square = dot(m->row, m->row, m->count);
+    if (square == 0) return;
+    fits->log_size += (log(square) - fits->log_size) / ++fits->sized_rows;
+    EACH_FIT fits->prior[fit] = FIT_SIGNALS[fit] * clamp(exp(-fits->log_size), TINY, 1 / TINY);
+}
+
+/* Count a row's errors and their variances. Early ones fade, as the fits outgrow them. */
+INLINE void choose_fit(Model *m, const double *errors, const double *variances, double weight)
+{
+    Diagonal *d = m->parts;
+    Fits *fits = d->fits;
+    NoiseStats *noise = d->filter.noise;
+    const double kept = lesser(1, DIAGONAL_MEMORY / greater(noise->dof, 1));
+    const double rows = rows_of(&m->options, weight), given = m->options.noise;
+    double least = INFINITY;
+    noise->dof *= kept;
+    count_row(m, 0, weight);
+    EACH_FIT {
+        const double gain = errors[fit] / variances[fit] * errors[fit];
+        const double residual = fits->residual[fit] = lesser(kept * fits->residual[fit] + gain, DBL_MAX);
+        fits->log_variance[fit] = kept * fits->log_variance[fit] + rows * log(variances[fit]);
+        const double misfit = given > 0 ? residual / given : noise->dof * log(residual);
+        const double loss = fits->log_variance[fit] + misfit;
+        if (loss < least) least = loss, fits->best = fit;
+    }
+    noise->residual = fits->residual[(int)fits->best];
+}
+
+static void diagonal_learn(Model *m, double y, double weight, double t)
+{
+    Diagonal *d = m->parts;
+    Coefficient *level = m->options.intercept ? d->coefficients : &(Coefficient){0};
+    const double own = 1 / weight;
+    double others[DIAGONAL_FITS], errors[DIAGONAL_FITS], variances[DIAGONAL_FITS];
+    double per_share[DIAGONAL_FITS], least[DIAGONAL_FITS];
+    if (m->options.diffuse && d->fits->sized_rows < DIAGONAL_SIZING_ROWS) size_priors(m);
+    EACH_FIT others[fit] = lesser(own + d->fits->prior[fit] * d->squares[fit], DBL_MAX / 4);
+    if (awaits_level(m)) {
+        EACH_FIT level->mean[fit] = y, level->share[fit] = others[fit];
+        count_row(m, 0, weight);
+        return;
+    }
+    EACH_FIT {
+        errors[fit] = y - d->means[fit], variances[fit] = level->share[fit] + others[fit];
+        per_share[fit] = d->fits->prior[fit] / variances[fit], least[fit] = own / variances[fit];
+        level->mean[fit] += level->share[fit] / variances[fit] * errors[fit];
+        level->share[fit] *= others[fit] / variances[fit];
+    }
+    for (ptrdiff_t k = 0; k < m->count; k++) {
+        Coefficient *c = d->coefficients + m->columns[k];
+        const double x = m->row[k];
+        EACH_FIT {
+            const double gain = per_share[fit] * c->share[fit] * x;
+            c->mean[fit] += gain * errors[fit];
+            c->share[fit] *= greater(1 - gain * x, least[fit]);
+        }
+    }
+    choose_fit(m, errors, variances, weight);
+}
+
+static void diagonal_describe(Model *m, double *out, double *workspace)
+{
+    const Diagonal *d = m->parts;
+    const int best = (int)d->fits->best;
+    const double prior = d->fits->prior[best] > 0 ? d->fits->prior[best] : 1 / m->options.precision;
+    double *means = out + FACTS, *variances = means + m->n;
+    for (ptrdiff_t i = 0; i < m->n; i++) {
+        means[i] = d->coefficients[i].mean[best];
+        variances[i] = d->coefficients[i].share[best] * (i < m->options.intercept ? 1 : prior);
+    }
+    if (awaits_level(m)) variances[0] = INFINITY;
+    filter_describe(m, out);
+}
+
+static const double *diagonal_lines(const Model *m) { return ((Diagonal *)m->parts)->coefficients->mean; }
+
+static const Operations DIAGONAL = {
+    .name = "diagonal",
+    .is_sparse = 1,
+    .lines = diagonal_lines,
+    .lay_out = diagonal_lay_out,
+    .start = diagonal_start,
+    .open = diagonal_open,
+    .sound = diagonal_sound,
+    .rows = filter_rows,
+    .order_matters = diagonal_order_matters,
+    .solve = diagonal_solve,
+    .forecast = diagonal_forecast,
+    .learn = diagonal_learn,
+    .describe = diagonal_describe,
+};
