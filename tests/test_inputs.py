@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from models import every_model
+from models import MAKERS, every_model
 from oracle import Batch, close, default_alpha, dicts, learn, linear_data, state
 
 from streamblr import AdaptiveRegression, BayesianLinearRegression
