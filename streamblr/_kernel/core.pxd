@@ -50,6 +50,7 @@ cdef class Columns:
     cdef Py_ssize_t recent_count
     cdef list recent_names  # keeps them alive
 
+    cdef int expect(self, Py_ssize_t count) except -1
     cdef int rebuild(self, size_t kept, size_t room) except -1
     cdef Slot *slot_for(self, name, uint32_t hash) except NULL
     cdef Py_ssize_t column_of(self, name) except -2

@@ -23,6 +23,14 @@
 #define PREFETCH(address)
 #endif
 
+/* A model of sparse rows has memory for this many columns: the power of two that holds its own. */
+static inline ptrdiff_t sparse_room(ptrdiff_t n)
+{
+    ptrdiff_t room = 8;
+    while (room < n) room *= 2;
+    return room;
+}
+
 typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM } Status;
 
 typedef struct {

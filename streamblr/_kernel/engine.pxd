@@ -4,6 +4,7 @@ cdef extern from "engine.h" nogil:
     enum: MAX_FIELDS
 
     void PREFETCH(const void *address)
+    Py_ssize_t sparse_room(Py_ssize_t n)
 
     ctypedef enum Status:
         OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM

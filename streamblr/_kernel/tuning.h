@@ -45,7 +45,9 @@
 /* Doubles of stack for choosing among equally good fits: all cases up to 85 features, and seven
  * collinear columns among a thousand. It also bounds the work, which is cubic. */
 #define BALANCE_DOUBLES 8192
-/* Past that, a forecast uses columns until it has this leverage: enough for a row like one that
+/* With more columns than this, a forecast makes that choice only for up to seven free pivots. */
+#define BALANCE_NARROW 86
+/* Otherwise a forecast uses columns until it has this leverage: enough for a row like one that
  * was learned, which has up to 1, and for a few categories that were each seen once. */
 #define LEADING_LEVERAGE 4.0
 

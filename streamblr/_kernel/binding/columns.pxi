@@ -16,20 +16,26 @@ cdef class Columns:
     many names, a dict's lookups wait on memory one after another."""
 
     def __cinit__(self, list names, Py_ssize_t first):
-        cdef Py_ssize_t i
         self.names, self.first = [], first
         self.rebuild(0, len(names))
         self.extend(names)
-        self.recent_names = list(names)
-        self.recent = <Recent *> PyMem_Calloc(len(names) + 1, sizeof(Recent))
-        if not self.recent:
-            raise MemoryError
-        self.recent_count = len(names)
-        for i, name in enumerate(names):
-            self.recent[i] = Recent(<PyObject *> name, first + i)
+        self.expect(len(names))
 
     def __dealloc__(self):
         PyMem_Free(self.recent)
+
+    cdef int expect(self, Py_ssize_t count) except -1:
+        """Rows of this many names, which are at first the earliest ones."""
+        cdef Py_ssize_t i
+        cdef list names = self.names[:count]
+        cdef Recent *recent = <Recent *> PyMem_Calloc(count + 1, sizeof(Recent))
+        if not recent:
+            raise MemoryError
+        for i, name in enumerate(names):
+            recent[i] = Recent(<PyObject *> name, self.first + i)
+        PyMem_Free(self.recent)
+        self.recent, self.recent_count, self.recent_names = recent, len(names), names
+        return 0
 
     cdef int rebuild(self, size_t kept, size_t room) except -1:
         """The table, for this many of the names so far, and with room for that many."""

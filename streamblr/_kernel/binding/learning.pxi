@@ -111,28 +111,33 @@ cdef list new_names(Core core, names):
 cdef int learn_widening(Core core, dict x, double y, double w, double t) except -1:
     """A row that no other code can change, whatever it needs."""
     cdef list new = new_names(core, x)
-    cdef Model grown = core.model
-    grown.n += len(new)
-    if core.model.columns and measure(grown).size == core.memory.size:
+    if core.model.columns:
         return learn_growing(core, new, x, y, w, t)
     return learn_in_copy(core, core.columns.including(new), x, y, w, t)
 
 
 cdef int learn_growing(Core core, list new, dict x, double y, double w, double t) except -1:
-    """For a sparse model whose memory has room for the new names."""
+    """For a sparse model, whose memory mostly has room for the new names."""
     cdef double unseen = 0
-    cdef Py_ssize_t before = core.model.n
+    cdef Model before = core.model
+    cdef Memory memory = core.memory
+    cdef Py_ssize_t n = before.n + len(new)
     cdef Status status = BAD_VALUE
     try:
         core.columns.extend(new)
-        core.model.n += len(new)
-        engine.open(&core.model, before)
+        if len(x) > core.columns.recent_count:
+            core.columns.expect(len(x))
+        if n > sparse_room(before.n):
+            core.memory = copy_model(&core.model, memory, n, 0)
+        else:
+            core.model.n = n
+            engine.open(&core.model, before.n)
         if read_dict(core.columns, x, &core.model, &unseen) == READ:
             status = engine.learn(&core.model, y, w, t)
     finally:
         if status != OK:
-            core.model.n = before
-            core.columns.keep_first(before - core.columns.first)
+            core.model, core.memory = before, memory
+            core.columns.keep_first(before.n - core.columns.first)
     return check(status)
 
 

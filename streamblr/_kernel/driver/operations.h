@@ -48,14 +48,6 @@ typedef struct {
 
 static Status run_rows(Model *, Batch *, ptrdiff_t first, ptrdiff_t end);
 
-/* The power of two that holds n columns. */
-INLINE ptrdiff_t sparse_room(ptrdiff_t n)
-{
-    ptrdiff_t room = TILE;
-    while (room < n) room *= 2;
-    return room;
-}
-
 INLINE double weight_of(const Batch *b, ptrdiff_t r) { return b->w ? b->w[r] : 1; }
 
 /* Fill m->row. Columns that the batch lacks were zeroed beforehand. */

@@ -85,12 +85,16 @@ INLINE double leading_mean(const Factor *f)
     return mean;
 }
 
+/* A young, wide model would spend most of its time on the choice among its fits. */
+INLINE int balances_forecasts(const Factor *f) { return f->n <= BALANCE_NARROW || *f->free_count < TILE; }
+
 /* The mean of a row that the rows so far do not determine. */
 RARE double open_mean(const Model *m)
 {
     const Factored *f = m->parts;
     const Factor *factor = &f->factor;
-    if (!balance(factor, m->options.flat, f->coefficients)) return leading_mean(factor);
+    if (!balances_forecasts(factor) || !balance(factor, m->options.flat, f->coefficients))
+        return leading_mean(factor);
     double mean = factor->mean;
     for (ptrdiff_t i = factor->first; i < factor->n; i++)
         if (factor->free[i]) mean += factor->p[i] * f->coefficients[i];
@@ -101,7 +105,8 @@ RARE double open_mean(const Model *m)
 INLINE int fit_coefficients(const Model *m)
 {
     const Factored *f = m->parts;
-    if (is_deficient(&f->factor) && balance(&f->factor, m->options.flat, f->coefficients)) return 1;
+    if (is_deficient(&f->factor) && balance(&f->factor, m->options.flat, f->coefficients))
+        return balances_forecasts(&f->factor);
     factor_mean(&f->factor, f->coefficients);
     return !is_deficient(&f->factor);
 }
