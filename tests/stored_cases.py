@@ -1,7 +1,7 @@
 """The models and stopped runs that each released format version keeps as fixtures.
 
-`python tests/stored_cases.py tests/fixtures/vN` writes them with the installed release. It uses
-public calls alone, so any release can run it. Files that exist are never rewritten.
+`python tests/stored_cases.py tests/fixtures/vN` writes them with the installed release. Folders
+that exist are never rewritten.
 """
 
 import json
@@ -14,11 +14,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from command import STREAMBLR, records_in, wait_for
 from models import MAKERS
+from servers import Receiver
 
 import streamblr
 from streamblr import hyperparameters
+from streamblr.monitor.buckets import Job, advance
 
 AGES = {"empty": 0, "young": 6, "screened": 20, "old": 700}
 FOLLOWING_ROWS = 40
@@ -146,17 +149,97 @@ def watched_rows(rows):
         yield {"t": 1700000000 + 3600 * i, "x": X[i, 0], "y": y, "z": X[i, 1]}
 
 
-def write_watched(path):
+def watched():
     """A monitor with a forecaster, a detector and an open event."""
-    monitor = streamblr.Monitor(
-        "y", features=["x", "z"], lags="1d", time="t", horizon=2, alarms=True
-    )
+    columns = {"features": ["x", "z"], "lags": "1d", "time": "t"}
+    monitor = streamblr.Monitor("y", horizon=2, alarms=True, **columns)
     for row in watched_rows(range(395)):
         monitor.step(row)
-    monitor.save(path)
+    return monitor
+
+
+def series_models():
+    """The young forecaster has yet to settle its step."""
+    zoned = {"tz": "Europe/Paris", "bounds": (0, None), "seasons": ["1d"]}
+    models = {"old": streamblr.Forecaster(2, **zoned), "young": streamblr.Forecaster(2, **zoned)}
+    models["detector"] = streamblr.AnomalyDetector()
+    for name, model in models.items():
+        for row in watched_rows(range(5 if name == "young" else 350)):
+            model.learn_one(x={"x": row["x"]}, y=row["y"], t=row["t"])
+    return models
+
+
+def write_series(folder):
+    folder.mkdir(parents=True)
+    for name, model in (series_models() | {"monitor": watched()}).items():
+        model.save(folder / f"{name}.state")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+
+
+SERVICE = """
+[[watch]]
+name = "boiler"
+source = "feed.csv"
+target = "y"
+features = ["x"]
+time = "t"
+above = 1000
+output = "out.jsonl"
+notify = ["{url}"]
+"""
+
+
+def serve(folder, url, rows):
+    """To the end of a feed whose tenth row passes the limit."""
+    lines = (f"{60 * i},{X[i, 0]},{Y[i] + 5000 * (i == 9)}\n" for i in range(rows))
+    (folder / "feed.csv").write_text("t,x,y\n" + "".join(lines))
+    (folder / "plant.toml").write_text(SERVICE.format(url=url))
+    subprocess.run([*STREAMBLR, "serve", "plant.toml"], cwd=folder, check=True, timeout=60)
+
+
+def write_service(folder):
+    """Its receiver fails, so the event's opening waits in the outbox."""
+    with tempfile.TemporaryDirectory() as scratch, Receiver() as receiver:
+        receiver.status = 500
+        serve(Path(scratch), receiver.url, 12)
+        receiver.shutdown()
+        shutil.copytree(f"{scratch}/state", folder, ignore=shutil.ignore_patterns(".*"))
+
+
+PIPED = ["-", "--target", "y", "--feature", "x", "--model", "exact", "--state", "state"]
+
+
+def write_journal(folder):
+    """A pipe's rows, which a kill has kept from the state."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*STREAMBLR, "run", *PIPED, "--output", "out.jsonl"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=scratch) as process:
+            process.stdin.write(table(20).encode())
+            process.stdin.flush()
+            wait_for(lambda: len(records_in(Path(scratch, "out.jsonl"))) == 20)
+            process.kill()
+        shutil.copytree(scratch, folder, ignore=shutil.ignore_patterns(".*"))
+
+
+def spark_job():
+    """What a Spark job's workers are given. No public call shows a bucket, or needs no Java."""
+    monitor = streamblr.Monitor("y", features="x", lags=1, time="t", key="site", alarms=True)
+    return Job(monitor._core, 1)
+
+
+def advance_bucket(state, rows):
+    fields = {"row": pa.int64(), "key": pa.string(), "status": pa.string(), "mean": pa.float64()}
+    rows = pa.Table.from_pylist([*map(reading, rows)]).select(["t", "y", "site", "x"])
+    return advance(state, rows, pa.schema(fields))
+
+
+def write_bucket(folder):
+    folder.mkdir(parents=True)
+    (folder / "terms").write_text(spark_job().terms)
+    (folder / "monitor").write_bytes(advance_bucket(spark_job().start(0), range(100))[1])
 
 
 if __name__ == "__main__":
-    write_models(Path(sys.argv[1], "models"))
-    write_runs(Path(sys.argv[1], "runs"))
-    write_watched(Path(sys.argv[1], "watched.state"))
+    for write in write_models, write_runs, write_series, write_service, write_journal, write_bucket:
+        if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
+            write(folder)

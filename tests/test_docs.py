@@ -31,13 +31,15 @@ def shell(script):
 
 @every_page
 def test_examples_run(page, tmp_path, monkeypatch):
-    """Blocks marked `console` need a broker or an install, and are not run."""
+    """Blocks marked `console` or `untried` need a broker or an install, and are not run."""
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in blocks(page):
-        assert language in ("python", "sh", "sh data", "console", "toml", "ini")
+        assert language in ("python", "python untried", "sh", "sh data", "console", "toml", "ini")
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+        elif language == "python untried":
+            compile(code, page.name, "exec")
         elif language == "sh":
             shell(code)
         elif language == "toml":

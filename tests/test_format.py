@@ -7,13 +7,15 @@ forecast about as well as it did.
 import json
 import pickle
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import stored_cases
-from command import records_in
+from command import STREAMBLR, records_in
 from oracle import close
+from servers import Receiver
 
 import streamblr
 
@@ -30,6 +32,12 @@ FEED = ["t,id,sky,x,y\n"] + [
 ]
 FLAGS = ["--target", "y", "--feature", "x", "--feature", "sky", "--lag", "2", "--key", "id"]
 FLAGS += ["--time", "t", "--season", "1d", "--hold", "1h", "--dedupe", "1s"]
+
+
+def every(*patterns):
+    paths = sorted(path for pattern in patterns for path in FIXTURES.glob(f"*/{pattern}"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda p: str(p.relative_to(FIXTURES)))
 
 
 def expected_in(folder):
@@ -93,12 +101,61 @@ def test_a_stopped_run_resumes_with_the_same_command(folder, name, tmp_path):
                 assert mine[field] == (pytest.approx(value, rel=1e-7) if is_number else value)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("*/watched.state")), ids=lambda p: p.parent.name
-)
-def test_a_horizon_and_an_open_event_go_on(path, tmp_path):
-    stored_cases.write_watched(tmp_path / "state")
-    saved, fresh = (streamblr.Monitor.load(file) for file in (path, tmp_path / "state"))
+def opened(path, load):
+    return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load(path)
+
+
+@every("series/old.*", "series/young.*")
+def test_a_forecaster_goes_on(path):
+    saved, fresh = opened(path, streamblr.load), stored_cases.series_models()[path.stem]
+    first = 5 if path.stem == "young" else 350
+    for row in stored_cases.watched_rows(range(first, first + 15)):
+        for model in saved, fresh:
+            model.learn_one(row["y"], {"x": row["x"]}, row["t"])
+    ours, theirs = (model.forecast_dist(xs=[{"x": 0.5}] * 2) for model in (saved, fresh))
+    assert ours.times.tolist() == theirs.times.tolist()
+    np.testing.assert_allclose(ours.interval(0.5), theirs.interval(0.5), atol=1)
+
+
+@every("series/detector.*")
+def test_a_detector_goes_on(path):
+    saved, (row,) = opened(path, streamblr.load), stored_cases.watched_rows([350])
+    usual, strange = (saved.score_one({"x": row["x"]}, row["y"] + d, row["t"]) for d in (0, 100))
+    assert usual < saved.threshold < strange
+
+
+@every("service")
+def test_a_service_resumes_and_delivers_what_waited(path, tmp_path):
+    shutil.copytree(path, tmp_path / "state")
+    with Receiver() as receiver:
+        stored_cases.serve(tmp_path, receiver.url, 15)
+        receiver.shutdown()
+    assert [record["row"] for record in records_in(tmp_path / "out.jsonl")] == [13, 14, 15]
+    assert [note["title"] for note in receiver.notes] == ["boiler: limit"]
+
+
+@every("journal")
+def test_a_journal_gives_back_its_rows(path, tmp_path):
+    shutil.copytree(path, tmp_path, dirs_exist_ok=True)
+    command = [*STREAMBLR, "run", *stored_cases.PIPED]
+    subprocess.run(command, input=b"", cwd=tmp_path, check=True, capture_output=True)
+    assert streamblr.load(tmp_path / "state").posterior.n == 20
+
+
+@every("bucket")
+def test_a_spark_bucket_goes_on(path):
+    stored_cases.spark_job().check((path / "terms").read_text())
+    records = stored_cases.advance_bucket((path / "monitor").read_bytes(), [0, 100, 101])[0]
+    rows = sorted(records.to_pylist(), key=lambda record: (record["key"], record["row"]))
+    expected = [("attic", 51, "learned"), ("hall/east", 51, "skipped")]
+    expected += [("hall/east", 52, "learned")]
+    assert [(record["key"], record["row"], record["status"]) for record in rows] == expected
+    assert rows[0]["mean"] == pytest.approx(stored_cases.reading(101)["y"], abs=5)
+
+
+@every("series/monitor.*")
+def test_a_horizon_and_an_open_event_go_on(path):
+    saved, fresh = opened(path, streamblr.Monitor.load), stored_cases.watched()
     for row in stored_cases.watched_rows(range(395, 420)):
         record, expected = saved.step(row), fresh.step(row)
         assert record.alarm is None and record.ahead_mean == pytest.approx(
