@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import is_frame, is_pandas
-from ._kernel.core import SUMMARY_FACTS, Predictive, checked_level
+from ._kernel.core import SUMMARY_FACTS, Predictive, checked_level, make_predictive
 from ._types import Array, Name
 
 __all__ = ["Predictions", "Predictive"]
@@ -28,6 +28,8 @@ def student_variance(squared_scale: Array | float, df: Array | float) -> Array:
 
 def half_width(squared_scale: Array, df: Array | float, level: float) -> Array:
     """Half of the central interval of Student's t."""
+    if np.ndim(df) == 0:  # spares scipy's import
+        return times(np.sqrt(squared_scale), make_predictive(0, 1, 0, float(df)).interval(level)[1])
     from scipy.special import stdtrit
 
     distinct, which = np.unique(np.maximum(df, 1e-300), return_inverse=True)

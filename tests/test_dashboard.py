@@ -1,7 +1,6 @@
 """The terminal views."""
 
 import fcntl
-import io
 import os
 import re
 import select
@@ -10,6 +9,7 @@ import struct
 import termios
 import threading
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -76,6 +76,12 @@ def test_any_values_at_any_size(size, targets):
     assert screen(BayesianLinearRegression(), readings, size).strip()
 
 
+def sees_on(master, shown, text):
+    while select.select([master], [], [], 0)[0]:
+        shown.extend(os.read(master, 1 << 16))
+    return text.encode() in shown
+
+
 def test_keys_resizing_and_the_terminals_return(start, tmp_path):
     (tmp_path / "feed.csv").write_text(
         "x,y\n" + "".join(f"{i % 7},{i % 11}\n" for i in range(9000))
@@ -86,11 +92,7 @@ def test_keys_resizing_and_the_terminals_return(start, tmp_path):
     def resize(rows, columns):
         fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
-    def sees(text):
-        while select.select([master], [], [], 0)[0]:
-            shown.extend(os.read(master, 1 << 16))
-        return text.encode() in shown
-
+    sees = partial(sees_on, master, shown)
     resize(24, 80)
     inherited = {
         name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")
@@ -118,21 +120,19 @@ def test_keys_resizing_and_the_terminals_return(start, tmp_path):
 
 def test_the_feed_waits_for_a_frame_but_never_for_the_terminal(monkeypatch):
     drawing, drawn, writing, written = (threading.Event() for _ in range(4))
+    shown = []
 
-    class StuckTerminal(io.StringIO):
-        def write(self, text):
-            if "the frame" in text:
-                writing.set()
-                written.wait()
-            return super().write(text)
+    def stuck_terminal(picture, height):
+        writing.set()
+        written.wait()
+        shown.append(picture)
 
     def draw(width, height):
         drawing.set()
         drawn.wait()
         return "the frame"
 
-    console = Console(file=StuckTerminal(), force_terminal=True, _environ={"TERM": "xterm"})
-    monkeypatch.setattr("streamblr.tui.terminal.Console", lambda: console)
+    monkeypatch.setattr("streamblr.tui.terminal.painting", lambda: nullcontext(stuck_terminal))
     monkeypatch.setattr("streamblr.tui.terminal._keyboard", nullcontext)
     with full_screen(draw, print) as give_way:
         feed = threading.Thread(target=give_way)
@@ -146,4 +146,19 @@ def test_the_feed_waits_for_a_frame_but_never_for_the_terminal(monkeypatch):
         finally:
             drawn.set()
             written.set()
-    assert "the frame" in console.file.getvalue()
+    assert set(shown) == {"the frame"}
+
+
+@pytest.mark.parametrize("demo", ["water", "tomorrow", "fault", "drift", "cubic", "line", "sine"])
+def test_every_demo_is_painted_and_a_kill_gives_the_screen_back(start, demo):
+    master, terminal = os.openpty()
+    size = {"TERM": "xterm-256color", "COLUMNS": "100", "LINES": "30", "PYTHONUTF8": "1"}
+    running = start(
+        demo, command="demo", stdout=terminal, start_new_session=True, env=os.environ | size
+    )
+    shown = bytearray()
+    wait_for(lambda: sees_on(master, shown, "─" * 20))
+    running.stop(signal.SIGKILL)
+    wait_for(lambda: sees_on(master, shown, "\x1b[?1049l"))
+    os.close(terminal)
+    os.close(master)

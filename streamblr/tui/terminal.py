@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, RenderableType
-from rich.live import Live
 
-# Drawing holds the GIL, so it is kept to this share of the time, or to a frame a second.
-_DRAWING_SHARE = 0.04
+from .painter import Show, painting
+
+# Composing a frame holds the GIL, so it is kept to this share of the time, or to a frame a second.
+_DRAWING_SHARE = 0.01
 _FRAME_SECONDS = 0.2
 _HANDOVER_SECONDS = 5e-5
 
@@ -57,7 +58,7 @@ def full_screen(
         with composing:
             pass
 
-    def redraw(live: Live, keyboard: int | None) -> None:
+    def redraw(show: Show, keyboard: int | None) -> None:
         due = 0.0
         while not done.is_set():
             if keyboard is None:
@@ -66,31 +67,29 @@ def full_screen(
                 for key in os.read(keyboard, 64).decode(errors="ignore"):
                     press(key)
                     due = 0.0
-            if time.monotonic() >= due:
-                start = time.thread_time()
-                with composing, console.capture() as frame:
-                    live.update(draw(*console.size), refresh=True)
-                console.file.write(frame.get())  # may block, so the lock is free by now
-                console.file.flush()
+            if time.monotonic() >= due and not done.is_set():
+                began, start = time.monotonic(), time.thread_time()
+                with composing:
+                    picture = draw(*console.size)
+                show(picture, None)  # may block, so the lock is free by now
                 spent = time.thread_time() - start
-                due = time.monotonic() + min(max(_FRAME_SECONDS, spent / _DRAWING_SHARE), 1)
+                due = began + min(max(_FRAME_SECONDS, spent / _DRAWING_SHARE), 1)
 
-    def guarded(live: Live, keyboard: int | None) -> None:
+    def guarded(show: Show, keyboard: int | None) -> None:
         try:
-            redraw(live, keyboard)
+            redraw(show, keyboard)
         except Exception as error:  # the feed matters more than its picture
             failures.append(error)
 
-    live = Live(console=console, screen=True, auto_refresh=False, redirect_stderr=False)
-    with _keyboard() as keyboard, live:
-        thread = threading.Thread(target=guarded, args=(live, keyboard), daemon=True)
+    with _keyboard() as keyboard, painting() as show:
+        thread = threading.Thread(target=guarded, args=(show, keyboard), daemon=True)
         thread.start()
         try:
             yield give_way
         finally:
             done.set()
             thread.join()
-    if failures:
-        raise failures[0]
-    height = max(console.height - 5, min(console.height, 19))
-    console.print(draw(console.width, height), height=height)
+        if failures:
+            raise failures[0]
+        height = max(console.height - 5, min(console.height, 19))
+        show(draw(console.width, height), height)
