@@ -25,7 +25,8 @@ sanitize: .venv/test
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		../../.venv/bin/python -m pytest -q \
 		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences \
-		student least_squares recursive monitor formats forecaster horizon alarms)
+		student least_squares recursive monitor formats forecaster horizon alarms big_batches \
+		diagonal posterior)
 
 clean:
 	rm -rf .venv build *.egg-info streamblr/*/*.so

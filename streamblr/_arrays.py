@@ -74,6 +74,8 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
 def _pandas_values(frame: Any) -> Any:
     """One column of booleans would make objects of all. Asking is dear for a small frame."""
     values = frame.to_numpy() if len(frame.index) * len(frame.columns) < _SMALL_FRAME else None
+    if values is not None and values.dtype.kind == "c":
+        return frame.astype(object).to_numpy()  # or every column would look complex
     if (values is None or values.dtype == object) and _are_numbers(frame.dtypes):
         is_plain = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
         return frame.to_numpy(float) if is_plain else frame.to_numpy(float, na_value=np.nan)
@@ -92,6 +94,14 @@ def _frame_values(frame: Any) -> Any:
             raise TypeError(f"feature {name!r} holds {dtype}, not real numbers")
     flags = [name for name, dtype in frame.schema.items() if dtype == nw.Boolean]
     return (frame.with_columns(nw.col(flags).cast(nw.Float64)) if flags else frame).to_numpy()
+
+
+def as_dicts(rows: Any) -> list[Any]:
+    """A frame's rows, or any others as they are."""
+    if not hasattr(rows, "columns"):
+        return list(rows)
+    names, values = as_matrix(rows)
+    return [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
 
 def as_targets(y: Any, lenient: bool = False) -> Array:

@@ -68,7 +68,9 @@ def _by_reflections(rows: Rows, own: slice, intercept: bool, precise: bool) -> F
         bad, _ = core._run(names, x[own], y[own], weights, None, None, False, False)
     except ValueError:
         return None
-    return read_factor(core, intercept) if bad < 0 else None
+    factor = read_factor(core, intercept)
+    is_finite = np.isfinite(factor.upper).all() and np.isfinite(factor.target).all()
+    return factor if bad < 0 and is_finite else None
 
 
 @np.errstate(all="ignore")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import copyreg
+import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from river.base import MiniBatchRegressor
 
-from ._arrays import is_frame, series_like
+from ._arrays import is_frame, is_pandas, series_like
 from ._kernel.core import Core, add_row_calls, plain_row
 from ._parameters import from_plain, to_plain
 from ._rows import Missing, Rows, read_features, read_rows
@@ -54,7 +55,7 @@ class Estimator(Core, MiniBatchRegressor):
 
         `missing="skip"` leaves out rows with a missing value.
         """
-        rows = read_rows(X, y, w, t, missing).complete()
+        rows = self._read_rows(X, y, w, t, missing).complete()
         if len(rows.x) < _BIG_BATCH or not self._learn_big_batch(rows):
             self._run_rows(rows, outputs=0)
 
@@ -69,12 +70,11 @@ class Estimator(Core, MiniBatchRegressor):
     def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
         """Each row's expected target, as a series like X, or their `Predictions`."""
         rows = read_features(X, t)
-        known = [] if is_frame(X) else self._names()
-        if known and rows.names and set(rows.names).isdisjoint(known):
-            raise ValueError(
-                f"an array's columns are named {rows.names[:3]}, but the model's features are "
-                f"{known[:3]}; pass a data frame with those columns"
-            )
+        if rows.names and (known := self._names_unless_any(rows.names)):
+            problem = f"columns are named {rows.names[:3]}, but the model's features are {known}"
+            if not is_frame(X):
+                raise ValueError(f"an array's {problem}; pass a data frame with those columns")
+            warnings.warn(f"the frame's {problem}, so all of them count as 0", stacklevel=2)
         forecasts = self._run_rows(rows, outputs=4 if with_dist else 1)[0]
         return Predictions(forecasts, X) if with_dist else series_like(X, forecasts[0])
 
@@ -92,14 +92,22 @@ class Estimator(Core, MiniBatchRegressor):
 
         With `coefficients`, the result also has them and their deviations after each row.
         """
-        forecasts, described = self._run_rows(read_rows(X, y, w, t, missing), 4, coefficients)
+        rows = self._read_rows(X, y, w, t, missing)
+        forecasts, described = self._run_rows(rows, 4, coefficients)
         return Predictions(forecasts, X, described and self._path(*described))
+
+    def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
+        if t is None and is_pandas(X) and X.index.dtype.kind == "M":
+            for name in filter(self._timed_params().get, self._timed_params()):
+                advice = "without t each row takes one second; pass t=X.index"
+                warnings.warn(f"{name} goes by time, but {advice}", stacklevel=3)
+        return read_rows(X, y, w, t, missing)
 
     def _run_rows(self, rows: Rows, outputs: int, describing: bool = False) -> tuple[Array, Any]:
         names, x, y, w, t, skips = rows
         forecasts = np.empty((outputs, len(x)))
-        room = forecasts if outputs else None
-        bad, described = self._run(names, x, y, w, t, room, describing, skips)
+        out = forecasts if outputs else None
+        bad, described = self._run(names, x, y, w, t, out, describing, skips)
         if bad >= 0:
             rows.explain(bad)
         return forecasts, described

@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._kernel.core import Core
+from ._kernel.core import ROUNDING_SHARE, Core
 from ._types import INTERCEPT, Array, Name
 from .state.model import named_arrays
 
-_RANK_TOLERANCE = 1e-14  # as in tuning.h
 _NOISE = "noise.rows", "noise.residual", "noise.dof"
 
 
@@ -55,11 +54,11 @@ class Factor:
     def mean(self) -> Array:
         return solve_upper(self.upper, self.target)
 
-    def balanced(self, free: list[int], first: int) -> Factor:
+    def with_least_norm(self, free: list[int], first: int) -> Factor:
         """With the least slopes, from `first` on, in units of their columns' spread: the choice
-        among equally good fits that `balance` makes in rank.h."""
+        among equally good fits that the kernel makes in least_norm.h."""
         spreads = self.diagonal[first:] @ self.upper[first:] ** 2
-        spreads[spreads <= _RANK_TOLERANCE**2 * self.squares()] = 0
+        spreads[spreads <= ROUNDING_SHARE**2 * self.squares()] = 0
         if not (free := [k for k in free if spreads[k]]):
             return self
         roots, target = np.sqrt(spreads), self.target.copy()

@@ -82,6 +82,11 @@ def _check_count(name: str, value: Any, low: int, high: float, wanted: str) -> N
 
 def _check_common(max_features: Any, weights: Any) -> None:
     _check_count("max_features", max_features, 0, math.inf, "a whole number, 0 or more")
+    if np.ndim(weights):
+        raise TypeError(
+            "weights says what a weight means, 'count' or 'precision'; "
+            "the rows' own go to learn_many(X, y, w)"
+        )
     if weights not in ("count", "precision"):
         raise ValueError(f"weights must be 'count' or 'precision'; got {weights!r}")
 

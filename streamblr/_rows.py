@@ -36,7 +36,12 @@ class Rows(NamedTuple):
         """Raise for the value that the kernel refused."""
         values = [*self.x[row], *(0 if part is None else part[row] for part in (self.y, self.w))]
         *x, y, w = (0.0 if self.skips and np.isnan(value) else float(value) for value in values)
-        check_in_row(row, check_row, dict(zip(self.names, x, strict=True)), y, w)
+        can_skip = self.y is not None and np.isnan([*x, y, w]).any()
+        try:
+            check_in_row(row, check_row, dict(zip(self.names, x, strict=True)), y, w)
+        except ValueError as error:
+            advice = "; missing='skip' leaves such rows out" if can_skip else ""
+            raise ValueError(f"{error}{advice}") from None
         raise ValueError(f"row {row} changed while it was being read")
 
 
@@ -74,6 +79,8 @@ def aligned(values: Any, X: Any, what: str) -> Any:
     by_label = own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0
     if by_label != by_position:
         return values.iloc[places] if by_label else values
+    if len(own) < len(wanted):
+        raise ValueError(f"X has {len(wanted)} rows, but the index of {what} has only {len(own)}")
     raise ValueError(
         f"the index of {what} does not match that of X; pass {what}.loc[X.index] to pair their "
         f"rows by label, or {what}.to_numpy() to pair them by position"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
@@ -24,22 +23,24 @@ def thread_count() -> int:
 def in_parts(work: Callable[[slice], _Result], start: int, end: int, parts: int) -> list[_Result]:
     """The results in the rows' order, whichever thread took each part. The caller works too."""
     ends = [start + (end - start) * k // parts for k in range(parts + 1)]
-    waiting, results = deque(pairwise(ends)), {}
+    spans = list(pairwise(ends))
+    waiting, results = iter(spans), {}
 
     def take_parts() -> None:
-        with suppress(IndexError, MemoryError):  # no part is left, or the caller will try it
-            while True:
-                first, last = waiting.popleft()
+        with suppress(MemoryError):  # the caller will try it again
+            for first, last in waiting:
                 results[first] = work(slice(first, last))
 
-    helpers = [Thread(target=take_parts) for _ in range(min(parts, thread_count()) - 1)]
-    for helper in helpers:
-        helper.start()
-        _keep_off_this_core(helper)
+    helpers = []
     try:
+        with suppress(RuntimeError):  # the system allows no more threads
+            for _ in range(min(parts, thread_count()) - 1):
+                (helper := Thread(target=take_parts)).start()
+                helpers.append(helper)
+                _keep_off_this_core(helper)
         take_parts()
     finally:
-        waiting.clear()
+        spans.clear()
         for helper in helpers:
             helper.join()
     return [results[a] if a in results else work(slice(a, b)) for a, b in pairwise(ends)]

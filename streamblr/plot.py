@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ._display import ellipses_of
 from ._errors import require
 from ._text import printable
-from ._types import INTERCEPT, Name, Row, Seed
+from ._types import INTERCEPT, Array, Name, Row, Seed
 from ._zones import zone_of
 from .forecasting.forecast import Forecast
 from .forecasting.times import shown_times
@@ -30,6 +30,7 @@ __all__ = ["band", "contours", "curves", "fan", "paths"]
 _BLUE, _ORANGE = "#2a78b5", "#e08a1e"
 _THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
 _MOST_PATHS = 10  # as many as there are colours
+_OPEN_WIDTH = 100  # times a band's width where it is narrow
 
 
 def _axes(posterior: Posterior, ax: Axes | None) -> Axes:
@@ -73,10 +74,10 @@ def band(
 
     Unless `noisy`, the band is that of the function alone.
     """
-    ax = _axes(posterior, ax)
+    ax, x = _axes(posterior, ax), np.sort(x)
     mean, lower, upper = posterior.band(_rows(posterior, x, basis), level, noisy)
     label = f"{level:.0%} of {'observations' if noisy else 'functions'}"
-    ax.fill_between(np.asarray(x), lower, upper, color=_BLUE, alpha=0.2, linewidth=0, label=label)
+    ax.fill_between(x, lower, upper, color=_BLUE, alpha=0.2, linewidth=0, label=label)
     ax.plot(x, mean, color=_BLUE, linewidth=1.8, label="mean")
     if data is not None:
         ax.plot(*data, "o", color="black", markersize=4.5, zorder=5, label="data")
@@ -92,7 +93,7 @@ def curves(
     ax: Axes | None = None,
 ) -> Axes:
     """`n` functions drawn from the posterior."""
-    ax = _axes(posterior, ax)
+    ax, x = _axes(posterior, ax), np.sort(x)
     draws = posterior.sample_curves(_rows(posterior, x, basis), n, seed)
     lines = ax.plot(x, draws.T, color=_ORANGE, linewidth=0.9, alpha=0.8 if n <= 10 else 0.5)
     for first in lines[:1]:
@@ -121,13 +122,15 @@ def paths(
     ax: Axes | None = None,
 ) -> Axes:
     """Coefficients after each row, with their bands; by default the first ten slopes.
+    A path has a gap where the rows do not determine it.
 
     `x` places the rows: by default a pandas frame's index, or else their count.
     """
-    if (path := getattr(predictions, "_path", None)) is None:
+    if not isinstance(predictions, Predictions) or (path := predictions._path) is None:
         raise ValueError("paths needs the result of predict_learn_many(X, y, coefficients=True)")
     if names is None:
         names = ([name for name in path.names if name != INTERCEPT] or path.names)[:_MOST_PATHS]
+    names = [names] if isinstance(names, str) else names
     if unknown := [name for name in names if name not in path.names]:
         raise ValueError(f"there is no coefficient {unknown[0]!r}; the names are {path.names}")
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
@@ -137,7 +140,7 @@ def paths(
     places = np.arange(1, len(predictions) + 1) if x is None else np.asarray(x)
     columns = [path.names.index(name) for name in names]
     halves = path.half_widths(level)[:, columns]
-    means = np.where(np.isfinite(halves), path.means[:, columns], np.nan)
+    means = np.where(_is_determined(halves), path.means[:, columns], np.nan)
     lines: list[Any] = []
     for mean, half in zip(means.T, halves.T, strict=True):
         lines += ax.plot(places, mean, linewidth=1.4)
@@ -147,6 +150,10 @@ def paths(
     settled = np.concatenate([means - halves, means + halves], axis=1)[len(means) // 10 :]
     if np.isfinite(settled).any() and (span := np.nanmax(settled) - np.nanmin(settled)):
         ax.set_ylim(np.nanmin(settled) - 0.15 * span, np.nanmax(settled) + 0.15 * span)
+    if places.dtype.kind == "M" or hasattr(x, "tz"):
+        dates = require("matplotlib.dates", "plot")
+        zone = getattr(x, "tz", None)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))
     legend = ax.legend(lines, list(map(printable, names)), frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -155,6 +162,13 @@ def paths(
     )
     ax.set_ylabel(f"coefficient, with its {level:.0%} interval")
     return ax
+
+
+def _is_determined(halves: Array) -> Any:
+    """While the rows leave a coefficient open, its band is orders of magnitude too wide."""
+    finite = np.where(np.isfinite(halves), halves, np.inf)
+    usual = np.sort(finite, axis=0)[len(halves) // 10 :][:1]
+    return np.isfinite(halves) & (finite <= np.where(usual > 0, _OPEN_WIDTH * usual, np.inf))
 
 
 def fan(

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from . import _display
+from ._arrays import as_dicts
 from ._factor import Factor, PseudoRows, solve_upper
-from ._kernel.core import plain_row
+from ._kernel.core import LEAST_USABLE_DF, plain_row
 from ._types import INTERCEPT, Array, Name, Row, Seed, frozen
 from .predictive import half_width, student_variance, times
 from .prior import Prior
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 # A column takes part in a dependence if it makes up more than this share of the largest part.
 _INVOLVED = 1e-8
-_USABLE_DF = 0.25  # as in tuning.h
 
 
 class Posterior:
@@ -67,7 +67,7 @@ class Posterior:
         if free:  # these get alpha, in units of their columns, as in rank.h
             diagonal, squares = factor.diagonal.copy(), factor.squares()[free]
             diagonal[free] = precision * np.where(squares > 0, squares / (factor.rows or 1), 1)
-            factor = replace(factor.balanced(free, int(model._flat)), diagonal=diagonal)
+            factor = replace(factor.with_least_norm(free, int(model._flat)), diagonal=diagonal)
         return {
             "_factor": factor,
             "_intercept": model.intercept,
@@ -115,7 +115,7 @@ class Posterior:
     @property
     def residual_variance(self) -> float:
         """The residual sum of squares over `df`, which is least squares' estimate of the noise."""
-        return self._squared_scale if self.df >= _USABLE_DF else math.inf
+        return self._squared_scale if self.df >= LEAST_USABLE_DF else math.inf
 
     @cached_property
     def undetermined(self) -> tuple[Name, ...]:
@@ -240,8 +240,8 @@ class Posterior:
 
     def equivalent_kernel(self, xs: Iterable[Row], zs: Iterable[Row]) -> Array:
         """beta phi(x)' covariance phi(z): the weight of a target at z in the forecast at x."""
-        xs = list(xs)
-        factor, solved = self._solve([*xs, *zs])
+        xs = as_dicts(xs)
+        factor, solved = self._solve(xs + as_dicts(zs))
         return self._inner(solved[:, : len(xs)], solved[:, len(xs) :], factor)
 
     @property
@@ -256,7 +256,11 @@ class Posterior:
     def _saturated_spread(self) -> float:
         """The targets' variance while the fit passes through every row, as in rank.h; else 0."""
         factor, flat = self._data_factor, int(self._flat_intercept)
-        if self._flat_names is None or self.df >= _USABLE_DF or self.n - flat < _USABLE_DF:
+        if (
+            self._flat_names is None
+            or self.df >= LEAST_USABLE_DF
+            or self.n - flat < LEAST_USABLE_DF
+        ):
             return 0.0
         return float(factor.diagonal[flat:] @ factor.target[flat:] ** 2) / (self.n - flat)
 
@@ -302,7 +306,7 @@ class Posterior:
 
     def _solve(self, xs: Iterable[Row]) -> tuple[Factor, Array]:
         """U^-T phi for each row, as columns. The covariance is never formed, so nothing cancels."""
-        rows = [plain_row(x) for x in xs]
+        rows = [plain_row(x) for x in as_dicts(xs)]
         if self._intercept:
             if any(INTERCEPT in row for row in rows):
                 raise ValueError("the feature name 'intercept' is taken by the model's intercept")
@@ -320,7 +324,7 @@ class Posterior:
     def _draw(self, factor: Factor, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of z = U coefficients, and the noise deviation that goes with each."""
         is_level = (
-            self._flat_names is not None and self.df < _USABLE_DF and self.n > self._intercept
+            self._flat_names is not None and self.df < LEAST_USABLE_DF and self.n > self._intercept
         )
         if is_level and not self._saturated_spread:  # every target so far is the same
             return np.tile(factor.target, (n, 1)), np.zeros((n, 1))

@@ -28,7 +28,7 @@ def student_variance(squared_scale: Array | float, df: Array | float) -> Array:
 
 def half_width(squared_scale: Array, df: Array | float, level: float) -> Array:
     """Half of the central interval of Student's t."""
-    if np.ndim(df) == 0:  # spares scipy's import
+    if np.ndim(df) == 0 and df >= 1:  # spares scipy's import
         return times(np.sqrt(squared_scale), make_predictive(0, 1, 0, float(df)).interval(level)[1])
     from scipy.special import stdtrit
 

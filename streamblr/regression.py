@@ -226,10 +226,8 @@ class BayesianLinearRegression(Estimator):
             super()._inherit(source)
             return
         if "diagonal" in (self.solver, source.solver):
-            raise ValueError(
-                f"cannot change {changed[0]} and keep what was learned: solver='diagonal' "
-                "keeps no sum over the rows"
-            )
+            reason = (self if self.solver == "diagonal" else source)._why_inexact()
+            raise ValueError(f"cannot change {changed[0]} and keep what was learned: {reason}")
         factor, reason = source._factor(), source._why_inexact()
         if "intercept" in changed:
             reason = "the intercept is part of every row"
@@ -261,8 +259,9 @@ class BayesianLinearRegression(Estimator):
             "drift": largest_drift(self.drift),
             "robust": self.robust,
             "window": self.window,
-            "solver": self.solver == "diagonal",
         }
+        if self.solver == "diagonal":
+            return "solver='diagonal' keeps no sum over the rows"
         for name in filter(given.get, given):
             value = getattr(self, name)
             return f"with {name}={value}, a row's weight depends on the order of the rows"

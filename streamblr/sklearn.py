@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._arrays import frame_like
 from ._errors import require
 from ._parameters import FLAT
-from ._types import Array
+from ._types import INTERCEPT, Array
 from .posterior import Posterior
 from .regression import BayesianLinearRegression
 
@@ -21,7 +22,7 @@ _validation = require("sklearn.utils.validation", "sklearn")
 class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[misc,name-defined]
     """Bayesian linear regression that can go on learning; by default, least squares.
 
-    `alpha=None` is the flat prior. The other parameters are `BayesianLinearRegression`'s, and
+    `alpha=None` or 0 is the flat prior. The other parameters are `BayesianLinearRegression`'s, and
     `model_` is that model once fitted.
 
     >>> regressor = BayesianRegressor().fit([[0], [1], [2], [3]], [1, 3, 5, 7])
@@ -59,16 +60,22 @@ class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ign
         model = self._new_model(X.shape[1]) if afresh else self.model_
         if afresh and sample_weight is not None and not np.any(np.asarray(sample_weight)):
             raise ValueError("sample_weight is all zero, which leaves nothing to fit")
-        model.learn_many(X, y, None if sample_weight is None else np.asarray(sample_weight, float))
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        model.learn_many(self._named(X), y, weights)
         self.model_: BayesianLinearRegression = model
         mean = model.posterior.mean
         self.coef_ = mean[int(model.intercept) :].copy()
         self.intercept_ = float(mean[0]) if model.intercept else 0.0
         return self
 
+    def _named(self, X: Array) -> Any:
+        """With the names that it had as a frame, unless the intercept has one of them."""
+        names = list(getattr(self, "feature_names_in_", []))
+        return frame_like(X, names, X) if names and INTERCEPT not in names else X
+
     def _new_model(self, features: int) -> BayesianLinearRegression:
         params = self.get_params()
-        params["alpha"] = FLAT if self.alpha is None else self.alpha
+        params["alpha"] = FLAT if self.alpha in (None, 0) else self.alpha
         params["intercept"] = params.pop("fit_intercept")
         return BayesianLinearRegression(**params, max_features=features)
 
@@ -77,10 +84,10 @@ class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ign
         _validation.check_is_fitted(self)
         X = _validation.validate_data(self, X, reset=False, dtype=float)
         mean: Array = X @ self.coef_ + self.intercept_
-        return (mean, self.model_.predict_many(X, with_dist=True).std) if return_std else mean
+        return (mean, self.model_.predict_many(self._named(X), True).std) if return_std else mean
 
     @property
     def posterior_(self) -> Posterior:
-        """The features are named by their columns' numbers."""
+        """The features have a frame's names, or else their columns' numbers."""
         _validation.check_is_fitted(self)
         return self.model_.posterior

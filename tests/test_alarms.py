@@ -231,6 +231,21 @@ def test_a_limit_is_one_event_from_the_first_row_on():
     )
 
 
+@pytest.mark.parametrize("rows", [1, 20, 300])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_return_from_a_limit_is_no_second_event(rows, seed):
+    y = clean("gaussian", 2000, seed)
+    y[900 : 900 + rows] += 150
+    assert [event.cause for event in watch(frame_of(y), above=100)[0].events] == ["limit"]
+
+
+def test_a_second_leak_is_told_by_a_sensor_that_reports_only_on_change():
+    minutes = pd.to_timedelta([0, 100, 105, 106, 110, 5000, 5003], unit="min")
+    frame = pd.DataFrame({"time": pd.Timestamp(0) + minutes, "y": [0, 1, 0, 1, 0, 1, 0]})
+    records = watch(frame, above=0.5)[1]
+    assert records.index[records["alarm"] == "limit"].tolist() == [1, 5]
+
+
 def test_a_forecast_warns_before_the_limit_is_passed():
     y = clean("gaussian", 2600, 0) * 0.05 + np.maximum(np.arange(2600) - 2000, 0) * 0.05
     monitor, records = watch(frame_of(y), horizon="2h", above=20)

@@ -154,7 +154,7 @@ def test_what_it_lacks_is_refused_by_name(option):
 
 def test_it_is_no_sum_over_rows():
     model = learn(diagonal(), *linear_data(20, 2))
-    with pytest.raises(ValueError, match="solver=diagonal"):
+    with pytest.raises(ValueError, match="keeps no sum over the rows"):
         model.merge(model)
     with pytest.raises(ValueError, match="cannot change solver"):
         model.clone({"solver": "factored"}, include_attributes=True)

@@ -190,7 +190,7 @@ def test_forecast_from_a_file_a_state_and_a_saved_forecaster(cli, files):
         assert result.column("time") == [time.isoformat() for time in files["time"][600:624]]
         assert result.column("mean") == wanted.mean.tolist()
         assert result.column("lower") == wanted.interval(0.9)[0].tolist()
-        assert f"total of 24 steps: {wanted.total().mean:.4g} (90%" in result.err
+        assert f"total of 24 steps of 1h: {wanted.total().mean:.4g} (90%" in result.err
     assert cli("forecast", "state", "--horizon", "2h").column("key") == ["a"] * 2 + ["=b$x$"] * 2
     assert "2 forecasters with a horizon of 1d" in cli("inspect", "state").out
     assert json.loads(cli("inspect", "bare", "--json").out)["forecasters"][0]["rows"] == 600

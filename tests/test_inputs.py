@@ -97,7 +97,7 @@ def test_a_dict_may_be_reused_between_the_forecast_and_the_learning(make):
         reused = vars(holder) if i % 2 else row
         reusing.predict_one(reused)
         if i % 5 == 0:
-            reusing.predict_many(pd.DataFrame({"a": [9.0]}))
+            reusing.predict_many(pd.DataFrame({"a": [9.0], 0: [0.0]}))
         elif i % 5 < 4:
             holder.a, holder.b, row["a"], row["b"] = a, b, a, b
         reusing.learn_one(reused, y[i])

@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 import urllib.request
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from servers import Receiver, Subscriber
 
 import streamblr
+from streamblr.service.served import Served
 from streamblr.sinks.encoding import read_records
 
 SECRET = "hunter2-s3cret"
@@ -193,6 +196,35 @@ def test_a_dead_receiver_holds_nothing_up_and_a_storm_waits_as_one_digest(
     (note,) = receiver.notes
     assert note["title"] == "2 watches: 400 limit" and note["message"].endswith("and 390 more")
     assert "@everyone" not in note["message"]
+
+
+def test_an_outage_is_not_blamed_on_a_sensor(broker, config, serve, tmp_path):
+    broker.start()
+    config(watch("a", broker, time="t", events="events.jsonl"))
+    running = serve()
+    rows = ({"t": 1_800_000_000 + k / 10, "y": y} for k, y in enumerate(QUIET[:200]))
+    broker.send(*(("plant/a", json.dumps(row)) for row in rows))
+    readings(tmp_path, "a", 200)
+    broker.stop()
+    running.says("reconnecting")
+    time.sleep(3)
+    assert not records_in(tmp_path / "events.jsonl")
+
+
+def test_receivers_hear_of_a_watch_that_gets_nothing(broker, receiver, config, serve, monkeypatch):
+    broker.start()
+    config(watch("a", broker, target="misspelt", notify=receiver.url))
+    serve()
+    send(broker, QUIET[:600])
+    assert "no row has had all its columns" in wait_for(lambda: receiver.notes)[0]["message"]
+
+    outbox, clock = mock.Mock(), [0.0]
+    monkeypatch.setattr("streamblr.service.served.time", mock.Mock(monotonic=lambda: clock[0]))
+    served = Served(mock.Mock(), outbox, None)
+    for clock[0], served.pipeline in (59, None), (61, None), (70, None), (80, mock.Mock()):
+        served.tell_of_trouble()
+    told = [call.args[1].split(";")[0] for call in outbox.add_message.call_args_list]
+    assert told == ["its source cannot be reached", "it is working again"]
 
 
 def test_a_failed_watch_stops_no_other_and_catches_up(broker, config, serve, tmp_path):

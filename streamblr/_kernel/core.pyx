@@ -33,12 +33,16 @@ include "binding/student.pxi"
 include "binding/predictive.pxi"
 include "binding/columns.pxi"
 include "binding/reading.pxi"
+include "binding/engines.pxi"
 include "binding/memory.pxi"
 include "binding/stored.pxi"
 include "binding/lock.pxi"
 include "binding/learning.pxi"
+include "binding/batches.pxi"
 include "binding/estimator.pxi"
 include "binding/row_calls.pxi"
 
 LONGEST_WINDOW = WINDOW_MOST_ROOM
 SUMMARY_FACTS = FACTS
+LEAST_USABLE_DF = USABLE_DOF
+ROUNDING_SHARE = RANK_TOLERANCE

@@ -151,6 +151,7 @@ cdef extern from "series.h" nogil:
 
 cdef extern from "tuning.h":
     const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM, GRAM_ROWS
+    const double RANK_TOLERANCE, USABLE_DOF
 
 
 cdef extern from "linalg/student.h" nogil:

@@ -50,7 +50,10 @@ struct ForecasterEngine {
     void (*past)(const Forecaster *, double *means);
 };
 
-typedef enum { NO_CAUSE, SPIKE_CAUSE, SHIFT_CAUSE, DRIFT_CAUSE, NOISE_CAUSE, STUCK_CAUSE, SILENT_CAUSE, LIMIT_CAUSE } Cause;
+typedef enum {
+    NO_CAUSE, SPIKE_CAUSE, SHIFT_CAUSE, DRIFT_CAUSE, NOISE_CAUSE, STUCK_CAUSE, SILENT_CAUSE,
+    LIMIT_CAUSE
+} Cause;
 /* A series has at most one open event in each of these. */
 typedef enum { BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS } EventSlot;
 
@@ -61,6 +64,8 @@ typedef struct {
     double start, end, peak, expected, observed;
     double rows, quiet; /* since its start, and since its end */
     double lasting;     /* it has become the new normal */
+    double is_covered;  /* a limit's event has told of this fault, so it is followed in silence */
+    double last_wait;   /* of a limit: until the first row that was back within it */
 } Event;
 
 typedef struct {

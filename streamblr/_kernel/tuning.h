@@ -1,4 +1,5 @@
-/* Every constant that shapes a regression's result, with its reason.
+/* Every constant that shapes a regression's result, with its reason. Those that only choose a big
+ * batch's way are in _big_batches.py.
  *
  * All but one have no units: they count rows, or are relative to the stream's own running scales.
  * A rate is the share of a running mean that one row replaces. The adaptive model's values were
@@ -40,13 +41,13 @@
 /* Forgetting may wear a pivot down to rounding noise. Below this share of its column's squares,
  * rows are tested against it as if it were free. */
 #define WORN_PIVOT 1e-8
-/* And it stops here, short of underflow. */
+/* And it stops here, short of underflow. Nor does a row fix a pivot at less. */
 #define LEAST_PIVOT 1e-280
 /* Doubles of stack for choosing among equally good fits: all cases up to 85 features, and seven
  * collinear columns among a thousand. It also bounds the work, which is cubic. */
-#define BALANCE_DOUBLES 8192
+#define LEAST_NORM_DOUBLES 8192
 /* With more columns than this, a forecast makes that choice only for up to seven free pivots. */
-#define BALANCE_NARROW 86
+#define LEAST_NORM_NARROW 86
 /* Otherwise a forecast uses columns until it has this leverage: enough for a row like one that
  * was learned, which has up to 1, and for a few categories that were each seen once. */
 #define LEADING_LEVERAGE 4.0
@@ -67,7 +68,7 @@
 /* ---- The diagonal solver ---- */
 
 /* With no `alpha`, its priors let a typical row's features explain this many times the noise
- * variance. A prior that is off by a few times costs little, and past the last it hardly matters. */
+ * variance. One that is off by a few times costs little, and past the last it hardly matters. */
 #define DIAGONAL_FITS 4
 #define DIAGONAL_SIGNALS {0.1, 1.2, 15.0, 500.0}
 /* That row has the typical length among this many first ones. */

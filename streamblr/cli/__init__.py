@@ -6,7 +6,7 @@ import os
 import sys
 from typing import NoReturn
 
-from cyclopts import CycloptsError
+from cyclopts import CycloptsError, MissingArgumentError
 
 from .._errors import UsageError, explained
 from .commands import app
@@ -22,6 +22,13 @@ def main() -> NoReturn:
         app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         status = 0
+    except MissingArgumentError as error:
+        say(
+            f"error: {error.argument.name} is needed, with a value"
+            if error.argument
+            else str(error)
+        )
+        status = 2
     except CycloptsError as error:
         say(f"error: {error}")
         status = 2

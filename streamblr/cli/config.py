@@ -99,7 +99,9 @@ def _guess(key: str, known: Collection[str]) -> str:
         return " in a watch; put it above the first [[watch]]"
     if key in _WATCH_KEYS:
         return " at the top; put it under a [[watch]]"
-    near = ["bounds"] if key in ("min", "max") else difflib.get_close_matches(key, known, 1)
+    if key in ("min", "max"):
+        return "; 'above' and 'below' raise events, and 'bounds' is the possible range"
+    near = difflib.get_close_matches(key, known, 1)
     return f"; did you mean {near[0]!r}?" if near else ""
 
 
@@ -189,7 +191,7 @@ def _run_options(given: dict[str, Any]) -> RunOptions:
 def _broker(url: str) -> Address:
     require("paho.mqtt.client", "serve")
     with _within("publish: "):
-        if not url.startswith(("mqtt://", "mqtts://")):
+        if not re.match(r"mqtts?://[^/]+/.", url):
             raise UsageError("it looks like mqtt://[user@]host[:port]/prefix")
         address = parse_address(url)
     return address._replace(filter=_prefix("publish", address.filter) or "")

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from .._amounts import value_range
-from .._errors import UsageError
+from .._amounts import open_ended, value_range
+from .._errors import UsageError, explained
 from .._text import printable
 from ..forecasting.forecast import Forecast
 from ..forecasting.series import SeriesForecaster
@@ -35,6 +35,7 @@ from .setup import build_pipeline, hints_of, refuse_overwriting
 
 _FIGURES = ".png", ".svg", ".pdf"
 _MOST_CHARTS = 6
+_SURE_RISES = 20  # steps, before readings that never fall are taken for a running count
 
 
 Forecasts: TypeAlias = dict[str | None, Forecast]  # by key
@@ -44,6 +45,11 @@ def forecast_source(source: str, options: ForecastOptions) -> None:
     output, level = options.output, chance("level", options.level)
     file = check_source(source, "forecast")
     options.check()
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UsageError(f"--output cannot be {output.suffix}; any spreadsheet opens a .csv")
+    low, high = open_ended((options.below, options.above))
+    if not low <= high:
+        raise UsageError("--below and --above must be numbers, and --below the lower")
     refuse_overwriting({"SOURCE": file, "--future": options.future, "--output": output})
     if file and _is_state(file):
         target, made = _from_state(file, options)
@@ -54,11 +60,32 @@ def forecast_source(source: str, options: ForecastOptions) -> None:
 
         left_out = save_fans(made, target, level, output)
     elif output or not sys.stdout.isatty():
-        return _write(made, level, output)
+        _write(made, level, output)
+        left_out = 0
     else:
         left_out = _draw(made, target, level)
+    for key, forecast in list(made.items())[:_MOST_CHARTS]:
+        for remark in _remarks(forecast, options):
+            say(f"{key}: " * (key is not None) + remark)
     if left_out:
         say(f"{left_out:,} more keys are not drawn; choose one with --only, or write a .csv")
+
+
+def _remarks(forecast: Forecast, options: ForecastOptions) -> Iterator[str]:
+    from ..tui.text import number
+
+    for side, limit in ("above", options.above), ("below", options.below):
+        if limit is not None:
+            odds = forecast.chance_outside(**{"upper" if side == "above" else "lower": limit})
+            yield f"the chance that a step is {side} {limit:g} is {odds:.0%}"
+    past = forecast._past[~np.isnan(forecast._past)]
+    if len(past) >= _SURE_RISES and np.diff(past).min() >= 0 and np.mean(np.diff(past) > 0) > 0.25:
+        ends = forecast.mean, *forecast.interval(options.level)
+        rise, least, most = (number(end[-1] - past[-1]) for end in ends)
+        yield (
+            "the latest readings never fall. If they are a meter's running count, ignore the "
+            f"total: the count rises by {rise} ({options.level * 100:g}%: {least} to {most})"
+        )
 
 
 def _is_state(path: Path) -> bool:
@@ -88,6 +115,7 @@ def _from_rows(source: str, options: ForecastOptions) -> tuple[str, Forecasts]:
         core = pipeline.watches[0].core
         assert core.horizon
         core.horizon.hold_back()
+        core.inference.expects_order = False
         pipeline.run()
         core.horizon.catch_up()
     if controls.stopped:
@@ -102,8 +130,7 @@ def _from_state(path: Path, options: ForecastOptions) -> tuple[str, Forecasts]:
     if not any(state.kind == FORECASTER for _, state in saved.parts):
         raise UsageError(f"{path} has learned no forecast; give 'streamblr run' a --horizon")
     # The run's own flags may be repeated. A shorter horizon only cuts the forecast short.
-    plain = ForecastOptions().arguments()
-    asked = {name: value for name, value in options.arguments().items() if value != plain[name]}
+    asked = options.given_arguments()
     asked = {name: asked[name] for name in asked.keys() - {"horizon", "key", "level"}}
     names_columns = spec and list(map(normal, options.key)) == list(map(normal, spec.key))
     only = options.only or (None if names_columns else "/".join(options.key) or None)
@@ -132,7 +159,11 @@ def _of_monitor(core: MonitorCore, only: str | None, options: ForecastOptions) -
     """Of many keys, one that cannot be forecast is reported and left out."""
     fleet, made = core.fleet, Forecasts()
     chosen = [fleet.known(only)] if only else list(fleet.series.values())
-    future = list(_blocks(options.future, core, options)) if options.future else None
+    try:
+        future = list(_blocks(options.future, core, options)) if options.future else None
+    except ValueError as error:
+        kind = UsageError if isinstance(error, UsageError) else ValueError
+        raise kind(f"--future {options.future}: {explained(error)}") from None
     errors = []
     for series in chosen or [fleet.known(None)]:
         try:
@@ -141,6 +172,13 @@ def _of_monitor(core: MonitorCore, only: str | None, options: ForecastOptions) -
             errors.append((series.key, error))
     if not made:
         raise errors[0][1]
+    forecaster = fleet.known(next(iter(made))).forecaster
+    if forecaster and (count := forecaster.ready().readings_per_step()) >= 1.5:
+        say(
+            f"each step is the mean of about {count:.3g} readings, and the total adds those means. "
+            f"For amounts such as kWh, multiply by {count:.3g}, or give times and --every as fine "
+            "as the readings"
+        )
     for key, failure in errors[:_MOST_CHARTS]:
         say(f"no forecast for {key}: {failure}")
     return made
@@ -150,7 +188,7 @@ def _blocks(path: Path, core: MonitorCore, options: ForecastOptions) -> Iterator
     """A header is known by a column's name, and this file has no target."""
     features = core.inference.schema.features
     if not features:
-        raise UsageError("--future is of no use: the rows have no features")
+        raise UsageError("it is of no use, since the rows have no features")
     hints = hints_of(core.spec, options)._replace(target=features[0], columns=())
     source = open_source(SourceSpec(str(path), encoding=options.encoding), None, {}, say)
     reader = FormatReader(hints, False)

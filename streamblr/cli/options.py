@@ -93,6 +93,11 @@ class RowOptions:
         arguments = {name: getattr(self, flag, None) for name, flag in flags.items()}
         return arguments | {"features": self.feature or None, "bounds": self.bounds()}
 
+    def given_arguments(self) -> dict[str, Any]:
+        """Those whose flags were given."""
+        plain = type(self)().arguments()
+        return {name: value for name, value in self.arguments().items() if value != plain[name]}
+
     def check(self) -> None:
         try:
             b"a".decode(self.encoding or "utf-8", "ignore")
@@ -113,10 +118,18 @@ class RowOptions:
 class ForecastOptions(RowOptions):
     future: Annotated[Path | None, _AHEAD] = None
     """A file of the features to come, with their times or with a row for each step."""
+    above: Annotated[float | None, _AHEAD] = None
+    """Also give the chance that any step is above this."""
+    below: Annotated[float | None, _AHEAD] = None
+    """Also give the chance that any step is below this."""
     only: Annotated[str | None, _OUTPUT] = None
     """Forecast only this key. For a state, --key does the same."""
     output: Annotated[Path | None, _OUTPUT] = None
     """Write the forecast here: a figure for .png, .svg or .pdf, CSV for .csv, or JSON Lines."""
+
+    def arguments(self) -> dict[str, Any]:
+        """Its limits raise no events."""
+        return super().arguments() | {"above": None, "below": None}
 
     def as_run(self) -> "RunOptions":
         return RunOptions(**{own.name: getattr(self, own.name) for own in fields(RowOptions)})

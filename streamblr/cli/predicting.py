@@ -55,8 +55,7 @@ def _frozen(state: Path, options: PredictOptions) -> MonitorCore:
     saved = stored.read(state)._replace(parts=())
     if not (saved.models and saved.has_learned()):
         raise UsageError(f"{state} holds no regression that has learned anything")
-    former, plain = saved.spec(), PredictOptions().arguments()
-    asked = {name: value for name, value in options.arguments().items() if value != plain[name]}
+    former, asked = saved.spec(), options.given_arguments()
     kept = msgspec.structs.asdict(former) if former else {"target": _NO_TARGET}
     spec, template = make_spec(**kept | _ONE_ROW_ONLY | asked), saved.template()
     if template._kind == "adaptive":

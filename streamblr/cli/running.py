@@ -115,7 +115,7 @@ class _Screen(Sink):
 
         source, watch = pipeline.source, pipeline.watches[0]
         name = Path(source.name).name if source.again() else source.name
-        self._dashboard = Dashboard(name, watch.core, pipeline.controls, source.progress)
+        self._dashboard = Dashboard(name, watch.core, pipeline.controls, lambda: pipeline.progress)
         shown = full_screen(self._dashboard.draw, self._dashboard.press)
         self._give_way = stack.enter_context(shown)
         watch.sinks.append(self)

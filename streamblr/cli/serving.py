@@ -67,6 +67,8 @@ def _serve(path: Path, plan: Plan) -> None:
             say(f"serving {_watches(plan)}")
             while service.has_work() and not controls.stopped:
                 time.sleep(_POLL_SECONDS)
+                for served in service.watches.values():
+                    served.tell_of_trouble()
                 if reloads:
                     reloads.clear()
                     _reload(path, service)

@@ -64,6 +64,8 @@ def _with_covariance(key: Name, model: Model) -> dict[str, Any]:
 
 
 def show(path: Path, as_json: bool) -> None:
+    if path.is_dir() and (states := sorted(path.glob("*.state"))):
+        raise UsageError(f"{path} is a folder; name one of its states, such as {states[0]}")
     saved = stored.read(path)
     models, spec, monitor, run = saved.models, saved.spec(), saved.monitor or {}, saved.run or {}
     level = spec.level if spec else 0.95

@@ -70,10 +70,11 @@ class Forecast:
         form: TimeForm,
         bounds: Bounds | None,
         errors: tuple[Array, Array],
+        every: float,
     ) -> None:
         """`past` is the latest steps' means, and `starts` has their times too."""
         self._knots, self._past, self._starts, self._form = knots, past, starts, form
-        self._bounds, self._errors = open_ended(bounds), errors
+        self._bounds, self._errors, self._every = open_ended(bounds), errors, every
         self.mean = mean_of(knots)
 
     @cached_property

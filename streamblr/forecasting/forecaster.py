@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import threading
+import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta, tzinfo
 from typing import Any, Self, TypeAlias
@@ -13,7 +14,7 @@ import numpy as np
 from river.time_series import base
 
 from .._amounts import Bounds, open_ended
-from .._arrays import as_matrix, as_targets, check_in_row, is_pandas
+from .._arrays import as_matrix, as_targets, check_in_row
 from .._kernel.core import check_row, checked_number, plain_row
 from .._rows import aligned
 from .._types import Name, Row, is_null
@@ -22,9 +23,10 @@ from ..state.archive import FilePath
 from ..state.model import Json, ModelState
 from ..state.pickles import from_pickle, to_pickle
 from .forecast import Forecast
-from .series import SeriesForecaster
+from .future import averaged, rows_by_step
+from .series import LATE, SeriesForecaster
 from .settings import Settings, make_settings
-from .times import ROWS, read_time, read_times
+from .times import ROWS, dates_of, read_time, read_times
 
 _Span: TypeAlias = int | str | timedelta
 _NO_FEATURES: Mapping[Name, float] = {}
@@ -100,8 +102,7 @@ class Forecaster(base.Forecaster):
     def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
         """Learn readings in the order of their times. A pandas series's index may give those."""
         values, names, x = as_targets(y, lenient=True), list[Name](), None
-        if t is None and is_pandas(y) and str(y.index.dtype).startswith(("datetime", "period")):
-            t = y.index
+        t = dates_of(y) if t is None else t
         seconds, form = read_times(aligned(t, y, "t"), len(values))
         if X is not None:
             names, x = as_matrix(aligned(X, y, "X"), lenient=True)
@@ -112,6 +113,12 @@ class Forecaster(base.Forecaster):
             target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
             check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
         with self._lock:
+            is_past = self._series.is_past(seconds, form)
+            if len(values) and is_past.all():
+                warnings.warn(f"these readings are older than the latest; {LATE}", stacklevel=2)
+            elif is_past.any():  # an overlap with what is known, and no sign of a wrong clock
+                values, seconds = values[~is_past], seconds[~is_past]
+                x = None if x is None else x[~is_past]
             self._series.learn_many(values, names, x if names else None, seconds, form)
 
     def forecast(self, horizon: _Span | None = None, xs: Any = None) -> list[float]:
@@ -125,8 +132,10 @@ class Forecaster(base.Forecaster):
     def forecast_dist(self, horizon: _Span | None = None, xs: Any = None) -> Forecast:
         """The distribution of the steps after the latest reading's; by default, of all.
 
-        `xs` has their features, as mappings or as a frame. Without it, none are used.
+        `xs` has their features, as mappings or as a frame, whose index may give their times.
+        Without it, none are used.
         """
+        dates = dates_of(xs)
         if xs is not None and not (isinstance(xs, np.ndarray) or hasattr(xs, "columns")):
             xs = [_features(x) for x in xs]
         elif xs is not None:
@@ -134,7 +143,12 @@ class Forecaster(base.Forecaster):
             xs = [plain_row(dict(zip(names, row, strict=True))) for row in x.tolist()]
         with self._lock:
             series = self._series.ready()
-            return series.forecast(series.count_of(horizon), xs)
+            count = series.count_of(horizon)
+            if dates is not None and series.form and series.form.kind != "rows":
+                seconds, form = read_times(dates, len(dates))
+                steps = rows_by_step(series, count, seconds, form.kind == "wall")
+                xs = [averaged([xs[row] for row in rows]) for rows in steps]
+            return series.forecast(count, xs)
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""

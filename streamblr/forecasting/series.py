@@ -29,6 +29,10 @@ from .settings import (
 from .times import ROWS, TimeForm, in_order, month_starts
 
 MOST_FEATURES = 32
+LATE = (
+    "they are left out of the forecast or, if they are in order and over a cycle old, "
+    "it goes back to their time"
+)
 # Without `every`, the step is settled by this many different times, or by this many readings.
 _SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY = 4 * DAY
@@ -202,6 +206,19 @@ class SeriesForecaster:
             return SpecError("every", f"is {step}, but the readings lie much further apart")
         return None
 
+    def readings_per_step(self) -> float:
+        assert self._plain
+        seen = self._plain.progress()
+        return (seen["readings"] - seen["late"]) / seen["steps"]
+
+    def is_past(self, seconds: Array | float, form: TimeForm) -> Any:
+        """Whether readings at these times come before the latest one's step, beyond doubt."""
+        if not self._steps or form is ROWS:
+            return np.zeros(np.shape(seconds), bool)
+        start = self._steps.start_of(self.step() - 1)
+        # A wall clock shows an hour twice in autumn.
+        return seconds < (start + self._zone.offset(start) - 3600 if form.kind == "wall" else start)
+
     def step(self) -> float:
         """The number of the latest reading's step, or NaN."""
         return self._plain.progress()["step"] if self._plain else np.nan
@@ -243,10 +260,11 @@ class SeriesForecaster:
             raise error
         x = self._future(count, xs) if xs is not None and any(xs) and self._featured else None
         core = self._plain if x is None else self._featured
-        assert core and self._plain and self.form
+        assert core and self._plain and self.form and self._steps
         past = self._plain.past()[-max(2 * count, 24) :]
         knots, starts = self.knots(1, count, x), self.starts(1 - len(past), len(past) + count)
-        return Forecast(knots, past, starts, self.form, self.settings.bounds, core.errors())
+        bounds, every = self.settings.bounds, self._steps.every
+        return Forecast(knots, past, starts, self.form, bounds, core.errors(), every)
 
     def _future(self, count: int, xs: Sequence[Mapping[Name, float]]) -> Array:
         if len(xs) != count:

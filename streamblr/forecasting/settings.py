@@ -37,6 +37,12 @@ def in_months(every: float | None) -> bool:
     return every is not None and every >= MONTH and every in _ROUND_STEPS
 
 
+def shown_step(every: float) -> str:
+    if not in_months(every):
+        return shown_duration(every)
+    return f"{every / MONTH:.0f} month{'s' * (every > MONTH)}"
+
+
 class Settings(NamedTuple):
     """A horizon or a season that is text is a duration, and one that is a number counts steps."""
 
@@ -97,9 +103,10 @@ def _in_steps(argument: str, span: float | str, every: float | None) -> float:
 def count_steps(horizon: int | str, every: float | None) -> int:
     """A duration is rounded up to whole steps."""
     steps = _in_steps("horizon", horizon, every)
-    step = shown_duration(every or 1)
+    step = shown_step(every or 1)
     if steps < 1 - 1e-9:
-        raise SpecError("horizon", f"is {horizon}, which is shorter than one step of {step}")
+        problem = f"is {horizon}, which is shorter than one step of {step}"
+        raise SpecError("horizon", f"{problem}; a bare number counts steps")
     if (count := math.ceil(steps - (0.05 if in_months(every) else 1e-9))) > LONGEST_HORIZON:
         raise SpecError(
             "horizon",

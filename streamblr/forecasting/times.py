@@ -55,6 +55,12 @@ def read_times(t: Any, rows: int) -> tuple[Array, TimeForm]:
     return seconds, form
 
 
+def dates_of(values: Any) -> Any:
+    """A pandas object's index, if that holds dates."""
+    has_dates = is_pandas(values) and str(values.index.dtype).startswith(("datetime", "period"))
+    return values.index if has_dates else None
+
+
 def in_order(seconds: Array) -> Any:
     """The rows by their times. A stray date or two, so far ahead that all the others would be
     long past, are left out, unless they came last."""

@@ -45,6 +45,7 @@ class SchemaInference:
         self.spellings, self.origin = Spellings(), Origin()
         self.time_columns = list(selection.time)
         self.settled = self._times_settled = False
+        self.expects_order = not (selection.key or selection.joined)
         self._was_known = schema.features is not None
         self._seen: dict[str, None] = {}
         self._unseen = {selection.target, *selection.key, *selection.time, *selection.categories}
@@ -71,6 +72,10 @@ class SchemaInference:
     def notify(self, message: str) -> None:
         if self.origin.notify:
             self.origin.notify(message)
+
+    def lacks_a_column(self) -> bool:
+        """Since it was first run: a column that a restart has yet to see again is no fault."""
+        return bool(self._unseen) and not self._was_known
 
     def never_seen(self) -> str | None:
         """What to say of a name that no row has had."""

@@ -246,8 +246,7 @@ class ColumnReader:
                     except ValueError as error:
                         problem = Problem(f"the time {error}", quoted(cells[i]))
                         readings.problems.setdefault(i, problem)
-        in_order = not (inference.selection.key or inference.selection.joined)
-        if self._latest is not None and inference.origin.notify and in_order:
+        if self._latest is not None and inference.origin.notify and inference.expects_order:
             self._note_step_back(seconds, shown, self._latest)
 
     def _note_step_back(self, seconds: Array, shown: list[Any], latest: float) -> None:

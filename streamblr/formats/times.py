@@ -28,6 +28,8 @@ _COMPACT = re.compile(
 )
 # As C's ctime and the date command write it, with the year last.
 _CTIME = re.compile(r"[a-z]{3} ([a-z]{3} +\d+) ([\d:]+)( utc| gmt)? (\d{4})")
+_MONTH = re.compile(r"^(?:(\d{4})[-/](\d\d?)|(\d\d?|[a-z]{3,9})[-/ ](\d{4}))$", re.ASCII)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.ASCII | re.IGNORECASE)
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WRITTEN = re.compile(
     r"""(?:[a-z]+day,?\s+|(?:mon|tue|wed|thu|fri|sat|sun),?\s+)?
@@ -41,7 +43,8 @@ _ORDERS = ("dmy", "mdy", "ymd")
 
 def _written(text: str, order: str | None) -> datetime:
     """Raises LookupError if the date needs an order and has none."""
-    match = _WRITTEN.fullmatch(_CTIME.sub(r"\1 \4 \2\3", as_seen(text).lower()))
+    text = _CTIME.sub(r"\1 \4 \2\3", as_seen(text).lower())
+    match = _WRITTEN.fullmatch(_MONTH.sub(r"\1\4-\2\3-01", text))
     if not match:
         raise ValueError
     first, _, second, third, hour, minute, seconds, half, zone = match.groups()
@@ -179,6 +182,8 @@ class Clock:
             return f"does not fit --time-format {self.format}"
         if _NUMBER.fullmatch(text) or self.digits == COUNTER:
             return "is not written like the column's other times (see --time-format)"
+        if _TIME_OF_DAY.fullmatch(text):
+            return "has no date (give the date's column as a --time too, or see --time-format)"
         return "has no known format (see --time-format)"
 
     def _parse(self, text: str) -> datetime | tuple[float, str | float]:

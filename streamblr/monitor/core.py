@@ -41,7 +41,7 @@ class MonitorCore:
         self._builder = FeatureBuilder(spec.feature_spec(), ())
         self.horizon, self._told = None, set[str]()
         if settings := spec.forecasting():
-            self.horizon = Horizon(spec, settings, self.fleet.resize)
+            self.horizon = Horizon(spec, settings, self.fleet.resize, self.inference.notify)
             self.fleet.resident_bytes = likely_bytes(settings)
         self.alarms = Alarms(spec, self.fleet) if spec.alarms else None
         self.changes: list[Change] = []  # to events, by the latest block or wait

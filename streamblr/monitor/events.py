@@ -14,6 +14,7 @@ from ..forecasting.times import TimeForm, shown_time
 
 # By the kernel's numbers.
 CAUSES = None, "spike", "shift", "drift", "noise", "stuck", "silent", "limit", "forecast"
+NOW_NORMAL = "; this is now taken as normal"
 
 
 class Event(msgspec.Struct):
@@ -68,8 +69,10 @@ class Wording(NamedTuple):
         cause = str(CAUSES[int(facts["cause"])])
         message = f"{self.key}: " * (self.key is not None) + self._what(cause, facts)
         if is_over and facts["lasting"]:
-            message += "; this is now taken as normal"
-        elif is_over and facts["end"] != facts["start"] and cause != "silent":
+            message += NOW_NORMAL
+        elif is_over and cause == "silent":
+            message += "; readings have resumed"
+        elif is_over and facts["end"] != facts["start"]:
             message += f"; it lasted until {self.moment(facts['end'])}"
         start, end = self.stamp(facts["start"]), self.stamp(facts["end"]) if is_over else None
         figures = facts["peak"], facts["expected"], facts["observed"]
@@ -89,7 +92,7 @@ class Wording(NamedTuple):
             f"{self.target} "
             + {
                 "spike": f"spiked {way} to {seen} at {when}, where {usual} was expected",
-                "shift": f"shifted {way} at {when}, and reached {seen} where {usual} was expected",
+                "shift": f"shifted {way} at {when}, and read {seen} where {usual} was expected",
                 "drift": f"had drifted {way} by {when}, to {seen} where {usual} was expected",
                 "noise": f"grew noisy at {when}, varying by {seen} where {usual} is usual",
                 "stuck": f"stuck at {self.amount(observed, observed * 0.9999)} from {when}",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from .._types import Name
-from .._zones import offsets_at
 from ..features.spec import category, category_of
+from ..forecasting.future import averaged, rows_by_step
 from ..forecasting.series import SeriesForecaster
 from ..forecasting.times import shown_form, shown_time
 from ..formats.block import Block
@@ -16,7 +17,10 @@ from ..formats.inference import SchemaInference
 from ..formats.labels import key_identity
 from ..formats.names import matches
 from ..formats.readings import FIRST_FEATURE, SECONDS, ColumnReader, Readings
+from ..formats.times import time_text
 from ._loop import Series
+
+_DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d:\d\d")
 
 
 def future_features(
@@ -30,25 +34,30 @@ def future_features(
     If they have the key's columns, only this key's count."""
     if not forecaster.names:
         raise ValueError("future features are of no use: the monitor has learned with none")
-    steps: list[list[dict[Name, float]]] = [[] for _ in range(count)]
-    taken = 0
+    assert forecaster.form
+    rows, times, seconds = list[tuple[Readings, int]](), [], []
     for block in blocks:
         readings = _read(block, known)
-        places = _places(readings, forecaster, count)
         for i in range(readings.size):
             key = readings.keys and readings.keys[i]
             if key and series.text and key_identity(key) != key_identity(series.text):
                 continue
-            place, taken = taken if places is None else places[i], taken + 1
             if problem := readings.problems.get(i):
                 raise ValueError(f"a row of the future cannot be read: {problem}")
-            if 0 <= place < count:
-                steps[place].append(_features(readings, i, known, forecaster.names))
-    assert forecaster.form
-    for start, rows in zip(forecaster.starts(1, count).tolist(), steps, strict=True):
-        if not rows:
-            raise ValueError(f"the future has no row for {shown_time(start, forecaster.form)}")
-    return [{name: sum(r[name] for r in rows) / len(rows) for name in rows[0]} for rows in steps]
+            rows.append((readings, i))
+            if readings.times:
+                times.append(readings.times[i])
+                seconds.append(readings.values[SECONDS, i])
+    if times and len(times) == len(rows) and forecaster.form.kind != "rows":
+        on_wall = np.array([shown_form(time).kind == "wall" for time in times])
+        steps = rows_by_step(forecaster, count, np.array(seconds), on_wall)
+    elif len(rows) < count:
+        start = float(forecaster.starts(1 + len(rows), 1)[0])
+        raise ValueError(f"the future has no row for {shown_time(start, forecaster.form)}")
+    else:
+        steps = [[step] for step in range(count)]
+    names = forecaster.names
+    return [averaged([_features(known, names, *rows[k]) for k in own]) for own in steps]
 
 
 def _read(block: Block, known: SchemaInference) -> Readings:
@@ -58,6 +67,8 @@ def _read(block: Block, known: SchemaInference) -> Readings:
         columns if all(matches(name, names) for name in columns) else ()
         for columns in (selection.time, selection.key)
     )
+    if selection.time and not time:
+        _refuse_other_times(block, known)
     inference = SchemaInference(
         selection._replace(time=time, key=key, needs_time=None), known.schema
     )
@@ -65,23 +76,18 @@ def _read(block: Block, known: SchemaInference) -> Readings:
     return ColumnReader(inference).read(block)
 
 
-def _places(readings: Readings, forecaster: SeriesForecaster, count: int) -> list[int] | None:
-    form = forecaster.form
-    if not readings.times or not form or form.kind == "rows":
-        return None
-    seconds = readings.values[SECONDS].copy()
-    on_wall = np.array([shown_form(time).kind == "wall" for time in readings.times])
-    edges = forecaster.starts(1, count + 1)
-    walls = edges + offsets_at(edges, form.zone or 0.0)
-    by_wall = np.searchsorted(np.maximum.accumulate(walls), seconds, "right")
-    places: list[int] = (
-        np.where(on_wall, by_wall, np.searchsorted(edges, seconds, "right")) - 1
-    ).tolist()
-    return places
+def _refuse_other_times(block: Block, known: SchemaInference) -> None:
+    """Rows whose times go unread would be taken one to a step, whenever they start."""
+    features = known.schema.features or ()
+    for name, cell in block.row(0).items() if block.size else ():
+        text = time_text(cell)
+        if _DATE.search(text) and not any(matches(feature, [name]) for feature in features):
+            wanted = " and ".join(map(repr, known.selection.time))
+            raise ValueError(f"the future has its times in {name!r}; they must be in {wanted}")
 
 
 def _features(
-    readings: Readings, row: int, known: SchemaInference, names: list[Name]
+    known: SchemaInference, names: list[Name], readings: Readings, row: int
 ) -> dict[Name, float]:
     """A category that is new to the model counts as none of the known ones."""
     features: dict[Name, float] = {}

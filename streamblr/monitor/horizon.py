@@ -11,9 +11,9 @@ from .._amounts import open_ended
 from .._kernel.series import ForecastCore, at_score, mean_of
 from .._types import Name
 from ..forecasting.forecast import normal_score
-from ..forecasting.series import MOST_FEATURES, SeriesForecaster
+from ..forecasting.series import LATE, MOST_FEATURES, SeriesForecaster
 from ..forecasting.settings import Settings, count_steps
-from ..forecasting.times import ROWS, in_order, shown_form, shown_time
+from ..forecasting.times import ROWS, TimeForm, in_order, shown_form, shown_time
 from ._loop import Series
 from .spec import Spec
 
@@ -30,9 +30,16 @@ def likely_bytes(settings: Settings) -> int:
 
 
 class Horizon:
-    def __init__(self, spec: Spec, settings: Settings, resize: Callable[[Series], None]) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        settings: Settings,
+        resize: Callable[[Series], None],
+        notify: Callable[[str], None],
+    ) -> None:
         """`resize` is told of a series whose forecaster has changed in size."""
-        self._settings, self._resize = settings, resize
+        self._settings, self._resize, self._notify = settings, resize, notify
+        self._watches_order, self._watches_offset = True, settings.tz is None
         self._bounds = open_ended(spec.bounds)
         self._score = normal_score((1 + spec.level) / 2)
         self._shown: tuple[Any, str | float] = None, 0.0
@@ -66,6 +73,8 @@ class Horizon:
         form, before = shown_form(shown), own.nbytes
         if len(own.names) + len(x) > MOST_FEATURES and len(x.keys() | own.names) > MOST_FEATURES:
             x = {}
+        if own.form:
+            self._note_doubts(own, seconds, shown, form)
         try:
             if form is ROWS and own.rows:
                 own.rows += gaps
@@ -74,6 +83,21 @@ class Horizon:
             self.complaints.setdefault(series.key, error)
         if own.nbytes != before:
             self._resize(series)
+
+    def _note_doubts(
+        self, own: SeriesForecaster, seconds: float, shown: Any, form: TimeForm
+    ) -> None:
+        """Each is told once."""
+        assert own.form
+        if self._watches_order and own.is_past(seconds, form):
+            self._watches_order = False
+            self._notify(f"readings from {shown} on are older than the latest; {LATE}")
+        if self._watches_offset and form.kind == own.form.kind == "zoned" and form != own.form:
+            self._watches_offset = False
+            self._notify(
+                f"the offset changes at {shown}, but forecasts keep to the first; "
+                "give --tz, such as Europe/Paris, to follow daylight saving"
+            )
 
     def end(self, series: Series) -> tuple[str | float, float, float, float] | None:
         """The time, mean and interval of the horizon's last step."""

@@ -1,4 +1,4 @@
-"""The one place where rows meet models."""
+"""The public `Monitor`: Python's rows and frames in, records out."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from .._errors import SpecError
 from .._estimator import Estimator
 from ..adaptive import AdaptiveRegression
 from ..forecasting.forecast import Forecast
+from ..forecasting.times import dates_of
 from ..formats.block import BLOCK_ROWS, Block, Messages
 from ..formats.frames import read_frame, write_frame
 from ..formats.json_rows import flatten
@@ -154,6 +155,9 @@ class Monitor:
         """
         blocks: list[Block] | None = None
         if hasattr(future, "columns"):
+            time = self._core.spec.time
+            if dates_of(future) is not None and len(time) == 1 and time[0] not in future.columns:
+                future = future.assign(**{time[0]: future.index})
             blocks = [read_frame(future)[1]]
         elif future is not None:
             blocks = [Messages.of(list(map(_cells, future)))]

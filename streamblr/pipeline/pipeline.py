@@ -15,7 +15,7 @@ from ..formats.block import Block
 from ..formats.parser import Parsed
 from ..formats.reader import FormatReader, Hints
 from ..formats.schema import Origin
-from ..sources.base import Batch, Delivery, Handled, Json, Notify, Source
+from ..sources.base import Batch, Delivery, Handled, Json, Lines, Notify, Source
 from .controls import Controls
 from .roster import OnFailure, Roster
 from .watch import Watch
@@ -44,6 +44,7 @@ class Pipeline:
         self._saved_at, self._unsaved = time.monotonic(), False
         self._clock_read = self._saved_at
         self._behind_since: float | None = None
+        self.progress = source.progress()  # the share of a file that has been handled
 
     @property
     def watches(self) -> list[Watch]:
@@ -174,6 +175,10 @@ class Pipeline:
                 line = parsed.end if stop == size else lines[stop - 1]
                 first_row = lines[start] if stop > start else None
                 batch.stream.handled(Handled(line, first_row, last_target, parsed.layout))
+                if isinstance(batch, Lines) and (share := self.source.progress()):
+                    self.progress = share * min(
+                        line / max(batch.first + len(batch.lines) - 1, 1), 1
+                    )
                 passed = bisect_right(parsed.headings, line)
                 for watch in self.roster.current():
                     watch.core.scores.headings += passed - headings
@@ -204,8 +209,9 @@ class Pipeline:
         now = time.monotonic()
         if now - self._clock_read < _CLOCK_SECONDS or (self._is_file and not self.source.live):
             return
+        was_deaf = now - self._clock_read > _PAUSE_SECONDS or not self.source.is_connected()
         for watch in self.watches:
-            if watch.is_ahead or now - self._clock_read > _PAUSE_SECONDS:
+            if watch.is_ahead or was_deaf:
                 watch.awake_since = now
         self._clock_read = now
         self._unsaved |= any(self.roster.each(lambda watch: watch.is_open and watch.wait()))

@@ -13,6 +13,7 @@ from typing import Any
 
 from .._errors import UsageError, require
 from .._text import printable
+from ..monitor.events import NOW_NORMAL
 from ..sources.base import Notify
 from ..sources.mqtt_session import VARIABLE
 from .outbox import Notice, Outbox
@@ -46,12 +47,9 @@ def sender_for(url: str) -> Any:
 def _headline(notice: Notice) -> str:
     event = notice.event
     if not event:
-        return f"{notice.watch}: failed"
-    return f"{notice.watch}: {event.cause}" + " is over" * (not notice.is_new)
-
-
-def _is_trouble(notice: Notice) -> bool:
-    return not notice.event or notice.event.end is None
+        return f"{notice.watch}: {'failed' if notice.is_new else 'working again'}"
+    ending = " has lasted" if notice.message.endswith(NOW_NORMAL) else " is over"
+    return f"{notice.watch}: {event.cause}" + ending * (not notice.is_new)
 
 
 def compose(notices: Sequence[Notice]) -> tuple[str, str, str]:
@@ -64,12 +62,12 @@ def compose(notices: Sequence[Notice]) -> tuple[str, str, str]:
         causes = Counter(n.event.cause if n.event else "failed" for n in notices if n.is_new)
         counts = [f"{count:,} {cause}" for cause, count in causes.most_common()]
         if over := sum(not notice.is_new for notice in notices):
-            counts.append(f"{over:,} over")
+            counts.append(f"{over:,} ended")
         title = f"{subject}: {', '.join(counts)}"
         shown = sorted(notices, key=lambda notice: not notice.is_new)[:_MOST_LINES]
         lines = [f"{_headline(notice)}: {notice.message}" for notice in shown]
         lines += [f"and {len(notices) - len(shown):,} more"] * (len(notices) > len(shown))
-    kind = "warning" if any(map(_is_trouble, notices)) else "success"
+    kind = "warning" if any(notice.is_new for notice in notices) else "success"
     return _inert(title), "\n".join(map(_inert, lines)), kind
 
 

@@ -72,8 +72,8 @@ class Outbox:
                 identity = event.key, slot, when, event.end is None
                 self._added.append((identity, Notice(watch, event.message, event, is_new)))
 
-    def add_message(self, watch: str, message: str) -> None:
-        self._added.append((None, Notice(watch, message)))
+    def add_message(self, watch: str, message: str, is_new: bool = True) -> None:
+        self._added.append((None, Notice(watch, message, None, is_new)))
 
     def flush(self) -> None:
         """What has been added is on disk when this returns."""

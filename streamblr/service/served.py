@@ -17,6 +17,9 @@ from ..sinks.base import Sink
 from .outbox import Outbox
 from .plan import WatchPlan
 
+# How long, and for how many rows, a watch may get nothing of use before its receivers are told.
+_OUTAGE_SECONDS, _BLIND_ROWS = 60.0, 500
+
 
 def load_monitor(plan: WatchPlan) -> MonitorCore:
     """Raises UsageError if the plan cannot keep what the state has learned."""
@@ -35,6 +38,8 @@ class Served(Sink):
         self.watch: Watch | None = None
         self.pipeline: Pipeline | None = None  # while it runs
         self.has_failed = False
+        self._up_at = time.monotonic()
+        self._told: str | None = None  # the trouble that its receivers know of
         self.records: dict[str | None, Record] = {}
         self.readings: dict[str | None, float] = {}
         self.open_causes: dict[str | None, dict[int, str]] = {}  # by slot; replaced, never changed
@@ -56,6 +61,22 @@ class Served(Sink):
     def is_up(self) -> bool:
         pipeline = self.pipeline
         return bool(pipeline and pipeline.source.is_connected())
+
+    def tell_of_trouble(self) -> None:
+        """A watch that hears nothing raises no event, which must not pass for all being well."""
+        now, core, trouble = time.monotonic(), self.watch and self.watch.core, None
+        if self.is_up() or not (self.plan.is_connection or self.plan.source.follow):
+            self._up_at = now
+        if now - self._up_at > _OUTAGE_SECONDS:
+            trouble = "its source cannot be reached"
+        elif core and core.scores.rows >= _BLIND_ROWS and core.inference.lacks_a_column():
+            trouble = "no row has had all its columns"
+        if trouble != self._told and not self.has_failed:
+            message = (
+                f"{trouble}; the service's log says more" if trouble else "it is working again"
+            )
+            self._outbox.add_message(self.plan.name, message, bool(trouble))
+            self._told = trouble
 
     def listed_keys(self) -> list[str | None]:
         """Those that get metrics and Home Assistant entities of their own: the first to come."""

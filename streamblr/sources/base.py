@@ -102,4 +102,5 @@ class Source(ABC):
         return None
 
     def progress(self) -> float | None:
+        """The share of it that has been read, up to the end of the latest batch."""
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -116,11 +117,10 @@ class FileSource(Source):
 
     def _read_whole(self, file: OpenFile, start: Start) -> Iterator[Lines]:
         cursor, lines = self._open(file, start)
-        yield cursor.offer(lines)._replace(may_wait=False)
         size = file.status().st_size
-        for batch in cursor.drain():
+        for batch in chain([cursor.offer(lines)._replace(may_wait=False)], cursor.drain()):
+            self._progress = file.offset / max(size, file.offset, 1)
             yield batch
-            self._progress = file.offset / max(size, file.offset)
         yield cursor.offer(file.splitter.finish(whole=True), last=True)
         cursor.note_end()
         if isinstance(cursor.stream, MarkedStream) and not cursor.stream.mark.settled:

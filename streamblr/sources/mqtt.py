@@ -115,6 +115,8 @@ class Mqtt(Transport):
         if reasons[0].value == 0:
             self._tell("the broker grants only QoS 0, so messages are missed while we are away")
         self._notify(f"subscribed to {self.name}")
+        if "*" in self._address.filter:
+            self._tell("* is no wildcard in MQTT; + stands for one level, and # for all the rest")
 
     def _tell(self, message: str) -> None:
         if message not in self._told:

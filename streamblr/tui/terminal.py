@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, RenderableType
+from rich.text import Text
 
+from .._text import printable
 from .painter import Show, painting
 
 # Composing a frame holds the GIL, so it is kept to this share of the time, or to a frame a second.
@@ -58,6 +60,14 @@ def full_screen(
         with composing:
             pass
 
+    def compose() -> RenderableType:
+        with composing:
+            try:
+                return draw(*console.size)
+            except Exception as error:  # the feed matters more than its picture
+                failures[:] = [error]
+                return Text(printable(f"cannot draw: {error}; q quits"))
+
     def redraw(show: Show, keyboard: int | None) -> None:
         due = 0.0
         while not done.is_set():
@@ -69,20 +79,13 @@ def full_screen(
                     due = 0.0
             if time.monotonic() >= due and not done.is_set():
                 began, start = time.monotonic(), time.thread_time()
-                with composing:
-                    picture = draw(*console.size)
-                show(picture, None)  # may block, so the lock is free by now
+                with suppress(OSError):  # the keys outlast the terminal's picture
+                    show(compose(), None)  # may block, so the lock is free by now
                 spent = time.thread_time() - start
                 due = began + min(max(_FRAME_SECONDS, spent / _DRAWING_SHARE), 1)
 
-    def guarded(show: Show, keyboard: int | None) -> None:
-        try:
-            redraw(show, keyboard)
-        except Exception as error:  # the feed matters more than its picture
-            failures.append(error)
-
     with _keyboard() as keyboard, painting() as show:
-        thread = threading.Thread(target=guarded, args=(show, keyboard), daemon=True)
+        thread = threading.Thread(target=redraw, args=(show, keyboard), daemon=True)
         thread.start()
         try:
             yield give_way

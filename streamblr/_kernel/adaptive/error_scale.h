@@ -4,7 +4,7 @@
  * 1 / df climbs its own likelihood, and a last multiplier holds 95% coverage.
  */
 #pragma once
-#include "linalg/factor.h"
+#include "linalg/rotations.h"
 #include "members.h"
 
 enum { PREDICTORS = 7 };

@@ -29,7 +29,7 @@ static void raise_suspicion(Detector *d, Cause cause, const Look *look, Judgemen
         return;
     }
     close_event(d, BEHAVIOUR_EVENT, judgement);
-    if (d->events[LIMIT_EVENT].cause) return;
+    suspicion.is_covered = d->events[LIMIT_EVENT].cause != 0;
     open_event(d, BEHAVIOUR_EVENT, cause, suspicion, judgement);
     describe_change(m, e, look);
 }
@@ -134,6 +134,7 @@ static void watch_behaviour(Detector *d, const Observation *row, const Look *loo
     }
     if (!e->cause) return;
     follow_event(d, look, judgement);
+    if (e->is_covered) judgement->changed &= ~(1 << BEHAVIOUR_EVENT);
     if (e->quiet >= (e->cause == DRIFT_CAUSE ? DRIFT_QUIET_ROWS : QUIET_ROWS))
         close_event(d, BEHAVIOUR_EVENT, judgement);
 }

@@ -123,6 +123,8 @@
 #define DRIFT_QUIET_ROWS 300
 #define SPIKE_QUIET_ROWS 12
 #define LIMIT_QUIET_ROWS 10
+/* With fewer rows, a limit is passed anew after the time that those would take, or this. */
+#define LIMIT_QUIET_SECONDS 3600.0
 /* An event's peak raises the threshold after it, by at most this, and fades over these rows. */
 #define ECHO_MOST 2.0
 #define ECHO_ROWS 150.0

@@ -4,7 +4,7 @@
 
 static void detector_lay_out(Detector *d, Layout *layout)
 {
-    layout->count = 0, layout->size = 0, layout->prefix = "";
+    begin_layout(layout);
     DetectorParts m = {views_lay_out(layout, d->features, d->period)};
     m.pace = STRUCTS(layout, "pace", Pace, 1);
     m.watching = STRUCTS(layout, "watching", Watching, 1);
@@ -107,15 +107,19 @@ static void watch_limits(Detector *d, const Observation *row, Judgement *judgeme
     Event *e = d->events + LIMIT_EVENT;
     const double bound = row->y > d->above ? d->above : d->below;
     if (row->y > d->above || row->y < d->below) {
-        if (e->cause && e->expected != bound) close_event(d, LIMIT_EVENT, judgement);
+        /* A sensor that reports only on change may have been quiet for long in a single row. */
+        const double rest = greater(LIMIT_QUIET_ROWS * e->last_wait, LIMIT_QUIET_SECONDS);
+        const int has_rested = e->quiet && row->time - e->end > rest + e->last_wait;
+        if (e->expected != bound || has_rested) close_event(d, LIMIT_EVENT, judgement);
         if (!e->cause)
             open_event(d, LIMIT_EVENT, LIMIT_CAUSE,
                        (Event){.start = row->stamp, .expected = bound, .observed = bound},
                        judgement);
         if (fabs(row->y - bound) > fabs(e->observed - bound)) e->observed = row->y;
         e->end = row->stamp, e->quiet = 0, e->peak = greater(e->peak, judgement->score);
-    } else if (e->cause && ++e->quiet >= LIMIT_QUIET_ROWS) {
-        close_event(d, LIMIT_EVENT, judgement);
+    } else if (e->cause) {
+        if (!e->quiet) e->last_wait = greater(row->stamp - e->end, 0);
+        if (++e->quiet >= LIMIT_QUIET_ROWS) close_event(d, LIMIT_EVENT, judgement);
     }
 }
 
@@ -137,7 +141,7 @@ static int watch_repeats(Detector *d, Pace *p, const Observation *row, const Loo
     p->rows++;
     if (!score) return 0;
     /* An event that began with the run was its first sign. An older one is another fault. */
-    if (e->cause != STUCK_CAUSE && e->rows > p->run + TELLING_MOST)
+    if (e->is_covered || (e->cause != STUCK_CAUSE && e->rows > p->run + TELLING_MOST))
         close_event(d, BEHAVIOUR_EVENT, judgement);
     if (!e->cause)
         open_event(d, BEHAVIOUR_EVENT, STUCK_CAUSE, (Event){.start = p->run_start}, judgement);

@@ -8,7 +8,8 @@ static const Member Event_members[] = {
     MEMBER(Event, end),      MEMBER(Event, peak),
     MEMBER(Event, expected), MEMBER(Event, observed),
     MEMBER(Event, rows),     MEMBER(Event, quiet),
-    MEMBER(Event, lasting),  {0},
+    MEMBER(Event, lasting),  MEMBER(Event, is_covered),
+    MEMBER(Event, last_wait), {0},
 };
 
 typedef struct {
@@ -43,13 +44,14 @@ typedef struct {
 static void open_event(Detector *d, EventSlot slot, Cause cause, Event event, Judgement *judgement)
 {
     event.cause = cause;
-    d->events[slot] = event, judgement->opened |= 1 << slot;
+    d->events[slot] = event, judgement->opened |= !event.is_covered << slot;
 }
 
 static void close_event(Detector *d, EventSlot slot, Judgement *judgement)
 {
     if (!d->events[slot].cause) return;
-    judgement->ended[slot] = d->events[slot], judgement->closed |= 1 << slot;
+    judgement->ended[slot] = d->events[slot];
+    judgement->closed |= !d->events[slot].is_covered << slot;
     d->events[slot] = (Event){0};
 }
 

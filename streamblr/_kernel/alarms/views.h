@@ -279,7 +279,6 @@ static void views_accustom(Views *v, const Observation *row, const Look *look)
 {
     Running *r = v->running;
     /* The first errors, of a regression that knew nothing, fade sooner than in a plain mean. */
-
     follow(&r->usual_error, fabs(look->held[STEP_ERROR]), USUAL_SPAN, r->count / 2);
     follow(&r->usual_residual, fabs(look->held[RESIDUAL]), USUAL_SPAN, r->count / 2);
     follow(&r->usual_step, fabs(r->latest[0] - r->latest[1]), USUAL_SPAN, r->count / 2);

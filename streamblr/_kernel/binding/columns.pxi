@@ -58,8 +58,9 @@ cdef class Columns:
         cdef size_t place = hash & self.mask
         cdef PyObject *held = self.slots[place].name
         while held and held != <PyObject *> name:
-            if self.slots[place].hash == hash and PyObject_RichCompareBool(<object> held, name, Py_EQ):
-                break
+            if self.slots[place].hash == hash:
+                if PyObject_RichCompareBool(<object> held, name, Py_EQ):
+                    break
             place = (place + 1) & self.mask
             held = self.slots[place].name
         return self.slots + place

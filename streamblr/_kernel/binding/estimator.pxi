@@ -53,7 +53,7 @@ cdef class Core:
                 summaries = np.empty((batch.rows, FACTS + 2 * (columns.first + len(columns.names))))
                 batch.summaries = &summaries[0, 0]
             while batch.rows and status == NO_ROOM:
-                backup = None if y is None else branch(self, columns, room)
+                backup = None if y is None else switch_to_copy(self, columns, room)
                 room, status = 2 * room, BAD_VALUE
                 try:
                     status = run_batch(self, &batch, names, <Py_ssize_t *> places.data)
@@ -104,13 +104,23 @@ cdef class Core:
         enter(other)
         try:
             self.model, self.columns = other.model, other.columns
-            self.memory = copy_model(&self.model, other.memory, self.model.n, self.model.options.room)
+            room = self.model.options.room
+            self.memory = copy_model(&self.model, other.memory, self.model.n, room)
         finally:
             release(&other.lock)
 
     def _names(self):
         """The features so far. The list is copied in one step, so no lock is needed."""
         return [] if self.columns is None else list(self.columns.names)
+
+    def _names_unless_any(self, list names):
+        """Its first few features, unless one of these is a feature."""
+        enter(self)
+        try:
+            is_known = any([self.columns.column_of(name) >= 0 for name in names])
+            return [] if is_known else self.columns.names[:3]
+        finally:
+            release(&self.lock)
 
     def _bytes(self, Py_ssize_t features):
         """The memory that such a model takes with this many features, and its window full."""
@@ -150,7 +160,8 @@ cdef class Core:
         """Give these names columns, which start from their prior."""
         enter(self)
         try:
-            branch(self, self.columns.including(new_names(self, names)), self.model.options.room)
+            columns = self.columns.including(new_names(self, names))
+            switch_to_copy(self, columns, self.model.options.room)
         finally:
             release(&self.lock)
 
@@ -179,14 +190,15 @@ cdef class Core:
         enter(self)
         backup = None
         try:
-            backup = branch(self, self.columns.including(new_names(self, names)), 0)
+            backup = switch_to_copy(self, self.columns.including(new_names(self, names)), 0)
             for k, name in enumerate(names, first):
                 (<ptrdiff_t *> places.data)[k] = self.columns.column_of(name)
             for factor in factors:
                 y, w = np.ascontiguousarray(factor.target), np.ascontiguousarray(factor.diagonal)
                 point_at(&batch, factor.upper, y, w, None)
                 totals = Totals(factor.rows, factor.residual, factor.log_weights)
-                if batch.width != first + len(names) or not engine.absorb(&self.model, &batch, totals):
+                fits = batch.width == first + len(names)
+                if not fits or not engine.absorb(&self.model, &batch, totals):
                     raise TypeError("this model cannot take in that factor")
             backup = None
         finally:

@@ -1,27 +1,4 @@
-# The engine's memory, and the choice of engine.
-
-cdef const Engine *engine = available_engine(0)
-
-
-cdef const Engine *current_engine() noexcept:
-    return engine
-
-
-def engines():
-    """The builds of the inner loops that this processor runs, fastest first."""
-    cdef int rank = 0
-    names = []
-    while available_engine(rank):
-        names.append(available_engine(rank).name.decode())
-        rank += 1
-    return names
-
-
-def use_engine(name):
-    """For tests and benchmarks. Every build shares one memory layout."""
-    global engine
-    engine = available_engine(engines().index(name))
-
+# The engine's memory.
 
 cdef enum:
     # From here on numpy asks for huge pages, which make scattered reads quicker.
@@ -86,3 +63,14 @@ cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n, Py_ssize_t roo
     engine.move(&grown, model)
     model[0] = grown
     return memory
+
+
+cdef Model resized(Core core, Py_ssize_t features, Py_ssize_t room) except *:
+    """For measuring, or for moving into new memory. A `room` of 0 leaves that as it is."""
+    cdef Model model = core.model
+    model.n = model.options.intercept + features
+    if room and model.options.room:
+        if room & (room - 1) or not WINDOW_LEAST_ROOM <= room <= WINDOW_MOST_ROOM:
+            raise ValueError("its window has no possible size")
+        model.options.room = room
+    return model

@@ -21,7 +21,8 @@ cdef extern from "Python.h":
 
 
 cdef object ONE = 1.0, NO = False
-cdef tuple LEARN = ("x", "y", "w", "t"), PREDICT = ("x", "with_dist", "t"), PREDICT_DIST = ("x", "t")
+cdef tuple LEARN = ("x", "y", "w", "t")
+cdef tuple PREDICT = ("x", "with_dist", "t"), PREDICT_DIST = ("x", "t")
 
 
 cdef int bind(const char *method, tuple names, PyObject **values, PyObject **given,
@@ -121,7 +122,8 @@ def add_row_calls(owner):
         raise TypeError(f"{owner!r} is no estimator")
     for k in range(3):
         method = PyDescr_NewMethod(<PyTypeObject *> owner, &ROW_CALLS[k])
-        setattr(owner, method.__name__, method)
+        if method.__name__ not in vars(owner):
+            setattr(owner, method.__name__, method)
 
 
 add_row_calls(Core)

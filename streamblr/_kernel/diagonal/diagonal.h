@@ -36,7 +36,7 @@ typedef struct {
     Filter filter;
     Fits *fits;
     Coefficient *coefficients;
-    double means[DIAGONAL_FITS], squares[DIAGONAL_FITS]; /* of the last solve: the sum of share x^2 */
+    double means[DIAGONAL_FITS], squares[DIAGONAL_FITS]; /* of the last solve: sum of share x^2 */
 } Diagonal;
 
 static const double FIT_SIGNALS[DIAGONAL_FITS] = DIAGONAL_SIGNALS;
@@ -71,7 +71,8 @@ static int diagonal_sound(const Model *m)
 {
     const Diagonal *d = m->parts;
     const Fits *fits = d->fits;
-    int sound = filter_sound(m) && fits->best >= 0 && fits->best < DIAGONAL_FITS && fits->sized_rows >= 0;
+    int sound = filter_sound(m) && fits->best >= 0 && fits->best < DIAGONAL_FITS;
+    sound &= fits->sized_rows >= 0;
     EACH_FIT sound &= fits->prior[fit] >= 0 && fits->residual[fit] >= 0;
     for (ptrdiff_t i = 0; i < m->n; i++) EACH_FIT sound &= d->coefficients[i].share[fit] >= 0;
     return sound;
@@ -138,7 +139,8 @@ INLINE void choose_fit(Model *m, const double *errors, const double *variances, 
     count_row(m, 0, weight);
     EACH_FIT {
         const double gain = errors[fit] / variances[fit] * errors[fit];
-        const double residual = fits->residual[fit] = lesser(kept * fits->residual[fit] + gain, DBL_MAX);
+        const double residual = lesser(kept * fits->residual[fit] + gain, DBL_MAX);
+        fits->residual[fit] = residual;
         fits->log_variance[fit] = kept * fits->log_variance[fit] + rows * log(variances[fit]);
         const double misfit = given > 0 ? residual / given : noise->dof * log(residual);
         const double loss = fits->log_variance[fit] + misfit;
@@ -193,7 +195,10 @@ static void diagonal_describe(Model *m, double *out, double *workspace)
     filter_describe(m, out);
 }
 
-static const double *diagonal_lines(const Model *m) { return ((Diagonal *)m->parts)->coefficients->mean; }
+static const double *diagonal_lines(const Model *m)
+{
+    return ((Diagonal *)m->parts)->coefficients->mean;
+}
 
 static const Operations DIAGONAL = {
     .name = "diagonal",

@@ -3,7 +3,7 @@
 #include "alarms/detector.h"
 #include "batch.h"
 #include "forecast/forecaster.h"
-#include "linalg/factor.h"
+#include "linalg/rotations.h"
 #include "linalg/gram.h"
 
 static int find_kind(const char *name)

@@ -12,9 +12,7 @@ INLINE const Operations *kind_of(const Model *m) { return KINDS[m->options.kind]
 
 static void model_lay_out(Model *m, Layout *layout)
 {
-    layout->count = 0;
-    layout->size = 0;
-    layout->prefix = "";
+    begin_layout(layout);
     m->solved = 0;
     const int is_sparse = kind_of(m)->is_sparse;
     const ptrdiff_t width = is_sparse ? sparse_room(m->n) : m->n;

@@ -49,7 +49,7 @@ static Status factored_solve(Model *m)
 static void factored_forecast(const Model *m, double unseen, double t, Forecast *out)
 {
     filter_forecast(m, unseen, t, out);
-    if (((Factored *)m->parts)->opens) out->mean = open_mean(m);
+    if (((Factored *)m->parts)->opens) out->mean = undetermined_mean(m);
     if (out->df == 0 && m->options.diffuse) saturated_noise(m, out);
 }
 
@@ -103,7 +103,7 @@ static void factored_learn(Model *m, double y, double weight, double t)
     }
     const Innovation row = innovation(m, weight);
     const double decay = forgets(o) ? next_decay(m, rows_of(o, weight), t) : 1;
-    if (o->robust && f->opens) f->filter.mean = open_mean(m);
+    if (o->robust && f->opens) f->filter.mean = undetermined_mean(m);
     const double passed = o->robust ? pass_gate(m, y, row) : 1;
     double gain = 0;
     if (forgets(o)) gain = learn_forgetting(m, y, weight * passed, decay);
@@ -169,7 +169,8 @@ static void factored_draw(Model *m, double deviation, double *normals)
     const Factored *f = m->parts;
     double *steps = memset(f->factor.rest, 0, padded(m->n) * sizeof(double));
     for (ptrdiff_t i = 0; i < m->n; i++) normals[i] *= deviation / sqrt(shown_pivot(m, i));
-    for (ptrdiff_t i = m->n - 1; i >= 0; i--) steps[i] = normals[i] - upper_dot(&f->factor, i, steps);
+    for (ptrdiff_t i = m->n - 1; i >= 0; i--)
+        steps[i] = normals[i] - upper_dot(&f->factor, i, steps);
     for (ptrdiff_t i = 0; i < m->n; i++) normals[i] = f->coefficients[i] + steps[i];
 }
 

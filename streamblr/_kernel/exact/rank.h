@@ -1,12 +1,12 @@
 /* The flat prior: least squares wherever the rows determine the coefficients.
  *
  * A pivot is free until a row brings more than rounding noise in its direction. That row is then
- * spent on it whole. Until then many fits are equally good: see balance.h.
+ * spent on it whole. Until then many fits are equally good: see least_norm.h.
  */
 #pragma once
-#include "balance.h"
+#include "least_norm.h"
 #include "filter.h"
-#include "linalg/factor.h"
+#include "linalg/rotations.h"
 
 typedef struct {
     Filter filter;
@@ -61,7 +61,8 @@ RARE void screen_pivots(Model *m)
         const double p = f->p[i];
         if (p != 0 && (f->free[i] || (wears && is_worn(f, i)))) {
             const double square = m->row[i] * m->row[i];
-            if (!state->opens && !is_real(f, i, p * p / (1 + leverage), square)) f->p[i] = 0;
+            if (!state->opens && !exceeds_rounding(f, i, p * p / (1 + leverage), square))
+                f->p[i] = 0;
             else if (f->free[i]) state->opens = 1, unknown += p * p;
             if (f->p[i] == 0 || f->free[i]) f->ratio[i] = 0;
         }
@@ -86,14 +87,18 @@ INLINE double leading_mean(const Factor *f)
 }
 
 /* A young, wide model would spend most of its time on the choice among its fits. */
-INLINE int balances_forecasts(const Factor *f) { return f->n <= BALANCE_NARROW || *f->free_count < TILE; }
+INLINE int forecasts_by_least_norm(const Factor *f)
+{
+    return f->n <= LEAST_NORM_NARROW || *f->free_count < TILE;
+}
 
 /* The mean of a row that the rows so far do not determine. */
-RARE double open_mean(const Model *m)
+RARE double undetermined_mean(const Model *m)
 {
     const Factored *f = m->parts;
     const Factor *factor = &f->factor;
-    if (!balances_forecasts(factor) || !balance(factor, m->options.flat, f->coefficients))
+    if (!forecasts_by_least_norm(factor) ||
+        !least_norm_fit(factor, m->options.flat, f->coefficients))
         return leading_mean(factor);
     double mean = factor->mean;
     for (ptrdiff_t i = factor->first; i < factor->n; i++)
@@ -105,8 +110,8 @@ RARE double open_mean(const Model *m)
 INLINE int fit_coefficients(const Model *m)
 {
     const Factored *f = m->parts;
-    if (is_deficient(&f->factor) && balance(&f->factor, m->options.flat, f->coefficients))
-        return balances_forecasts(&f->factor);
+    if (is_deficient(&f->factor) && least_norm_fit(&f->factor, m->options.flat, f->coefficients))
+        return forecasts_by_least_norm(&f->factor);
     factor_mean(&f->factor, f->coefficients);
     return !is_deficient(&f->factor);
 }

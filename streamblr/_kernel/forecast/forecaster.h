@@ -7,7 +7,8 @@
 typedef struct {
     double step, clock, sum, count;
     double now; /* counts steps as `step` does, except that a long gap is cut short */
-    double adjacent, readings, late, late_run;
+    double adjacent, readings, late;
+    double late_run, late_from; /* readings from long ago in a row, and the first one's step */
     double usual_count; /* of readings in a step */
 } OpenStep;
 
@@ -22,6 +23,7 @@ static const Member OpenStep_members[] = {
     MEMBER(OpenStep, readings),
     MEMBER(OpenStep, late),
     MEMBER(OpenStep, late_run),
+    MEMBER(OpenStep, late_from),
     {0},
 };
 
@@ -62,7 +64,7 @@ static void forecaster_lay_out(Forecaster *f, Layout *layout)
                                                                                       "long"};
     static const char *const fits[] = {"fit.diagonal", "fit.target", "fit.upper"};
     static const char *const spreads[] = {"spread.diagonal", "spread.target", "spread.upper"};
-    layout->count = 0, layout->size = 0, layout->prefix = "";
+    begin_layout(layout);
     ForecasterParts m = {.horizon = f->horizon,
                          .cycle = clamp(f->periods[0], LEAST_CYCLE, MOST_CYCLE)};
     /* Odd, and not a third or a half of a round horizon, so that origins fall all round the clock.
@@ -244,8 +246,11 @@ static void forecaster_read(Forecaster *f, const Reading *r)
     const int is_first = !open->readings++;
     const double ahead = r->step - open->step;
     if (!is_first && ahead < 0) {
+        /* A clock that has been set back runs forwards. A newest-first file does not. */
+        if (!open->late_run || r->step < open->late_from)
+            open->late_run = 0, open->late_from = r->step;
         open->late++, open->late_run = ahead < -m->cycle ? open->late_run + 1 : 0;
-        if (open->late_run < RESET_READINGS) return;
+        if (open->late_run < RESET_READINGS || r->step == open->late_from) return;
     }
     open->late_run = 0;
     if (is_first || ahead != 0) {

@@ -5,7 +5,7 @@
  * Unlike a Gram matrix this does not square the condition number.
  */
 #pragma once
-#include "factor.h"
+#include "rotations.h"
 
 /* B is column-major with the targets as column n. Shifts and products follow it, and
  * then the products' partial sums. */
@@ -66,7 +66,7 @@ static double factor_fold_block(Factor *f, double *block, size_t ahead, size_t s
         UNROLL for (int r = 0; r < BLOCK_ROWS; r += TILE) PREFETCH(ahead + i * step + 8 * r);
         /* A free pivot stays so unless this block fixes it. */
         if (f->free && f->free[i]) {
-            if (!is_real(f, i, products[i], 0)) {
+            if (!exceeds_rounding(f, i, products[i], 0)) {
                 memset(shifts, 0, padded(n + 1) * sizeof(double));
                 reflect(block, i + 1, n, shifts, products);
                 continue;

@@ -28,7 +28,8 @@ static void fill_panels(double *panels, const Batch *b, const double *centres, p
     for (ptrdiff_t j = 0; j < b->width; j += TILE) {
         const double *x = b->x + first * down + j * across;
         double *panel = in_panels(panels, j);
-        if (j + TILE > b->width) copy_panel(panel, x, centres + j, b->width - j, rows, down, across);
+        if (j + TILE > b->width)
+            copy_panel(panel, x, centres + j, b->width - j, rows, down, across);
         else if (across == 1) copy_panel(panel, x, centres + j, TILE, rows, down, 1);
         else if (down == 1) copy_panel(panel, x, centres + j, TILE, rows, 1, across);
         else copy_panel(panel, x, centres + j, TILE, rows, down, across);
@@ -63,13 +64,16 @@ INLINE void add_products(double *gram, ptrdiff_t side, double *panels, ptrdiff_t
 /* Fetch one of the `width` parts of a block, so that memory works while the products are summed. */
 INLINE void prefetch_part(const Batch *b, ptrdiff_t first, ptrdiff_t part)
 {
-    const ptrdiff_t start = first * b->row_stride + part * (b->row_stride == 1 ? b->column_stride : GRAM_ROWS);
-    for (ptrdiff_t k = 0; k < GRAM_ROWS; k += TILE) PREFETCH((size_t)b->x + 8 * (size_t)(start + k));
+    const ptrdiff_t stride = b->row_stride == 1 ? b->column_stride : GRAM_ROWS;
+    const ptrdiff_t start = first * b->row_stride + part * stride;
+    for (ptrdiff_t k = 0; k < GRAM_ROWS; k += TILE)
+        PREFETCH((size_t)b->x + 8 * (size_t)(start + k));
 }
 
 static void add_gram(const Batch *b, const double *centres, double *gram)
 {
-    const ptrdiff_t side = padded(b->width + 2), used = (b->width + 2 + GRAM_COLUMNS - 1) & -GRAM_COLUMNS;
+    const ptrdiff_t side = padded(b->width + 2);
+    const ptrdiff_t used = (b->width + 2 + GRAM_COLUMNS - 1) & -GRAM_COLUMNS;
     double *panels = b->workspace;
     for (ptrdiff_t first = 0; first < b->rows; first += GRAM_ROWS) {
         const ptrdiff_t rows = b->rows - first < GRAM_ROWS ? b->rows - first : GRAM_ROWS;

@@ -9,6 +9,11 @@
 #define STRUCTS(layout, name, type, count) \
     ((type *)structs(layout, name, type##_members, DOUBLES_IN(type), count))
 
+INLINE void begin_layout(Layout *layout)
+{
+    layout->count = 0, layout->size = 0, layout->prefix = "";
+}
+
 static double *scratch(Layout *layout, size_t count)
 {
     size_t offset = layout->size;

@@ -1,7 +1,7 @@
 /* Regressions of one size whose prior, at zero, outlasts their forgetting. They share their
  * scratch space. The size is a multiple of TILE. */
 #pragma once
-#include "factor.h"
+#include "rotations.h"
 #include "running.h"
 
 typedef struct {

@@ -11,24 +11,24 @@
 #pragma once
 #include "linalg/factor.h"
 
-enum { BALANCE_COLUMNS = BALANCE_DOUBLES / TILE, BALANCE_CHAINS = WIDTH < 4 ? 2 : 4 };
+enum { LEAST_NORM_COLUMNS = LEAST_NORM_DOUBLES / TILE, LEAST_NORM_CHAINS = WIDTH < 4 ? 2 : 4 };
 
 /* out += factors' rows, from the tile of column `first` on. */
 INLINE void add_combination(double *out, const double *factors, const double *rows, ptrdiff_t count,
                             ptrdiff_t first, ptrdiff_t width)
 {
     for (ptrdiff_t j = first & -TILE; j < width; j += TILE) {
-        Vector sums[BALANCE_CHAINS][TILE / WIDTH] = {0};
+        Vector sums[LEAST_NORM_CHAINS][TILE / WIDTH] = {0};
         ptrdiff_t r = 0;
-        for (; r + BALANCE_CHAINS <= count; r += BALANCE_CHAINS)
-            UNROLL for (int k = 0; k < BALANCE_CHAINS; k++)
+        for (; r + LEAST_NORM_CHAINS <= count; r += LEAST_NORM_CHAINS)
+            UNROLL for (int k = 0; k < LEAST_NORM_CHAINS; k++)
                 UNROLL for (int l = 0; l < TILE / WIDTH; l++)
                     sums[k][l] += factors[r + k] * AT(rows + (r + k) * width + j + l * WIDTH);
         for (; r < count; r++)
             UNROLL for (int l = 0; l < TILE / WIDTH; l++)
                 sums[0][l] += factors[r] * AT(rows + r * width + j + l * WIDTH);
         UNROLL for (int l = 0; l < TILE / WIDTH; l++) {
-            UNROLL for (int k = 1; k < BALANCE_CHAINS; k++) sums[0][l] += sums[k][l];
+            UNROLL for (int k = 1; k < LEAST_NORM_CHAINS; k++) sums[0][l] += sums[k][l];
             AT(out + j + l * WIDTH) += sums[0][l];
         }
     }
@@ -37,8 +37,8 @@ INLINE void add_combination(double *out, const double *factors, const double *ro
 /* The fixed pivots from the last to the first, and then the free ones whose columns have varied. */
 typedef struct {
     ptrdiff_t fixed, free;
-    int columns[BALANCE_COLUMNS];
-    double spreads[BALANCE_COLUMNS];
+    int columns[LEAST_NORM_COLUMNS];
+    double spreads[LEAST_NORM_COLUMNS];
 } Unknowns;
 
 /* Returns 0 as soon as too many are free. The first `flat` columns have no spread. */
@@ -64,20 +64,20 @@ INLINE int list_unknowns(const Factor *f, ptrdiff_t flat, Unknowns *u)
             u->columns[u->fixed + u->free] = (int)i;
             u->spreads[u->fixed + u->free++] = spread;
         }
-        if (padded(u->free + 1) * (u->fixed + u->free) > BALANCE_DOUBLES) return 0;
+        if (padded(u->free + 1) * (u->fixed + u->free) > LEAST_NORM_DOUBLES) return 0;
     }
     return 1;
 }
 
 /* Returns 0, and leaves `coefficients` alone, if there are too many free directions. */
-RARE int balance(const Factor *f, ptrdiff_t flat, double *coefficients)
+RARE int least_norm_fit(const Factor *f, ptrdiff_t flat, double *coefficients)
 {
     Unknowns u;
-    if (f->n > BALANCE_COLUMNS || !list_unknowns(f, flat, &u)) return 0;
+    if (f->n > LEAST_NORM_COLUMNS || !list_unknowns(f, flat, &u)) return 0;
     const ptrdiff_t fixed = u.fixed, count = u.free, width = padded(count + 1);
-    _Alignas(64) double rows[BALANCE_DOUBLES];
-    double factors[BALANCE_COLUMNS], *weights = u.spreads;
-    int offsets[BALANCE_COLUMNS];
+    _Alignas(64) double rows[LEAST_NORM_DOUBLES];
+    double factors[LEAST_NORM_COLUMNS], *weights = u.spreads;
+    int offsets[LEAST_NORM_COLUMNS];
     for (ptrdiff_t r = 0; r < fixed + count; r++)
         offsets[r] = (int)(entry(f->upper, 0, u.columns[r]) - f->upper);
     memset(rows, 0, (fixed + count) * width * sizeof(double));
@@ -111,6 +111,7 @@ RARE int balance(const Factor *f, ptrdiff_t flat, double *coefficients)
         for (ptrdiff_t j = count; j > k; j--) sum += rows[r * width + j] * t[j];
         coefficients[u.columns[r]] = t[k] = weights[r] * sum;
     }
-    for (ptrdiff_t r = 0; r < fixed; r++) coefficients[u.columns[r]] = -dot(rows + r * width, t, width);
+    for (ptrdiff_t r = 0; r < fixed; r++)
+        coefficients[u.columns[r]] = -dot(rows + r * width, t, width);
     return 1;
 }
