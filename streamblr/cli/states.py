@@ -75,13 +75,14 @@ def show(path: Path, as_json: bool) -> None:
         position = {"line": run["files"][-1]["lines"]} if run.get("files") else {}
         session = run.get("mqtt", {})
         position |= {name: session[name] for name in ("address", "client_id") if name in session}
-    forecasters = [
-        {"key": key_text(key), **{name: state.params[name] for name in (*Settings._fields, "rows")}}
-        for key, state in saved.parts
-        if state.kind == FORECASTER
-    ]
+        shown = *Settings._fields, "rows"
+        forecasters = [
+            {"key": key_text(key), **{name: state.params[name] for name in shown}}
+            for key, state in saved.parts
+            if state.kind == FORECASTER
+        ]
+        events = [event for _, event in monitor.get("alarms", {}).get("events", ())]
     is_bare = bool(forecasters and not models)
-    events = [event for _, event in monitor.get("alarms", {}).get("events", ())]
     if as_json:
         report: dict[str, Any] = {
             "version": saved.version,

@@ -106,7 +106,7 @@ def restore(saved: Saved, template: Estimator, spec: Spec, may_grow: bool = Fals
         # Coverage at one level says nothing of another.
         reset = _UNSCORED if former and former.level != spec.level else {}
         core.scores = msgspec.convert(monitor.get("scores", {}) | reset, Scores)
-        core.last_row = int(monitor.get("last_row", core.scores.rows))
+        core.last_row = int(np.int64(monitor.get("last_row", core.scores.rows)))
         described = {own["key"]: own for own in monitor.get("series", ())}
         for key in dict.fromkeys([*described, *models]):
             core.fleet.add(_series(key, models[key], described.get(key, {}), spec, reset))
