@@ -7,7 +7,7 @@ demo: .venv/demo
 	.venv/bin/streamblr demo
 
 test: .venv/test
-	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	.venv/bin/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test
 	.venv/bin/ruff check .

@@ -9,7 +9,7 @@ ARMS, FEATURES, ROUNDS, RUNS = 5, 4, 600, 8
 
 
 def thompson(model, x, rng):
-    return model.posterior.sample_curves([x], seed=rng)[0, 0]
+    return model.posterior.sample(seed=rng)[0] @ list(x.values())
 
 
 def greedy(model, x, rng):
@@ -20,6 +20,8 @@ def regret(score, seed):
     rng = np.random.default_rng(seed)
     payoffs = rng.normal(size=(ARMS, FEATURES))
     models = [BayesianLinearRegression(alpha=1, beta=1, intercept=False) for _ in range(ARMS)]
+    for model in models:
+        model.learn_one(dict.fromkeys(range(FEATURES), 0), 0)  # names the features, in order
     missed = []
     for context in rng.uniform(0, 1, (ROUNDS, FEATURES)):
         x, rewards = dict(enumerate(context)), payoffs @ context

@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left alone with one."""
+    items.sort(key=lambda item: item.path.stem not in ("test_spark", "test_serve"))
+
+
 @pytest.fixture(scope="session")
 def data():
     if "STREAMBLR_DATA" not in os.environ:

@@ -13,6 +13,8 @@ def session(master):
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SCALA_VERSION": "2.13"}
     os.environ["PYSPARK_PYTHON"] = sys.executable
+    # These jobs end before Java's optimising compiler would repay its time.
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
     settings |= {"spark.driver.host": "127.0.0.1", "spark.sql.shuffle.partitions": "2"}
     settings |= {"spark.sql.execution.arrow.maxRecordsPerBatch": "150"}  # groups come in chunks
