@@ -85,25 +85,27 @@ class Plant:
         return self.done
 
     def publish(self, count, rate=None):
-        """Returns each message's seconds from being sent until all its records are in the files."""
+        """Returns each message's seconds from being due until all its records are in the files."""
         client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        client.max_inflight_messages = 1000
+        client.max_inflight_messages, unacknowledged = 1000, set()
+        client.on_publish = lambda _client, _data, number, *_: unacknowledged.remove(number)
         client.connect("127.0.0.1", self.port)
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         first, start = self.sent, time.perf_counter()
-        pending, (sent, done), seen = messages(first, count), np.zeros((2, count)), 0
+        pending, done, seen = messages(first, count), np.zeros(count), 0
         while self.sent < first + count or (rate and seen < count):
             due = (time.perf_counter() - start) * rate if rate else self.sent - first + 100
-            for k in range(self.sent - first, min(int(due), count)):
-                sent[k], last = time.perf_counter(), client.publish(*next(pending), qos=1)
+            for _ in range(self.sent - first, min(int(due), count, self.sent - first + 100)):
+                unacknowledged.add(client.publish(*next(pending), qos=1).mid)
                 self.sent += 1
             client.loop(0.002)
-            while not (rate or last.is_published()):
+            # paho drops a message whose 16-bit number is still in use.
+            while len(unacknowledged) > (1000 if rate else 0):
                 client.loop()
             if rate and (now := self.count_done() - first) > seen:
                 done[seen:now], seen = time.perf_counter(), now
         client.disconnect()
-        return done - sent
+        return done - start - np.arange(1, count + 1) / (rate or np.inf)
 
     def drain(self):
         wait_for(lambda: self.count_done() >= self.sent, 3000)

@@ -1,8 +1,13 @@
 """The pipeline on its own, with a source and a sink that it has never met."""
 
+from unittest.mock import Mock
+
+import pytest
+
 import streamblr
 from streamblr.formats.reader import Hints
 from streamblr.pipeline.pipeline import Pipeline
+from streamblr.pipeline.turns import Turns
 from streamblr.pipeline.watch import Watch
 from streamblr.sinks.base import Sink
 from streamblr.sources.journalled import JournalledSource, Transport
@@ -40,3 +45,13 @@ def test_monitors_share_a_source_and_each_has_its_own_sink_and_state(tmp_path):
         alone = streamblr.Monitor(name)
         assert watch.sinks[0] == [alone.step(row) for row in rows]
         assert streamblr.Monitor.load(tmp_path / name).scores.learned == 20
+
+
+def test_a_thread_rests_for_the_others_share_of_each_turn(monkeypatch):
+    clock, hurry = Mock(return_value=0.0), Mock()
+    monkeypatch.setattr("streamblr.pipeline.turns.time", Mock(thread_time=clock))
+    turns = Turns(0.2, hurry)
+    for now in 0.001, 0.01, 0.011, 0.03:
+        clock.return_value = now
+        turns.give_way()
+    assert [call.args[0] for call in hurry.wait.mock_calls] == pytest.approx([0.04, 0.08])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -74,9 +74,10 @@ class Snapshot:
     def close(self) -> None:
         self._fleet.snapshot = None
 
-    def write_to(self, writer: Writer) -> None:
+    def write_to(self, writer: Writer, between: Callable[[], None] = lambda: None) -> None:
         for key, state in self.states():
             writer.add(key, state)
+            between()
         writer.finish(self.monitor, self.run)
 
     def write(self, path: FilePath) -> None:

@@ -99,7 +99,7 @@ class Roster:
     def _stop_saving(self) -> None:
         """If the one in hand fails, the last good state stays."""
         if self._saving:
-            self._saving.join()
+            self._saving.finish()
         self._saving = None
 
     def close(self) -> None:

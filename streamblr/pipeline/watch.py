@@ -22,23 +22,29 @@ from ..sinks.base import Sink
 from ..sources.base import Notify, Stream
 from ..state import archive
 from ..state.model import Json
+from .turns import Turns
 
-_MOST_KINDS_TOLD = 100
+_MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
 
 
 class Saving(threading.Thread):
     """A state that is being written beside the feed."""
 
-    def __init__(self, write: Callable[[], None]) -> None:
+    def __init__(self, write: Callable[[Callable[[], None]], None]) -> None:
         super().__init__()
         self._write, self.error = write, cast(Exception | None, None)
+        self._hurry = threading.Event()
         self.start()
 
     def run(self) -> None:
         try:
-            self._write()
+            self._write(Turns(_SAVING_SHARE_OF_TIME, self._hurry).give_way)
         except Exception as error:
             self.error = error
+
+    def finish(self) -> None:
+        self._hurry.set()
+        self.join()
 
 
 class Watch:
@@ -127,9 +133,11 @@ class Watch:
         write = partial(self._write, Snapshot(self.core), self.state)
         return Saving(write) if in_background else write()
 
-    def _write(self, snapshot: Snapshot, state: Path) -> None:
+    def _write(
+        self, snapshot: Snapshot, state: Path, between: Callable[[], None] = lambda: None
+    ) -> None:
         with closing(snapshot), archive.writing(state) as writer:
-            snapshot.write_to(writer)
+            snapshot.write_to(writer, between)
             for sink in self.sinks:  # before the state that says where they are takes its place
                 sink.sync()
         self.saved_position, self.saved_at = snapshot.run or {}, time.monotonic()

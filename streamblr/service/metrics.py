@@ -9,10 +9,11 @@ from typing import Any
 from .._errors import require
 from .._text import printable
 from ..monitor.events import CAUSES
+from ..pipeline.turns import Turns
 from .outbox import Outbox
 from .served import Served
 
-_MOST_REASONS = 20
+_MOST_REASONS, _SHARE_OF_TIME = 20, 0.3
 # Names without their prefix. One that ends in _total is a counter.
 _HELP = {
     "up": "Whether the watch is running and its source is connected.",
@@ -95,7 +96,7 @@ class Metrics:
         )
 
     def collect(self) -> Iterator[Any]:
-        families = {}
+        families, turns = {}, Turns(_SHARE_OF_TIME)
         for name, text in _HELP.items():
             kind = "counter" if name.endswith("_total") else "gauge"
             family = f"streamblr_{name.removesuffix('_total')}"
@@ -107,7 +108,11 @@ class Metrics:
             for name, labels, value in [*_samples(served), undelivered]:
                 if value is not None:
                     families[name].add_sample(f"streamblr_{name}", {"watch": watch} | labels, value)
-        return (family for family in families.values() if family.samples)
+            turns.give_way()
+        for family in families.values():
+            if family.samples:
+                yield family  # which is then written out, at most of a scrape's cost
+                turns.give_way()
 
     def close(self) -> None:
         self._server.shutdown()

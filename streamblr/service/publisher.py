@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from ..monitor.records import Record
+from ..pipeline.turns import Turns
 from ..sources.base import Notify
 from ..sources.mqtt_session import Address, passing_client_id
 from .outbox import Outbox
@@ -22,8 +23,7 @@ from .served import Served
 from .topics import AVAILABILITY, OVER, discovery, topic
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 30.0
-# Publishing takes turns of this length, and at most this share of the time.
-_TURN_SECONDS, _SHARE = 0.003, 0.05
+_SHARE_OF_TIME = 0.05
 _EVENTS_AT_ONCE = 100
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 10.0
 _NO_TOTAL: dict[str, Any] = dict.fromkeys(["total", "total_lower", "total_upper"])
@@ -91,17 +91,15 @@ class Publisher:
         self._send(self._availability, "online", qos=1)
 
     def _serve(self) -> None:
-        forecasts = self._forecasts()
+        forecasts, turns = self._forecasts(), Turns(_SHARE_OF_TIME, self._stopping)
         while not self._stopping.is_set():
-            began = time.thread_time()
             self._send_statuses()
             self._send_events()
             is_busy = True
-            while is_busy and time.thread_time() - began < _TURN_SECONDS:
+            while is_busy and not turns.is_over():
                 is_busy = next(forecasts)
             self._settle()
-            spent = time.thread_time() - began
-            self._stopping.wait(max(spent / _SHARE - spent, 0 if is_busy else _POLL_SECONDS))
+            turns.rest(0 if is_busy else _POLL_SECONDS)
         while self._send_events():
             pass
         deadline = time.monotonic() + 1
