@@ -273,7 +273,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chart")
     parser.add_argument("--only", default="", help="the work whose name has this text")
-    parser.add_argument("--engine", help="avx512, avx2 or portable")
+    parser.add_argument("--engine", help="avx512, avx2, mixed or portable")
     arguments = parser.parse_args()
     print(machine())
     if arguments.engine:

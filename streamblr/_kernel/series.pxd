@@ -1,7 +1,17 @@
 cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from .core cimport Memory
 from .engine cimport Detector, Forecaster, Layout, Observation, Judgement
+
+
+cdef inline double *cells_of(array) except NULL:
+    """Of a new array of doubles. A typed memoryview costs more than a short forecast's loop."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef double *cells = <double *> view.buf
+    PyBuffer_Release(&view)
+    return cells
 
 
 cdef class Block:

@@ -23,7 +23,7 @@ cdef double[::1] KNOT_MASS = np.exp(-KNOT_SCORES**2 / 2) / np.exp(-KNOT_SCORES**
 def mean_of(const double[:, ::1] knots):
     """Of each row's distribution. It is summed about the median, so a constant is exact."""
     means = np.empty(knots.shape[0])
-    cdef double[::1] out = means
+    cdef double *out = cells_of(means)
     cdef double shift
     cdef Py_ssize_t i, k
     for i in range(knots.shape[0]):
@@ -46,7 +46,7 @@ cdef inline double between_knots(const double *knots, double score, double low,
 def at_score(const double[:, ::1] knots, double score, double low, double high):
     """Each row's quantile at this normal score."""
     quantiles = np.empty(knots.shape[0])
-    cdef double[::1] out = quantiles
+    cdef double *out = cells_of(quantiles)
     cdef Py_ssize_t i
     for i in range(knots.shape[0]):
         out[i] = between_knots(&knots[i, 0], score, low, high)
@@ -144,16 +144,15 @@ cdef class ForecastCore(Block):
 
     def past(self):
         """The means of the latest steps, oldest first, and NaN for a gap."""
-        cdef double[::1] means = np.empty(self.model.recent)
-        current_engine().forecaster.past(&self.model, &means[0])
-        return means.base
+        means = np.empty(self.model.recent)
+        current_engine().forecaster.past(&self.model, cells_of(means))
+        return means
 
     def errors(self):
         """Paths of standardised errors, oldest first, and each lead's usual error."""
-        cdef double[:, ::1] paths = np.empty((PATHS, self.model.horizon))
-        cdef double[::1] sizes = np.empty(self.model.horizon)
-        count = current_engine().forecaster.errors(&self.model, &paths[0, 0], &sizes[0])
-        return paths.base[:count], sizes.base
+        paths, sizes = np.empty((PATHS, self.model.horizon)), np.empty(self.model.horizon)
+        count = current_engine().forecaster.errors(&self.model, cells_of(paths), cells_of(sizes))
+        return paths[:count], sizes
 
 
 include "binding/detector.pxi"

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport NAN, fabs, floor, isnan, round
 
 from .._kernel.engine cimport KNOTS
-from .._kernel.series cimport ForecastCore
+from .._kernel.series cimport ForecastCore, cells_of
 
 import numpy as np
 
@@ -108,25 +108,26 @@ cdef class Steps:
 
     def starts(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count):
         """Of the steps that these leads reach."""
-        cdef double[::1] seconds = np.empty(count)
+        starts = np.empty(count)
+        cdef double *seconds = cells_of(starts)
         cdef double step = core.latest_step() + first
         cdef Py_ssize_t i
         for i in range(count):
             seconds[i] = self.start_of(step + i)
-        return seconds.base
+        return starts
 
     def quantiles(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count, double low,
                   double high, const double[:, ::1] x=None):
         """A row of knots for each of these leads, held within `low` and `high`."""
-        cdef double[:, ::1] knots = np.empty((count, KNOTS))
-        cdef double[::1] clocks = np.empty(count)
+        quantiles, scratch = np.empty((count, KNOTS)), np.empty(count)
+        cdef double *knots = cells_of(quantiles)
+        cdef double *clocks = cells_of(scratch)
         cdef double step = core.latest_step() + first
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t i
         for i in range(count):
             clocks[i] = self.clock_of(step + i)
         core.model.has_long_steps = self.on_clock
-        core.fill(first, count, &clocks[0], &x[0, 0] if core.model.features else NULL, &knots[0, 0])
-        for i in range(count):
-            for k in range(KNOTS):
-                knots[i, k] = min(max(knots[i, k], low), high)
-        return knots.base
+        core.fill(first, count, clocks, &x[0, 0] if core.model.features else NULL, knots)
+        for i in range(count * KNOTS):
+            knots[i] = min(max(knots[i], low), high)
+        return quantiles
