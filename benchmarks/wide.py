@@ -30,6 +30,7 @@ def scores(rows):
 if __name__ == "__main__":
     signals = 0.1, 1, 10
     print("| names | values | " + " | ".join(f"slopes of {s:g}" for s in signals) + " |")
+    print("|---" * 5 + "|")
     for is_skewed, is_binary in product([False, True], repeat=2):
         cells = ["skewed" if is_skewed else "uniform", "1" if is_binary else "Gaussian"]
         for signal in signals:
