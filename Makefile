@@ -26,7 +26,7 @@ sanitize: .venv/test
 		../../.venv/bin/python -m pytest -q \
 		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences \
 		student least_squares recursive monitor formats forecaster horizon alarms big_batches \
-		diagonal posterior)
+		diagonal posterior steps events)
 
 clean:
 	rm -rf .venv build *.egg-info streamblr/*/*.so

@@ -111,7 +111,7 @@ class Metrics:
             turns.give_way()
         for family in families.values():
             if family.samples:
-                yield family  # which is then written out, at most of a scrape's cost
+                yield family  # writing it out is most of a scrape's cost
                 turns.give_way()
 
     def close(self) -> None:
