@@ -1,13 +1,19 @@
 PYTHON ?= python3
 SOURCES := pyproject.toml setup.py $(shell find streamblr -name '*.[ch]' -o -name '*.px[id]' -o -name '*.pyx')
 
-.PHONY: demo test lint bench sanitize clean
+.PHONY: demo test test-spark lint bench sanitize clean
 
 demo: .venv/demo
 	.venv/bin/streamblr demo
 
 test: .venv/test
-	.venv/bin/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
+	.venv/bin/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/spark
+
+# Needs Java. The import fails where the tests would only be skipped.
+test-spark: .venv/test
+	.venv/bin/python -m pip install --quiet "pyspark>=4.0"
+	.venv/bin/python -c "import streamblr.spark"
+	.venv/bin/python -m pytest tests/spark tests/test_public_names.py
 
 lint: .venv/test
 	.venv/bin/ruff check .
@@ -24,12 +30,10 @@ sanitize: .venv/test
 	cd build/sanitized && ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		../../.venv/bin/python -m pytest -q \
-		$(patsubst %,../../tests/test_%.py,exact inputs state changing adaptive merge sequences \
-		student least_squares recursive monitor formats forecaster horizon alarms big_batches \
-		diagonal posterior steps events)
+		$(addprefix ../../tests/,_kernel regression forecasting detection monitor checkpoint io/formats)
 
 clean:
-	rm -rf .venv build *.egg-info streamblr/*/*.so
+	rm -rf .venv build *.egg-info $(shell find streamblr -name '*.so')
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

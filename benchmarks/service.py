@@ -27,7 +27,7 @@ from paho.mqtt import client as mqtt
 from timing import machine
 
 import streamblr
-from streamblr.pipeline.watch import Watch
+from streamblr.runner.job import Watch
 
 WATCHES, DEVICES, SAVE_SECONDS = 10, 1000, 30
 WATCH = """

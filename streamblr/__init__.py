@@ -4,22 +4,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bases, hyperparameters
-from .adaptive import AdaptiveRegression, Trust
-from .posterior import Posterior
-from .predictive import Predictions, Predictive
-from .prior import Prior
-from .regression import BayesianLinearRegression
-from .stored import ModelsByKey, load
+from ._loading import ModelsByKey, load
+from .checkpoint.migrations.moved import register_moved_modules
+from .regression import (
+    AdaptiveRegression,
+    BayesianLinearRegression,
+    Posterior,
+    Predictions,
+    Predictive,
+    Prior,
+    Trust,
+)
 
 if TYPE_CHECKING:
-    from .anomaly import AnomalyDetector
+    from .detection.detector import AnomalyDetector
+    from .detection.events import Event
     from .forecasting.forecast import Forecast
     from .forecasting.forecaster import Forecaster
-    from .monitor.events import Event
     from .monitor.monitor import Monitor
     from .monitor.records import Record
 
 __version__ = "0.1.0"
+
+register_moved_modules()
 
 __all__ = [
     "AdaptiveRegression",
@@ -44,8 +51,8 @@ __all__ = [
 
 # These load on first use, so they cost nothing to those who only need a regression.
 _LAZY = {
-    "AnomalyDetector": "anomaly",
-    "Event": "monitor.events",
+    "AnomalyDetector": "detection.detector",
+    "Event": "detection.events",
     "Forecast": "forecasting.forecast",
     "Forecaster": "forecasting.forecaster",
     "Monitor": "monitor.monitor",

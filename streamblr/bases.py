@@ -15,9 +15,9 @@ from typing import Any, Self
 import numpy as np
 from river.base import MiniBatchTransformer
 
-from ._arrays import as_matrix, check_in_row, frame_like
 from ._kernel.core import plain_row
 from ._types import Array, Name, Row
+from .regression.arrays import as_matrix, check_in_row, frame_like
 
 __all__ = ["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"]
 

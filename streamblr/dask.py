@@ -13,9 +13,9 @@ import numpy as np
 
 from ._errors import require
 from ._kernel.core import checked_level
+from ._loading import Model, ModelsByKey
 from ._types import Name
-from .regression import BayesianLinearRegression
-from .stored import Model, ModelsByKey
+from .regression.exact import BayesianLinearRegression
 
 __all__ = ["fit", "fit_by_key", "predict"]
 

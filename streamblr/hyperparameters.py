@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ._kernel.core import Predictive, make_predictive, plain_row
-from ._spectrum import Spectrum
 from ._types import Array, Row, Seed, frozen
-from .regression import BayesianLinearRegression
+from .regression.exact import BayesianLinearRegression
+from .regression.spectrum import Spectrum
 
 __all__ = ["Draws", "Tuned", "empirical_bayes", "gibbs", "variational"]
 

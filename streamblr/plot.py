@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._display import ellipses_of
 from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Array, Name, Row, Seed
-from ._zones import zone_of
 from .forecasting.forecast import Forecast
 from .forecasting.times import shown_times
-from .posterior import Posterior
-from .predictive import Predictions
+from .regression.display import ellipses_of
+from .regression.posterior import Posterior
+from .regression.predictive import Predictions
+from .time.zones import zone_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._arrays import frame_like
 from ._errors import require
-from ._parameters import FLAT
 from ._types import INTERCEPT, Array
-from .posterior import Posterior
-from .regression import BayesianLinearRegression
+from .regression.arrays import frame_like
+from .regression.exact import BayesianLinearRegression
+from .regression.parameters import FLAT
+from .regression.posterior import Posterior
 
 __all__ = ["BayesianRegressor"]
 

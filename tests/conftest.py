@@ -3,10 +3,10 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from command import Process, call
 from hypothesis import settings
 
 from streamblr._kernel import core
+from tests.support.command import Process, call
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one."""
-    items.sort(key=lambda item: item.path.stem not in ("test_spark", "test_serve"))
+    items.sort(key=lambda item: item.path.stem != "test_serving")
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +57,7 @@ def run(cli, tmp_path):
 
 @pytest.fixture
 def broker(tmp_path):
-    from servers import MOSQUITTO, Broker
+    from tests.support.servers import MOSQUITTO, Broker
 
     if not MOSQUITTO:
         pytest.skip("needs the broker: apt install mosquitto")

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from oracle import close, dicts
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.preprocessing import PolynomialFeatures
 
 from streamblr import BayesianLinearRegression
 from streamblr.bases import Fourier, GaussianRBF, Polynomial, RandomFourier
+from tests.support.oracle import close, dicts
 
 X = np.random.default_rng(0).uniform(-2, 2, (30, 2))
 

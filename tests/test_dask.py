@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from oracle import Batch, close, linear_data
 
 import streamblr
 from streamblr import BayesianLinearRegression as Model
 from streamblr.dask import fit, fit_by_key, predict
+from tests.support.oracle import Batch, close, linear_data
 
 X, Y = linear_data(4000, 3)
 W = np.tile([1, 2.0], 2000)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from oracle import Batch, close, learn, linear_data, state
 from scipy import stats
 from sklearn.linear_model import BayesianRidge
 
 from streamblr import AdaptiveRegression, Prior
 from streamblr import BayesianLinearRegression as Model
 from streamblr.hyperparameters import empirical_bayes, gibbs, variational
+from tests.support.oracle import Batch, close, learn, linear_data, state
 
 METHODS = [empirical_bayes, variational, lambda model: gibbs(model, 300, seed=0)]
 

@@ -39,7 +39,7 @@ def demo(
     speed
         Rows a second.
     """
-    from .demos import play
+    from ..demos.playing import play
 
     play(name, speed)
 

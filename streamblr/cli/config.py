@@ -14,15 +14,15 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from .._amounts import duration
 from .._errors import SpecError, UsageError, flag_of, require
+from ..io.sources.mqtt_session import Address, parse_address
+from ..io.sources.opening import SourceSpec, is_connection
 from ..monitor.changes import ADVICE
 from ..monitor.spec import Spec, make_spec
-from ..pipeline.resuming import open_monitor
+from ..runner.resuming import open_monitor
 from ..service.notifications import sender_for
 from ..service.plan import Plan, WatchPlan, escaped
-from ..sources.mqtt_session import Address, parse_address
-from ..sources.opening import SourceSpec, is_connection
+from ..time.durations import duration
 from .options import RunOptions
 from .setup import hints_of, refuse_overwriting
 

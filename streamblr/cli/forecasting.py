@@ -11,23 +11,23 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from .._amounts import open_ended, value_range
 from .._errors import UsageError, explained
 from .._text import printable
+from ..checkpoint import archive
+from ..checkpoint.model import FORECASTER
 from ..forecasting.forecast import Forecast
 from ..forecasting.series import SeriesForecaster
-from ..formats.block import Block
-from ..formats.labels import key_text
-from ..formats.names import normal
-from ..formats.reader import FormatReader
+from ..io.formats.block import Block
+from ..io.formats.labels import key_text
+from ..io.formats.names import normal
+from ..io.formats.reader import FormatReader
+from ..io.sinks.encoding import csv_lines
+from ..io.sources.opening import SourceSpec, open_source
 from ..monitor import stored
 from ..monitor.core import MonitorCore
 from ..monitor.spec import chance, make_spec
-from ..pipeline.controls import Controls
-from ..sinks.encoding import csv_lines
-from ..sources.opening import SourceSpec, open_source
-from ..state import archive
-from ..state.model import FORECASTER
+from ..runner.controls import Controls
+from ..time.durations import open_ended, value_range
 from .options import ForecastOptions
 from .report import say
 from .running import check_source, conclude, stopping_on_signals

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._errors import UsageError, require
-from ..formats.names import listed
-from ..monitor.events import Event
+from ..detection.events import Event
+from ..io.formats.names import listed
+from ..io.sinks.encoding import read_records
+from ..io.sinks.events import read_events
 from ..monitor.records import Record
-from ..sinks.encoding import read_records
-from ..sinks.events import read_events
 from .figures import MOST_PANELS, fitted, save_panels
 from .options import PlotOptions
 from .report import say

@@ -7,15 +7,15 @@ from pathlib import Path
 import msgspec
 
 from .._errors import UsageError
+from ..io.sinks.opening import SinkSpec, open_sinks
+from ..io.sources.opening import SourceSpec, open_source
 from ..monitor import stored
 from ..monitor.core import MonitorCore
 from ..monitor.records import commonest_reasons
 from ..monitor.spec import make_spec
-from ..pipeline.controls import Controls
-from ..pipeline.pipeline import Pipeline
-from ..pipeline.watch import Watch
-from ..sinks.opening import SinkSpec, open_sinks
-from ..sources.opening import SourceSpec, open_source
+from ..runner.controls import Controls
+from ..runner.job import Watch
+from ..runner.runner import Pipeline
 from .options import PredictOptions
 from .report import say, summary
 from .running import check_source, stopping_on_signals

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import UsageError
+from ..checkpoint.files import holding
+from ..io.sinks.base import Sink
 from ..monitor.records import Record
 from ..monitor.spec import make_spec
-from ..pipeline.controls import Controls
-from ..pipeline.pipeline import Pipeline
-from ..sinks.base import Sink
-from ..state.files import holding
+from ..runner.controls import Controls
+from ..runner.runner import Pipeline
 from .options import RunOptions
 from .report import say, summary
 from .setup import build_pipeline, refuse_overwriting

@@ -10,10 +10,10 @@ from contextlib import closing
 from pathlib import Path
 
 from .._errors import UsageError, explained
-from ..pipeline.controls import Controls
+from ..runner.controls import Controls
 from ..service.plan import Plan
-from ..service.served import load_monitor
 from ..service.service import Service
+from ..service.status import load_monitor
 from .config import in_keys, read_plan
 from .report import say
 from .running import stopping_on_signals

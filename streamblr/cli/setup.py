@@ -6,16 +6,16 @@ from itertools import combinations
 from pathlib import Path
 
 from .._errors import UsageError
-from ..formats.reader import Hints
+from ..io.formats.reader import Hints
+from ..io.sinks.opening import SinkSpec, open_sinks
+from ..io.sources.base import Notify
+from ..io.sources.opening import SourceSpec, open_source
 from ..monitor import stored
 from ..monitor.spec import Spec
-from ..pipeline.controls import Controls
-from ..pipeline.pipeline import Pipeline
-from ..pipeline.resuming import open_monitor
-from ..pipeline.watch import Watch
-from ..sinks.opening import SinkSpec, open_sinks
-from ..sources.base import Notify
-from ..sources.opening import SourceSpec, open_source
+from ..runner.controls import Controls
+from ..runner.job import Watch
+from ..runner.resuming import open_monitor
+from ..runner.runner import Pipeline
 from .options import RowOptions, RunOptions
 
 

@@ -13,19 +13,19 @@ from rich.console import Console
 from rich.text import Text
 
 from .._errors import UsageError, flag_of
+from .._loading import Model
 from .._text import printable
 from .._types import Name
-from ..adaptive import AdaptiveRegression
+from ..checkpoint import archive
+from ..checkpoint.files import holding
+from ..checkpoint.model import FORECASTER
 from ..forecasting.settings import Settings
-from ..formats.labels import key_text
+from ..io.formats.labels import key_text
 from ..monitor import stored
 from ..monitor.merge import merge
 from ..monitor.records import Scores
 from ..monitor.spec import COLUMN_ARGUMENTS
-from ..state import archive
-from ..state.files import holding
-from ..state.model import FORECASTER
-from ..stored import Model
+from ..regression.adaptive import AdaptiveRegression
 from ..tui.dashboard import coefficient_table
 from ..tui.text import number
 from .report import say, summary

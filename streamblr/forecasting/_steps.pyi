@@ -2,7 +2,7 @@ from typing import final
 
 from .._kernel.series import ForecastCore
 from .._types import Array
-from .._zones import ZoneName
+from ..time.zones import ZoneName
 
 @final
 class Zone:

@@ -8,7 +8,7 @@ from .._kernel.series cimport ForecastCore, cells_of
 
 import numpy as np
 
-from .._zones import from_wall_clock, offset_around, offset_at
+from ..time.zones import from_wall_clock, offset_around, offset_at
 
 cdef double DAY = 86400
 cdef double JITTER = 0.01  # of a logger's clock, as a share of a step

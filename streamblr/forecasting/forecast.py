@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from .._amounts import Bounds, is_real, open_ended
 from .._kernel.core import checked_level
 from .._kernel.series import at_score, mean_of, scores_to_paths
 from .._types import Array, Seed
-from .._zones import zone_of
+from ..time.durations import Bounds, is_real, open_ended
+from ..time.zones import zone_of
 from .times import TimeForm, shown_time, shown_times
 
 _NORMAL = NormalDist()

@@ -13,15 +13,15 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from river.time_series import base
 
-from .._amounts import Bounds, open_ended
-from .._arrays import as_matrix, as_targets, check_in_row
 from .._kernel.core import check_row, checked_number, plain_row
-from .._rows import aligned
 from .._types import Name, Row, is_null
-from ..state import archive
-from ..state.archive import FilePath
-from ..state.model import Json, ModelState
-from ..state.pickles import from_pickle, to_pickle
+from ..checkpoint import archive
+from ..checkpoint.archive import FilePath
+from ..checkpoint.model import Json, ModelState
+from ..checkpoint.pickles import from_pickle, to_pickle
+from ..regression.arrays import as_matrix, as_targets, check_in_row
+from ..regression.rows import aligned
+from ..time.durations import Bounds, open_ended
 from .forecast import Forecast
 from .future import averaged, rows_by_step
 from .series import LATE, SeriesForecaster

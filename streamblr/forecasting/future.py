@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Name
-from .._zones import offsets_at
+from ..time.zones import offsets_at
 from .series import SeriesForecaster
 from .settings import usual_step
 from .times import shown_time

@@ -11,11 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._amounts import DAY, WEEK, open_ended, shown_duration, steps_or_time
 from .._errors import SpecError
 from .._kernel.series import ForecastCore
 from .._types import Array, Name
-from ..state.model import FORECASTER, ModelState, named_arrays
+from ..checkpoint.model import FORECASTER, ModelState, named_arrays
+from ..time.durations import DAY, WEEK, open_ended, shown_duration, steps_or_time
 from ._steps import Steps, Zone
 from .forecast import Forecast
 from .settings import (

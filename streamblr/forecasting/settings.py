@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._amounts import (
+from .._errors import SpecError
+from .._types import Array
+from ..time.durations import (
     DAY,
     WEEK,
     Bounds,
@@ -18,9 +20,7 @@ from .._amounts import (
     steps_or_time,
     value_range,
 )
-from .._errors import SpecError
-from .._types import Array
-from .._zones import ZoneName, zone_name
+from ..time.zones import ZoneName, zone_name
 
 LONGEST_HORIZON = 10_080  # steps: a week of minutes
 MONTH = 30.436875 * DAY

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._arrays import as_times, is_pandas
 from .._kernel.core import as_seconds
 from .._types import Array
-from .._zones import ZoneName, local_time, name_of, offsets_at, shown_offset
+from ..regression.arrays import as_times, is_pandas
+from ..time.zones import ZoneName, local_time, name_of, offsets_at, shown_offset
 
 # Rows with no times; bare numbers; times on a wall clock; times with a zone.
 TimeKind: TypeAlias = Literal["rows", "numbers", "wall", "zoned"]

@@ -4,11 +4,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.builder import FeatureBuilder, History
 from ..forecasting.series import SeriesForecaster
-from ..formats.block import Problem
-from ..formats.readings import Readings
+from ..io.formats.block import Problem
+from ..io.formats.readings import Readings
 from .alarms import Alarms
+from .features.builder import FeatureBuilder, History
 from .fleet import Fleet
 from .horizon import Horizon
 from .records import Record, Scores

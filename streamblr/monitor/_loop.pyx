@@ -9,14 +9,14 @@ from .._kernel.engine cimport (
     Forecast, Judgement, Observation,
 )
 from .._kernel.series cimport DetectorCore
-from ..features.builder cimport FeatureBuilder, History
+from .features.builder cimport FeatureBuilder, History
 
 import numpy as np
 
-from .._amounts import open_ended
-from ..formats import readings as layout
-from ..formats.block import Problem
-from .events import CAUSES
+from ..time.durations import open_ended
+from ..io.formats import readings as layout
+from ..io.formats.block import Problem
+from ..detection.events import CAUSES
 
 cdef Py_ssize_t TARGET = layout.TARGET
 

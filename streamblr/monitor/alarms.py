@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from .._amounts import DAY, open_ended
 from .._kernel.series import DetectorCore
+from ..checkpoint.model import Json
+from ..detection.events import CAUSES, Event, Wording
 from ..forecasting.times import shown_form
-from ..state.model import Json
+from ..time.durations import DAY, open_ended
 from ._loop import FORECAST_SLOT, LIMIT_SLOT, SILENT_SLOT, Series
-from .events import CAUSES, Event, Wording
 from .fleet import Fleet
 from .records import Scores
 from .spec import Spec

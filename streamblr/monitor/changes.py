@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .._amounts import DAY, shown_duration
 from .._errors import UsageError, flag_of
-from ..formats.names import listed, matches
-from ..formats.schema import Schema
-from ..state.model import DETECTOR, FORECASTER
+from ..checkpoint.model import DETECTOR, FORECASTER
+from ..io.formats.names import listed, matches
+from ..io.formats.schema import Schema
+from ..time.durations import DAY, shown_duration
 from .spec import Spec
 
 ADVICE = "Use the same flags, or another --state"

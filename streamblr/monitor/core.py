@@ -9,16 +9,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from .._errors import SpecError, UsageError
-from .._estimator import Estimator
 from .._types import INTERCEPT
-from ..features.builder import FeatureBuilder
 from ..forecasting.forecast import Forecast
-from ..formats.block import Block
-from ..formats.inference import SchemaInference
-from ..formats.readings import ColumnReader
-from ..formats.schema import Schema
+from ..io.formats.block import Block
+from ..io.formats.inference import SchemaInference
+from ..io.formats.readings import ColumnReader
+from ..io.formats.schema import Schema
+from ..regression.estimator import Estimator
 from ._loop import Results, Rules, run
 from .alarms import Alarms, Change
+from .features.builder import FeatureBuilder
 from .fleet import Fleet
 from .future import future_features
 from .horizon import Horizon, likely_bytes

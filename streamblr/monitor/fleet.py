@@ -11,10 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._estimator import Estimator
-from ..features.builder import History
-from ..formats.block import Problem
-from ..formats.labels import (
+from ..checkpoint.model import DETECTOR, ModelState
+from ..io.formats.block import Problem
+from ..io.formats.labels import (
     distinct_key,
     join_key,
     key_identity,
@@ -23,9 +22,10 @@ from ..formats.labels import (
     plain_key,
     quoted,
 )
-from ..formats.names import listed
-from ..state.model import DETECTOR, ModelState
+from ..io.formats.names import listed
+from ..regression.estimator import Estimator
 from ._loop import Series
+from .features.builder import History
 from .spec import Spec
 
 MAX_KEY = 200

@@ -8,17 +8,17 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._types import Name
-from ..features.spec import category, category_of
 from ..forecasting.future import averaged, rows_by_step
 from ..forecasting.series import SeriesForecaster
 from ..forecasting.times import shown_form, shown_time
-from ..formats.block import Block
-from ..formats.inference import SchemaInference
-from ..formats.labels import key_identity
-from ..formats.names import matches
-from ..formats.readings import FIRST_FEATURE, SECONDS, ColumnReader, Readings
-from ..formats.times import time_text
+from ..io.formats.block import Block
+from ..io.formats.inference import SchemaInference
+from ..io.formats.labels import key_identity
+from ..io.formats.names import matches
+from ..io.formats.readings import FIRST_FEATURE, SECONDS, ColumnReader, Readings
+from ..io.formats.times import time_text
 from ._loop import Series
+from .features.spec import category, category_of
 
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d:\d\d")
 

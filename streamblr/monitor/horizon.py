@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._amounts import open_ended
 from .._kernel.series import ForecastCore, at_score, mean_of
 from .._types import Name
 from ..forecasting.forecast import normal_score
 from ..forecasting.series import LATE, MOST_FEATURES, SeriesForecaster
 from ..forecasting.settings import Settings, count_steps
 from ..forecasting.times import ROWS, TimeForm, in_order, shown_form, shown_time
+from ..time.durations import open_ended
 from ._loop import Series
 from .spec import Spec
 

@@ -7,9 +7,9 @@ from itertools import compress
 
 import numpy as np
 
-from ..formats.inference import SchemaInference
-from ..formats.labels import category_identity, key_identity
-from ..formats.readings import TARGET, ColumnReader, Readings
+from ..io.formats.inference import SchemaInference
+from ..io.formats.labels import category_identity, key_identity
+from ..io.formats.readings import TARGET, ColumnReader, Readings
 from .fleet import Fleet
 from .spec import Spec
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from .._errors import flag_of
 from .._types import Name
-from ..features.spec import category_of
-from ..formats.labels import distinct_key, key_identity, key_text
-from ..formats.names import listed, normal
-from ..state.model import Json
+from ..checkpoint.model import Json
+from ..io.formats.labels import distinct_key, key_identity, key_text
+from ..io.formats.names import listed, normal
+from .features.spec import category_of
 from .stored import Saved
 
 

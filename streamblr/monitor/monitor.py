@@ -10,23 +10,23 @@ from typing import Any, Self, TypeAlias
 
 import msgspec
 
-from .._amounts import Bounds
 from .._errors import SpecError
-from .._estimator import Estimator
-from ..adaptive import AdaptiveRegression
+from .._loading import Model, ModelsByKey, is_part
+from ..checkpoint.archive import FilePath
+from ..checkpoint.model import VERSION, Json, check_version
+from ..checkpoint.pickles import from_pickle, to_pickle
+from ..detection.events import Event
 from ..forecasting.forecast import Forecast
 from ..forecasting.times import dates_of
-from ..formats.block import BLOCK_ROWS, Block, Messages
-from ..formats.frames import read_frame, write_frame
-from ..formats.json_rows import flatten
-from ..state.archive import FilePath
-from ..state.model import VERSION, Json, check_version
-from ..state.pickles import from_pickle, to_pickle
-from ..stored import Model, ModelsByKey, is_part
+from ..io.formats.block import BLOCK_ROWS, Block, Messages
+from ..io.formats.frames import read_frame, write_frame
+from ..io.formats.json_rows import flatten
+from ..regression.adaptive import AdaptiveRegression
+from ..regression.estimator import Estimator
+from ..time.durations import Bounds
 from . import stored
 from .columns import record_columns
 from .core import MonitorCore
-from .events import Event
 from .records import Record, Scores
 from .snapshot import Snapshot
 from .spec import make_spec

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from .._types import Name
-from ..formats.labels import key_identity, plain_key
-from ..state import archive
-from ..state.model import Json, ModelState
+from ..checkpoint import archive
+from ..checkpoint.model import Json, ModelState
+from ..io.formats.labels import key_identity, plain_key
 from .core import MonitorCore
 from .records import Scores
 from .snapshot import Snapshot

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ..state import archive
-from ..state.archive import FilePath, Writer
-from ..state.model import Json, ModelState
+from ..checkpoint import archive
+from ..checkpoint.archive import FilePath, Writer
+from ..checkpoint.model import Json, ModelState
 from ._loop import Series
 
 if TYPE_CHECKING:

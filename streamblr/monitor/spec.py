@@ -11,7 +11,14 @@ from typing import Any, cast
 
 import msgspec
 
-from .._amounts import (
+from .._errors import SpecError
+from .._types import INTERCEPT
+from ..forecasting.settings import LONGEST_HORIZON, Settings, make_settings
+from ..io.formats.labels import label
+from ..io.formats.names import normal
+from ..io.formats.schema import Selection
+from ..io.formats.times import is_format
+from ..time.durations import (
     Bounds,
     amount,
     duration,
@@ -21,15 +28,8 @@ from .._amounts import (
     steps_or_time,
     value_range,
 )
-from .._errors import SpecError
-from .._types import INTERCEPT
-from .._zones import ZoneName, zone_name
-from ..features.spec import FeatureSpec
-from ..forecasting.settings import LONGEST_HORIZON, Settings, make_settings
-from ..formats.labels import label
-from ..formats.names import normal
-from ..formats.schema import Selection
-from ..formats.times import is_format
+from ..time.zones import ZoneName, zone_name
+from .features.spec import FeatureSpec
 from .records import AheadRecord, AlarmRecord, FullRecord, Record
 
 MAX_LAG = 1_000_000

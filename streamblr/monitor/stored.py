@@ -9,20 +9,20 @@ import msgspec
 import numpy as np
 
 from .._errors import UsageError
-from .._estimator import Estimator
+from .._loading import is_part
 from .._types import Name
-from ..features.builder import History
+from ..checkpoint import archive
+from ..checkpoint.archive import FilePath
+from ..checkpoint.model import FORECASTER, Json, ModelState
 from ..forecasting.series import SeriesForecaster
-from ..formats.labels import key_identity, key_text
-from ..formats.names import listed, matches
-from ..formats.schema import Schema
-from ..state import archive
-from ..state.archive import FilePath
-from ..state.model import FORECASTER, Json, ModelState
-from ..stored import is_part
+from ..io.formats.labels import key_identity, key_text
+from ..io.formats.names import listed, matches
+from ..io.formats.schema import Schema
+from ..regression.estimator import Estimator
 from ._loop import Series
 from .changes import check_parts, grown_schema, other_columns
 from .core import MonitorCore
+from .features.builder import History
 from .records import Scores
 from .spec import Spec, make_spec
 

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import explained
-from ..formats.reader import Hints
-from ..pipeline.controls import Controls
-from ..pipeline.pipeline import Pipeline
-from ..pipeline.watch import Watch
-from ..sinks.opening import SinkSpec, open_sinks
-from ..sources.base import Json, Notify, Source
-from ..sources.journalled import progress_of
-from ..sources.opening import open_source
+from ..io.formats.reader import Hints
+from ..io.sinks.opening import SinkSpec, open_sinks
+from ..io.sources.base import Json, Notify, Source
+from ..io.sources.journalled import progress_of
+from ..io.sources.opening import open_source
+from ..runner.controls import Controls
+from ..runner.job import Watch
+from ..runner.runner import Pipeline
 from .outbox import Outbox
-from .served import Served
+from .status import Served
 
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from .._errors import require
 from .._text import printable
-from ..monitor.events import CAUSES
-from ..pipeline.turns import Turns
+from ..detection.events import CAUSES
+from ..runner.throttle import Turns
 from .outbox import Outbox
-from .served import Served
+from .status import Served
 
 _MOST_REASONS, _SHARE_OF_TIME = 20, 0.3
 # Names without their prefix. One that ends in _total is a counter.

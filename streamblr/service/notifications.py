@@ -13,9 +13,9 @@ from typing import Any
 
 from .._errors import UsageError, require
 from .._text import printable
-from ..monitor.events import NOW_NORMAL
-from ..sources.base import Notify
-from ..sources.mqtt_session import VARIABLE
+from ..detection.events import NOW_NORMAL
+from ..io.sources.base import Notify
+from ..io.sources.mqtt_session import VARIABLE
 from .outbox import Notice, Outbox
 
 _POLL_SECONDS = 0.25

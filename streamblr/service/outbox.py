@@ -15,10 +15,10 @@ from pathlib import Path
 
 import msgspec
 
+from ..checkpoint.model import VERSION, check_version
+from ..detection.events import Event
 from ..monitor._loop import SILENT_SLOT
 from ..monitor.alarms import Change
-from ..monitor.events import Event
-from ..state.model import VERSION, check_version
 
 # Delivered notices are remembered until this many later ones have come, and a save has followed.
 _REMEMBERED = 20_000

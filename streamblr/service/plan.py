@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..formats.reader import Hints
+from ..io.formats.reader import Hints
+from ..io.sources.mqtt_session import Address
+from ..io.sources.opening import SourceSpec
 from ..monitor.spec import Spec
-from ..sources.mqtt_session import Address
-from ..sources.opening import SourceSpec
 
 
 def escaped(name: str) -> str:

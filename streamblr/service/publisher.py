@@ -14,12 +14,12 @@ from typing import Any
 
 import msgspec
 
+from ..io.sources.base import Notify
+from ..io.sources.mqtt_session import Address, passing_client_id
 from ..monitor.records import Record
-from ..pipeline.turns import Turns
-from ..sources.base import Notify
-from ..sources.mqtt_session import Address, passing_client_id
+from ..runner.throttle import Turns
 from .outbox import Outbox
-from .served import Served
+from .status import Served
 from .topics import AVAILABILITY, OVER, discovery, topic
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 30.0
@@ -75,7 +75,7 @@ class Publisher:
 
     def _connect(self) -> None:
         """Afresh each time: the broker may have lost what was retained."""
-        from ..sources.mqtt_client import BufferedClient
+        from ..io.sources.mqtt_client import BufferedClient
 
         answers: list[Any] = []
         self._client = client = BufferedClient(passing_client_id())

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import UsageError
+from ..checkpoint import archive
+from ..checkpoint.files import holding, replacing
+from ..io.sources.base import Json, Notify
+from ..io.sources.mqtt_session import Address
 from ..monitor.core import MonitorCore
-from ..sources.base import Json, Notify
-from ..sources.mqtt_session import Address
-from ..state import archive
-from ..state.files import holding, replacing
 from . import notifications, publisher
 from .feed import Feed, Surroundings
 from .metrics import Metrics
@@ -23,7 +23,7 @@ from .notifications import Courier
 from .outbox import Outbox
 from .plan import Plan, WatchPlan
 from .publisher import Publisher
-from .served import Served, load_monitor
+from .status import Served, load_monitor
 from .topics import own_topics
 
 _OUTBOX = "outbox.sqlite"

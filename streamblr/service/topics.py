@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import __version__
 from .._text import printable
-from ..monitor.events import CAUSES
+from ..detection.events import CAUSES
 from .plan import WatchPlan, escaped
 
 AVAILABILITY = "availability"

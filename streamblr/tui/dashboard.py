@@ -14,15 +14,15 @@ from rich.layout import Layout
 from rich.table import Table
 from rich.text import Text
 
+from .._loading import Model
 from .._text import printable
-from ..adaptive import AdaptiveRegression
+from ..detection.events import Event
 from ..forecasting.forecast import Forecast
 from ..monitor.core import MonitorCore
-from ..monitor.events import Event
 from ..monitor.records import Record, commonest_reasons
-from ..pipeline.controls import Controls
-from ..predictive import half_width
-from ..stored import Model
+from ..regression.adaptive import AdaptiveRegression
+from ..regression.predictive import half_width
+from ..runner.controls import Controls
 from .chart import ALARM, BAND, LINE, Chart, padded
 from .fan import add_fan, total_text
 from .text import grid, key_help, line, number, time_labels

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._text import printable
-from ..pipeline.controls import Controls
+from ..runner.controls import Controls
 
 
 def number(value: float | None) -> str:

@@ -1,0 +1,1 @@
+"""The demonstrations that `streamblr demo` plays."""

@@ -1,0 +1,99 @@
+"""`streamblr demo service`: a made-up plant's log is followed, and its faults reach a receiver on
+this machine."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ..cli.config import read_plan
+from ..cli.report import say
+from ..cli.running import stopping_on_signals
+from ..io.sinks.encoding import csv_lines
+from ..runner.controls import Controls
+from ..service.service import Service
+
+_HISTORY, _ROWS = 600, 900
+_CONFIG = """\
+metrics = "127.0.0.1:0"
+
+[[watch]]
+name = "boiler"
+source = "plant.csv"
+follow = true
+time = "time"
+target = "celsius"
+features = ["load"]
+notify = ["json://127.0.0.1:{port}"]
+
+[[watch]]
+name = "tank"
+source = "plant.csv"
+follow = true
+time = "time"
+target = "litres"
+lags = [1]
+below = 200
+notify = ["json://127.0.0.1:{port}"]
+"""
+
+
+class _Phone(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        note = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        print(
+            f"\nnotification: {note['title']}",
+            *note["message"].splitlines(),
+            sep="\n    ",
+            flush=True,
+        )
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def _plant() -> list[tuple[str, float, float, float]]:
+    """The boiler's probe sticks, and later the tank is not refilled in time."""
+    rng, steps = np.random.default_rng(0), np.arange(_ROWS)
+    load = 50 + 30 * np.sin(2 * np.pi * steps / 144) + rng.normal(0, 4, _ROWS)
+    celsius = 60 + 0.2 * load + rng.normal(0, 0.2, _ROWS)
+    celsius[640:700] = celsius[640]
+    litres = 230 + 28 * np.cos(2 * np.pi * steps / 144) - 4 * (steps > 760) * (steps < 820)
+    times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str).tolist()
+    values = np.array([load, celsius, litres + rng.normal(0, 0.5, _ROWS)]).round(2).tolist()
+    return list(zip(times, *values, strict=True))
+
+
+def play_service(speed: float | None) -> None:
+    rows, controls = _plant(), Controls(speed)
+    with TemporaryDirectory() as name, HTTPServer(("127.0.0.1", 0), _Phone) as phone:
+        threading.Thread(target=phone.serve_forever, daemon=True).start()
+        config, log = Path(name, "plant.toml"), Path(name, "plant.csv")
+        config.write_text(_CONFIG.format(port=phone.server_port))
+        log.write_bytes(csv_lines([("time", "load", "celsius", "litres"), *rows[:_HISTORY]]))
+        plan, rows = read_plan(config), rows[_HISTORY:]
+        print(f"$ cat plant.toml\n{config.read_text()}\n$ streamblr serve plant.toml", flush=True)
+        with stopping_on_signals(controls), closing(Service(plan.state, say)) as service:
+            service.apply(plan)
+            while rows and not controls.stopped:
+                count = controls.allowance(len(rows))
+                with log.open("ab") as file:
+                    file.write(csv_lines(rows[:count]))
+                del rows[:count]
+            while not controls.stopped and _rows_handled(service) < _ROWS:
+                time.sleep(0.05)
+        phone.shutdown()
+
+
+def _rows_handled(service: Service) -> float:
+    working = (served for served in service.watches.values() if not served.has_failed)
+    return min((s.watch.core.scores.rows if s.watch else 0 for s in working), default=_ROWS)

@@ -1,0 +1,1 @@
+"""The detector of one signal, and its events."""

@@ -1,0 +1,1 @@
+"""Sources, formats and sinks: bytes to rows, and records to bytes."""

@@ -1,0 +1,341 @@
+"""Working out a schema from the first rows."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..._errors import UsageError, flag_of
+from ._cells import read_numbers
+from .block import ABSENT, HIDDEN, Block, Label, Messages, Table
+from .frames import as_list
+from .labels import quoted
+from .names import find, listed, matches, no_such_column, normal, visible
+from .numbers import (
+    AMBIGUOUS,
+    MULTIPLIERS,
+    AmbiguousNumber,
+    Numbers,
+    decimal_mark,
+    interpretations,
+    looks_faulty,
+    looks_missing,
+)
+from .schema import Origin, Schema, Selection, Spellings, counted
+from .times import Clock, digits_kind, may_be_days, refuse_unclear_digits, time_text
+
+SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 50_000
+# Fewer rows than this cannot tell a column of text from numbers with a fault at the start.
+SURE_ROWS = 5
+# A live feed gets a warning about a name that this many rows have lacked.
+_PATIENCE_ROWS = 50
+_MOST_NAMES_SEEN = 1000
+
+
+class SchemaInference:
+    def __init__(self, selection: Selection, schema: Schema) -> None:
+        self.selection, self.schema = selection, schema
+        self.spellings, self.origin = Spellings(), Origin()
+        self.time_columns = list(selection.time)
+        self.settled = self._times_settled = False
+        self.expects_order = not (selection.key or selection.joined)
+        self._was_known = schema.features is not None
+        self._seen: dict[str, None] = {}
+        self._unseen = {selection.target, *selection.key, *selection.time, *selection.categories}
+        self._unseen |= set(schema.features or selection.features or ())
+        self.optional: set[str] = set()  # names that it does without, if the first rows lack them
+        self._rows_seen = 0
+        self.adopt(schema)
+
+    def adopt(self, schema: Schema) -> None:
+        self.schema = schema
+        self.numbers = Numbers(self.selection.missing, self.selection.decimal or schema.decimal)
+        self.clock = Clock(self.selection.time_format, schema.date_order, schema.digits)
+
+    def begin(self, origin: Origin) -> None:
+        """Another file or connection may write its numbers and times in another way."""
+        self.origin, self.settled, self._times_settled = origin, False, False
+        self.time_columns = list(self.selection.time)
+
+    @property
+    def _may_refuse(self) -> bool:
+        """One doubtful row must not stop a live feed that has been running."""
+        return self.origin.attended and not (self.origin.live and self._was_known)
+
+    def notify(self, message: str) -> None:
+        if self.origin.notify:
+            self.origin.notify(message)
+
+    def lacks_a_column(self) -> bool:
+        """Since it was first run: a column that a restart has yet to see again is no fault."""
+        return bool(self._unseen) and not self._was_known
+
+    def never_seen(self) -> str | None:
+        """What to say of a name that no row has had."""
+        if self._unseen and self._seen:
+            return no_such_column(min(self._unseen), list(self._seen))
+        return None
+
+    def study(self, block: Block) -> None:
+        """Look at these rows, unless all is settled."""
+        own = block.time_column
+        if own and not self.time_columns and own in block.names():
+            self.time_columns, self._times_settled = [own], False
+        if self.settled and self._times_settled and not self._unseen:
+            return
+        rows = SAMPLE_ROWS
+        if isinstance(block, Table) and self.selection.features is None:
+            rows = min(rows, max(_SAMPLE_CELLS // max(len(block.columns), 1), 2 * SURE_ROWS))
+        sample = block.part(0, rows)
+        self._check_names(sample)
+        if len(sample.problems) < sample.size:
+            if not self._times_settled:
+                self._settle_times(sample, block)
+            if not self.settled:
+                self._settle_features(sample)
+
+    def _ahead(self) -> Iterable[Block]:
+        return self.origin.look_ahead() if self.origin.look_ahead else ()
+
+    def _check_names(self, sample: Block) -> None:
+        origin, is_table = self.origin, isinstance(sample, Table)
+        self._note_names(sample)
+        if (absent := self.optional & self._unseen).intersection(self.selection.time):
+            self.selection = self.selection._replace(time=(), needs_time=None)
+            self.time_columns = []
+        self._unseen -= absent
+        if self._unseen and not is_table and not origin.live:
+            for block in self._ahead():
+                self._note_names(block)
+                if not self._unseen:
+                    break
+        complete = is_table or (origin.look_ahead and not origin.live)
+        # Once a monitor has rows, a frame without a column is like a row without it.
+        if complete and (origin.attended or not self._was_known) and (why := self.never_seen()):
+            raise UsageError("the state was made with other columns: " * self._was_known + why)
+        before, self._rows_seen = self._rows_seen, self._rows_seen + sample.size
+        if before < _PATIENCE_ROWS <= self._rows_seen and (why := self.never_seen()):
+            self.notify(f"so far {why}")
+
+    def _note_names(self, block: Block) -> None:
+        if len(self._seen) > _MOST_NAMES_SEEN:
+            self._seen.clear()
+        count = len(self._seen)
+        self._seen |= dict.fromkeys(block.names())
+        if len(self._seen) == count:
+            return
+        seen, usual = list(self._seen), self.spellings.usual
+        for name in list(self._unseen):
+            found = [name] if name in self._seen else matches(name, seen) or counted(name, block)
+            if len(found) > 1 and not self.origin.by_topic:
+                find(name, seen)  # raises
+            if found:
+                usual[name] = found[0] if len(found) == 1 else name
+            if found or HIDDEN + name in self._seen:
+                self._unseen.remove(name)
+            if found and re.search(r"\.\d+\.", found[0]) and isinstance(block, Messages):
+                self.notify(f"{name!r} goes by a place in a list; if a field names it, give --tag")
+
+    def _cells(self, block: Block, name: str) -> list[Any]:
+        cells = as_list(self.spellings.column(block, name))
+        return [cell for i, cell in enumerate(cells) if i not in block.problems]
+
+    def time_cells(self, block: Block) -> Any:
+        """Several columns are joined as text."""
+        columns = [self.spellings.column(block, name) for name in self.time_columns]
+        if len(columns) == 1:
+            return columns[0]
+        rows = (list(map(time_text, cells)) for cells in zip(*map(as_list, columns), strict=True))
+        return [
+            "" if any(map(looks_missing, texts)) else " ".join(texts).replace(" 00:00:00 ", " ")
+            for texts in rows
+        ]
+
+    def _time_texts(self, blocks: Iterable[Block]) -> Iterator[str]:
+        cells = chain.from_iterable(as_list(self.time_cells(block)) for block in blocks)
+        return (text for text in map(time_text, cells) if not looks_missing(text))
+
+    def _settle_times(self, sample: Block, block: Block) -> None:
+        selection, origin = self.selection, self.origin
+        if not self.time_columns:
+            flag = selection.needs_time and flag_of(selection.needs_time)
+            if flag and origin.look_ahead and not origin.live:
+                raise UsageError(f"{flag} needs each row's time; give --time COL")
+            if flag:
+                self.notify(f"no --time, so {flag} goes by when rows arrive")
+            self._times_settled = True
+            return
+        if not (texts := list(self._time_texts([sample]))):
+            return
+        if not self.clock.format:
+            if origin.attended and not self.schema.digits and not self._was_known:
+                refuse_unclear_digits(texts, needed=bool(selection.needs_time))
+                if may_be_days(texts[0]):
+                    self.notify(
+                        "times are read as counts; for a spreadsheet's days, "
+                        "give --time-format excel"
+                    )
+            self.adopt(replace(self.schema, digits=digits_kind(texts, self.schema.digits)))
+        if any(map(self.clock.needs_order, texts)):
+            try:
+                order = self.clock.find_order(self._time_texts(chain([block], self._ahead())))
+            except UsageError:
+                if self._may_refuse:
+                    raise
+                return  # such rows are skipped with the advice, until one settles it
+            self.adopt(replace(self.schema, date_order=order))
+        self._times_settled = True
+
+    def _settle_features(self, sample: Block) -> None:
+        features = self.schema.features
+        if features is None and (features := self._choose_features(sample)) is None:
+            return
+        usual, target = self.spellings.usual, self.selection.target
+        columns = [usual.get(name, name) for name in (*features, target)]
+        if len(set(columns)) < len(columns):
+            raise UsageError("a column is named twice among --target and --feature")
+        cells = {name: self._cells(sample, name) for name in (*features, target)}
+        is_text = dict(self.schema.is_text)
+        for name in features:
+            if name not in is_text and (kind := self._holds_text(name, cells[name])) is not None:
+                is_text[name] = kind
+        numeric = {name: cells[name] for name in cells if not is_text.get(name)}
+        _check_drifting(self.selection.drifting, features, is_text)
+        multipliers = [name for name in numeric if _all_have_a_multiplier(cells[name])]
+        decimal = self._find_decimal(sample, numeric)
+        multipliers = list(dict.fromkeys([*self.schema.multipliers, *multipliers]))
+        self.adopt(
+            replace(
+                self.schema,
+                features=features,
+                is_text=is_text,
+                decimal=decimal,
+                multipliers=tuple(multipliers),
+            )
+        )
+        self.settled = self._was_known = True
+
+    def _holds_text(self, name: str, cells: list[Any]) -> bool | None:
+        if self._is_category(name):
+            return True
+        share = self._numeric_share(cells)
+        if share is None or (share < 0.5 and len(cells) < SURE_ROWS):
+            return None
+        if share < 0.5:
+            self.note_text(name)
+        return share < 0.5
+
+    def note_text(self, name: str) -> None:
+        self.notify(f"{name!r} holds text, so its values are categories")
+
+    def _is_category(self, name: str) -> bool:
+        categories, usual = self.selection.categories, self.spellings.usual
+        return name in categories or usual.get(name, name) in map(usual.get, categories)
+
+    def is_number(self, cell: Any) -> bool | None:
+        """None for a cell that tells nothing of its column's kind."""
+        try:
+            if math.isnan(self.numbers.read(cell)[0]):
+                return None
+        except ValueError as error:
+            if isinstance(error, AmbiguousNumber) or "too large" in str(error):
+                return True
+            return None if looks_faulty(cell) else False
+        return not isinstance(cell, Label)
+
+    def _numeric_share(self, cells: list[Any]) -> float | None:
+        if _are_codes(cells):
+            return 0.0
+        values = np.empty(len(cells))
+        kinds = [self.is_number(cells[i]) for i in read_numbers(cells, values, False)]
+        present = ~np.isnan(values) & ~np.isin(values, self.numbers.missing_values)
+        numbers = int(present.sum()) + kinds.count(True)
+        return numbers / (numbers + kinds.count(False)) if numbers or False in kinds else None
+
+    def _choose_features(self, sample: Block) -> tuple[str, ...] | None:
+        selection, usual = self.selection, self.spellings.usual
+        if selection.features is not None:
+            names = []
+            for name in selection.features:  # prefer the source's spelling
+                spelt = usual.get(name, name)
+                names.append(spelt if normal(spelt) == normal(name) else name)
+                if name in usual:
+                    usual[names[-1]] = spelt
+            return tuple(names)
+        targets = as_list(self.spellings.column(sample, selection.target))
+        with_target = [i for i, cell in enumerate(targets) if cell is not ABSENT]
+        if not with_target:
+            return None
+        names = visible(self._seen if selection.joined else sample.names())
+        if isinstance(sample, Messages) and not selection.joined:
+            # Where messages differ, only what comes with every target.
+            rows = [sample.row(i) for i in with_target]
+            names = [name for name in visible(rows[0]) if all(name in row for row in rows)]
+        used = [selection.target, *selection.key, *self.time_columns]
+        taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
+        features = [name for name in names if name not in taken and self._is_feature(sample, name)]
+        self.notify(
+            f"features: {listed(features, 100)} (choose with --feature or --lag)"
+            if features
+            else "no other numeric column, so there are no features (add some with --lag)"
+        )
+        return tuple(features)
+
+    def _is_feature(self, sample: Block, name: str) -> bool:
+        cells = self._cells(sample, name)
+        share = self._numeric_share(cells)
+        if share is None and len(cells) < SURE_ROWS:  # a NaN or a fault stands for a number
+            share = any(
+                isinstance(c, float) or (isinstance(c, str) and looks_faulty(c)) for c in cells
+            )
+        return self._is_category(name) or (share or 0) >= 0.5
+
+    def _find_decimal(self, sample: Block, numeric: dict[str, list[Any]]) -> str | None:
+        delimiter, mark = sample.delimiter, self.schema.decimal
+        if delimiter and not self.selection.decimal:
+            mark = decimal_mark(chain.from_iterable(numeric.values()))
+            if not mark:
+                # Versions and times of day have points too, so other columns rarely prove one.
+                rows = map(sample.row, range(min(sample.size, 200)))
+                others = decimal_mark(cell for row in rows for cell in row.values())
+                mark = others if others and "," in (others, delimiter) else self.schema.decimal
+        numbers = Numbers(mark=self.selection.decimal or mark)
+        for name, cells in numeric.items() if self._may_refuse else ():
+            if cell := numbers.first_ambiguous(cells, points_too=delimiter == ";"):
+                raise UsageError(f"{name} is {quoted(cell)}, which {AMBIGUOUS}")
+        return mark
+
+
+def _check_drifting(
+    names: Iterable[str], features: Sequence[str], is_text: dict[str, bool]
+) -> None:
+    for name in names:
+        if is_text.get(name):
+            raise UsageError(f"--drift: {name!r} holds categories, so name one, as in {name}=red")
+        if name not in features and not any(name.startswith(f"{f}=") for f in features):
+            raise UsageError(f"--drift: {name!r} is not among the features, {list(features)}")
+
+
+def _all_have_a_multiplier(cells: list[Any]) -> bool:
+    found = False
+    for cell in cells:
+        values, unit = interpretations(cell.strip()) if isinstance(cell, str) else (None, "")
+        if unit in MULTIPLIERS:
+            found = True
+        elif values or isinstance(cell, int):
+            return False
+    return found
+
+
+def _are_codes(cells: list[Any]) -> bool:
+    """Such as seats 1A, 2B and 3C, which are no amperes, bytes and degrees."""
+    texts = [cell.strip() for cell in cells[:100] if isinstance(cell, str)]
+    letters = [text[-1] for text in texts if re.fullmatch(r"\d+[A-Za-z]", text)]
+    return 2 * len(letters) > len(texts) and len(set(letters)) > 1

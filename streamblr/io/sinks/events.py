@@ -1,0 +1,145 @@
+"""A file with one line for each event. A line is written when its event opens, with room to
+spare, and is written over as the event goes on, so that a reader who follows the file sees it once.
+"""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...detection.events import Event
+from ...monitor.alarms import Change
+from ...monitor.records import Record
+from .appended import FileSink
+from .encoding import csv_lines
+
+_SPARE_BYTES = 200
+_OWN_SLOT = "silent", "limit", "forecast"
+
+
+def _identity(event: Event) -> tuple[Any, ...]:
+    """A spike may turn out to be a shift, and is then the same event."""
+    return event.key, str(event.start), event.cause in _OWN_SLOT and event.cause
+
+
+def _decode(line: bytes, as_csv: bool) -> Event:
+    try:
+        if not as_csv:
+            return msgspec.json.decode(line, type=Event)
+        cells = next(csv.reader([line.decode(errors="replace")]))
+        row = (cell.removeprefix("'").rstrip() or None for cell in cells)
+        fields = dict(zip(Event.__struct_fields__, row, strict=True))
+        return msgspec.convert(fields, Event, strict=False)
+    except (msgspec.MsgspecError, csv.Error) as error:
+        raise ValueError(error) from None
+
+
+def read_events(path: Path) -> Iterator[Event]:
+    as_csv = path.suffix.lower() == ".csv"
+    for number, line in enumerate(path.read_bytes().splitlines()[as_csv:], 1 + as_csv):
+        try:
+            yield from [_decode(line, as_csv)] if line.strip() else ()
+        except ValueError as error:
+            raise ValueError(f"{path}, line {number}, is not an event: {error}") from None
+
+
+class EventFile(FileSink):
+    """A pipe gets another line for each change."""
+
+    shows_figures = True
+
+    def __init__(self, path: Path, position: dict[str, Any] | None) -> None:
+        """With no `position` the file starts afresh."""
+        super().__init__(path)
+        self._resumes, self._saved = position is not None, (position or {}).get("events") or {}
+        self._replayed = self._saved.get("size", 0)  # lines from here on will be raised again
+        self._size = 0
+        self._open: dict[tuple[str | None, int], tuple[int, int]] = {}  # each line's place and size
+        # Lines that an earlier run left open, or wrote after its last save.
+        self._unclaimed: dict[tuple[Any, ...], deque[tuple[int, int]]] = defaultdict(deque)
+
+    def open(self) -> None:
+        self._take(file := os.fdopen(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "wb", 0))
+        self._begin(
+            file.truncate(self._find_lines() if self._resumes else 0) if self._status else 0
+        )
+
+    def _begin(self, size: int) -> None:
+        self._size = size
+        if self._as_csv and not size:
+            self._append(csv_lines([Event.__struct_fields__]))
+
+    def _find_lines(self) -> int:
+        """Returns where the last whole line ends."""
+        with self._path.open("rb") as file:
+            start = self._saved.get("from", 0) if self._saved.get("name") == self._path.name else 0
+            file.seek(max(start - 1, 0))
+            place = file.seek(start if file.read(1) == b"\n" else 0)
+            for line in (line for line in file if line.endswith(b"\n")):
+                with suppress(ValueError):
+                    self._unclaimed[_identity(_decode(line, self._as_csv))].append(
+                        (place, len(line))
+                    )
+                place += len(line)
+        return place
+
+    def _line(self, event: Event, size: int | None) -> bytes:
+        """Of exactly this size, if one is given."""
+        if self._as_csv:
+            *cells, message = msgspec.structs.astuple(event)
+            quoted = csv_lines([[f"{message},"]])[:-3]  # the padding goes inside the quotes
+            head, tail = csv_lines([cells])[:-1] + b"," + quoted, b'"\n'
+        else:
+            head, tail = msgspec.json.encode(event), b"\n"
+        if size and len(head + tail) > size and event.message:
+            return self._line(msgspec.structs.replace(event, message=event.message[:-10]), size)
+        return head.ljust((size or 0) - len(tail)) + tail
+
+    def _append(self, line: bytes) -> tuple[int, int]:
+        place, self._size = self._size, self._size + len(line)
+        self._put(place, line)
+        return place, len(line)
+
+    def _put(self, place: int, line: bytes) -> None:
+        assert self._file
+        if self._status:
+            self._file.seek(place)
+        self._send(line)
+
+    def write(self, records: list[Record]) -> None:
+        pass
+
+    def report(self, changes: list[Change]) -> None:
+        if self._status and self._size_now() < self._size:  # a rotation has emptied it
+            self._open.clear()
+            self._unclaimed.clear()
+            self._begin(self._size_now())
+        for row, slot, event, _ in changes:
+            if not self._status:
+                if row is not None:
+                    self._append(self._line(event, None))
+                continue
+            earlier = self._unclaimed.get(_identity(event))
+            found = self._open.pop((event.key, slot), None) or (earlier and earlier.popleft())
+            if found:
+                self._put(found[0], self._line(event, found[1]))
+            else:
+                spare = _SPARE_BYTES * (event.end is None)
+                found = self._append(self._line(event, len(self._line(event, None)) + spare))
+            if event.end is None:
+                self._open[event.key, slot] = found
+
+    def position(self) -> dict[str, Any]:
+        if not self._status:
+            return {}
+        unclaimed = [line for lines in self._unclaimed.values() for line in lines]
+        size = min((place for place, _ in unclaimed if place >= self._replayed), default=self._size)
+        first = min([size, *(place for place, _ in self._open.values())])
+        return {"events": {"name": self._path.name, "from": first, "size": size}}

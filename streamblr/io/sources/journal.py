@@ -1,0 +1,171 @@
+"""An append-only log of what a source has sent, from which it can be read again.
+
+It is a folder of segments, named by rising numbers. Each holds frames: a length, a checksum, and
+that many bytes of MessagePack. A run starts a segment of its own, so a frame that a crash tore
+can only be a segment's last.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import tempfile
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+
+from ...checkpoint.files import RECEIPT, naming, sync_folder
+from .base import Message, Notify
+
+_PREFIX = struct.Struct("<II")
+_SEGMENT_BYTES = 16 << 20
+
+
+class Frame(msgspec.Struct, array_like=True):
+    """Lines of a stream, or else messages."""
+
+    first: int
+    stream: int = 0  # when it began, in nanoseconds
+    lines: list[str] = []
+    messages: list[Message] = []
+    arrival: float = 0.0
+    last: bool = False
+    backlog: bool = False
+
+
+class Place(NamedTuple):
+    segment: int = 0
+    offset: int = 0
+
+
+class Journal:
+    """One thread may append while another reads and trims. With no folder it is temporary."""
+
+    def __init__(self, folder: Path | None, start: Place, notify: Notify) -> None:
+        self.folder, self._notify = folder, notify
+        found = sorted(folder.glob("[0-9]*.log")) if folder else []
+        self._sizes = {int(path.stem): path.stat().st_size for path in found}  # that are synced
+        self._files: dict[int, IO[bytes]] = {}
+        self._lock = threading.Lock()
+        # Numbers are times, so what a later run left is never taken for something handled.
+        self._latest = self._inherited = max([start.segment, *self._sizes])
+        self.is_temporary = folder is None
+        self._writing: int | None = None
+        self._decode = msgspec.msgpack.Decoder(Frame).decode
+        self.trim(start)
+
+    def _path(self, segment: int) -> Path:
+        return (self.folder or Path(tempfile.gettempdir())) / f"{segment}.log"
+
+    def _file(self, segment: int) -> IO[bytes]:
+        if segment not in self._files:
+            self._files[segment] = self._path(segment).open("rb")
+        return self._files[segment]
+
+    def _begin_segment(self) -> int:
+        self._latest = segment = max(self._latest + 1, time.time_ns())
+        if self.folder:
+            self.folder.mkdir(exist_ok=True, mode=0o700)
+            self._files[segment] = self._path(segment).open("x+b", buffering=0)
+            sync_folder(self.folder)
+            sync_folder(self.folder.parent)
+        else:
+            self._files[segment] = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._sizes[segment], self._writing = 0, segment
+        return segment
+
+    def append(self, frame: Frame) -> None:
+        """Returns once the frame is on disk."""
+        body = msgspec.msgpack.encode(frame)
+        data = _PREFIX.pack(len(body), zlib.crc32(body)) + body
+        with naming(self.folder or tempfile.gettempdir()):
+            with self._lock:
+                segment = self._writing
+                if segment is None or self._sizes[segment] >= _SEGMENT_BYTES:
+                    segment = self._begin_segment()
+                descriptor, size = self._files[segment].fileno(), self._sizes[segment]
+            written = 0
+            while written < len(data):
+                written += os.pwrite(descriptor, data[written:], size + written)
+            if self.folder:
+                os.fsync(descriptor)
+        self._sizes[segment] = size + written
+
+    def read(self, place: Place, quiet: bool = False) -> tuple[Frame, Place] | None:
+        """The first frame from this place on, and the place after it."""
+        while True:
+            with self._lock:
+                sizes = dict(self._sizes)
+                if place.offset < sizes.get(place.segment, 0):
+                    descriptor = self._file(place.segment).fileno()
+                elif later := [segment for segment in sizes if segment > place.segment]:
+                    place = Place(min(later))
+                    continue
+                else:
+                    return None
+            prefix = os.pread(descriptor, _PREFIX.size, place.offset).ljust(_PREFIX.size, b"\0")
+            length, checksum = _PREFIX.unpack(prefix)
+            end = place.offset + _PREFIX.size + length
+            if length and end <= sizes[place.segment]:
+                body = os.pread(descriptor, length, end - length)
+                if zlib.crc32(body) == checksum:
+                    return self._decode(body), Place(place.segment, end)
+                if end < sizes[place.segment] and not quiet:  # more than a crash can tear
+                    self._notify(
+                        f"{self._path(place.segment)} is damaged at byte {place.offset:,}; the "
+                        f"{sizes[place.segment] - place.offset:,} bytes from there are missed"
+                    )
+            place = Place(place.segment, sizes[place.segment])
+
+    def frames(self, place: Place) -> Iterator[Frame]:
+        while found := self.read(place, quiet=True):
+            frame, place = found
+            yield frame
+
+    def bytes_after(self, place: Place) -> int:
+        sizes = dict(self._sizes)
+        later = sum(size for segment, size in sizes.items() if segment > place.segment)
+        return later + max(sizes.get(place.segment, 0) - place.offset, 0)
+
+    def trim(self, place: Place) -> None:
+        """Drop the segments that lie wholly before this place."""
+        with self._lock:
+            for segment, size in list(self._sizes.items()):
+                if Place(segment, size) <= place and segment != self._writing:
+                    self._drop(segment)
+
+    def _drop(self, segment: int) -> None:
+        del self._sizes[segment]
+        if file := self._files.pop(segment, None):
+            file.close()
+        if self.folder:
+            self._path(segment).unlink(missing_ok=True)
+
+    def discard_own(self) -> None:
+        """Drop what this run appended."""
+        with self._lock:
+            self._writing = None
+            for segment in [segment for segment in self._sizes if self.is_own(segment)]:
+                self._drop(segment)
+
+    def is_own(self, segment: int) -> bool:
+        return segment > self._inherited
+
+    def seal(self) -> None:
+        """No more is appended, so the last segment can go too once it is handled."""
+        self._writing = None
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
+        self._files.clear()
+        if self.folder and not self._sizes:
+            with suppress(OSError):
+                (self.folder / RECEIPT).unlink(missing_ok=True)
+                self.folder.rmdir()

@@ -1,0 +1,221 @@
+"""An MQTT subscription at QoS 1, in a session that the broker keeps while we are away."""
+
+from __future__ import annotations
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..._errors import require
+from .base import POLL_SECONDS, Json, Message, Notify
+from .journal import Frame
+from .journalled import Transport, progress_of
+from .lines import MAX_LINE
+from .mqtt_session import choose_session, parse_address
+
+_MAX_TOPICS = 100_000
+# More than can be unacknowledged at a crash, and fewer than the 65,535 numbers of messages.
+_REMEMBERED_MESSAGES = 20_000
+_FRAME_MESSAGES, _FRAME_BYTES = 1000, 1 << 22
+# What a broker queued is taken to be over at the first pause, or on a busy feed after a minute.
+_BACKLOG_PAUSE, _BACKLOG_SECONDS = 0.1, 60.0
+_FIRST_WAIT, _LONGEST_WAIT = 0.25, 10.0
+
+
+class Mqtt(Transport):
+    live = True
+
+    def __init__(
+        self,
+        url: str,
+        state: Path | None,
+        position: Json,
+        notify: Notify,
+        is_own: Callable[[str], object] | None = None,
+    ) -> None:
+        """`is_own` knows the topics that this process publishes, which no wildcard stands for."""
+        self._mqtt = require("paho.mqtt.client", "mqtt")
+        self._address, self._notify = parse_address(url), notify
+        self.name = str(self._address)
+        saved = position.get("mqtt", {})
+        self._session = choose_session(self._address, state, saved, notify)
+        self._subscribed, self._stale_filters = self._session.expected, self._session.stale_filters
+        self._count: int = max(progress_of(position)[0], saved.get("count", 0))
+        self._is_own = is_own if {"+", "#"} & set(self._address.filter) else None
+        # Only what is in the journal may be remembered, or a redelivery would be dropped unread.
+        self._lock = threading.Lock()
+        self._topics: set[str] = set(saved.get("topics", ()))
+        self._recent: dict[int, int] = {}  # each message number's latest fingerprint
+        for fingerprint in saved.get("recent", ()) if self._session.expected else ():
+            self._recent[fingerprint >> 32] = fingerprint
+        self._inbox: list[Any] = []
+        self._unacknowledged: list[Any] = []
+        self._client: Any = None
+        self._refusal: str | None = None
+        self._accepted = self._lost = False
+        self._wait, self._retry_at = _FIRST_WAIT, 0.0
+        self._backlog_until = self._last_message = 0.0
+        self._told: set[str] = set()
+
+    def position(self) -> Json:
+        session = self._session
+        with self._lock:
+            own = {"topics": sorted(self._topics), "recent": list(self._recent.values())}
+        place = {"address": self.name, "client_id": session.client_id, "owner": session.owner}
+        place |= {"subscribed": self._subscribed, "stale_filters": self._stale_filters}  # type: ignore[dict-item]
+        return {"mqtt": place | own | {"elsewhere": list(session.elsewhere)}}
+
+    def is_connected(self) -> bool:
+        return self._accepted and not self._lost
+
+    def open(self, unhandled: Iterable[Frame]) -> None:
+        for frame in unhandled:
+            self._remember(frame)
+        from .mqtt_client import BufferedClient
+
+        # With no state, nothing could ever take the session up again.
+        self._client = client = BufferedClient(
+            self._session.client_id, clean_session=self._session.owner is None, manual_ack=True
+        )
+        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
+        client.on_unsubscribe = lambda *_: setattr(self, "_stale_filters", [])
+        client.on_message = lambda _client, _data, message: self._inbox.append(message)
+        client.reach(self._address)
+
+    def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, _: Any) -> None:
+        if reason.is_failure:
+            self._refusal = f"{reason}; check the user name and {self._address.password_variable}"
+            return
+        if flags.session_present:
+            self._last_message = time.monotonic()
+            self._backlog_until = self._last_message + _BACKLOG_SECONDS
+        elif self._subscribed:
+            cause = (
+                "has lost our session" if self._session.owner else "keeps nothing without --state"
+            )
+            self._notify(
+                f"the broker {cause}; what was published after message {self._count:,} "
+                "and before now is missed"
+            )
+            with self._lock:
+                self._recent.clear()
+        self._accepted, self._wait = True, _FIRST_WAIT
+        if self._stale_filters:
+            client.unsubscribe(self._stale_filters)
+        client.subscribe(self._address.filter, qos=1)
+
+    def _on_subscribe(self, _client: Any, _data: Any, _mid: int, reasons: Any, _: Any) -> None:
+        if reasons[0].is_failure:
+            raise ConnectionError(f"the broker refused the subscription to {self.name}")
+        self._subscribed = True
+        if reasons[0].value == 0:
+            self._tell("the broker grants only QoS 0, so messages are missed while we are away")
+        self._notify(f"subscribed to {self.name}")
+        if "*" in self._address.filter:
+            self._tell("* is no wildcard in MQTT; + stands for one level, and # for all the rest")
+
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._notify(message)
+
+    def receive(self) -> Frame | None:
+        if self._lost:
+            self._reconnect()
+            return None
+        failed = self._client.turn(POLL_SECONDS)
+        count = size = 0
+        while not failed and count < len(self._inbox) < _FRAME_MESSAGES and size < _FRAME_BYTES:
+            size += sum(len(message.payload) for message in self._inbox[count:])
+            count = len(self._inbox)
+            failed = self._client.loop_read()
+        if failed and not self._accepted:
+            advice = "a client certificate" if self._address.tls else "mqtts://"
+            cause = self._refusal or f"it closed the connection; does it need {advice}?"
+            raise ConnectionError(f"cannot connect to {self.name}: {cause}")
+        if failed:
+            self._notify(f"lost {self.name} ({self._refusal or 'no connection'}); reconnecting")
+            self._wait = _LONGEST_WAIT if self._refusal else self._wait
+            self._lost, self._refusal, self._retry_at = True, None, time.monotonic() + self._wait
+        self._unacknowledged, self._inbox = self._inbox, []
+        return self._frame(self._unacknowledged)
+
+    def _reconnect(self) -> None:
+        time.sleep(POLL_SECONDS)
+        if time.monotonic() >= self._retry_at:
+            self._wait = min(2 * self._wait, _LONGEST_WAIT)
+            self._retry_at = time.monotonic() + self._wait
+            with suppress(OSError):
+                self._client.reconnect()
+                self._lost = False
+
+    def _frame(self, received: list[Any]) -> Frame | None:
+        now, arrival = time.monotonic(), time.time()
+        if received:
+            self._last_message = now
+        elif now - self._last_message > _BACKLOG_PAUSE:
+            self._backlog_until = 0
+        messages, fresh = [], set()
+        for message in received:
+            topic, payload = message.topic, message.payload
+            if self._is_own and self._is_own(topic):
+                continue
+            fingerprint = message.mid << 32 | zlib.crc32(payload, zlib.crc32(topic.encode()))
+            if message.dup and self._recent.get(message.mid) == fingerprint:
+                continue  # its acknowledgement was lost
+            if message.retain and (topic in self._topics or topic in fresh):
+                continue  # each subscription brings it again
+            if self._session.stale_filters and not self._is_wanted(topic):
+                self._tell(f"dropping what was queued for {', '.join(self._session.stale_filters)}")
+                continue
+            if not message.qos and self._session.owner and not message.retain:
+                self._tell("some messages come at QoS 0, which are missed while we are away")
+            fresh.add(topic)
+            messages.append(Message(topic, payload[: MAX_LINE + 1], arrival, fingerprint))
+        if not messages:
+            return None
+        return Frame(self._count + 1, messages=messages, backlog=now < self._backlog_until)
+
+    def _is_wanted(self, topic: str) -> bool:
+        wanted = self._address.filter
+        wanted = wanted.split("/", 2)[-1] if wanted.startswith("$share/") else wanted
+        return bool(self._mqtt.topic_matches_sub(wanted, topic))
+
+    def _remember(self, frame: Frame) -> None:
+        with self._lock:
+            for message in frame.messages:
+                if number := message.fingerprint >> 32:
+                    self._recent.pop(number, None)
+                    self._recent[number] = message.fingerprint
+                if len(self._topics) < _MAX_TOPICS:
+                    self._topics.add(message.topic)
+            if len(self._recent) > 1.5 * _REMEMBERED_MESSAGES:
+                self._recent = dict(list(self._recent.items())[-_REMEMBERED_MESSAGES:])
+        if frame.messages:
+            self._count = max(self._count, frame.first + len(frame.messages) - 1)
+
+    def acknowledge(self, frame: Frame | None) -> None:
+        """In the order of arrival, as the protocol demands, and on the connection they came by."""
+        if frame:
+            self._remember(frame)
+        received, self._unacknowledged = self._unacknowledged, []
+        for message in () if self._lost else received:
+            self._client.ack(message.mid, message.qos)
+
+    def close(self) -> None:
+        client = self._client
+        if client and self._accepted and client.is_connected() and self._session.owner:
+            # Closing with data unread resets the connection, which can cost the last
+            # acknowledgements. The answer to a request proves that they have arrived.
+            answered, deadline = [], time.monotonic() + 2
+            client.on_unsubscribe = lambda *_: answered.append(True)
+            client.on_subscribe = None
+            client.unsubscribe(f"{self._session.client_id}/leaving")
+            while not answered and time.monotonic() < deadline and not client.turn(POLL_SECONDS):
+                self._inbox.clear()
+        if client:
+            client.disconnect()

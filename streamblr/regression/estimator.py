@@ -1,0 +1,243 @@
+"""What both estimators share beyond the compiled per-row calls: batches, state and river."""
+
+from __future__ import annotations
+
+import copy
+import copyreg
+import warnings
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self, overload
+
+import numpy as np
+from river.base import MiniBatchRegressor
+
+from .._kernel.core import Core, add_row_calls, plain_row
+from .._text import plain_table, printable
+from .._types import Array, Name, Row
+from ..checkpoint import archive
+from ..checkpoint.archive import FilePath
+from ..checkpoint.model import Json, ModelState, named_arrays
+from ..checkpoint.pickles import from_pickle, to_pickle
+from .arrays import is_frame, is_pandas, series_like
+from .parameters import from_plain, to_plain
+from .predictive import Path, Predictions
+from .rows import Missing, Rows, read_features, read_rows
+
+_BIG_BATCH = 1000  # rows
+
+
+class Estimator(Core, MiniBatchRegressor):
+    _kind: ClassVar[str]
+    _parameters: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[Json]  # of the parameters that older states lack
+    _classes: ClassVar[dict[str, type[Estimator]]] = {}  # by the kind that a state names
+
+    max_features: int
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_kind" in vars(cls):
+            cls._classes[cls._kind] = cls
+            add_row_calls(cls)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._parameters and name in vars(self):
+            raise AttributeError(
+                f"{name} is fixed once a model is made; "
+                f"use model.clone({{{name!r}: ...}}, include_attributes=True)"
+            )
+        super().__setattr__(name, value)
+
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, t: Any = None, *, missing: Missing = "raise"
+    ) -> None:
+        """Learn the rows of an array or a data frame, as `learn_one` would in turn.
+
+        `missing="skip"` leaves out rows with a missing value.
+        """
+        rows = self._read_rows(X, y, w, t, missing).complete()
+        if len(rows.x) < _BIG_BATCH or not self._learn_big_batch(rows):
+            self._run_rows(rows, outputs=0)
+
+    def _learn_big_batch(self, rows: Rows) -> bool:
+        """Returns whether the model had a quicker way, and took it."""
+        return False
+
+    @overload
+    def predict_many(self, X: Any, with_dist: Literal[False] = False, t: Any = None) -> Any: ...
+    @overload
+    def predict_many(self, X: Any, with_dist: Literal[True], t: Any = None) -> Predictions: ...
+    def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
+        """Each row's expected target, as a series like X, or their `Predictions`."""
+        rows = read_features(X, t)
+        if rows.names and (known := self._names_unless_any(rows.names)):
+            problem = f"columns are named {rows.names[:3]}, but the model's features are {known}"
+            if not is_frame(X):
+                raise ValueError(f"an array's {problem}; pass a data frame with those columns")
+            warnings.warn(f"the frame's {problem}, so all of them count as 0", stacklevel=2)
+        forecasts = self._run_rows(rows, outputs=4 if with_dist else 1)[0]
+        return Predictions(forecasts, X) if with_dist else series_like(X, forecasts[0])
+
+    def predict_learn_many(
+        self,
+        X: Any,
+        y: Any,
+        w: Any = None,
+        t: Any = None,
+        *,
+        coefficients: bool = False,
+        missing: Missing = "raise",
+    ) -> Predictions:
+        """Forecast each row and then learn it, in one compiled loop.
+
+        With `coefficients`, the result also has them and their deviations after each row.
+        """
+        rows = self._read_rows(X, y, w, t, missing)
+        forecasts, described = self._run_rows(rows, 4, coefficients)
+        return Predictions(forecasts, X, described and self._path(*described))
+
+    def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
+        if t is None and is_pandas(X) and X.index.dtype.kind == "M":
+            for name in filter(self._timed_params().get, self._timed_params()):
+                advice = "without t each row takes one second; pass t=X.index"
+                warnings.warn(f"{name} goes by time, but {advice}", stacklevel=3)
+        return read_rows(X, y, w, t, missing)
+
+    def _run_rows(self, rows: Rows, outputs: int, describing: bool = False) -> tuple[Array, Any]:
+        names, x, y, w, t, skips = rows
+        forecasts = np.empty((outputs, len(x)))
+        out = forecasts if outputs else None
+        bad, described = self._run(names, x, y, w, t, out, describing, skips)
+        if bad >= 0:
+            rows.explain(bad)
+        return forecasts, described
+
+    @abstractmethod
+    def _path(self, names: list[Name], summaries: Array) -> Path:
+        """From the kernel's summary after each row."""
+
+    def debug_one(self, x: Row, decimals: int = 5) -> str:
+        """A table of each feature's contribution to the prediction, largest first."""
+        weights, values = self._coefficients(), plain_row(x)
+        terms = [(printable(name), value, weights.get(name, 0.0)) for name, value in values.items()]
+        terms += self._other_terms(values, weights)
+        terms.sort(key=lambda term: -term[1] * term[2])
+        rows = [[name, *(f"{n:,.{decimals}f}" for n in (v, w, v * w))] for name, v, w in terms]
+        return plain_table([["Name", "Value", "Weight", "Contribution"], *rows])
+
+    @abstractmethod
+    def _coefficients(self) -> dict[Name, float]: ...
+
+    @abstractmethod
+    def _other_terms(self, x: Row, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
+        """The name, value and weight of what the prediction holds beside the features."""
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
+        archive.write(path, [(None, self._state())])
+
+    def _admit(self, first_values: dict[Name, float]) -> None:
+        """Take on features that the rows so far had too, but did not show. Left alone, the model
+        would take them for 0 in those rows."""
+        first = len(self._names())
+        self._widen(list(first_values))
+        state = self._state()
+        self._start_from(state.arrays(), first, np.array(list(first_values.values())))
+        self._load_arrays(state)
+
+    @abstractmethod
+    def _start_from(self, arrays: dict[str, Array], first: int, values: Array) -> None:
+        """Measure the features from `first` on from these values."""
+
+    def _timed_params(self) -> Json:
+        """The parameters that go by each row's time."""
+        return {}
+
+    def _params(self) -> Json:
+        return {name: getattr(self, name) for name in self._parameters}
+
+    def _plain_params(self) -> Json:
+        return to_plain(self._params())
+
+    def _state(self) -> ModelState:
+        names, values, fields = self._dump()
+        return ModelState(self._kind, self._plain_params(), names, fields, values)
+
+    @staticmethod
+    def _from_state(state: ModelState) -> Any:
+        cls = Estimator._classes[state.kind]
+        model = cls.__new__(cls)
+        model._restore(state)
+        return model
+
+    def _twin(self, state: ModelState) -> Self:
+        """With these parameters, from a state that it `_stores_as`. Far quicker than `clone`."""
+        model = type(self).__new__(type(self))
+        vars(model).update(vars(self))
+        if len(vars(self)) > len(self._parameters):
+            vars(model).update(copy.deepcopy(self._extras()))
+        model._configure_like(self)
+        model._load(state.names, state.values, state.fields.get("window.y", 0))
+        return model
+
+    def _stores_as(self, state: ModelState) -> bool:
+        """Whether the state's arrays are this release's, in its order."""
+        fields = self._fields(len(state.names), state.fields.get("window.y", 0))
+        return list(fields.items()) == list(state.fields.items())
+
+    def _restore(self, state: ModelState) -> None:
+        self._set_up(self._defaults | from_plain(state.params))
+        self._load_arrays(state)
+
+    def _load_arrays(self, state: ModelState) -> None:
+        """An array that the state lacks starts as in a new model; one that we lack is left."""
+        names, values = list(state.names), state.values
+        room = state.fields.get("window.y", 0)
+        fields = self._fields(len(names), room)
+        if not self._stores_as(state):
+            if 2 * len(fields.keys() & state.fields.keys()) < len(state.fields):
+                raise ValueError("its arrays are those of another kind of model")
+            self._load(names, None, room)
+            values, stored = self._dump()[1], state.arrays()
+            for name, array in named_arrays(fields, values).items():
+                if len(stored.get(name, array)) != len(array):
+                    raise ValueError(f"its array {name!r} does not fit the features")
+                array[:] = stored.get(name, array)
+        self._load(names, np.ascontiguousarray(values, dtype=float), room)
+
+    @abstractmethod
+    def _set_up(self, params: dict[str, Any]) -> None:
+        """Check and keep the parameters, and become an empty model."""
+
+    def _keep(self, params: dict[str, Any]) -> None:
+        """One by one, so that all models share their dicts' keys, and with them Python's caches."""
+        own = vars(self)
+        for name, value in params.items():
+            own[name] = value
+
+    def _extras(self) -> dict[str, Any]:
+        """Attributes that a user or a subclass has added."""
+        return {name: value for name, value in vars(self).items() if name not in self._parameters}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> Json:
+        return to_pickle(self._state()) | {"extras": self._extras()}
+
+    def __setstate__(self, state: Json) -> None:
+        self._restore(from_pickle(state))
+        vars(self).update(state["extras"])
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A model with these parameters that, if `include_attributes`, knows the same rows."""
+        clone = super().clone(new_params)
+        if include_attributes:
+            clone._inherit(self)
+            vars(clone).update(copy.deepcopy(self._extras()))
+        return clone
+
+    def _inherit(self, source: Self) -> None:
+        self._load_arrays(source._state())

@@ -1,0 +1,332 @@
+"""The exact conjugate posterior, as a river estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._kernel.core import Core
+from .._types import INTERCEPT, Array, Name
+from .estimator import Estimator
+from .factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
+from .independent import IndependentPosterior
+from .parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
+from .posterior import Posterior
+from .predictive import Path
+from .prior import Prior
+from .rows import Rows
+
+
+class BayesianLinearRegression(Estimator):
+    """Bayesian linear regression, updated exactly by each row in O(features^2).
+
+    Parameters
+    ----------
+    alpha
+        Prior precision of each coefficient; relative to the noise precision if that is learned.
+        By default the prior is flat, and the fit is least squares in any units.
+    beta
+        Noise precision. None learns it, and forecasts are then Student's t.
+    intercept
+        Whether to add a coefficient, named "intercept", with a flat prior.
+    prior
+        A Gaussian prior for some names. `alpha` covers all others.
+    solver
+        "factored" is as accurate as a QR fit. "sherman-morrison" is the textbook recursion.
+        "diagonal" is approximate: it keeps no correlations, and so takes time in a row's own
+        values alone. It is for many names of which each row has a few.
+    forgetting
+        The weight that the past keeps at each row. Needs the factored solver.
+    half_life
+        Instead of `forgetting`: the time in which a row loses half its weight, in units of
+        `t` (seconds for datetimes). A row with no `t` takes one unit.
+    drift
+        Variance per row of each coefficient's random walk, relative to the noise variance;
+        or a dict of them by name, the others staying fixed. Needs the Sherman-Morrison solver.
+    robust
+        Whether to ignore spikes in the target or the features.
+    max_features
+        The most feature names to accept.
+    window
+        Fit exactly this many of the latest rows or, for a timedelta, the rows of that long.
+    weights
+        "count": a weight repeats its row. "precision": it divides the row's noise variance.
+    drift_per
+        The drift is for each span of this much time, in units of `t`, instead of for each row.
+
+    Examples
+    --------
+    >>> model = BayesianLinearRegression(beta=4.0)
+    >>> for x in range(10):
+    ...     model.learn_one({"x": x}, 2 * x + 1)
+    >>> model.predict_dist_one({"x": 10})
+    Predictive(mean=21, std=0.60553, df=inf)
+    """
+
+    _kind = "exact"
+    _parameters = (
+        "alpha",
+        "beta",
+        "intercept",
+        "prior",
+        "solver",
+        "forgetting",
+        "half_life",
+        "drift",
+        "robust",
+        "max_features",
+        "window",
+        "weights",
+        "drift_per",
+    )
+    _defaults: ClassVar[dict[str, Any]] = {"window": None, "weights": "count", "drift_per": None}
+
+    alpha: float
+    beta: float | None
+    intercept: bool
+    prior: Prior | None
+    solver: str
+    forgetting: float
+    half_life: float | None
+    drift: float | dict[Name, float]
+    robust: bool
+    max_features: int
+    window: int | timedelta | None
+    weights: str
+    drift_per: float | None
+
+    def __init__(
+        self,
+        alpha: float = FLAT,
+        beta: float | None = None,
+        intercept: bool = True,
+        prior: Prior | None = None,
+        solver: str = "factored",
+        forgetting: float = 1.0,
+        half_life: float | timedelta | None = None,
+        drift: float | Mapping[Any, float] = 0.0,
+        robust: bool = False,
+        max_features: int = 4096,
+        window: int | timedelta | None = None,
+        weights: str = "count",
+        drift_per: float | timedelta | None = None,
+    ) -> None:
+        half_life, drift_per = in_seconds(half_life), in_seconds(drift_per)
+        drift = dict(drift) if isinstance(drift, Mapping) else drift
+        if isinstance(window, np.timedelta64):
+            window = timedelta(seconds=in_seconds(window))
+        arguments = locals()
+        self._set_up({name: arguments[name] for name in BayesianLinearRegression._parameters})
+        if prior is not None:
+            names = dict.fromkeys([INTERCEPT] * bool(intercept) + list(prior.names))
+            factor = empty_factor(list(names)).folded(*self._prior_rows(prior.names))
+            self._take(replace(factor, residual=0.0))
+
+    def _set_up(self, params: dict[str, Any]) -> None:
+        check_exact(**params)
+        self._keep(params)
+        window = self.window
+        self._configure(
+            "window" if window else self.solver,
+            self.max_features,
+            intercept=self.intercept,
+            flat=self._flat,
+            diffuse=self.alpha is FLAT and self.solver != "sherman-morrison",
+            precise=self.weights == "precision",
+            robust=self.robust,
+            screened=bool(self.robust) and self.prior is None,
+            precision=self._prior_precision,
+            noise=1 / self.beta if self.beta else 0,
+            forgetting=self.forgetting,
+            half_life=self.half_life or 0,
+            drift=self.drift,
+            drift_per=self.drift_per or 0,
+            window=0 if isinstance(window, timedelta) else window or 0,
+            duration=window.total_seconds() if isinstance(window, timedelta) else 0,
+        )
+
+    def __repr__(self) -> str:
+        shown = super().__repr__()
+        default = {"factored": "flat", "diagonal": "learned"}.get(self.solver)
+        if default and self.alpha is FLAT:
+            return shown.replace(f"alpha={FLAT:g}", f"alpha={default}", 1)
+        return shown
+
+    @property
+    def posterior(self) -> Posterior:
+        """A snapshot, which later rows leave as it is."""
+        if self.solver == "diagonal":
+            return IndependentPosterior._at_once(self)
+        if self.solver != "factored" or self.window:
+            return Posterior._at_once(self)
+        copy = Core.__new__(BayesianLinearRegression)
+        vars(copy).update(vars(self))
+        copy._copy_from(self)
+        return Posterior(copy)
+
+    def _log_prior_determinant(self, names: Sequence[Name]) -> float | None:
+        """None if the model has no evidence."""
+        if self._why_inexact() and not self.window:
+            return None
+        return sum(
+            float(np.log(rows.w).sum() + 2 * np.linalg.slogdet(rows.x)[1])
+            for rows in self._proper_rows(names)
+        )
+
+    def merge(self, other: BayesianLinearRegression) -> Self:
+        """A new model, equal to one pass over both streams with the prior counted once."""
+        if not isinstance(other, BayesianLinearRegression):
+            raise TypeError(
+                f"cannot merge with {type(other).__name__}: only a BayesianLinearRegression "
+                "is a plain sum over its rows"
+            )
+        if reason := self._why_inexact() or other._why_inexact():
+            raise ValueError(f"cannot merge exactly: {reason}")
+        for name in ("alpha", "beta", "intercept", "prior", "weights"):
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if mine != theirs:
+                mine, theirs = ("flat" if value is FLAT else value for value in (mine, theirs))
+                raise ValueError(f"cannot merge models whose {name} differs: {mine} and {theirs}")
+        if self._diffuse != other._diffuse:  # the one that has a proper prior keeps it
+            return self._made_proper().merge(other._made_proper())
+        a, b = self._factor(), other._factor()
+        # The doubled prior is at most half of the sum, so removing it is well conditioned.
+        in_both = set(a.names) & set(b.names)
+        doubled = self._prior_rows([name for name in a.names if name in in_both])
+        sums = {n: getattr(a, n) + getattr(b, n) for n in ("residual", "rows", "log_weights")}
+        groups = b.as_rows(), *(rows.removed() for rows in doubled)
+        merged = self.clone()
+        merged._take(replace(a, **sums).folded(*groups, diffuse=self._diffuse))
+        return merged
+
+    def _learn_big_batch(self, rows: Rows) -> bool:
+        if self.solver != "factored" or rows.skips or self._why_inexact():
+            return False
+        from .big_batches import summarise
+
+        if factors := summarise(rows, bool(self.intercept), self.weights == "precision"):
+            self._absorb(rows.names, factors)
+        return bool(factors)
+
+    def _made_proper(self) -> Self:
+        return self.clone({"alpha": float(self.alpha)}, True) if self._diffuse else self
+
+    def _inherit(self, source: Self) -> None:
+        if self._diffuse and (not source._diffuse or source.prior not in (None, self.prior)):
+            # A prior that is taken out leaves its rounding, which would pass for data.
+            self._set_up(self._params() | {"alpha": float(self.alpha)})
+        changed = [n for n in self._parameters if getattr(self, n) != getattr(source, n)]
+        changed += ["alpha"] * (self._diffuse != source._diffuse)
+        same_kind = bool(source._why_inexact()) == bool(self._why_inexact())
+        if same_kind and set(changed) <= {"forgetting", "half_life", "max_features"}:
+            super()._inherit(source)
+            return
+        if "diagonal" in (self.solver, source.solver):
+            reason = (self if self.solver == "diagonal" else source)._why_inexact()
+            raise ValueError(f"cannot change {changed[0]} and keep what was learned: {reason}")
+        factor, reason = source._factor(), source._why_inexact()
+        if "intercept" in changed:
+            reason = "the intercept is part of every row"
+        elif factor.rows and ("weights" in changed or self.window):
+            reason = "the rows themselves were not kept"
+        if reason:
+            raise ValueError(f"cannot change {changed[0]} and keep what was learned: {reason}")
+        removed = [rows.removed() for rows in source._prior_rows(factor.names)]
+        self._take(factor.folded(*self._prior_rows(factor.names), *removed, diffuse=self._diffuse))
+
+    def _dof(self, factor: Factor) -> float:
+        """Each coefficient with a flat prior costs a row, once the rows determine it."""
+        if not factor.rows and (self.forgetting < 1 or self.half_life or self.robust):
+            return 0  # they leave the intercept's row out when it comes
+        flat = set(self._under_alpha(factor.names) if self._diffuse else ())
+        fixed = sum(
+            name in flat for name, d in zip(factor.names, factor.diagonal, strict=True) if d
+        )
+        return factor.rows - self._flat - fixed
+
+    def _timed_params(self) -> dict[str, Any]:
+        duration = isinstance(self.window, timedelta)
+        return {"half_life": self.half_life, "window": duration, "drift_per": self.drift_per}
+
+    def _why_inexact(self) -> str | None:
+        given = {
+            "forgetting": self.forgetting < 1,
+            "half_life": self.half_life,
+            "drift": largest_drift(self.drift),
+            "robust": self.robust,
+            "window": self.window,
+        }
+        if self.solver == "diagonal":
+            return "solver='diagonal' keeps no sum over the rows"
+        for name in filter(given.get, given):
+            value = getattr(self, name)
+            return f"with {name}={value}, a row's weight depends on the order of the rows"
+        return None
+
+    @property
+    def _diffuse(self) -> bool:
+        """The textbook recursion cannot start from a flat prior."""
+        return self.alpha is FLAT and self.solver == "factored"
+
+    @property
+    def _flat(self) -> bool:
+        return bool(self.intercept) and not (self.prior and INTERCEPT in self.prior.names)
+
+    @property
+    def _prior_precision(self) -> float:
+        return self.alpha / (self.beta or 1)
+
+    def _under_alpha(self, names: Sequence[Name]) -> list[Name]:
+        covered = {*(self.prior.names if self.prior else ()), *[INTERCEPT] * self._flat}
+        return [name for name in names if name not in covered]
+
+    def _prior_rows(self, names: Sequence[Name]) -> list[PseudoRows]:
+        """The prior as the model holds it."""
+        return self._proper_rows([] if self._diffuse else names)
+
+    def _proper_rows(self, names: Sequence[Name]) -> list[PseudoRows]:
+        """The whole of `prior`, and alpha's part for the others among `names`."""
+        others = self._under_alpha(names)
+        weights = np.full(len(others), self._prior_precision, dtype=float)
+        rows = [PseudoRows(others, np.eye(len(others)), np.zeros(len(others)), weights)]
+        if self.prior:
+            root, weights = self.prior._root, np.full(len(self.prior.names), 1 / (self.beta or 1))
+            rows.append(PseudoRows(self.prior.names, root, root @ self.prior.mean, weights))
+        return rows
+
+    def _factor(self) -> Factor:
+        return read_factor(self, bool(self.intercept), drifts=largest_drift(self.drift) > 0)
+
+    def _take(self, factor: Factor) -> None:
+        factor = replace(factor, dof=self._dof(factor))
+        write_factor(self, factor, bool(self.intercept), self._flat)
+
+    def _start_from(self, arrays: dict[str, Array], first: int, values: Array) -> None:
+        if not self._flat:
+            return
+        columns = 1 + first + np.arange(len(values))
+        if "origin" in arrays:
+            arrays["origin"][columns] = values
+        elif "upper" in arrays:
+            arrays["upper"][columns * (columns - 1) // 2] = values
+            arrays.get("rank.squares", np.empty(columns[-1] + 1))[columns] = values**2
+            # The old level holds the new features' effect at their unknown means, so it is left
+            # the weight of one row. The slopes keep all of theirs.
+            arrays["diagonal"][0] = min(arrays["diagonal"][0], 1)
+
+    def _path(self, names: list[Name], summaries: Array) -> Path:
+        return Path.of([INTERCEPT] * bool(self.intercept) + names, summaries, is_student=True)
+
+    def _coefficients(self) -> dict[Name, float]:
+        return self.posterior.coefficients
+
+    def _other_terms(self, x: Any, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
+        return [("Intercept", 1.0, weights[INTERCEPT])] if self.intercept else []
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield from ({"solver": solver} for solver in SOLVERS)

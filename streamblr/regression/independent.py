@@ -1,0 +1,109 @@
+"""The diagonal solver's posterior, which forms no matrix over all of its names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import INTERCEPT, Array, Name, Seed, frozen
+from .factor import Factor, stored_arrays
+from .parameters import FLAT
+from .posterior import Posterior
+from .predictive import times
+from .prior import Prior
+
+if TYPE_CHECKING:
+    from .exact import BayesianLinearRegression
+
+# The default max_features, and the intercept: 134 MB.
+_WIDEST_MATRIX = 4097
+
+
+class IndependentPosterior(Posterior):
+    """Its factor's U is the identity, and is left out."""
+
+    @staticmethod
+    def _parts(model: BayesianLinearRegression) -> dict[str, Any]:
+        features, _, arrays = stored_arrays(model)
+        first = int(model.intercept)
+        priors, best = arrays["fits.prior"], int(arrays["fits.best"].item())
+        means, variances = (
+            arrays[f"coefficients.{part}"][best :: len(priors)].copy() for part in ("mean", "share")
+        )
+        prior, rows = float(priors[best]) or 1 / model._prior_precision, arrays["noise.rows"].item()
+        variances[first:] *= prior
+        diagonal = 1 / np.maximum(variances, np.finfo(float).tiny)
+        diagonal[:first] *= rows > 0
+        noise = (arrays[f"noise.{name}"].item() for name in ("residual", "dof", "rows"))
+        names = (INTERCEPT,) * first + tuple(features)
+        return {
+            "_factor": Factor(names, diagonal, np.eye(0), means, *noise),
+            "_intercept": model.intercept,
+            "_beta": model.beta,
+            "_unseen_precision": 1 / prior,
+            "_log_prior_determinant": None,
+            "_flat_names": () if model.alpha is FLAT else None,
+            "_flat_intercept": model.intercept,
+            "_free": [],
+        }
+
+    @cached_property
+    def undetermined(self) -> tuple[Name, ...]:
+        return tuple(self.names[k] for k in np.flatnonzero(self._factor.diagonal == 0))
+
+    @cached_property
+    def mean(self) -> Array:
+        return frozen(self._factor.target)
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self._matrix(self.std**2)
+
+    @cached_property
+    def precision(self) -> Array:
+        return self._matrix(times(self._noise_precision, self._factor.diagonal))
+
+    @cached_property
+    def information(self) -> Array:
+        return frozen(times(self._noise_precision, self._factor.diagonal * self.mean))
+
+    def as_prior(self) -> Prior:
+        keep = np.flatnonzero(self._factor.diagonal)
+        covariance = self._matrix(self._variances[keep] / (self._beta or 1))
+        return Prior([self.names[k] for k in keep], self.mean[keep], covariance)
+
+    def sample(self, n: int = 1, seed: Seed = None) -> Array:
+        return self._draw(self._factor, n, np.random.default_rng(seed))[0]
+
+    @property
+    def _variances(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return 1 / self._factor.diagonal
+
+    @cached_property
+    def _places(self) -> dict[Name, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    def _factor_for(self, names: Sequence[Name]) -> Factor:
+        known = tuple(name for name in dict.fromkeys(names) if name in self._places)
+        whole, places = self._factor, [self._places[name] for name in known]
+        diagonal, target = whole.diagonal[places], whole.target[places]
+        return replace(
+            whole, names=known, diagonal=diagonal, upper=np.eye(len(known)), target=target
+        )
+
+    def _columns(self, places: list[int]) -> tuple[Factor, Array]:
+        return self._factor_for([self.names[k] for k in places]), np.eye(len(places))
+
+    @staticmethod
+    def _matrix(diagonal: Array) -> Array:
+        if len(diagonal) > _WIDEST_MATRIX:
+            raise ValueError(
+                f"a matrix over {len(diagonal):,} coefficients is too big. Under "
+                "solver='diagonal' they are independent, so mean and std say everything"
+            )
+        return frozen(np.diag(diagonal))

@@ -1,0 +1,218 @@
+"""A keyed monitor on Spark (the `spark` extra).
+
+Spark partitions, checkpoints and recovers. Keys are hashed into buckets, and each bucket's state
+is one stored `Monitor`, which does all the rest. Spark's stateful operator is slow for each row, so
+rows cross it in parcels: Arrow tables as bytes.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from msgspec.structs import replace
+from pyspark.sql import types as _types
+
+from ..io.formats.names import find, no_such_column
+from ..monitor import shards
+from ..monitor.core import MonitorCore
+from ..monitor.monitor import Monitor
+from ..monitor.spec import Spec
+from .buckets import Job, advance, open_state, scatter
+
+_BUCKETS, _MOST_BUCKETS = 64, 65_536
+_GATHERED_BYTES, _PARCEL_RECORDS = 1 << 25, 100_000
+_STATE, _PARCEL = "monitor binary, terms string", "parcel binary"
+_STAMPS = {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
+_FIELD_TYPES = {"row": pa.int64(), "anomaly": pa.bool_()}
+_FIELD_TYPES |= dict.fromkeys(["key", "status", "reason", "alarm"], pa.string())
+_SPARK_TYPES = {
+    pa.int64(): "long",
+    pa.bool_(): "boolean",
+    pa.string(): "string",
+    pa.float64(): "double",
+}
+_SPARK_TYPES |= {kind: name for name, kind in _STAMPS.items()}
+
+
+def process(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Any:
+    """A frame of records, one for each row of a streaming or batch frame.
+
+    The monitor needs `key` and `time`, and stays as it is: what it has learned is where a new
+    checkpoint starts. `row` counts each key's own rows.
+    """
+    grouped, job, schema = _prepared(monitor, frame, buckets)
+
+    def of_batch(group: Any, parcels: Any) -> Any:
+        if not (tables := _unpacked(parcels["parcel"])):
+            return pd.DataFrame()
+        return _as_parcels(advance(job.start(group[0]), pa.concat_tables(tables), schema)[0])
+
+    def of_stream(group: Any, chunks: Any, state: Any) -> Iterator[Any]:
+        stored, terms = state.getOption or (job.start(group[0]), job.terms)
+        job.check(terms)
+        if tables := _unpacked(parcel for chunk in chunks for parcel in chunk["parcel"]):
+            records, stored = advance(bytes(stored), pa.concat_tables(tables), schema)
+            yield _as_parcels(records)
+        if tables or not state.exists:
+            state.update((stored, terms))
+
+    if frame.isStreaming:
+        parcels = grouped.applyInPandasWithState(of_stream, _PARCEL, _STATE, "append", "NoTimeout")
+    else:
+        parcels = grouped.applyInPandas(_untyped(of_batch), _PARCEL)
+    fields = (f"`{field.name}` {_SPARK_TYPES[field.type]}" for field in schema)
+    return parcels.mapInArrow(_unparcel, ", ".join(fields))
+
+
+def fit(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Monitor:
+    """A new monitor that knows what `monitor` knows, and every row of a batch frame."""
+    grouped, job, schema = _prepared(monitor, frame, buckets)
+    if frame.isStreaming:
+        raise ValueError("fit needs a frame that ends; for a stream, use process and then load")
+
+    def learn(group: Any, parcels: Any) -> Any:
+        stored = job.start(group[0])
+        if tables := _unpacked(parcels["parcel"]):
+            stored = advance(stored, pa.concat_tables(tables), schema)[1]
+        return pd.DataFrame({"monitor": [stored]})
+
+    states = grouped.applyInPandas(_untyped(learn), "monitor binary").toLocalIterator()
+    return _joined("the job", [bytes(row[0]) for row in states] or map(job.start, range(buckets)))
+
+
+def load(spark: Any, checkpoint: str | os.PathLike[str]) -> Monitor:
+    """One monitor with every key in a query's checkpoint, as of its last complete batch."""
+    stored = spark.read.format("statestore").load(os.fspath(checkpoint))
+    states = stored.select("value.groupState.monitor").toLocalIterator()
+    return _joined(os.fspath(checkpoint), (bytes(row[0]) for row in states))
+
+
+def _joined(name: str, states: Iterable[bytes]) -> Monitor:
+    return Monitor._of(open_state(name, shards.join(name, states)))
+
+
+def _untyped(function: Any) -> Any:
+    """Spark would choose its kind of function by the annotations."""
+    function.__annotations__ = {}
+    return function
+
+
+def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any]:
+    """Parcels of rows grouped by bucket, the job, and the records' Arrow schema."""
+    if not isinstance(monitor, Monitor):
+        raise TypeError(f"expected a streamblr.Monitor, not {type(monitor).__name__}")
+    if not hasattr(frame, "isStreaming"):
+        raise TypeError(f"expected a Spark data frame, not {type(frame).__name__}")
+    if type(buckets) is not int or not 1 <= buckets <= _MOST_BUCKETS:
+        raise ValueError(f"buckets must be a count from 1 to {_MOST_BUCKETS:,}; got {buckets!r}")
+    core = copy.deepcopy(monitor)._core
+    if not (core.spec.key and core.spec.time):
+        raise ValueError(
+            "the monitor needs key=, by which Spark shares out the rows, and time=, by which "
+            "each key's are put back in order"
+        )
+    rows, keys = _columns_read(core, frame)
+    time_type = rows.schema[0].dataType.typeName() if len(core.spec.time) == 1 else "string"
+    # Spark takes a column's name apart at its dots.
+    names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))
+
+    def parcel(batches: Iterable[Any]) -> Iterator[Any]:
+        """Every bucket gets one, if only an empty one. So each batch holds all buckets to the
+        job's terms, and the first puts all keys in the checkpoint."""
+        for table in _gathered(batches):
+            parts = scatter(_in_utc(table.rename_columns(names)), keys, buckets)
+            parcels = pa.array(
+                [_packed(part) if len(part) else None for part in parts], pa.binary()
+            )
+            yield pa.record_batch(
+                [pa.array(range(buckets), pa.int32()), parcels], ["bucket", "parcel"]
+            )
+
+    grouped = rows.mapInArrow(parcel, "bucket int, parcel binary").groupBy("bucket")
+    return grouped, Job(core, buckets), _record_schema(core.spec, time_type)
+
+
+def _record_schema(spec: Spec, time_type: str) -> Any:
+    times = dict.fromkeys(["time", "ahead_time"], _STAMPS.get(time_type, pa.string()))
+    types, fields = _FIELD_TYPES | times, spec.record_type().__struct_fields__
+    return pa.schema([(name, types.get(name, pa.float64())) for name in fields])
+
+
+def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:
+    """Those that the monitor reads, the time first; and the names of the key's."""
+    spec, schema = core.spec, core.inference.schema
+    types = {field.name: field.dataType for field in frame.schema}
+
+    def column(name: str) -> str:
+        if (found := find(name, list(types))) is None:
+            raise ValueError(no_such_column(name, list(types)))
+        return found
+
+    keys = list(map(column, spec.key))
+    used, features = [*map(column, spec.time), column(spec.target), *keys], schema.features
+    if features is None and (named := spec.named_features()) is not None:
+        features = tuple(named)
+    elif features is None:  # by their types, so that all buckets agree
+        numeric = _types.NumericType | _types.BooleanType
+        others = [n for n, kind in types.items() if isinstance(kind, numeric) and n not in used]
+        features = tuple(dict.fromkeys([*others, *map(column, spec.categories)]))
+    core.inference.adopt(replace(schema, features=features))
+    core.check_names(features)
+
+    def cells(name: str) -> Any:
+        own, kind = frame["`" + name.replace("`", "``") + "`"], types[name]
+        is_plain = isinstance(kind, _types.NumericType | _types.BooleanType)
+        is_plain = (
+            is_plain and not isinstance(kind, _types.DecimalType)
+        ) or kind.typeName() in _STAMPS
+        return (own if is_plain else own.cast("string")).alias(name)
+
+    return frame.select([*map(cells, dict.fromkeys([*used, *map(column, features)]))]), keys
+
+
+def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.nbytes) >= _GATHERED_BYTES:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if any(map(len, waiting)):
+        yield pa.Table.from_batches(waiting)
+
+
+def _in_utc(table: Any) -> Any:
+    """Spark gives instants in its session's zone, which must not change any record."""
+    zoned = (getattr(field.type, "tz", None) for field in table.schema)
+    types = [
+        _STAMPS["timestamp"] if tz else kind
+        for tz, kind in zip(zoned, table.schema.types, strict=True)
+    ]
+    return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
+
+
+def _packed(table: Any) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _unpacked(parcels: Iterable[bytes | None]) -> list[Any]:
+    return [pa.ipc.open_stream(parcel).read_all() for parcel in parcels if parcel]
+
+
+def _as_parcels(records: Any) -> Any:
+    starts = range(0, len(records), _PARCEL_RECORDS)
+    return pd.DataFrame({"parcel": [_packed(records.slice(k, _PARCEL_RECORDS)) for k in starts]})
+
+
+def _unparcel(batches: Iterable[Any]) -> Iterator[Any]:
+    for batch in batches:
+        for table in _unpacked(batch["parcel"].to_pylist()):
+            yield from table.to_batches()

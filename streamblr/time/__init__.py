@@ -1,0 +1,1 @@
+"""Durations, zones, and times as numbers."""

@@ -1,0 +1,84 @@
+"""Time zones, for times that are seconds since 1970."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import SpecError
+from .._types import Array
+from .durations import DAY, is_real
+
+# A zone as a state holds it: its name, or a fixed offset in seconds.
+ZoneName: TypeAlias = str | float
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = -6.2e10, 2.5e11  # just within the years that a datetime can have
+
+
+def name_of(zone: tzinfo) -> ZoneName | None:
+    """None for a zone that has neither a name nor one offset."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, or pytz's
+    offset = zone.utcoffset(None)
+    return name or (None if offset is None else offset.total_seconds())
+
+
+def zone_name(argument: str, value: Any) -> ZoneName:
+    name = name_of(value) if isinstance(value, tzinfo) else value
+    try:
+        if isinstance(name, str) or (is_real(name) and isinstance(name, float)):
+            zone_of(name)
+            return name
+    except (KeyError, ValueError, OSError):
+        pass
+    raise SpecError(argument, f"takes a zone's name, such as Europe/Paris or UTC; got {value!r}")
+
+
+def zone_of(name: ZoneName) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name) if isinstance(name, str) else timezone(timedelta(seconds=name))
+
+
+def local_time(seconds: float, name: ZoneName) -> datetime:
+    since = timedelta(seconds=min(max(seconds, _FIRST), _LAST))
+    return (_EPOCH + since).astimezone(zone_of(name))
+
+
+def offset_at(seconds: float, name: ZoneName) -> float:
+    return (local_time(seconds, name).utcoffset() or timedelta()).total_seconds()
+
+
+@lru_cache(maxsize=4096)
+def offset_around(day: float, name: ZoneName) -> float:
+    """The offset on this day since 1970 and on the days beside it, or NaN if it changes."""
+    before, after = (offset_at((day + k) * DAY, name) for k in (-1, 2))
+    return before if before == after else np.nan
+
+
+def offsets_at(seconds: Array, name: ZoneName) -> Array:
+    seconds = np.nan_to_num(seconds)
+    days, which = np.unique(seconds // DAY, return_inverse=True)
+    offsets = np.array([offset_around(day, name) for day in days.tolist()])[which]
+    for i in np.flatnonzero(np.isnan(offsets)):
+        offsets[i] = offset_at(seconds[i], name)
+    return offsets
+
+
+def from_wall_clock(seconds: float, name: ZoneName, latest: float) -> float:
+    """A time that the clock shows twice is the first, unless the `latest` has reached that."""
+    offsets = {offset_at(seconds + away, name) for away in (-DAY, DAY)}
+    fitting = sorted(seconds - o for o in offsets if offset_at(seconds - o, name) == o)
+    if not fitting:  # the clock skipped it
+        return seconds - min(offsets)
+    return fitting[0] if fitting[0] > latest else fitting[-1]
+
+
+def shown_offset(time: str) -> float | None:
+    """Of a time as records show it; None if it has no zone."""
+    if len(time) < 20 or time[-6] not in "+-":
+        return None
+    return float(f"{time[-6]}1") * (3600 * int(time[-5:-3]) + 60 * int(time[-2:]))

@@ -1,0 +1,166 @@
+"""What each released format version stored must open in every later release.
+
+An exact model goes on as it would have. An adaptive one may improve, so it must only
+forecast about as well as it did.
+"""
+
+import json
+import pickle
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streamblr
+from tests.support import stored_cases
+from tests.support.command import STREAMBLR, records_in
+from tests.support.oracle import close
+from tests.support.servers import Receiver
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+every_version = pytest.mark.parametrize("folder", sorted(FIXTURES.iterdir()), ids=lambda f: f.name)
+
+STEPS = np.arange(120.0)
+X = np.c_[np.sin(STEPS), np.cos(STEPS / 3)]
+Y = 2 + X @ [1, -3] + np.sin(STEPS**2) / 2
+SKIES = "sun", "rain", "fog"
+FEED = ["t,id,sky,x,y\n"] + [
+    f"{1700000000 + 600 * i},{'ab'[i % 2]},{SKIES[i % 3]},{X[i, 0]:.4f},{Y[i]:.4f}\n"
+    for i in range(120)
+]
+FLAGS = ["--target", "y", "--feature", "x", "--feature", "sky", "--lag", "2", "--key", "id"]
+FLAGS += ["--time", "t", "--season", "1d", "--hold", "1h", "--dedupe", "1s"]
+
+
+def every(*patterns):
+    paths = sorted(path for pattern in patterns for path in FIXTURES.glob(f"*/{pattern}"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda p: str(p.relative_to(FIXTURES)))
+
+
+def expected_in(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def no_worse(means, former_means, y):
+    """Over the first rows, where a model that had lost its past would be far off."""
+    errors = (np.abs(np.subtract(forecasts, y))[:12].mean() for forecasts in (means, former_means))
+    assert next(errors) <= 1.25 * next(errors)
+
+
+def goes_on(model, found, expected, y):
+    if isinstance(model, streamblr.AdaptiveRegression):
+        no_worse(found[0], expected[0], y)
+    else:
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
+
+
+@every_version
+@pytest.mark.parametrize("age", stored_cases.AGES)
+def test_models_of_every_kind_and_age_go_on(folder, age):
+    expected, rows = expected_in(folder / "models")[age], stored_cases.AGES[age]
+    saved = streamblr.load(folder / f"models/{age}.state")
+    pickled = pickle.loads((folder / f"models/{age}.pickle").read_bytes())
+    assert list(saved) == list(pickled) == list(expected) and len(expected) >= 10
+    for models in saved, pickled:
+        assert models["adaptive"].trust.n == rows
+        for name, model in models.items():
+            found = list(stored_cases.carry_on(model, age).values())
+            y = stored_cases.Y[rows : rows + stored_cases.FOLLOWING_ROWS]
+            goes_on(model, found, list(expected[name].values()), y)
+
+
+@every_version
+@pytest.mark.parametrize("name", stored_cases.RUNS)
+def test_a_stopped_run_resumes_with_the_same_command(folder, name, tmp_path):
+    content, _, flags = stored_cases.RUNS[name]
+    expected = records_in(folder / f"runs/{name}.jsonl")
+    feed, state, output = tmp_path / "feed", tmp_path / "state", tmp_path / "out.jsonl"
+    feed.write_text(content)
+    shutil.copy(folder / f"runs/{name}.state", state)
+    stored_cases.run_until(feed, flags, state, output, len(expected))
+    found = records_in(output)
+    for field in "row", "time", "y", "status", "reason":
+        assert [record[field] for record in found] == [record[field] for record in expected]
+    if name == "adaptive":
+        learned = [(a["mean"], b["mean"], b["y"]) for a, b in zip(found, expected, strict=True)]
+        no_worse(*zip(*(row for row in learned if None not in row), strict=True))
+    else:
+        for mine, theirs in zip(found, expected, strict=True):
+            for field, value in theirs.items():
+                is_number = isinstance(value, float)
+                assert mine[field] == (pytest.approx(value, rel=1e-7) if is_number else value)
+
+
+def opened(path, load):
+    return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load(path)
+
+
+@every("series/old.*", "series/young.*")
+def test_a_forecaster_goes_on(path):
+    saved, fresh = opened(path, streamblr.load), stored_cases.series_models()[path.stem]
+    first = 5 if path.stem == "young" else 350
+    for row in stored_cases.watched_rows(range(first, first + 15)):
+        for model in saved, fresh:
+            model.learn_one(row["y"], {"x": row["x"]}, row["t"])
+    ours, theirs = (model.forecast_dist(xs=[{"x": 0.5}] * 2) for model in (saved, fresh))
+    assert ours.times.tolist() == theirs.times.tolist()
+    np.testing.assert_allclose(ours.interval(0.5), theirs.interval(0.5), atol=1)
+
+
+@every("series/detector.*")
+def test_a_detector_goes_on(path):
+    saved, (row,) = opened(path, streamblr.load), stored_cases.watched_rows([350])
+    usual, strange = (saved.score_one({"x": row["x"]}, row["y"] + d, row["t"]) for d in (0, 100))
+    assert usual < saved.threshold < strange
+
+
+@every("service")
+def test_a_service_resumes_and_delivers_what_waited(path, tmp_path):
+    shutil.copytree(path, tmp_path / "state")
+    with Receiver() as receiver:
+        stored_cases.serve(tmp_path, receiver.url, 15)
+        receiver.shutdown()
+    assert [record["row"] for record in records_in(tmp_path / "out.jsonl")] == [13, 14, 15]
+    assert [note["title"] for note in receiver.notes] == ["boiler: limit"]
+
+
+@every("journal")
+def test_a_journal_gives_back_its_rows(path, tmp_path):
+    shutil.copytree(path, tmp_path, dirs_exist_ok=True)
+    command = [*STREAMBLR, "run", *stored_cases.PIPED]
+    subprocess.run(command, input=b"", cwd=tmp_path, check=True, capture_output=True)
+    assert streamblr.load(tmp_path / "state").posterior.n == 20
+
+
+@every("series/monitor.*")
+def test_a_horizon_and_an_open_event_go_on(path):
+    saved, fresh = opened(path, streamblr.Monitor.load), stored_cases.watched()
+    for row in stored_cases.watched_rows(range(395, 420)):
+        record, expected = saved.step(row), fresh.step(row)
+        assert record.alarm is None and record.ahead_mean == pytest.approx(
+            expected.ahead_mean, abs=1
+        )
+    assert [(e.cause, e.end) for e in saved.events] == [("stuck", None)]
+
+
+def test_version_1_with_a_spike_among_its_first_rows_and_a_pipeline():
+    folder = FIXTURES / "v1"
+    expected = expected_in(folder)
+    saved = streamblr.load(folder / "models.state")
+    pickled = pickle.loads((folder / "models.pickle").read_bytes())
+    alone = {"factored": streamblr.load(folder / "one.state")}
+    for name, model in [*saved.items(), *pickled.items(), *alone.items()]:
+        forecasts = model.predict_learn_many(X[90:], Y[90:], t=STEPS[90:])
+        goes_on(model, [forecasts.mean, forecasts.std], expected["models"][name], Y[90:])
+    pipeline = pickle.loads((folder / "pipeline.pickle").read_bytes())
+    close(pipeline.predict_one({"x": 0.3}), expected["pipeline"], 1e-7)
+
+
+def test_a_version_1_run_with_every_column_flag_resumes(run, tmp_path):
+    state = shutil.copy(FIXTURES / "v1/run.state", tmp_path)
+    result = run("".join(FEED), *FLAGS, "--state", state)
+    assert result.column("row") == list(range(91, 121))
+    no_worse(result.column("mean"), expected_in(FIXTURES / "v1")["run"], Y[90:])
