@@ -27,7 +27,9 @@ from paho.mqtt import client as mqtt
 from timing import machine
 
 import streamblr
-from streamblr.runner.job import Watch
+from streamblr._errors import as_argument
+from streamblr.config.job import JobConfig
+from streamblr.runner.building import build_job
 
 WATCHES, DEVICES, SAVE_SECONDS = 10, 1000, 30
 WATCH = """
@@ -161,12 +163,13 @@ def save(folder):
     frame = pd.DataFrame(rng.normal(size=(400_000, 5)), columns=[*"abcd", "y"])
     monitor = streamblr.Monitor("y", key="id")
     monitor.process(frame.assign(id=frame.index % 10_000))
-    watch, times = Watch(monitor._core, [], folder / "keys.state"), []
+    config = JobConfig.of({"target": "y", "key": "id", "state": folder / "keys.state"})
+    job, times = build_job(config, as_argument, monitor), []
     for _ in range(7):
         start = time.perf_counter()
-        watch.save({})
+        job.save(lambda position: position)
         middle = time.perf_counter()
-        saving = watch.save({}, in_background=True)
+        saving = job.save(lambda position: position, in_background=True)
         waits = [time.perf_counter() - middle]
         while saving.is_alive():
             before = time.perf_counter()

@@ -26,7 +26,7 @@ from timing import machine, seconds
 
 import streamblr
 import streamblr.spark
-from streamblr.monitor import buckets, shards
+from streamblr.spark import buckets, operator
 
 FEATURES, CORES, BATCHES = [*"abcd"], 2, 4
 SCHEMA = "id string, t timestamp, a double, b double, c double, d double, y double"
@@ -133,12 +133,12 @@ def state(_):
     for name in MODELS:
         own = monitor(name)
         own.process(readings(0, 40_000, 1000))
-        stored, rows = shards.to_bytes(own._core), readings(40_000, 1000, 1000)
+        stored, rows = own.__getstate__(), readings(40_000, 1000, 1000)
         rows = pa.Table.from_pandas(rows[["t", "y", "id", *FEATURES]])
-        schema = streamblr.spark._record_schema(own._core.spec, "timestamp")
+        schema = operator._record_schema(own._config, "timestamp")
         works = {
-            "load": partial(buckets.open_state, name, stored),
-            "store": partial(shards.to_bytes, own._core),
+            "load": partial(streamblr.Monitor.__new__(streamblr.Monitor).__setstate__, stored),
+            "store": own.__getstate__,
             "all, with one row": partial(buckets.advance, stored, rows, schema),
         }
         costs = {part: min(seconds(work) for _ in range(7)) for part, work in works.items()}

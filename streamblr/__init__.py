@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import bases, hyperparameters
-from ._loading import ModelsByKey, load
+from ._loading import load
 from .checkpoint.migrations.moved import register_moved_modules
+from .checkpoint.saveable import ModelsByKey
 from .regression import (
     AdaptiveRegression,
     BayesianLinearRegression,
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from .detection.events import Event
     from .forecasting.forecast import Forecast
     from .forecasting.forecaster import Forecaster
+    from .io.records import Record
     from .monitor.monitor import Monitor
-    from .monitor.records import Record
 
 __version__ = "0.1.0"
 
@@ -56,7 +57,7 @@ _LAZY = {
     "Forecast": "forecasting.forecast",
     "Forecaster": "forecasting.forecaster",
     "Monitor": "monitor.monitor",
-    "Record": "monitor.records",
+    "Record": "io.records",
 }
 
 

@@ -1,42 +1,89 @@
-"""Errors that the command line tells apart."""
+"""Errors, and text that names options, which each front end words its own way."""
 
 import importlib
+from collections.abc import Callable
+from string import Formatter
 from types import ModuleType
+from typing import Any, Self, TypeAlias
+
+# How a front end shows an option, given its name and a value for it, which may be empty.
+Wording: TypeAlias = Callable[[str, str], str]
+
+
+def as_argument(name: str, value: str) -> str:
+    if name == "afresh":
+        return "make a new Monitor"
+    return f"{name}={value if value.isdigit() else repr(value)}" if value else name
+
+
+class Phrase(str):
+    """Text that names options. As a plain string it names Python's arguments.
+
+    In the template, `{}` takes the next value, `{name}` is an option, and `{name:value}` is one
+    with a value. `{afresh}` says how to start with nothing learned. Users' text goes in the values.
+
+    >>> Phrase("{} is unclear; give {time_format:dmy}", "1/2/26")
+    "1/2/26 is unclear; give time_format='dmy'"
+    """
+
+    template: str
+    values: tuple[Any, ...]
+
+    def __new__(cls, template: str, *values: Any) -> Self:
+        phrase = super().__new__(cls, _filled(template, values, as_argument))
+        phrase.template, phrase.values = template, values
+        return phrase
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.template, *self.values
+
+
+def _filled(template: str, values: tuple[Any, ...], wording: Wording) -> str:
+    parts, remaining = [], iter(values)
+    for text, name, value, _ in Formatter().parse(template):
+        parts.append(text)
+        if name is not None:
+            parts.append(wording(name, value or "") if name else worded(next(remaining), wording))
+    return "".join(parts)
+
+
+def option(name: str, value: str = "") -> Phrase:
+    """For a name that is known only at run time."""
+    return Phrase(f"{{{name}:{value}}}")
+
+
+def worded(message: object, wording: Wording) -> str:
+    """A message, or an error as one line, for this front end."""
+    if isinstance(message, Phrase):
+        return _filled(message.template, message.values, wording)
+    if isinstance(message, MemoryError):
+        return f"out of memory; {wording('max_memory', '')} keeps the models within what there is"
+    if isinstance(message, OSError) and message.filename:
+        return f"{message.filename}: {message.strerror}"
+    if isinstance(message, Exception) and message.args and isinstance(message.args[0], Phrase):
+        return worded(message.args[0], wording)
+    if isinstance(message, Exception) and not isinstance(message, EXPECTED):
+        return f"unexpected {type(message).__name__}: {message}"
+    return str(message)
+
+
+# What bad input or a bad machine can cause. Any other error is a fault in streamblr.
+EXPECTED = MemoryError, OSError, ValueError, ArithmeticError, ImportError
 
 
 class UsageError(ValueError):
-    """The flags do not fit each other or the input."""
+    """The options do not fit each other or the input."""
 
 
-class SpecError(UsageError):
-    """An argument of a monitor is wrong. The command line words it with the argument's flag."""
+class OptionError(UsageError):
+    """One option, `field`, is wrong. `complaint` follows its name."""
 
-    def __init__(self, argument: str, complaint: str) -> None:
-        super().__init__(argument, complaint)
-        self.argument, self.complaint = argument, complaint
+    def __init__(self, field: str, complaint: str) -> None:
+        super().__init__(Phrase("{} {}", option(field), complaint))
+        self.field, self.complaint = field, complaint
 
-    def __str__(self) -> str:
-        return f"{self.argument} {self.complaint}"
-
-
-def flag_of(argument: str) -> str:
-    singular = {"features": "feature", "categories": "category", "lags": "lag", "seasons": "season"}
-    if argument == "bounds":
-        return "--min and --max"
-    return "--" + singular.get(argument, argument).replace("_", "-")
-
-
-def explained(error: Exception) -> str:
-    """One line for the user."""
-    if isinstance(error, SpecError):
-        return f"{flag_of(error.argument)} {error.complaint}"
-    if isinstance(error, MemoryError):
-        return "out of memory; --max-memory can keep the models within what there is"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, OSError | ValueError | ArithmeticError | ImportError):
-        return str(error)
-    return f"unexpected {type(error).__name__}: {error}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.field, self.complaint)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -1,32 +1,14 @@
-"""Opening saved models."""
+"""Opening saved models of any kind."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import Any, TypeAlias
-
-from .checkpoint import archive
-from .checkpoint.archive import FilePath
+from ._types import FilePath
 from .checkpoint.model import DETECTOR, FORECASTER, ModelState
-from .regression.adaptive import AdaptiveRegression
+from .checkpoint.saveable import ModelsByKey
 from .regression.estimator import Estimator
-from .regression.exact import BayesianLinearRegression
-
-Model: TypeAlias = BayesianLinearRegression | AdaptiveRegression
 
 
-class ModelsByKey(dict[Any, Any]):
-    """A dict of one model per key, such as a device, that is saved as one file."""
-
-    def save(self, path: FilePath) -> None:
-        """Write a file for `streamblr.load` or `streamblr run --key ... --state`."""
-        archive.write(path, ((key, model._state()) for key, model in self.items()))
-
-
-def is_part(state: ModelState) -> bool:
-    return state.kind in (FORECASTER, DETECTOR)
-
-
-def _from_state(state: ModelState) -> Any:
+def model_from(state: ModelState) -> Any:
     if state.kind == FORECASTER:
         from .forecasting.forecaster import Forecaster
 
@@ -43,8 +25,9 @@ def load(path: FilePath) -> Any:
 
     A file that is damaged, or comes from a newer streamblr, raises `ValueError`.
     """
-    with archive.reading(path) as contents:
-        # A monitor's forecasters and detectors are opened with it.
-        own = (pair for pair in contents.models if not (contents.monitor and is_part(pair[1])))
-        models = {key: _from_state(state) for key, state in own}
+    from .checkpoint import archive
+
+    states = archive.read(path).models()
+    with archive.blaming(path):
+        models = {key: model_from(states.pop(key)) for key in list(states)}
     return models[None] if list(models) == [None] else ModelsByKey(models)

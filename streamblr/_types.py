@@ -1,5 +1,8 @@
 """Type aliases, and the few rules about values that every layer shares."""
 
+import math
+import numbers
+import os
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -10,8 +13,26 @@ Array: TypeAlias = NDArray[np.float64]
 Name: TypeAlias = Hashable
 Row: TypeAlias = Mapping[Any, Any]
 Seed: TypeAlias = "int | np.random.Generator | None"
+Bounds: TypeAlias = tuple[float | None, float | None]
+FilePath: TypeAlias = str | os.PathLike[str]
+Json: TypeAlias = dict[str, Any]
 
 INTERCEPT = "intercept"
+
+
+def is_real(value: Any) -> bool:
+    if type(value) in (float, int):
+        return True
+    return isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def open_ended(bounds: Bounds | None) -> tuple[float, float]:
+    low, high = bounds or (None, None)
+    return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
 
 def frozen(values: Any) -> Array:

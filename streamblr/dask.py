@@ -3,8 +3,6 @@
 Rows stay where they lie. Only models cross the network, merged eight at a time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
@@ -13,8 +11,9 @@ import numpy as np
 
 from ._errors import require
 from ._kernel.core import checked_level
-from ._loading import Model, ModelsByKey
 from ._types import Name
+from .checkpoint.saveable import ModelsByKey
+from .regression.estimator import Estimator
 from .regression.exact import BayesianLinearRegression
 
 __all__ = ["fit", "fit_by_key", "predict"]
@@ -54,7 +53,10 @@ def fit_by_key(
 
 
 def predict(
-    model: Model | Mapping[Any, Model], frame: Any, key: Name | None = None, level: float = 0.95
+    model: Estimator | Mapping[Any, Estimator],
+    frame: Any,
+    key: Name | None = None,
+    level: float = 0.95,
 ) -> Any:
     """A lazy frame of `mean`, `variance`, `lower` and `upper`, with the index of `frame`.
 
@@ -135,7 +137,7 @@ def _merge(*parts: dict[Name, BayesianLinearRegression]) -> dict[Name, BayesianL
 
 
 def _predict_part(
-    part: Any, models: dict[Name, Model], features: list[Name], key: Name | None, level: float
+    part: Any, models: dict[Name, Estimator], features: list[Name], key: Name | None, level: float
 ) -> Any:
     values = np.full((len(part), len(_OUTPUTS)), np.nan)
     for value, rows in _groups(part, key).items():

@@ -16,8 +16,6 @@ from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Array, Name, Row, Seed
 from .forecasting.forecast import Forecast
-from .forecasting.times import shown_times
-from .regression.display import ellipses_of
 from .regression.posterior import Posterior
 from .regression.predictive import Predictions
 from .time.zones import zone_of
@@ -106,7 +104,7 @@ def contours(
 ) -> Axes:
     """Ellipses at 1, 2 and 3 standard deviations for two coefficients, by default the first."""
     ax = _axes(posterior, ax)
-    pair, ellipses = ellipses_of(posterior, names)
+    pair, ellipses = posterior._ellipses(names)
     for ellipse in ellipses:
         ax.fill(*ellipse, facecolor=(_BLUE, 0.22), edgecolor=_BLUE, linewidth=0.8)
     ax.set_xlabel(printable(pair[0]), parse_math=False)
@@ -183,7 +181,7 @@ def fan(
         raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
     form = forecast._form
-    times = shown_times(forecast._starts, form)
+    times = form.array(forecast._starts)
     past, ahead = times[: -len(forecast)], times[-len(forecast) :]
     if form.kind == "zoned":
         ax.xaxis_date(zone_of(form.zone or 0.0))

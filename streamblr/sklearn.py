@@ -1,7 +1,5 @@
 """The exact model as a scikit-learn regressor (the `sklearn` extra)."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

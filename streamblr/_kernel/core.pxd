@@ -6,7 +6,7 @@ from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport uint32_t
 
-from .engine cimport Engine, Forecast, Layout, Model
+from .engine cimport Engine, Prediction, Layout, Model
 
 
 cdef extern from "Python.h":
@@ -72,7 +72,7 @@ cdef class Core:
     cdef void *fetched  # the row just forecast, which is then in the cache
 
     cdef int step(self, list names, const double *values, double y, double t,
-                  Forecast *out) except -1
+                  Prediction *out) except -1
     cdef double rows_learned(self) noexcept
 
 
@@ -80,6 +80,6 @@ cdef const Engine *current_engine() noexcept
 cdef size_t transfer(Layout *layout, double *stored, bint loading) noexcept
 cdef dict stored_sizes(Layout *layout)
 
-cdef double deviation(const Forecast *forecast) noexcept
-cdef double reach(const Forecast *forecast, double tails) noexcept
-cdef double p_value(const Forecast *forecast, double y) noexcept
+cdef double deviation(const Prediction *forecast) noexcept
+cdef double reach(const Prediction *forecast, double tails) noexcept
+cdef double p_value(const Prediction *forecast, double y) noexcept

@@ -53,7 +53,7 @@ typedef struct {
 /* Student's t with df degrees of freedom and squared scale noise * (1 + leverage). */
 typedef struct {
     double mean, noise, leverage, df;
-} Forecast;
+} Prediction;
 
 /* A named run of doubles within a struct. */
 typedef struct {
@@ -134,7 +134,7 @@ typedef struct {
     double (*rows)(const Model *);
     /* `unseen` is the sum of squares of values that have no column. `scored`: the row's target
      * is at hand, and will be learned next. */
-    Status (*forecast)(Model *, double unseen, double t, int scored, Forecast *);
+    Status (*forecast)(Model *, double unseen, double t, int scored, Prediction *);
     Status (*learn)(Model *, double y, double w, double t);
     /* Whether a failed `learn` of this weight could leave the model half changed. */
     int (*needs_backup)(const Model *, double w);
@@ -149,7 +149,7 @@ typedef struct {
      * scale, or for the adaptive one its memory, noise and the level's gain. */
     int (*describe)(Model *, double *out, double *workspace);
     /* The noise that draws of the coefficients go by, unless its posterior is improper. */
-    int (*prepare_draws)(Model *, Forecast *noise);
+    int (*prepare_draws)(Model *, Prediction *noise);
     /* After that: n standard normals become a draw, given the noise's deviation. */
     void (*draw)(Model *, double deviation, double *normals);
     /* Add to the upper triangle of the Gram matrix of [x - centres, 1, y - the last centre]. Its

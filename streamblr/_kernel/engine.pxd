@@ -15,7 +15,7 @@ cdef extern from "engine.h" nogil:
         double precision, noise, forgetting, half_life, drift, drift_per, window, duration
         Py_ssize_t delay, room
 
-    ctypedef struct Forecast:
+    ctypedef struct Prediction:
         double mean, noise, leverage, df
 
     ctypedef struct Member:
@@ -76,7 +76,7 @@ cdef extern from "engine.h" nogil:
         size_t transfer(const Field *, double *memory, double *stored, int loading)
         bint sound(const Model *)
         double rows(const Model *)
-        Status forecast(Model *, double unseen, double t, bint scored, Forecast *)
+        Status forecast(Model *, double unseen, double t, bint scored, Prediction *)
         Status learn(Model *, double y, double w, double t)
         bint needs_backup(const Model *, double w)
         size_t workspace(const Model *, bint describing)
@@ -84,7 +84,7 @@ cdef extern from "engine.h" nogil:
         bint fold(Model *, double y, double w)
         bint absorb(Model *, const Batch *, Totals)
         bint describe(Model *, double *out, double *workspace)
-        bint prepare_draws(Model *, Forecast *noise)
+        bint prepare_draws(Model *, Prediction *noise)
         void draw(Model *, double deviation, double *normals)
         void add_gram(const Batch *, const double *centres, double *gram) nogil
         const ForecasterEngine *forecaster

@@ -14,7 +14,7 @@ cdef inline double *cells_of(array) except NULL:
     return cells
 
 
-cdef class Block:
+cdef class SeriesModel:
     cdef Memory memory
 
     cdef void lay_out(self, Layout *layout) noexcept
@@ -24,7 +24,7 @@ cdef class Block:
 
 
 @cython.final
-cdef class ForecastCore(Block):
+cdef class ForecastCore(SeriesModel):
     cdef Forecaster model
 
     cdef void take(self, double step, double clock, double y, const double *x) noexcept
@@ -33,7 +33,7 @@ cdef class ForecastCore(Block):
     cdef double latest_step(self) noexcept
 
 
-cdef class DetectorCore(Block):
+cdef class DetectorCore(SeriesModel):
     cdef Detector model
     cdef dict columns  # by name
     cdef bint counts_rows

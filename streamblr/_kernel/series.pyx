@@ -62,7 +62,7 @@ def scores_to_paths(const double[:, ::1] knots, double[:, ::1] scores, double lo
     return scores.base
 
 
-cdef class Block:
+cdef class SeriesModel:
     """A model's memory, and its learned state as named arrays."""
 
     cdef void lay_out(self, Layout *layout) noexcept:
@@ -111,7 +111,7 @@ cdef class Block:
 
 
 @cython.final
-cdef class ForecastCore(Block):
+cdef class ForecastCore(SeriesModel):
     def __cinit__(self, Py_ssize_t horizon, periods, Py_ssize_t features=0):
         self.model.horizon, self.model.features = horizon, features
         self.model.periods[0], self.model.periods[1] = [*periods, 0, 0][:2]

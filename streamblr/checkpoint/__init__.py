@@ -1,1 +1,1 @@
-"""The state file and its migrations. docs/state-format.md describes it. Knows no model."""
+"""What is saved, as typed states; the file that holds them; and migrations from older versions."""

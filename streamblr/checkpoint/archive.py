@@ -1,49 +1,43 @@
 """State files: an npz archive of a JSON header and tables of named arrays.
 
-Models that store the same arrays share a table, with a row each. Both ways, models pass through
-one at a time, so thousands of them need no second copy in memory.
+Models that store the same arrays share a table, with a row each. docs/state-format.md has the rest.
 """
 
-from __future__ import annotations
-
-import json
 import math
 import numbers
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any
 from zipfile import ZipFile
 
+import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
-from .._types import Array, Name
+from .. import _json
+from .._types import Array, FilePath, Json, Name
+from ..config.monitor import MonitorConfig
 from .files import replacing
-from .migrations import version1
-from .model import VERSION, Json, ModelState, check_version
+from .migrations.upgrades import stored_values, upgraded_header
+from .model import MODEL, VERSION, ModelState, check_version
+from .position import Position
+from .states import Checkpoint, KeyCheckpoint, MonitorState
 
-FilePath: TypeAlias = str | os.PathLike[str]
-_Fields: TypeAlias = tuple[tuple[str, int], ...]
-
-_SPOOL_BYTES, _PIECE_BYTES, _ITEMS_AT_ONCE = 1 << 22, 1 << 21, 200
-
-
-class Contents(NamedTuple):
-    version: int  # of the file; the rest has been brought up to date
-    models: Iterator[tuple[Name, ModelState]]  # by key, which is None for a lone model
-    monitor: Json | None
-    run: Json | None
+_SPOOL_BYTES, _PIECE_BYTES = 1 << 22, 1 << 21
 
 
 def _encode_name(name: Name) -> Any:
-    if name is None or isinstance(name, str | bool | float):
+    if name is None or isinstance(name, bool):
         return name
+    if isinstance(name, str):
+        return str(name)
     if isinstance(name, numbers.Integral):
         return int(name)
+    if isinstance(name, float):
+        return float(name) if math.isfinite(name) else {"float": str(name)}
     if isinstance(name, tuple):
         return [_encode_name(part) for part in name]
     raise TypeError(
@@ -52,39 +46,37 @@ def _encode_name(name: Name) -> Any:
 
 
 def _decode_name(name: Any) -> Name:
+    if isinstance(name, dict):
+        return float(name["float"])
     return tuple(map(_decode_name, name)) if isinstance(name, list) else name
 
 
 def _with_names(entry: Json, convert: Callable[[Any], Any]) -> Json:
-    converted: Json = entry | {"names": [convert(name) for name in entry["names"]]}
+    names = [name if type(name) is str else convert(name) for name in entry.get("names", ())]
+    converted: Json = entry | {"names": names}
     for name, value in entry.get("params", {}).items():
-        if isinstance(value, dict) and "names" in value:  # such as a prior
+        if type(value) is dict and type(value.get("names")) is list:  # such as a prior
             converted["params"] = converted["params"] | {name: _with_names(value, convert)}
     return converted
 
 
 def write(
-    path: FilePath, models: Iterable[tuple[Name, ModelState]], monitor: Json | None = None
+    path: FilePath,
+    keys: Iterable[KeyCheckpoint],
+    monitor: MonitorState | None = None,
+    position: Position | None = None,
+    before_replacing: Callable[[], None] = lambda: None,
 ) -> None:
-    with writing(path) as writer:
-        for key, state in models:
-            writer.add(key, state)
-        writer.finish(monitor, None)
-
-
-@contextmanager
-def writing(path: FilePath) -> Iterator[Writer]:
-    """The file takes the path's place at the end of the block."""
+    """The keys pass through one at a time. The file takes the path's place once it is whole."""
     real = Path(path).resolve()
     with replacing(real) as file, SpooledTemporaryFile(_SPOOL_BYTES, dir=str(real.parent)) as spool:
-        yield Writer(file, spool)
+        _Writer(spool).write(file, keys, monitor, position)
+        before_replacing()
 
 
-def to_bytes(models: Iterable[tuple[Name, ModelState]], monitor: Json, run: Json | None) -> bytes:
-    writer = Writer(file := BytesIO(), BytesIO())
-    for key, state in models:
-        writer.add(key, state)
-    writer.finish(monitor, run)
+def to_bytes(checkpoint: Checkpoint) -> bytes:
+    file = BytesIO()
+    _Writer(BytesIO()).write(file, checkpoint.keys, checkpoint.monitor, checkpoint.position)
     return file.getvalue()
 
 
@@ -95,42 +87,26 @@ class _Table:
         self.pieces: list[tuple[int, int]] = []  # the others' places and sizes there
 
 
-class Writer:
+class _Writer:
     """It works in short steps and few system calls, so that it can share the GIL with a feed."""
 
-    def __init__(self, file: IO[bytes], spool: IO[bytes]) -> None:
-        self._file, self._spool = file, spool
-        self._entries: list[str] = []
-        self._tables: dict[_Fields, _Table] = {}
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool, self._buffered = spool, 0
+        self._tables: dict[tuple[tuple[str, int], ...], _Table] = {}
         self._by_identity: dict[int, _Table] = {}  # of its fields, which is quicker
-        self._buffered = 0
 
-    def add(self, key: Name, state: ModelState) -> None:
-        if not (table := self._by_identity.get(id(state.fields))):
-            new = _Table(f"table{len(self._tables)}", state.fields)
-            table = self._tables.setdefault(tuple(state.fields.items()), new)
-            self._by_identity[id(table.fields)] = table
-        entry = {"kind": state.kind, "params": state.params, "names": state.names}
-        entry = {"key": _encode_name(key), **_with_names(entry, _encode_name), "table": table.name}
-        self._entries.append(json.dumps(entry))
-        table.latest.append(state.values.astype("<f8", copy=False))
-        table.rows += 1
-        self._buffered += state.values.nbytes
-        if self._buffered > _PIECE_BYTES:
-            self._spool_latest()
-
-    def _spool_latest(self) -> None:
-        for table in self._tables.values():
-            if table.latest:
-                table.pieces.append((self._spool.tell(), self._spool.write(b"".join(table.latest))))
-                table.latest = []
-        self._buffered = 0
-
-    def finish(self, monitor: Json | None, run: Json | None) -> None:
+    def write(
+        self,
+        file: IO[bytes],
+        keys: Iterable[KeyCheckpoint],
+        monitor: MonitorState | None,
+        position: Position | None,
+    ) -> None:
+        header = {"format": "streamblr", "version": VERSION, "monitor": monitor, "run": position}
+        models = b",".join(self._entry(own, part) for own in keys for part in own.parts)
+        text = b'%s,"models":[%s]}' % (_json.dumps(header)[:-1], models)
         self._spool_latest()
-        header = {"format": "streamblr", "version": VERSION, "monitor": monitor, "run": run}
-        text = f'{_json(header)[:-1]}, "models": [{", ".join(self._entries)}]}}'.encode()
-        with ZipFile(self._file, "w") as archive:
+        with ZipFile(file, "w") as archive:
             with _new_member(archive, "header", "|u1", len(text)) as member:
                 member.write(text)
             for table in self._tables.values():
@@ -140,15 +116,34 @@ class Writer:
                         self._spool.seek(place)
                         member.write(self._spool.read(size))
 
+    def _entry(self, own: KeyCheckpoint, part: str) -> bytes:
+        state = own.parts[part]
+        entry: Json = {"key": _encode_name(own.key), "text": own.text, "place": own.place}
+        entry |= {"part": part, "kind": state.kind, "params": state.params}
+        if state.fields or state.names:
+            entry = _with_names(entry | {"names": state.names}, _encode_name)
+        if state.fields:
+            entry["table"] = self._add_row(state)
+        return _json.dumps(entry)
 
-def _json(value: Any) -> str:
-    """As `json.dumps`, which would hold the GIL throughout."""
-    if isinstance(value, dict) and all(type(name) is str for name in value):
-        return f"{{{', '.join(f'{json.dumps(name)}: {_json(v)}' for name, v in value.items())}}}"
-    if isinstance(value, list):
-        parts = (value[k : k + _ITEMS_AT_ONCE] for k in range(0, len(value), _ITEMS_AT_ONCE))
-        return f"[{', '.join(json.dumps(part)[1:-1] for part in parts)}]"
-    return json.dumps(value)
+    def _add_row(self, state: ModelState) -> str:
+        if not (table := self._by_identity.get(id(state.fields))):
+            new = _Table(f"table{len(self._tables)}", state.fields)
+            table = self._tables.setdefault(tuple(state.fields.items()), new)
+            self._by_identity[id(table.fields)] = table
+        table.latest.append(state.values.astype("<f8", copy=False))
+        table.rows += 1
+        self._buffered += state.values.nbytes
+        if self._buffered > _PIECE_BYTES:
+            self._spool_latest()
+        return table.name
+
+    def _spool_latest(self) -> None:
+        for table in self._tables.values():
+            if table.latest:
+                table.pieces.append((self._spool.tell(), self._spool.write(b"".join(table.latest))))
+                table.latest = []
+        self._buffered = 0
 
 
 @contextmanager
@@ -171,33 +166,50 @@ def blaming(path: FilePath) -> Iterator[None]:
         raise ValueError(f"{path} is damaged, or is not a streamblr state file: {cause}") from error
 
 
-@contextmanager
-def reading(path: FilePath, data: bytes | None = None) -> Iterator[Contents]:
-    """The file's contents. An error inside the block is reported as damage to the file.
+def is_state(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"PK" and b"header.npy" in file.read(64)
 
-    With `data`, the path only names it.
-    """
+
+def read(path: FilePath, data: bytes | None = None) -> Checkpoint:
+    """Brought up to date. With `data`, the path only names it."""
     with open(path, "rb") if data is None else BytesIO(data) as file:
         with blaming(path):
             if file.read(2) != b"PK":
                 raise ValueError("it is not an npz archive")
             archive = ZipFile(file)
             with archive.open("header.npy") as member:
-                header = json.loads(npy.read_array(member).tobytes())
+                header = _json.loads(npy.read_array(member).tobytes())
             version = header["version"]
         check_version(version, str(path))
         with archive, blaming(path):
             if header["format"] != "streamblr":
                 raise ValueError("it has another format")
-            entries = [
-                _with_names(entry, _decode_name) | {"key": _decode_name(entry["key"])}
-                for entry in header["models"]
-            ]
-            if version == 1:
-                monitor, run = version1.monitor_and_run(header["run"], entries)
-                yield Contents(version, _version1_models(archive, entries), monitor, run)
-            else:
-                yield Contents(version, _models(archive, entries), header["monitor"], header["run"])
+            header["models"] = _with_arrays(archive, header["models"], version)
+            return from_header(header, str(path))
+
+
+def from_header(header: Json, name: str) -> Checkpoint:
+    """Of any version. Each of its models has its `fields` and `values` with it."""
+    version, header = header["version"], upgraded_header(header)
+    keys: dict[Any, KeyCheckpoint] = {}
+    for entry in header["models"]:
+        key, text, part = _decode_name(entry["key"]), entry.get("text"), entry.get("part", MODEL)
+        if (own := keys.get((key, text))) is None:
+            own = keys[key, text] = KeyCheckpoint(key, {}, text, entry.get("place", 0))
+        if part in own.parts:
+            raise ValueError(f"it has the key {key!r} twice")
+        arrays = (entry["fields"], entry["values"]) if "fields" in entry else ()
+        own.parts[part] = ModelState(
+            entry["kind"], entry["params"], entry.get("names", ()), *arrays
+        )
+    if monitor := msgspec.convert(header["monitor"], MonitorState | None):
+        MonitorConfig.of(msgspec.structs.asdict(monitor.config))  # for its checks
+    position = msgspec.convert(header["run"], Position | None, str_keys=True)
+    ordered = sorted(keys.values(), key=lambda own: own.place)
+    return Checkpoint(ordered, monitor, position, name, version)
 
 
 class _Member:
@@ -208,6 +220,7 @@ class _Member:
         npy.read_magic(self._file)
         dtype = npy.read_array_header_1_0(self._file)[2]
         self.fields = {name: math.prod(dtype[name].shape) for name in dtype.names or ()}
+        self.width = sum(self.fields.values())
 
     def take(self, count: int) -> Array:
         return np.frombuffer(self._file.read(8 * count), "<f8", count)
@@ -219,20 +232,15 @@ class _Member:
                 raise ValueError("its header and its values disagree")
 
 
-def _models(archive: ZipFile, entries: list[Json]) -> Iterator[tuple[Name, ModelState]]:
-    tables = {name: _Member(archive, name) for name in {entry["table"] for entry in entries}}
-    for entry in entries:
-        table = tables[entry["table"]]
-        values = table.take(sum(table.fields.values()))
-        state = ModelState(entry["kind"], entry["params"], entry["names"], table.fields, values)
-        yield entry["key"], state
-    for table in tables.values():
-        table.finish()
-
-
-def _version1_models(archive: ZipFile, entries: list[Json]) -> Iterator[tuple[Name, ModelState]]:
-    member = _Member(archive, "values")
-    for entry in entries:
-        values = member.take(entry["size"])
-        yield entry["key"], version1.model(entry["kind"], entry["params"], entry["names"], values)
-    member.finish()
+def _with_arrays(archive: ZipFile, entries: list[Json], version: int) -> list[Json]:
+    members: dict[str, _Member] = {}
+    for k, entry in enumerate(entries):
+        name, count = stored_values(entry, version)
+        if name:
+            member = members[name] = members.get(name) or _Member(archive, name)
+            entry |= {"fields": member.fields, "values": member.take(count or member.width)}
+        if "names" in entry:
+            entries[k] = _with_names(entry, _decode_name)
+    for member in members.values():
+        member.finish()
+    return entries

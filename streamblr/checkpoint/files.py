@@ -1,7 +1,5 @@
 """Files that survive a crash or a power cut whole, and that one process owns at a time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,26 +1,27 @@
-"""A model as it is stored, in a file or in a pickle: its parameters and its named arrays."""
+"""A model, or any other part of a key's state, as it is stored: plain values and named arrays."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import NamedTuple
 
-from .._types import Array, Name
+import numpy as np
 
-VERSION = 2
-# The kinds of state beside the regressions'.
+from .._types import Array, Json, Name
+
+VERSION = 3
+# The part that `streamblr.load` gives for a key: in a monitor, its regression.
+MODEL = "model"
+# The kinds of model beside the regressions.
 FORECASTER, DETECTOR = "forecaster", "detector"
-
-Json: TypeAlias = dict[str, Any]
 
 
 class ModelState(NamedTuple):
     kind: str
     params: Json
-    names: list[Name]
-    fields: Mapping[str, int]  # each array's name and length
-    values: Array  # the arrays, end to end
+    names: Sequence[Name] = ()  # of its features
+    fields: Mapping[str, int] = MappingProxyType({})  # each array's name and length
+    values: Array = np.empty(0)  # the arrays, end to end
 
     def arrays(self) -> dict[str, Array]:
         return named_arrays(self.fields, self.values)

@@ -1,6 +1,4 @@
-"""The command line: flags in, a pipeline or a report out."""
-
-from __future__ import annotations
+"""The command line: flags in, a job or a report out."""
 
 import os
 import sys
@@ -8,9 +6,11 @@ from typing import NoReturn
 
 from cyclopts import CycloptsError, MissingArgumentError
 
-from .._errors import UsageError, explained
+from .._errors import EXPECTED, UsageError, worded
+from .._log import showing_notices
+from ..tui.messages import say
 from .commands import app
-from .report import say
+from .flags import as_flag
 
 
 def main() -> NoReturn:
@@ -19,7 +19,8 @@ def main() -> NoReturn:
     if hasattr(sys.stdout, "reconfigure"):  # a name must not stop a run on an ASCII terminal
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
+        with showing_notices(say, as_flag):
+            app(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
         status = 0
     except MissingArgumentError as error:
@@ -37,11 +38,11 @@ def main() -> NoReturn:
         status = 0
     except KeyboardInterrupt:
         say("interrupted")
-    except (MemoryError, OSError, ValueError, ArithmeticError, ImportError) as error:
-        say(f"error: {explained(error)}")
+    except EXPECTED as error:
+        say(f"error: {worded(error, as_flag)}")
         status = 2 if isinstance(error, UsageError) else 1
     except Exception as error:
         if os.environ.get("STREAMBLR_DEBUG"):
             raise
-        say(f"{explained(error)} (STREAMBLR_DEBUG=1 shows where)")
+        say(f"{worded(error, as_flag)} (STREAMBLR_DEBUG=1 shows where)")
     sys.exit(status)

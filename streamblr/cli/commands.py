@@ -6,8 +6,29 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from .. import __version__
-from .options import ForecastOptions, PlotOptions, PredictOptions, RunOptions
-from .report import say
+from ..config import rules
+from ..config.declaring import in_group
+from ..config.job import GROUPS
+from ..config.monitor import COLUMNS, HORIZON, INPUT, OUTPUT
+from .flags import Flags, job_options
+
+_ahead, _output = in_group(HORIZON), in_group(OUTPUT)
+_RUN = Flags(job_options(*GROUPS))
+_PREDICT = Flags(job_options(COLUMNS, INPUT, OUTPUT, without=["lags", "alarm_rate"]))
+_FORECAST = Flags(
+    job_options(COLUMNS, HORIZON, INPUT, OUTPUT, without=["lags", "alarm_rate", "follow", "baud"])
+    | {
+        "future": _ahead(
+            rules.PATH, "The features to come: rows with times, or one for each step."
+        ),
+        "above": _ahead(rules.NUMBER, "Also give the chance that any step is above this."),
+        "below": _ahead(rules.NUMBER, "Also give the chance that any step is below this."),
+        "only": _output(rules.TEXT, "Forecast only this key. For a state, {key} does the same."),
+        "output": _output(rules.PATH, "Write it here: .png, .svg, .pdf, .csv, or else JSON Lines."),
+    }
+)
+_Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+_Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 app = App(
     name="streamblr",
@@ -41,12 +62,15 @@ def demo(
     """
     from ..demos.playing import play
 
-    play(name, speed)
+    play(name, None if speed is None else rules.POSITIVE.check("speed", speed))
 
 
 @app.command(sort_key=2)
 def run(
-    source: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, options: RunOptions
+    source: _Source,
+    /,
+    *,
+    flags: _RUN.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Forecast each row of a feed, then learn it.
 
@@ -57,9 +81,9 @@ def run(
     source
         A file (gzip too), - for stdin, mqtt[s]://[user@]host[:port]/topic, or a serial port.
     """
-    from .running import run_feed
+    from .running import run_source
 
-    run_feed(source, options, say)
+    run_source(source, _RUN.given(flags))
 
 
 @app.command(sort_key=3)
@@ -82,10 +106,10 @@ def serve(config: Path, /, *, check: Annotated[bool, Parameter(negative=())] = F
 
 @app.command(sort_key=4)
 def forecast(
-    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    source: _Source,
     /,
     *,
-    options: ForecastOptions | None = None,
+    flags: _FORECAST.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Forecast the horizon after a file's last row, or from a saved state.
 
@@ -98,16 +122,16 @@ def forecast(
     """
     from .forecasting import forecast_source
 
-    forecast_source(source, options or ForecastOptions())
+    forecast_source(source, _FORECAST.given(flags))
 
 
 @app.command(sort_key=5)
 def predict(
     state: Path,
-    source: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    source: _Source,
     /,
     *,
-    options: PredictOptions | None = None,
+    flags: _PREDICT.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Apply a saved model to rows, which need no target. The state stays as it is.
 
@@ -118,9 +142,9 @@ def predict(
     source
         Rows, as run takes them. They are read as the state's were, unless flags say otherwise.
     """
-    from .predicting import predict_source
+    from .running import predict_source
 
-    predict_source(state, source, options or PredictOptions())
+    predict_source(state, source, _PREDICT.given(flags))
 
 
 @app.command(sort_key=6)
@@ -140,17 +164,43 @@ def inspect(state: Path, /, *, json: Annotated[bool, Parameter(negative=())] = F
 
 
 @app.command(sort_key=7)
-def plot(records: Path, /, *, options: PlotOptions) -> None:
+def plot(
+    records: Path,
+    /,
+    *,
+    output: Path,
+    key: Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)] = None,
+    since: _Text = None,
+    until: _Text = None,
+    events: Path | None = None,
+    title: _Text = None,
+    xlabel: _Text = None,
+    ylabel: _Text = "value",
+) -> None:
     """Draw a run's readings, forecasts, anomalies and events.
 
     Parameters
     ----------
     records
         A file from run --output.
+    output
+        The figure: .png, .svg or .pdf.
+    key
+        Draw this key. Repeat it for a panel each. By default, the first six.
+    since, until
+        Draw from or up to this time or row, such as 2026-03-01T06:00. A date takes in its day.
+    events
+        A file from run --events. Without it, events are drawn as the records show them.
+    title
+        By default, the name of the records' file.
+    xlabel, ylabel
+        The axes' labels, such as the target's name and unit.
     """
-    from .plotting import plot_records
+    from .plotting import PlotOptions, plot_records
 
-    plot_records(records, options)
+    plot_records(
+        records, PlotOptions(output, key or [], since, until, events, title, xlabel, ylabel or "")
+    )
 
 
 @app.command(sort_key=8)

@@ -1,7 +1,5 @@
 """Figures with a panel for each key."""
 
-from __future__ import annotations
-
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping
@@ -14,7 +12,7 @@ from .._text import printable
 from ..forecasting.forecast import Forecast
 from ..plot import fan
 from ..tui.fan import INNER_LEVEL, total_text
-from .report import say
+from ..tui.messages import say
 
 MOST_PANELS = 6
 Drawing: TypeAlias = Callable[[Any], object]  # on a panel's axes

@@ -1,20 +1,21 @@
 """`streamblr forecast`: from a file or a saved state to a chart, a table or a figure."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from .._errors import UsageError, explained
+from .._errors import UsageError, worded
 from .._text import printable
+from .._types import open_ended
 from ..checkpoint import archive
 from ..checkpoint.model import FORECASTER
+from ..config.job import JobConfig, refuse_overwriting
+from ..config.monitor import MonitorConfig
 from ..forecasting.forecast import Forecast
 from ..forecasting.series import SeriesForecaster
 from ..io.formats.block import Block
@@ -22,16 +23,16 @@ from ..io.formats.labels import key_text
 from ..io.formats.names import normal
 from ..io.formats.reader import FormatReader
 from ..io.sinks.encoding import csv_lines
-from ..io.sources.opening import SourceSpec, open_source
-from ..monitor import stored
-from ..monitor.core import MonitorCore
-from ..monitor.spec import chance, make_spec
-from ..runner.controls import Controls
-from ..time.durations import open_ended, value_range
-from .options import ForecastOptions
-from .report import say
-from .running import check_source, conclude, stopping_on_signals
-from .setup import build_pipeline, hints_of, refuse_overwriting
+from ..io.sources.opening import open_source
+from ..monitor.changes import fitted
+from ..monitor.monitor import Monitor, empty_checkpoint
+from ..regression import AdaptiveRegression
+from ..runner.building import build_job, build_runner
+from ..runner.controls import Controls, stopping_on_signals
+from ..tui.live import conclude
+from ..tui.messages import say
+from .flags import as_flag
+from .running import job_of
 
 _FIGURES = ".png", ".svg", ".pdf"
 _MOST_CHARTS = 6
@@ -41,20 +42,29 @@ _SURE_RISES = 20  # steps, before readings that never fall are taken for a runni
 Forecasts: TypeAlias = dict[str | None, Forecast]  # by key
 
 
-def forecast_source(source: str, options: ForecastOptions) -> None:
-    output, level = options.output, chance("level", options.level)
-    file = check_source(source, "forecast")
-    options.check()
+class _Request(NamedTuple):
+    """The flags that are no part of a job."""
+
+    future: Path | None
+    above: float | None
+    below: float | None
+    only: str | None
+    output: Path | None
+    level: float
+
+
+def forecast_source(source: str, given: dict[str, Any]) -> None:
+    level = MonitorConfig.declared["level"].rule.check("level", given.pop("level", 0.95))
+    request = _Request._make([*(given.pop(name, None) for name in _Request._fields[:-1]), level])
+    output, (low, high) = request.output, open_ended((request.below, request.above))
     if output and output.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise UsageError(f"--output cannot be {output.suffix}; any spreadsheet opens a .csv")
-    low, high = open_ended((options.below, options.above))
     if not low <= high:
         raise UsageError("--below and --above must be numbers, and --below the lower")
-    refuse_overwriting({"SOURCE": file, "--future": options.future, "--output": output})
-    if file and _is_state(file):
-        target, made = _from_state(file, options)
-    else:
-        target, made = _from_rows(source, options)
+    refuse_overwriting({"SOURCE": Path(source), "--future": request.future, "--output": output})
+    target, made = (_from_state if archive.is_state(Path(source)) else _from_rows)(
+        source, given, request
+    )
     if output and output.suffix.lower() in _FIGURES:
         from .figures import save_fans
 
@@ -65,136 +75,109 @@ def forecast_source(source: str, options: ForecastOptions) -> None:
     else:
         left_out = _draw(made, target, level)
     for key, forecast in list(made.items())[:_MOST_CHARTS]:
-        for remark in _remarks(forecast, options):
+        for remark in _remarks(forecast, request):
             say(f"{key}: " * (key is not None) + remark)
     if left_out:
         say(f"{left_out:,} more keys are not drawn; choose one with --only, or write a .csv")
 
 
-def _remarks(forecast: Forecast, options: ForecastOptions) -> Iterator[str]:
+def _remarks(forecast: Forecast, request: _Request) -> Iterator[str]:
     from ..tui.text import number
 
-    for side, limit in ("above", options.above), ("below", options.below):
+    for side, limit in ("above", request.above), ("below", request.below):
         if limit is not None:
             odds = forecast.chance_outside(**{"upper" if side == "above" else "lower": limit})
             yield f"the chance that a step is {side} {limit:g} is {odds:.0%}"
     past = forecast._past[~np.isnan(forecast._past)]
     if len(past) >= _SURE_RISES and np.diff(past).min() >= 0 and np.mean(np.diff(past) > 0) > 0.25:
-        ends = forecast.mean, *forecast.interval(options.level)
+        ends = forecast.mean, *forecast.interval(request.level)
         rise, least, most = (number(end[-1] - past[-1]) for end in ends)
         yield (
             "the latest readings never fall. If they are a meter's running count, ignore the "
-            f"total: the count rises by {rise} ({options.level * 100:g}%: {least} to {most})"
+            f"total: the count rises by {rise} ({request.level * 100:g}%: {least} to {most})"
         )
 
 
-def _is_state(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(2) == b"PK" and b"header.npy" in file.read(64)
-
-
-def _from_rows(source: str, options: ForecastOptions) -> tuple[str, Forecasts]:
-    for flag, value in ("--target", options.target), ("--horizon", options.horizon):
-        if value is None:
-            raise UsageError(f"{flag} is needed to forecast from rows")
-    if (options.feature or options.category) and not options.future:
+def _from_rows(source: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
+    for name in (name for name in ("target", "horizon") if name not in given):
+        raise UsageError(f"--{name} is needed to forecast from rows")
+    if given.keys() & {"features", "categories"} and not request.future:
         raise UsageError("--feature and --category need their values to come; give --future FILE")
     # Only features whose future is given can help.
-    features = options.feature or (None if options.future else ())
-    spec = make_spec(**options.arguments() | {"features": features})
-    controls = Controls()
-    with stopping_on_signals(controls):
-        pipeline = build_pipeline(source, spec, options.as_run(), controls, False, say)
-        if pipeline.source.live:
+    config = job_of("forecast", source, given if request.future else given | {"features": ()})
+    monitor = Monitor._open(empty_checkpoint(config.monitor, AdaptiveRegression()), sorts=True)
+    with stopping_on_signals(controls := Controls()):
+        runner = build_runner(build_job(config, as_flag, monitor), controls)
+        if runner.source.live:
             raise UsageError(
                 "a live feed has no end to forecast from; use 'streamblr run --horizon --state', "
                 "and forecast from that state"
             )
-        core = pipeline.watches[0].core
-        assert core.horizon
-        core.horizon.hold_back()
-        core.inference.expects_order = False
-        pipeline.run()
-        core.horizon.catch_up()
+        runner.run()
     if controls.stopped:
         raise KeyboardInterrupt
-    conclude(pipeline, say if core.scores.skipped else lambda _: None)
-    return spec.target, _of_monitor(core, options.only, options)
+    conclude(runner, say if monitor.scores.skipped else lambda _: None)
+    return config.monitor.target, _of_monitor(monitor, config, request, None)
 
 
-def _from_state(path: Path, options: ForecastOptions) -> tuple[str, Forecasts]:
-    saved = stored.read(path)
-    spec, bounds = saved.spec(), options.bounds()
-    if not any(state.kind == FORECASTER for _, state in saved.parts):
+def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
+    saved = archive.read(path)
+    if not any(state.kind == FORECASTER for own in saved.keys for state in own.parts.values()):
         raise UsageError(f"{path} has learned no forecast; give 'streamblr run' a --horizon")
     # The run's own flags may be repeated. A shorter horizon only cuts the forecast short.
-    asked = options.given_arguments()
-    asked = {name: asked[name] for name in asked.keys() - {"horizon", "key", "level"}}
-    names_columns = spec and list(map(normal, options.key)) == list(map(normal, spec.key))
-    only = options.only or (None if names_columns else "/".join(options.key) or None)
-    if spec:
-        spec = make_spec(**msgspec.structs.asdict(spec) | asked)
-        return spec.target, _of_monitor(
-            stored.restore(saved, saved.template(), spec), only, options
-        )
-    if options.future or asked.keys() - {"bounds"}:
+    horizon, key, monitor = given.pop("horizon", None), given.pop("key", []), saved.monitor
+    if not (monitor and list(map(normal, key)) == list(map(normal, monitor.config.key))):
+        request = request._replace(only=request.only or "/".join(key) or None)
+    if monitor:
+        config = job_of("forecast", path, given, monitor.config)
+        opened = Monitor._open(fitted(saved, config.monitor))
+        return config.monitor.target, _of_monitor(opened, config, request, horizon)
+    if request.future or given.keys() - {"bounds"}:
         raise UsageError(f"{path} holds a Forecaster, which has no columns and keeps its settings")
     made: Forecasts = {}
-    for key, state in saved.parts:
-        if only in (None, key_text(key)):
+    for name, state in saved.models().items():
+        if request.only in (None, key_text(name)):
             with archive.blaming(path):
                 own = SeriesForecaster.from_state(state)
-            if bounds:
-                own.settings = own.settings._replace(bounds=value_range("bounds", bounds))
-            own = own.ready()
-            made[key_text(key)] = own.forecast(own.count_of(options.horizon), None)
+            own.config = own.config.changed(given)
+            made[key_text(name)] = (own := own.ready()).forecast(own.count_of(horizon), None)
     if not made:
-        raise UsageError(f"{path} has no key {only!r}")
+        raise UsageError(f"{path} has no key {request.only!r}")
     return "", made
 
 
-def _of_monitor(core: MonitorCore, only: str | None, options: ForecastOptions) -> Forecasts:
+def _of_monitor(monitor: Monitor, config: JobConfig, request: _Request, horizon: Any) -> Forecasts:
     """Of many keys, one that cannot be forecast is reported and left out."""
-    fleet, made = core.fleet, Forecasts()
-    chosen = [fleet.known(only)] if only else list(fleet.series.values())
-    try:
-        future = list(_blocks(options.future, core, options)) if options.future else None
-    except ValueError as error:
-        kind = UsageError if isinstance(error, UsageError) else ValueError
-        raise kind(f"--future {options.future}: {explained(error)}") from None
-    errors = []
-    for series in chosen or [fleet.known(None)]:
+    made, errors = Forecasts(), []
+    future = _future(request.future, monitor, config) if request.future else None
+    for key in monitor._keys(only=request.only) or [None]:
         try:
-            made[series.key] = core.forecast(series.key, future, options.horizon)
+            made[key] = monitor._forecast(key, future, horizon)
         except ValueError as error:
-            errors.append((series.key, error))
+            errors.append((key, error))
     if not made:
         raise errors[0][1]
-    forecaster = fleet.known(next(iter(made))).forecaster
-    if forecaster and (count := forecaster.ready().readings_per_step()) >= 1.5:
+    if (count := next(iter(made.values()))._readings_per_step) >= 1.5:
         say(
             f"each step is the mean of about {count:.3g} readings, and the total adds those means. "
             f"For amounts such as kWh, multiply by {count:.3g}, or give times and --every as fine "
             "as the readings"
         )
     for key, failure in errors[:_MOST_CHARTS]:
-        say(f"no forecast for {key}: {failure}")
+        say(f"no forecast for {key}: {worded(failure, as_flag)}")
     return made
 
 
-def _blocks(path: Path, core: MonitorCore, options: ForecastOptions) -> Iterator[Block]:
+def _future(path: Path, monitor: Monitor, config: JobConfig) -> list[Block]:
     """A header is known by a column's name, and this file has no target."""
-    features = core.inference.schema.features
-    if not features:
-        raise UsageError("it is of no use, since the rows have no features")
-    hints = hints_of(core.spec, options)._replace(target=features[0], columns=())
-    source = open_source(SourceSpec(str(path), encoding=options.encoding), None, {}, say)
-    reader = FormatReader(hints, False)
-    with closing(source), closing(source.read()) as batches:
-        for batch in filter(None, batches):
-            yield from (parsed.block for parsed in reader.read(batch) if parsed.block.size)
+    try:
+        if not (features := monitor._summary().schema.features):
+            raise UsageError("it is of no use, since the rows have no features")
+        source = replace(config.input, source=str(path), columns=())
+        return list(FormatReader(source, features[:1], False).blocks(open_source(source)))
+    except ValueError as error:
+        kind = UsageError if isinstance(error, UsageError) else ValueError
+        raise kind(f"--future {path}: {worded(error, as_flag)}") from None
 
 
 def _write(made: Forecasts, level: float, output: Path | None) -> None:

@@ -1,28 +1,36 @@
 """`streamblr plot`: a run's readings, forecasts, anomalies and events."""
 
-from __future__ import annotations
-
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._errors import UsageError, require
+from ..config.job import refuse_overwriting
 from ..detection.events import Event
 from ..io.formats.names import listed
+from ..io.records import Record
 from ..io.sinks.encoding import read_records
 from ..io.sinks.events import read_events
-from ..monitor.records import Record
+from ..tui.messages import say
 from .figures import MOST_PANELS, fitted, save_panels
-from .options import PlotOptions
-from .report import say
-from .setup import refuse_overwriting
 
 _MOST_LABELS, _MOST_KEYS = 60, 24
 _BLUE, _RED = "#2a78b5", "#d62728"
 _QUIET_ROWS, _HIGH_SCORE = 30, 7
+
+
+class PlotOptions(NamedTuple):
+    output: Path
+    key: list[str]
+    since: str | None
+    until: str | None
+    events: Path | None
+    title: str | None
+    xlabel: str | None
+    ylabel: str
 
 
 class _Axis:

@@ -1,7 +1,5 @@
 """`streamblr serve`: a service under signals."""
 
-from __future__ import annotations
-
 import gc
 import signal
 import sys
@@ -9,14 +7,15 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from .._errors import UsageError, explained
-from ..runner.controls import Controls
-from ..service.plan import Plan
+from .._errors import UsageError, worded
+from .._log import showing_notices
+from ..config.service import as_key
+from ..io.sources.opening import is_connection
+from ..runner.controls import Controls, stopping_on_signals
+from ..service.plan import Plan, read_plan
 from ..service.service import Service
-from ..service.status import load_monitor
-from .config import in_keys, read_plan
-from .report import say
-from .running import stopping_on_signals
+from ..service.status import load_job
+from ..tui.messages import say
 
 _POLL_SECONDS = 0.05
 # A feed that gives up the GIL for each write would otherwise wait 5 ms to get it back.
@@ -27,32 +26,32 @@ _FULL_COLLECTION_AFTER = 1000
 
 def serve_file(path: Path, check: bool) -> None:
     try:
-        plan = read_plan(path)
-        return _check(path, plan) if check else _serve(path, plan)
+        with showing_notices(say, as_key):
+            return (_check if check else _serve)(path, read_plan(path))
     except UsageError as error:
-        raise UsageError(in_keys(str(error))) from None
+        raise UsageError(worded(error, as_key)) from None
 
 
 def _check(path: Path, plan: Plan) -> None:
     """What is missing now may be there by the time it is needed, so that is no mistake."""
-    for watch in plan.watches.values():
+    for name, job in plan.jobs.items():
         try:
-            load_monitor(watch)
+            load_job(job)
         except UsageError:
             raise
         except (OSError, ValueError) as error:
-            say(f"warning: watch {watch.name!r} will fail: {explained(error)}")
-        needed = {"source": None if watch.is_connection else Path(watch.source.name)}
-        needed |= {"output": watch.output and watch.output.parent}
-        needed |= {"events": watch.events and watch.events.parent}
+            say(f"warning: watch {name!r} will fail: {worded(error, as_key)}")
+        needed = {"source": None if is_connection(job.input.source) else Path(job.input.source)}
+        needed |= {"output": job.output and job.output.parent}
+        needed |= {"events": job.events and job.events.parent}
         for key, place in needed.items():
             if place and not place.exists():
-                say(f"warning: watch {watch.name!r}: {key}: there is no {place}")
+                say(f"warning: watch {name!r}: {key}: there is no {place}")
     say(f"{path} is in order: {_watches(plan)}")
 
 
 def _watches(plan: Plan) -> str:
-    count = len(plan.watches)
+    count = len(plan.jobs)
     return f"{count:,} watch{'es' * (count != 1)}"
 
 
@@ -62,17 +61,17 @@ def _serve(path: Path, plan: Plan) -> None:
     gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
     with stopping_on_signals(controls):
         signal.signal(signal.SIGHUP, lambda number, _: reloads.append(number))
-        with closing(Service(plan.state, lambda message: say(in_keys(message)))) as service:
+        with closing(Service(plan.service.state)) as service:
             service.apply(plan)
             say(f"serving {_watches(plan)}")
             while service.has_work() and not controls.stopped:
                 time.sleep(_POLL_SECONDS)
-                for served in service.watches.values():
-                    served.tell_of_trouble()
+                for status in service.jobs.values():
+                    status.tell_of_trouble()
                 if reloads:
                     reloads.clear()
                     _reload(path, service)
-    failed = [name for name, served in service.watches.items() if served.has_failed]
+    failed = [name for name, status in service.jobs.items() if status.has_failed]
     if failed and not controls.stopped:
         raise ValueError(f"these watches failed: {', '.join(failed)}")
     say("stopped")
@@ -83,4 +82,4 @@ def _reload(path: Path, service: Service) -> None:
         service.apply(plan := read_plan(path))
         say(f"reloaded: {_watches(plan)}")
     except (OSError, ValueError, ImportError) as error:
-        say(f"not reloaded, so all goes on as before: {in_keys(explained(error))}")
+        say(f"not reloaded, so all goes on as before: {worded(error, as_key)}")

@@ -1,7 +1,5 @@
 """`streamblr inspect` and `streamblr merge`."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -12,28 +10,29 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from .._errors import UsageError, flag_of
-from .._loading import Model
+from .._errors import UsageError
 from .._text import printable
 from .._types import Name
 from ..checkpoint import archive
 from ..checkpoint.files import holding
-from ..checkpoint.model import FORECASTER
-from ..forecasting.settings import Settings
+from ..checkpoint.model import DETECTOR, FORECASTER
+from ..checkpoint.position import Position
+from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
+from ..detection.events import show_event
+from ..forecasting.config import ForecastConfig
 from ..io.formats.labels import key_text
-from ..monitor import stored
 from ..monitor.merge import merge
-from ..monitor.records import Scores
-from ..monitor.spec import COLUMN_ARGUMENTS
-from ..regression.adaptive import AdaptiveRegression
+from ..regression import AdaptiveRegression
+from ..regression.estimator import Estimator
 from ..tui.dashboard import coefficient_table
+from ..tui.messages import say, summary
 from ..tui.text import number
-from .report import say, summary
+from .flags import as_flag
 
 _MOST_MODELS = 20
 
 
-def _describe(key: Name, model: Model) -> dict[str, Any]:
+def _describe(key: Name, model: Any) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         trust = model.trust
         means, stds = trust.coefficients, list(trust.coefficient_std.values())
@@ -55,7 +54,7 @@ def _describe(key: Name, model: Model) -> dict[str, Any]:
     }
 
 
-def _with_covariance(key: Name, model: Model) -> dict[str, Any]:
+def _with_covariance(key: Name, model: Any) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         return _describe(key, model) | {"covariance": model._covariance().tolist()}
     if model.solver == "diagonal":  # the deviations say it all, and the matrix may be huge
@@ -66,32 +65,36 @@ def _with_covariance(key: Name, model: Model) -> dict[str, Any]:
 def show(path: Path, as_json: bool) -> None:
     if path.is_dir() and (states := sorted(path.glob("*.state"))):
         raise UsageError(f"{path} is a folder; name one of its states, such as {states[0]}")
-    saved = stored.read(path)
-    models, spec, monitor, run = saved.models, saved.spec(), saved.monitor or {}, saved.run or {}
-    level = spec.level if spec else 0.95
-    flags = {flag_of(n): spec.shown(n) for n in COLUMN_ARGUMENTS if spec and spec.shown(n)}
+    saved = archive.read(path)
+    monitor, run = saved.monitor, saved.position or Position()
+    config = monitor.config if monitor else MonitorConfig()
+    level, scores = config.level, monitor.scores if monitor and monitor.scores.rows else None
+    flags = {as_flag(n, ""): config.shown(n) for n in COLUMN_OPTIONS if monitor and config.shown(n)}
+    position: dict[str, Any] = {"line": run.files[-1].lines} if run.files else {}
+    position |= {"address": run.mqtt.address, "client_id": run.mqtt.client_id} if run.mqtt else {}
+    events = list(map(show_event, monitor.events if monitor else ()))
     with archive.blaming(path):
-        scores = msgspec.convert(monitor.get("scores", {}), Scores)
-        position = {"line": run["files"][-1]["lines"]} if run.get("files") else {}
-        session = run.get("mqtt", {})
-        position |= {name: session[name] for name in ("address", "client_id") if name in session}
-        shown = *Settings._fields, "rows"
+        stored = saved.models().items()
+        models = {
+            k: Estimator._from_state(m) for k, m in stored if m.kind not in (FORECASTER, DETECTOR)
+        }
+        shown = *ForecastConfig.declared, "rows"
         forecasters = [
-            {"key": key_text(key), **{name: state.params[name] for name in shown}}
-            for key, state in saved.parts
+            {"key": key_text(own.key), **{name: state.params[name] for name in shown}}
+            for own in saved.keys
+            for state in own.parts.values()
             if state.kind == FORECASTER
         ]
-        events = [event for _, event in monitor.get("alarms", {}).get("events", ())]
     is_bare = bool(forecasters and not models)
     if as_json:
         report: dict[str, Any] = {
             "version": saved.version,
             "columns": {flag.removeprefix("--"): values for flag, values in flags.items()},
             "position": position,
-            "scores": scores if "scores" in monitor else None,
+            "scores": scores,
             "models": [_with_covariance(key, model) for key, model in models.items()],
         } | ({"forecasters": forecasters} if forecasters else {})
-        report |= {"events": events} if "alarms" in monitor else {}
+        report |= {"events": events} if config.alarms else {}
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
         return
     console = Console(highlight=False)
@@ -100,10 +103,8 @@ def show(path: Path, as_json: bool) -> None:
         lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
     lines += [" ".join(f"{flag} {value}" for flag in flags for value in flags[flag])] * bool(flags)
     lines += [f"input: {name} {value}" for name, value in position.items()]
-    lines += summary(scores, level, bool(spec and spec.alarms)) if scores.rows else []
-    lines += [f"open: {event['message']}" for event in events if event["end"] is None][
-        -_MOST_MODELS:
-    ]
+    lines += summary(scores, level, config.alarms) if scores else []
+    lines += [f"open: {event.message}" for event in events if event.end is None][-_MOST_MODELS:]
     console.print(Text("\n".join(map(printable, lines))))
     for key, model in list(models.items())[:_MOST_MODELS]:
         facts = _describe(key, model)
@@ -125,7 +126,7 @@ def merge_files(paths: Sequence[Path], output: Path) -> None:
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("a file is named twice, which would count its rows twice")
     with holding(output):
-        merged, monitor = merge([stored.read(path) for path in paths])
-        archive.write(output, ((key, model._state()) for key, model in merged.items()), monitor)
-    rows = sum(model.posterior.n for model in merged.values())
+        merged = merge([archive.read(path) for path in paths])
+        archive.write(output, merged.keys, merged.monitor)
+    rows = sum(Estimator._from_state(state).posterior.n for state in merged.models().values())
     say(f"{output}: {rows:,.10g} rows from {len(paths)} files")

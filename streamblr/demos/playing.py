@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from rich.console import Console
 
-from .._errors import UsageError
+from .._errors import as_argument
 from ..bases import GaussianRBF, Polynomial
-from ..cli.options import RunOptions
-from ..cli.running import run_feed, stopping_on_signals
+from ..config.job import JobConfig
 from ..io.sinks.encoding import csv_lines
 from ..monitor.monitor import Monitor
 from ..regression.adaptive import AdaptiveRegression
 from ..regression.exact import BayesianLinearRegression
 from ..regression.prior import Prior
-from ..runner.controls import Controls
+from ..runner.controls import Controls, stopping_on_signals
 from ..tui.fan import total_text
+from ..tui.live import run_job
 from ..tui.terminal import full_screen
 from .scenes import Contest, Lesson, Scene
 
@@ -97,21 +97,21 @@ _SCENES: dict[str, tuple[Callable[[], Scene], float]] = {
 def _water(speed: float | None) -> None:
     from river.datasets import WaterFlow
 
-    options = RunOptions(
-        target="Water flow [l/s]", time=["Time"], lag=["1", "2", "24"], speed=speed
-    )
-    run_feed(str(WaterFlow().path), options, print, records=False)
+    columns = {"target": "Water flow [l/s]", "time": "Time", "lags": [1, 2, 24]}
+    _run(source=str(WaterFlow().path), speed=speed, **columns)
 
 
-def _replay(
-    rows: Iterable[tuple[str, float]], options: RunOptions, then: Callable[[Path], None]
-) -> None:
-    """Made-up readings through `run`. `then` gets the state that it leaves."""
+def _run(**options: Any) -> None:
+    run_job(JobConfig.of(options), as_argument, print, records=False)
+
+
+def _replay(rows: Iterable[tuple[str, float]], target: str, **options: Any) -> Monitor:
+    """Made-up readings through `run`. Returns the monitor that it leaves."""
     with TemporaryDirectory() as folder:
         source, state = Path(folder, "simulated.csv"), Path(folder, "state")
-        source.write_bytes(csv_lines([("time", options.target), *rows]))
-        run_feed(str(source), replace(options, state=state), print, records=False)
-        then(state)
+        source.write_bytes(csv_lines([("time", target), *rows]))
+        _run(source=str(source), target=target, time="time", state=state, **options)
+        return Monitor.load(state)
 
 
 def _tomorrow(speed: float | None) -> None:
@@ -121,14 +121,11 @@ def _tomorrow(speed: float | None) -> None:
     weather = np.convolve(rng.normal(size=len(hours) + 71), np.hanning(72) / 5, "valid")
     load = 20 + 3 * weather + busy * (60 + 6 * weather) + rng.normal(0, 1.5, len(hours))
     times = (np.datetime64("2026-03-02T00:00") + 60 * hours).astype(str)
-    options = RunOptions(
-        target="load (kW)", time=["time"], lag=["1", "2", "1d"], horizon="24h", min=0, speed=speed
+    rows = zip(times.tolist(), load.round(1).tolist(), strict=True)
+    monitor = _replay(
+        rows, "load (kW)", lags=[1, 2, "1d"], horizon="24h", bounds=(0, None), speed=speed
     )
-
-    def report(state: Path) -> None:
-        print(total_text(Monitor.load(state).forecast(), options.level))
-
-    _replay(zip(times.tolist(), load.round(1).tolist(), strict=True), options, report)
+    print(total_text(monitor.forecast(), 0.95))
 
 
 def _fault(speed: float | None) -> None:
@@ -140,22 +137,12 @@ def _fault(speed: float | None) -> None:
     celsius[800:850] = celsius[800]
     heard = (steps < 950) | (steps > 990)
     times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str)
-    options = RunOptions(
-        target="celsius", time=["time"], lag=["1"], season=["1d"], alarms=True, speed=speed
-    )
-
-    def report(state: Path) -> None:
-        for event in Monitor.load(state).events:
-            print(event.message)
-
-    _replay(
-        zip(times[heard].tolist(), celsius[heard].round(3).tolist(), strict=True), options, report
-    )
+    rows = zip(times[heard].tolist(), celsius[heard].round(3).tolist(), strict=True)
+    for event in _replay(rows, "celsius", lags=1, seasons="1d", alarms=True, speed=speed).events:
+        print(event.message)
 
 
 def play(name: str, speed: float | None) -> None:
-    if speed is not None and not 0 < speed < np.inf:
-        raise UsageError(f"--speed must be a positive number of rows a second; got {speed}")
     on_screen = sys.stdout.isatty()
     if name == "service":
         from .service import play_service

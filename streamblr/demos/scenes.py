@@ -1,7 +1,5 @@
 """Demonstrations as scenes that advance row by row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,7 +10,6 @@ from rich.layout import Layout
 from rich.table import Table
 
 from .._types import Array
-from ..regression.display import ellipses_of
 from ..regression.exact import BayesianLinearRegression
 from ..regression.predictive import Predictions
 from ..runner.controls import Controls
@@ -80,7 +77,7 @@ class Lesson:
         body = Layout(chart)
         if self.true_weights:
             weights = Chart((-1, 1), (-1, 1))
-            for ellipse in ellipses_of(posterior, None)[1]:
+            for ellipse in posterior._ellipses(None)[1]:
                 weights.line(ellipse[0], ellipse[1], clip=False)
             weights.points([self.true_weights[0]], [self.true_weights[1]], "+", TRUTH)
             caption = line("slope against intercept: 1, 2, 3σ")

@@ -13,11 +13,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..cli.config import read_plan
-from ..cli.report import say
-from ..cli.running import stopping_on_signals
 from ..io.sinks.encoding import csv_lines
-from ..runner.controls import Controls
+from ..runner.controls import Controls, stopping_on_signals
+from ..service.plan import read_plan
 from ..service.service import Service
 
 _HISTORY, _ROWS = 600, 900
@@ -82,7 +80,7 @@ def play_service(speed: float | None) -> None:
         log.write_bytes(csv_lines([("time", "load", "celsius", "litres"), *rows[:_HISTORY]]))
         plan, rows = read_plan(config), rows[_HISTORY:]
         print(f"$ cat plant.toml\n{config.read_text()}\n$ streamblr serve plant.toml", flush=True)
-        with stopping_on_signals(controls), closing(Service(plan.state, say)) as service:
+        with stopping_on_signals(controls), closing(Service(plan.service.state)) as service:
             service.apply(plan)
             while rows and not controls.stopped:
                 count = controls.allowance(len(rows))
@@ -95,5 +93,5 @@ def play_service(speed: float | None) -> None:
 
 
 def _rows_handled(service: Service) -> float:
-    working = (served for served in service.watches.values() if not served.has_failed)
-    return min((s.watch.core.scores.rows if s.watch else 0 for s in working), default=_ROWS)
+    working = (own for own in service.jobs.values() if not own.has_failed)
+    return min((own.job.summary.scores.rows if own.job else 0 for own in working), default=_ROWS)

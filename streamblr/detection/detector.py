@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copyreg
 import math
 from datetime import date, timedelta
 from typing import Any, Self
@@ -12,15 +11,14 @@ from river.base import SupervisedAnomalyDetector
 
 from .._kernel.core import plain_row
 from .._kernel.series import DetectorCore
-from .._types import Row
-from ..checkpoint import archive
-from ..checkpoint.archive import FilePath
-from ..checkpoint.model import DETECTOR, Json, ModelState
-from ..checkpoint.pickles import from_pickle, to_pickle
-from ..time.durations import DAY, duration, event_rate_of, is_real
+from .._types import Row, is_real
+from ..checkpoint.model import DETECTOR, ModelState
+from ..checkpoint.saveable import Saveable
+from ..config.rules import EVENT_RATE
+from ..time.durations import DAY, duration
 
 
-class AnomalyDetector(DetectorCore, SupervisedAnomalyDetector):
+class AnomalyDetector(DetectorCore, Saveable, SupervisedAnomalyDetector):
     """Scores how strange a reading is, given the stream's past and the row's features.
 
     It sees spikes, shifts, drift, noise and stuck values and, given times, silences. A score is
@@ -42,6 +40,9 @@ class AnomalyDetector(DetectorCore, SupervisedAnomalyDetector):
     [False, True]
     """
 
+    _kind = DETECTOR
+    _parameters = "event_rate", "season"
+
     event_rate: float
     season: int | str | timedelta | None
 
@@ -50,14 +51,9 @@ class AnomalyDetector(DetectorCore, SupervisedAnomalyDetector):
     ) -> None:
         period = DAY if season is None else duration("season", season)
         self._configure(
-            period, event_rate_of("event_rate", event_rate), counts_rows=is_real(season)
+            period, EVENT_RATE.check("event_rate", event_rate), counts_rows=is_real(season)
         )
         vars(self).update(event_rate=event_rate, season=season)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("event_rate", "season"):
-            raise AttributeError(f"{name} is fixed once a model is made; use model.clone")
-        super().__setattr__(name, value)
 
     @property
     def threshold(self) -> float:
@@ -72,40 +68,18 @@ class AnomalyDetector(DetectorCore, SupervisedAnomalyDetector):
         features = plain_row({name: value for name, value in given if name not in dates})
         return features, next(iter(dates.values()), None)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
-        archive.write(path, [(None, self._state())])
-
     def _state(self) -> ModelState:
         season = self.season
         plain = season if season is None or is_real(season) else f"{duration('', season):f}s"
-        params = {"event_rate": self.event_rate, "season": plain}
+        plain = plain.item() if isinstance(plain, np.generic) else plain
+        params = {"event_rate": float(self.event_rate), "season": plain}
         return ModelState(DETECTOR, params, self._names(), *self._dump())
 
-    @classmethod
-    def _from_state(cls, state: ModelState) -> Self:
-        model = cls(**state.params)
-        model._restore(list(state.names), state.arrays())
-        return model
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
-
-    def __getstate__(self) -> Json:
-        return to_pickle(self._state()) | {"extras": dict(vars(self))}
-
-    def __setstate__(self, pickled: Json) -> None:
-        state = from_pickle(pickled)
+    def _restore(self, state: ModelState) -> None:
         AnomalyDetector.__init__(self, **state.params)
-        self._restore(list(state.names), state.arrays())
-        vars(self).update(pickled["extras"])
+        self._take(list(state.names), state.arrays())
 
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        clone = super().clone(new_params)
-        if include_attributes:
-            if clone.season != self.season:
-                raise ValueError("what a detector has learned holds only for its own season")
-            clone._restore(self._names(), self._state().arrays())
-        return clone
+    def _inherit(self, source: Self) -> None:
+        if self.season != source.season:
+            raise ValueError("what a detector has learned holds only for its own season")
+        self._take(source._names(), source._state().arrays())

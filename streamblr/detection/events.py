@@ -1,19 +1,19 @@
 """An event, and its message."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 
 import msgspec
 
 from .._text import printable
-from ..forecasting.times import TimeForm, shown_time
+from ..checkpoint.states import EventState
 from ..time.durations import DAY
-from ..time.zones import ZoneName, local_time
+from ..time.stamps import TimeForm
+from ..time.zones import ZoneName
 
 # By the kernel's numbers.
 CAUSES = None, "spike", "shift", "drift", "noise", "stuck", "silent", "limit", "forecast"
+SILENT_SLOT, LIMIT_SLOT, FORECAST_SLOT = 1, 2, 3  # as in series.h, and one more
 NOW_NORMAL = "; this is now taken as normal"
 
 
@@ -28,10 +28,26 @@ class Event(msgspec.Struct):
     expected: float
     observed: float
     message: str
+    opened: str | float  # the time of the row that raised it
 
 
-class Wording(NamedTuple):
-    """What a key's messages need to know."""
+def show_event(state: EventState) -> Event:
+    show = int if state.form.kind == "rows" else state.form.show
+    start, end = show(state.start), None if state.end is None else show(state.end)
+    figures = state.peak, state.expected, state.observed
+    return Event(state.key, state.cause, start, end, *figures, state.message, show(state.opened))
+
+
+class EventUpdate(NamedTuple):
+    """An event has opened, closed, or been found to have another cause."""
+
+    row: int | None  # None if only its figures are newer
+    state: EventState
+    is_new: bool = False  # it is the event's first
+
+
+class Narrator(NamedTuple):
+    """Puts a key's events into words."""
 
     key: str | None
     target: str
@@ -39,16 +55,8 @@ class Wording(NamedTuple):
     form: TimeForm
     zone: ZoneName | None
 
-    def stamp(self, seconds: float) -> str | float:
-        return int(seconds) if self.form.kind == "rows" else shown_time(seconds, self.form)
-
-    def moment(self, seconds: float) -> str:
-        kind, zone = self.form
-        if kind in ("rows", "numbers"):
-            return f"{'row' if kind == 'rows' else 'time'} {seconds:,.15g}"
-        time = local_time(seconds, (self.zone or zone or 0.0) if kind == "zoned" else 0.0)
-        text = f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
-        return f"{text} {time:%Z}" if kind == "zoned" else text
+    def _moment(self, seconds: float) -> str:
+        return self.form.in_words(seconds, self.zone)
 
     def span(self, seconds: float) -> str:
         if self.form.kind == "numbers":
@@ -64,8 +72,8 @@ class Wording(NamedTuple):
         text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:,.{digits}g}"
         return f"{text} {self.unit}".rstrip()
 
-    def event(self, facts: dict[str, Any], is_over: bool) -> Event:
-        """From the kernel's account of one."""
+    def event(self, slot: int, facts: dict[str, Any], is_over: bool, now: float) -> EventState:
+        """From the kernel's account of one. If it is new, it opens `now`."""
         cause = str(CAUSES[int(facts["cause"])])
         message = f"{self.key}: " * (self.key is not None) + self._what(cause, facts)
         if is_over and facts["lasting"]:
@@ -73,20 +81,24 @@ class Wording(NamedTuple):
         elif is_over and cause == "silent":
             message += "; readings have resumed"
         elif is_over and facts["end"] != facts["start"]:
-            message += f"; it lasted until {self.moment(facts['end'])}"
-        start, end = self.stamp(facts["start"]), self.stamp(facts["end"]) if is_over else None
+            message += f"; it lasted until {self._moment(facts['end'])}"
+        times = facts["start"], now, facts["end"] if is_over else None
         figures = facts["peak"], facts["expected"], facts["observed"]
-        return Event(self.key, cause, start, end, *figures, printable(message))
+        return EventState(self.key, slot, cause, self.form, *times, *figures, printable(message))
 
     def _what(self, cause: str, facts: dict[str, Any]) -> str:
-        expected, observed, when = facts["expected"], facts["observed"], self.moment(facts["start"])
+        expected, observed, when = (
+            facts["expected"],
+            facts["observed"],
+            self._moment(facts["start"]),
+        )
         usual, seen = self.amount(expected, observed), self.amount(observed, expected)
         way, side = ("up", "above") if observed > expected else ("down", "below")
         if cause == "silent":
             wait, pace = self.span(observed), self.span(expected)
             return f"no {self.target} for {wait} after {when}; it usually comes every {pace}"
         if cause == "forecast":
-            by = self.moment(facts["by"])
+            by = self._moment(facts["by"])
             return f"{self.target} is likely ({facts['chance']:.0%}) to go {side} {usual} by {by}"
         return (
             f"{self.target} "

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 import math
 import numbers
 from collections.abc import Iterator
@@ -15,10 +13,9 @@ import numpy as np
 
 from .._kernel.core import checked_level
 from .._kernel.series import at_score, mean_of, scores_to_paths
-from .._types import Array, Seed
-from ..time.durations import Bounds, is_real, open_ended
-from ..time.zones import zone_of
-from .times import TimeForm, shown_time, shown_times
+from .._types import Array, Bounds, Seed, is_real, open_ended
+from ..time.frames import frame_of
+from ..time.stamps import TimeForm
 
 _NORMAL = NormalDist()
 # The prior correlation of errors weighs as much as this many paths of them.
@@ -71,19 +68,20 @@ class Forecast:
         bounds: Bounds | None,
         errors: tuple[Array, Array],
         every: float,
+        readings_per_step: float,
     ) -> None:
         """`past` is the latest steps' means, and `starts` has their times too."""
         self._knots, self._past, self._starts, self._form = knots, past, starts, form
         self._bounds, self._errors, self._every = open_ended(bounds), errors, every
-        self.mean = mean_of(knots)
+        self.mean, self._readings_per_step = mean_of(knots), readings_per_step
 
     @cached_property
     def times(self) -> Any:
-        return shown_times(self._starts[len(self._past) :], self._form)
+        return self._form.array(self._starts[len(self._past) :])
 
     def _labels(self) -> list[str | float]:
         """The times of the past and of the forecast, as records show them."""
-        return [shown_time(start, self._form) for start in self._starts.tolist()]
+        return list(map(self._form.show, self._starts.tolist()))
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -141,15 +139,6 @@ class Forecast:
 
     def to_frame(self, level: float = 0.95) -> Any:
         """Columns time, mean, lower and upper, in pandas or, if only that is there, in polars."""
-        import narwhals.stable.v2 as nw
-
-        library = next(filter(importlib.util.find_spec, ["pandas", "polars"]), "pandas")
         lower, upper = self.interval(level)
         columns = {"time": self.times, "mean": self.mean, "lower": lower, "upper": upper}
-        frame = nw.from_dict(columns, backend=importlib.import_module(library))
-        if self._form.kind == "zoned":
-            zone = self._form.zone or "UTC"
-            name = zone if isinstance(zone, str) else str(zone_of(zone)).removeprefix("UTC")
-            times = nw.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone(name)
-            frame = frame.with_columns(times)
-        return frame.to_native()
+        return frame_of(columns, self._form)

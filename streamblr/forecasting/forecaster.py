@@ -1,8 +1,5 @@
 """The forecaster as a river model."""
 
-from __future__ import annotations
-
-import copy
 import math
 import threading
 import warnings
@@ -11,28 +8,27 @@ from datetime import date, timedelta, tzinfo
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from msgspec.structs import asdict
 from river.time_series import base
 
 from .._kernel.core import check_row, checked_number, plain_row
-from .._types import Name, Row, is_null
-from ..checkpoint import archive
-from ..checkpoint.archive import FilePath
-from ..checkpoint.model import Json, ModelState
-from ..checkpoint.pickles import from_pickle, to_pickle
+from .._types import Bounds, Name, Row, is_null, open_ended
+from ..checkpoint.model import FORECASTER, ModelState
+from ..checkpoint.saveable import Saveable
 from ..regression.arrays import as_matrix, as_targets, check_in_row
 from ..regression.rows import aligned
-from ..time.durations import Bounds, open_ended
+from ..time.stamps import ROWS
+from .arguments import dates_of, read_time, read_times
+from .config import ForecastConfig
 from .forecast import Forecast
 from .future import averaged, rows_by_step
 from .series import LATE, SeriesForecaster
-from .settings import Settings, make_settings
-from .times import ROWS, dates_of, read_time, read_times
 
 _Span: TypeAlias = int | str | timedelta
 _NO_FEATURES: Mapping[Name, float] = {}
 
 
-class Forecaster(base.Forecaster):
+class Forecaster(Saveable, base.Forecaster):
     """Forecasts many steps ahead, with honest intervals, in constant memory.
 
     Parameters
@@ -60,6 +56,9 @@ class Forecaster(base.Forecaster):
     9
     """
 
+    _kind, _parameters = FORECASTER, tuple(ForecastConfig.declared)
+    _restored = "_series", "_lock"
+
     horizon: _Span
     every: str | float | timedelta | None
     seasons: _Span | Iterable[_Span] | None
@@ -74,17 +73,9 @@ class Forecaster(base.Forecaster):
         tz: str | tzinfo | None = None,
         bounds: Bounds | None = None,
     ) -> None:
-        self._use(SeriesForecaster(make_settings(horizon, every, seasons, tz, bounds)))
-        self.horizon, self.every, self.seasons = horizon, every, seasons
-        self.tz, self.bounds = tz, bounds
-
-    def _use(self, series: SeriesForecaster) -> None:
-        self._series, self._lock = series, threading.Lock()
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in Settings._fields and name in vars(self):
-            raise AttributeError(f"{name} is fixed once a model is made; use model.clone")
-        super().__setattr__(name, value)
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self._series, self._lock = SeriesForecaster(ForecastConfig.of(given)), threading.Lock()
+        vars(self).update(given)
 
     def learn_one(self, y: float | None, x: Row | None = None, t: Any = None) -> None:
         """Learn a reading, with the features `x` that it had, at the time `t`.
@@ -125,7 +116,7 @@ class Forecaster(base.Forecaster):
         """Each coming step's expected value. Before any reading they are 0, as in river."""
         count = self.horizon if horizon is None else horizon
         if not self._series.rows and isinstance(count, int):
-            return [float(np.clip(0.0, *open_ended(self._series.settings.bounds)))] * count
+            return [float(np.clip(0.0, *open_ended(self._series.config.bounds)))] * count
         means: list[float] = self.forecast_dist(horizon, xs).mean.tolist()
         return means
 
@@ -150,36 +141,18 @@ class Forecaster(base.Forecaster):
                 xs = [averaged([xs[row] for row in rows]) for rows in steps]
             return series.forecast(count, xs)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
-        archive.write(path, [(None, self._state())])
-
     def _state(self) -> ModelState:
         with self._lock:
             return self._series.state()
 
-    @classmethod
-    def _from_state(cls, state: ModelState) -> Self:
-        series = SeriesForecaster.from_state(state)
-        model = cls.__new__(cls)
-        model._use(series)
-        vars(model).update(series.settings._asdict())
-        return model
+    def _restore(self, state: ModelState) -> None:
+        self._series, self._lock = SeriesForecaster.from_state(state), threading.Lock()
+        vars(self).update(asdict(self._series.config))
 
-    def __getstate__(self) -> Json:
-        attributes = {k: v for k, v in vars(self).items() if k not in ("_series", "_lock")}
-        return to_pickle(self._state()) | {"extras": attributes}
-
-    def __setstate__(self, state: Json) -> None:
-        self._use(SeriesForecaster.from_state(from_pickle(state)))
-        vars(self).update(state["extras"])
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        if include_attributes and new_params:
+    def _inherit(self, source: Self) -> None:
+        if self._series.config != source._series.config:
             raise ValueError("what a forecaster has learned holds only for its own parameters")
-        return copy.deepcopy(self) if include_attributes else super().clone(new_params)
+        self._series = SeriesForecaster.from_state(source._state())
 
 
 def _features(x: Row | None) -> Mapping[Name, float]:

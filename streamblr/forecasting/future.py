@@ -1,7 +1,5 @@
 """Which rows of the features to come belong to which of a forecast's steps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,9 +7,8 @@ import numpy as np
 
 from .._types import Array, Name
 from ..time.zones import offsets_at
+from .config import usual_step
 from .series import SeriesForecaster
-from .settings import usual_step
-from .times import shown_time
 
 
 def rows_by_step(series: SeriesForecaster, count: int, seconds: Array, on_wall: Any) -> list[Any]:
@@ -31,7 +28,7 @@ def rows_by_step(series: SeriesForecaster, count: int, seconds: Array, on_wall: 
             if (walls if on_wall[latest] else edges)[step] - seconds[latest] < pace:
                 rows = np.array([latest])
         if not len(rows):
-            raise ValueError(f"the future has no row for {shown_time(edges[step], series.form)}")
+            raise ValueError(f"the future has no row for {series.form.show(edges[step])}")
         steps.append(rows)
     return steps
 

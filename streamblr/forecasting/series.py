@@ -3,30 +3,24 @@
 It is what `Forecaster` and the monitor share, and needs nothing of river.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import asdict
 
-from .._errors import SpecError
+from .._errors import OptionError
 from .._kernel.series import ForecastCore
-from .._types import Array, Name
+from .._types import Array, Name, open_ended
 from ..checkpoint.model import FORECASTER, ModelState, named_arrays
-from ..time.durations import DAY, WEEK, open_ended, shown_duration, steps_or_time
+from ..config.rules import HORIZON
+from ..time.durations import DAY, WEEK, shown_duration
+from ..time.stamps import ROWS, TimeForm
 from ._steps import Steps, Zone
+from .arguments import in_order
+from .config import ForecastConfig, count_steps, in_months, month_starts, usual_step
 from .forecast import Forecast
-from .settings import (
-    LONGEST_HORIZON,
-    Settings,
-    count_steps,
-    in_months,
-    make_settings,
-    usual_step,
-)
-from .times import ROWS, TimeForm, in_order, month_starts
 
 MOST_FEATURES = 32
 LATE = (
@@ -35,7 +29,7 @@ LATE = (
 )
 # Without `every`, the step is settled by this many different times, or by this many readings.
 _SETTLING_TIMES, _MOST_WAITING = 16, 10_000
-_MONDAY = 4 * DAY
+_MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
 _WITH_FEATURES = "with_features."
 
 
@@ -43,8 +37,8 @@ class SeriesForecaster:
     """Features get a second model beside the plain one, so that a forecast without them is as
     honest as if there had been none."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, config: ForecastConfig) -> None:
+        self.config = config
         self.form: TimeForm | None = None
         self.names: list[Name] = []
         self.optional: set[Name] = set()  # features that some row has lacked, as categories do
@@ -63,11 +57,11 @@ class SeriesForecaster:
 
     def _take_form(self, form: TimeForm) -> None:
         """The first reading's. A zone that was given outranks the one that it has."""
-        settings = self.settings
+        config = self.config
         if self.form is None:
             if form is ROWS:
                 self._settle(None, 0.0)
-            zone = form.zone if settings.tz is None or form is ROWS else settings.tz
+            zone = form.zone if config.tz is None or form is ROWS else config.tz
             self.form, self._zone = form._replace(zone=zone), Zone(zone or 0.0)
         elif (form is ROWS) != (self.form.kind == "rows"):
             had = "no times" if self.form.kind == "rows" else "times"
@@ -75,11 +69,11 @@ class SeriesForecaster:
 
     def _settle(self, every: float | None, first: float) -> None:
         """`every` is None for rows with no times."""
-        settings = self.settings
-        step = every or settings.every
+        config = self.config
+        step = every or config.every
         # If the step does not fit, later readings may show a better one.
         waiting, self._waiting = sorted(self._waiting, key=lambda reading: reading[0]), []
-        length, periods = count_steps(settings.horizon, step), settings.periods(step)
+        length, periods = count_steps(config.horizon, step), config.periods(step)
         if every is None:
             steps = Steps(1, 0, 0, False, Zone(0.0))
         elif in_months(every):
@@ -98,7 +92,7 @@ class SeriesForecaster:
     def _periods(self) -> list[float]:
         assert self._steps
         timed = self.form is not None and self.form.kind != "rows"
-        return self.settings.periods(self._steps.every if timed else self.settings.every)
+        return self.config.periods(self._steps.every if timed else self.config.every)
 
     def _take_names(self, names: Sequence[Name]) -> None:
         new = [name for name in names if name not in self.names]
@@ -155,12 +149,12 @@ class SeriesForecaster:
             return
         self._waiting.append((seconds, y, x))
         times = {reading[0] for reading in self._waiting} if is_new else ()
-        if self.settings.every or len(times) >= _SETTLING_TIMES:
+        if self.config.every or len(times) >= _SETTLING_TIMES:
             self._settle_now()
 
     def _settle_now(self) -> bool:
         times = np.array([reading[0] for reading in self._waiting])
-        if not len(times) or not (every := self.settings.every or usual_step(times)):
+        if not len(times) or not (every := self.config.every or usual_step(times)):
             return False
         self._settle(every, times.min())
         return True
@@ -191,8 +185,8 @@ class SeriesForecaster:
     def ready(self) -> Self:
         if series := self.settled():
             return series
-        if len(self._waiting) > 0 and not self.settings.every:
-            raise SpecError("every", "is needed until there are readings at two different times")
+        if len(self._waiting) > 0 and not self.config.every:
+            raise OptionError("every", "is needed until there are readings at two different times")
         raise ValueError("there is no reading to forecast from")
 
     def misfit(self) -> ValueError | None:
@@ -203,13 +197,8 @@ class SeriesForecaster:
             return ValueError("most readings are older than those before them; put them in order")
         if seen["steps"] >= _SETTLING_TIMES and seen["adjacent"] < 0.02 * seen["steps"]:
             step = shown_duration(self._steps.every)
-            return SpecError("every", f"is {step}, but the readings lie much further apart")
+            return OptionError("every", f"is {step}, but the readings lie much further apart")
         return None
-
-    def readings_per_step(self) -> float:
-        assert self._plain
-        seen = self._plain.progress()
-        return (seen["readings"] - seen["late"]) / seen["steps"]
 
     def is_past(self, seconds: Array | float, form: TimeForm) -> Any:
         """Whether readings at these times come before the latest one's step, beyond doubt."""
@@ -232,10 +221,10 @@ class SeriesForecaster:
         assert self._steps and self.form
         if horizon is None or (type(horizon) is int and horizon == self.length):
             return self.length
-        every = self.settings.every if self.form.kind == "rows" else self._steps.every
-        count = count_steps(steps_or_time("horizon", horizon, LONGEST_HORIZON), every)
+        every = self.config.every if self.form.kind == "rows" else self._steps.every
+        count = count_steps(HORIZON.check("horizon", horizon), every)
         if count > self.length:
-            raise SpecError(
+            raise OptionError(
                 "horizon",
                 f"is {count:,} steps, but the model has learned only {self.length:,} ahead",
             )
@@ -244,7 +233,7 @@ class SeriesForecaster:
     def knots(self, first: int, count: int, x: Array | None = None) -> Array:
         core = self._plain if x is None else self._featured
         assert self._steps and core
-        return self._steps.quantiles(core, first, count, *open_ended(self.settings.bounds), x)
+        return self._steps.quantiles(core, first, count, *open_ended(self.config.bounds), x)
 
     def starts(self, first: int, count: int) -> Array:
         assert self._steps and self._plain
@@ -263,8 +252,9 @@ class SeriesForecaster:
         assert core and self._plain and self.form and self._steps
         past = self._plain.past()[-max(2 * count, 24) :]
         knots, starts = self.knots(1, count, x), self.starts(1 - len(past), len(past) + count)
-        bounds, every = self.settings.bounds, self._steps.every
-        return Forecast(knots, past, starts, self.form, bounds, core.errors(), every)
+        bounds, every, seen = self.config.bounds, self._steps.every, self._plain.progress()
+        readings = (seen["readings"] - seen["late"]) / seen["steps"]
+        return Forecast(knots, past, starts, self.form, bounds, core.errors(), every, readings)
 
     def _future(self, count: int, xs: Sequence[Mapping[Name, float]]) -> Array:
         if len(xs) != count:
@@ -284,8 +274,8 @@ class SeriesForecaster:
                 fields |= {prefix + name: size for name, size in sizes.items()}
                 parts.append(values)
         steps = self._steps
-        params = self.settings._asdict() | {
-            "times": self.form,
+        params = asdict(self.config) | {
+            "times": self.form and list(self.form),
             "latest": self._zone.latest,
             "steps": steps
             and [steps.every, steps.phase, steps.slack, steps.on_clock, steps.latest],
@@ -298,7 +288,7 @@ class SeriesForecaster:
     @classmethod
     def from_state(cls, state: ModelState) -> Self:
         params = state.params
-        series = cls(make_settings(*(params[name] for name in Settings._fields)))
+        series = cls(ForecastConfig.of(params))
         series.names, series.rows = list(state.names), int(params["rows"])
         flagged = zip(series.names, params["optional"], strict=True)
         series.optional = {name for name, is_optional in flagged if is_optional}
@@ -313,9 +303,7 @@ class SeriesForecaster:
             series._steps = Steps(every, phase, slack, on_clock, series._zone)
             series._steps.latest = latest
             timed = series.form and series.form.kind != "rows"
-            series.length = count_steps(
-                series.settings.horizon, every if timed else params["every"]
-            )
+            series.length = count_steps(series.config.horizon, every if timed else params["every"])
             arrays = state.arrays()
             series._plain = ForecastCore(series.length, series._periods())
             series._plain._load(arrays)
@@ -324,3 +312,12 @@ class SeriesForecaster:
                 own = (name for name in arrays if name.startswith(_WITH_FEATURES))
                 series._featured._load({n.removeprefix(_WITH_FEATURES): arrays[n] for n in own})
         return series
+
+
+def likely_bytes(config: ForecastConfig) -> int:
+    """Of a series, before its readings have settled the step."""
+    every = config.every or _LIKELY_STEP
+    try:
+        return ForecastCore(count_steps(config.horizon, every), config.periods(every))._nbytes
+    except ValueError:
+        return ForecastCore(24, ())._nbytes

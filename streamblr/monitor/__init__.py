@@ -1,1 +1,1 @@
-"""The spec, the monitor and its records: rows in, records out."""
+"""Rows in; records, events and notices out."""

@@ -1,72 +1,67 @@
-from enum import IntEnum
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..forecasting.series import SeriesForecaster
+from .._types import Array, Name
+from ..checkpoint.model import ModelState
+from ..config.monitor import MonitorConfig
 from ..io.formats.block import Problem
-from ..io.formats.readings import Readings
-from .alarms import Alarms
-from .features.builder import FeatureBuilder, History
-from .fleet import Fleet
-from .horizon import Horizon
-from .records import Record, Scores
-from .spec import Spec
 
-NUMBER_FIELDS: tuple[str, ...]
-STATUSES: tuple[str, ...]
-SILENT_SLOT: int
-LIMIT_SLOT: int
-FORECAST_SLOT: int
+class Row:
+    state: KeyState
+    number: int
+    seconds: float
+    offset: float
+    is_timed: bool
+    problem: Problem | None
+    reading: float
+    stamp: float
+    gaps: int
+    def features(self) -> dict[Name, float]: ...
+    def write(self, column: int, *values: float) -> None: ...
+    def raise_alarm(self, cause: float) -> None: ...
 
-class Outcome(IntEnum):
-    SKIPPED = 0
-    PREDICTED = 1
-    LEARNED = 2
-    ANOMALY = 3
+class Component:
+    name: ClassVar[str]
+    may_park: ClassVar[bool]
+    def __init__(self, shared: Any) -> None: ...
+    @staticmethod
+    def is_wanted(config: MonitorConfig) -> bool: ...
+    @staticmethod
+    def check_change(former: MonitorConfig, config: MonitorConfig) -> None: ...
+    @staticmethod
+    def merge(states: list[ModelState], respell: Callable[[Name], Name]) -> ModelState | None: ...
+    def prepare(self, row: Row) -> None: ...
+    def update(self, row: Row) -> None: ...
+    def size(self) -> int: ...
+    def state(self) -> ModelState | None: ...
+    def load(self, state: ModelState) -> None: ...
 
-class Series:
+class History(Component): ...
+class Regression(Component): ...
+class Counts(Component): ...
+class Detector(Component): ...
+
+class KeyState:
     key: str | None
     text: str | None
-    model: Any
-    history: History
-    forecaster: SeriesForecaster | None
-    detector: Any
-    last_time: str | float | None
-    counts: dict[str, float]
-    reserved: int
-    resident: int
+    parts: list[Any]
+    counted: int
     last_seen: float
-    is_restored: bool
-    def __init__(self, key: str | None, text: str | None, model: Any, history: History) -> None: ...
+    is_parked: bool
+    def __init__(self, key: str | None, text: str | None, parts: list[Component]) -> None: ...
+    def size(self) -> int: ...
+    def part(self, kind: type[Component]) -> Any: ...
 
-class Results:
-    size: int
-    first_row: int
-    numbers: NDArray[np.float64]
-    outcomes: NDArray[np.uint8]
-    times: list[Any] | None
-    keys: list[str | None] | None
-    ahead: list[tuple[str | float, float, float, float] | None] | None
-    scores: NDArray[np.float64]
-    alarms: dict[int, str]
-    problems: dict[int, Problem]
-    refusal: Problem | None
-    last_target: int
-    def records(self) -> list[Record]: ...
-
-class Rules:
-    is_frozen: bool
-    def __init__(self, spec: Spec, horizon: Horizon | None, alarms: Alarms | None) -> None: ...
+class FeatureBuilder:
+    def __init__(self, config: MonitorConfig, features: Sequence[str]) -> None: ...
+    def share_memory(self, keys: int) -> None: ...
 
 def run(
-    readings: Readings,
-    builder: FeatureBuilder,
-    fleet: Fleet,
-    scores: Scores,
+    readings: Any,
+    fleet: Any,
+    shared: Any,
+    scores: Any,
     first_row: int,
-    rules: Rules,
     stop_at_limit: bool,
-    now: float,
-) -> Results: ...
+    ignored: dict[int, Problem] | None,
+) -> tuple[Array, dict[int, Problem], Problem | None]: ...

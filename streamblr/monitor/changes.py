@@ -1,81 +1,86 @@
-"""Which changes of its spec a saved monitor can take and keep what it has learned."""
+"""Which changes of its config a saved monitor can take, and keep what it has learned."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from .._errors import UsageError, flag_of
+from .._errors import Phrase, UsageError, option
 from ..checkpoint.model import DETECTOR, FORECASTER
-from ..io.formats.names import listed, matches
-from ..io.formats.schema import Schema
-from ..time.durations import DAY, shown_duration
-from .spec import Spec
+from ..checkpoint.states import Checkpoint, MonitorState, Schema
+from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
+from ..io.formats.labels import key_text
+from ..io.formats.names import listed, matches, normal
+from .components import COMPONENTS
+from .features.names import derived_names
 
-ADVICE = "Use the same flags, or another --state"
+
+def fitted(saved: Checkpoint, config: MonitorConfig, may_grow: bool = False) -> Checkpoint:
+    """Under this config, whose columns must be those that the models know or, if it `may_grow`,
+    include them. It raises `UsageError` otherwise."""
+    try:
+        monitor = _changed(saved, config, may_grow) if saved.monitor else _adopted(saved, config)
+    except UsageError as error:
+        raise UsageError(Phrase("{} {}", saved.name, error)) from None
+    return replace(saved, monitor=monitor)
 
 
-def other_columns(state: str, former: Spec, spec: Spec, argument: str) -> UsageError:
-    before, now = (listed(side.shown(argument)) or "absent" for side in (former, spec))
-    return UsageError(
-        f"{state} was made with other columns: {flag_of(argument)} was {before} and is "
-        f"now {now}. {ADVICE}"
+def _changed(saved: Checkpoint, config: MonitorConfig, may_grow: bool) -> MonitorState:
+    monitor = saved.monitor
+    assert monitor
+    former, schema, scores = monitor.config, monitor.schema, monitor.scores
+    for name in (name for name in COLUMN_OPTIONS if _differs(former, config, name)):
+        if not may_grow or name in ("target", "key"):
+            raise _other_columns(former, config, name)
+        schema = _grown_schema(saved, monitor, config, name)
+    parts = {name for own in saved.keys for name in own.parts}
+    for kind in (kind for kind in COMPONENTS if kind.name in parts):
+        kind.check_change(former, config)
+    if former.level != config.level:  # coverage at one level says nothing of another
+        scores = replace(scores, scored=0, covered=0, absolute_error=0.0)
+    lacks_time = monitor.lacks_time and not config.time
+    return replace(monitor, config=config, schema=schema, scores=scores, lacks_time=lacks_time)
+
+
+def _differs(former: MonitorConfig, config: MonitorConfig, name: str) -> bool:
+    gather = list if name == "key" else set  # only a key's parts have an order
+    return gather(map(normal, former.shown(name))) != gather(map(normal, config.shown(name)))
+
+
+def _refusal(template: str, *values: object) -> UsageError:
+    return UsageError(Phrase(template + ". Put that back, or {afresh}", *values))
+
+
+def _other_columns(former: MonitorConfig, config: MonitorConfig, name: str) -> UsageError:
+    before, now = (listed(side.shown(name)) or "absent" for side in (former, config))
+    return _refusal(
+        "was made with other columns: {} was {} and is now {}", option(name), before, now
     )
 
 
-def check_parts(state: str, kinds: Collection[str], former: Spec, spec: Spec) -> None:
-    """A horizon or alarms can be added. To change or drop them would lose what it has learned."""
-    if DETECTOR in kinds and not spec.alarms:
-        raise UsageError(f"{state} has learned its alarms; give --alarms, or another --state")
-    for argument in ("horizon", "every", "tz") if FORECASTER in kinds else ():
-        before, now = (getattr(side, argument) for side in (former, spec))
-        if before != now:
-            before = shown_duration(before) if argument == "every" and before else before
-            was = f"{flag_of(argument)} {before}" if before else f"no {flag_of(argument)}"
-            raise UsageError(f"{state} has learned its forecasts with {was}. {ADVICE}")
-    cycles = [(side.seasons or (DAY,))[0] for side in (former, spec)]
-    if DETECTOR in kinds and cycles[0] != cycles[1]:
-        raise UsageError(
-            f"{state} has learned its alarms on a cycle of {shown_duration(cycles[0])}, "
-            f"so no --season can be shorter. {ADVICE}"
-        )
-
-
-def grown_schema(
-    state: str, former: Spec, spec: Spec, schema: Schema, models: Iterable[Any]
+def _grown_schema(
+    saved: Checkpoint, monitor: MonitorState, config: MonitorConfig, changed: str
 ) -> Schema:
-    """For a spec with more features, or without those that no row has had."""
-    argument = former.difference(spec)
-    if argument in ("target", "key") or former.difference(replace(former, key=spec.key)):
-        raise other_columns(state, former, spec, "target" if argument == "target" else "key")
-    learned: set[Any] = set()
-    for model in models:
-        learned.update(model._names())
-        if getattr(model, "window", None):
-            raise UsageError(
-                f"{state} keeps the rows of its --window, so {flag_of(argument or '')} "
-                f"cannot change. {ADVICE}"
-            )
-    for argument in "lags", "seasons":
-        now = replace(former, **{argument: getattr(spec, argument)}).feature_spec().derived_names()
-        if learned.intersection(former.feature_spec().derived_names()).difference(now):
-            raise other_columns(state, former, spec, argument)
-    columns, named = schema.features or (), spec.named_features()
-    if named is None and former.named_features() is not None:
-        raise other_columns(state, former, spec, "features")
+    """For a config with more features, or without those that no row has had."""
+    former, schema, models = monitor.config, monitor.schema, saved.models().values()
+    if any(model.params.get("window") for model in models):
+        raise _refusal("keeps the rows of its {window}, so {} cannot change", option(changed))
+    learned = {str(name) for model in models for name in model.names}
+    for name in "lags", "seasons":
+        now = derived_names(replace(former, **{name: getattr(config, name)}))
+        if learned.intersection(derived_names(former)).difference(now):
+            raise _other_columns(former, config, name)
+    columns, named = schema.features or (), config.named_features
+    if named is None and former.named_features is not None:
+        raise _other_columns(former, config, "features")
     used = [c for c in columns if c in learned or any(n.startswith(f"{c}=") for n in learned)]
-    if retyped := [c for c in used if not schema.is_text.get(c) and _is_named(c, spec.categories)]:
-        raise UsageError(
-            f"{state} has learned {retyped[0]!r} as a number, not a --category. {ADVICE}"
-        )
+    if retyped := [
+        c for c in used if not schema.is_text.get(c) and _is_named(c, config.categories)
+    ]:
+        raise _refusal("has learned {} as a number, not among {categories}", repr(retyped[0]))
     if named is None:
         return schema
     if dropped := [column for column in used if not _is_named(column, named)]:
-        raise UsageError(
-            f"{state} has learned from {listed(dropped)}, which --feature must list. {ADVICE}"
-        )
+        raise _refusal("has learned from {}, which {features} must list", listed(dropped))
     added = [name for name in named if not matches(name, used)]
     is_text = {name: kind for name, kind in schema.is_text.items() if name in used}
     return replace(schema, features=(*used, *added), is_text=is_text)
@@ -83,3 +88,31 @@ def grown_schema(
 
 def _is_named(column: str, names: Iterable[str]) -> bool:
     return any(matches(name, [column]) for name in names)
+
+
+def _adopted(saved: Checkpoint, config: MonitorConfig) -> MonitorState:
+    """For models that were saved alone: their features' names are the columns."""
+    if not (models := saved.models()):
+        raise UsageError("holds no model")
+    first = next(iter(models.values()))
+    if first.kind in (FORECASTER, DETECTOR):
+        raise UsageError(f"holds a {first.kind} alone, with no monitor; streamblr.load opens it")
+    if len(set(map(key_text, models))) < len(models):
+        raise UsageError("has keys that are the same as text, like 1 and '1'")
+    if (list(models) == [None]) == bool(config.key):
+        has = "a single model, so leave out {key}" if config.key else "keys: give {key}"
+        raise UsageError(Phrase(f"has {has}"))
+    found = dict.fromkeys(name for model in models.values() for name in model.names)
+    if len(names := [name for name in found if isinstance(name, str)]) < len(found):
+        raise UsageError("has features that are not named by text, so no column fits")
+    derived = derived_names(config)
+    columns = [name for name in names if name not in derived]
+    wanted = columns if config.named_features is None else config.named_features
+    fits = len(wanted) == len(columns) and all(matches(name, columns) for name in wanted)
+    if names and not (fits and set(derived) <= set(names)):
+        raise UsageError(
+            f"was made with other columns: its features are {listed(names)}, "
+            f"but these options give {listed([*wanted, *derived])}"
+        )
+    schema = Schema(tuple(columns), dict.fromkeys(columns, False)) if names else Schema()
+    return MonitorState(config, (first.kind, first.params), schema)

@@ -1,17 +1,16 @@
-"""Every key's series, within the limits on keys and memory."""
-
-from __future__ import annotations
+"""Every key's state, within the limits on keys and memory."""
 
 import math
-import os
-import tempfile
+import pickle
+import sqlite3
+import threading
 import time
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from ..checkpoint.model import DETECTOR, ModelState
+from .._errors import Phrase
+from ..checkpoint.model import MODEL, ModelState
+from ..checkpoint.states import KeyCheckpoint
 from ..io.formats.block import Problem
 from ..io.formats.labels import (
     distinct_key,
@@ -23,221 +22,202 @@ from ..io.formats.labels import (
     quoted,
 )
 from ..io.formats.names import listed
-from ..regression.estimator import Estimator
-from ._loop import Series
-from .features.builder import History
-from .spec import Spec
+from ._loop import Component, KeyState
+from .shared import Shared
 
 MAX_KEY = 200
 # When memory runs short, the models of keys that have been idle this long go to disk.
 IDLE_SECONDS = 3600.0
 _SEARCH_SECONDS = 60.0
-# A series's Python objects, and each feature's name in them.
-_SERIES_BYTES, _NAME_BYTES = 2000, 150
-_HELD_SHARE, _HELD_BYTES, _FEWEST_HELD, _MOST_HELD = 0.1, 40, 16, 100_000
 _LONG_KEY = Problem(f"a key longer than {MAX_KEY} characters")
 
 
 class Fleet:
-    def __init__(self, spec: Spec, template: Estimator) -> None:
-        self.template: Any = template
-        self._spec, self._features = spec, spec.feature_spec()
-        self.series: dict[str | None, Series] = {}  # by key as records show it, in order
-        self.by_text: dict[str | None, Series] = {}  # as rows spell it
-        self._by_identity: dict[str | None, Series] = {}
+    """Finds each row's key, makes the new ones, and counts the memory that they take."""
+
+    def __init__(self, shared: Shared, components: Sequence[type[Component]]) -> None:
+        self._shared, self._config = shared, shared.config
+        self._kinds = [kind for kind in components if kind.is_wanted(shared.config)]
+        self.states: dict[str | None, KeyState] = {}  # by key as records show it, in order
+        self.by_text: dict[str | None, KeyState] = {}  # as rows spell it
+        self._by_identity: dict[str | None, KeyState] = {}
         # Keys with held values but no target yet. They have no model, and count for no limit.
-        self.candidates: dict[str | None, Series] = {}
-        self.memory = 0
+        self.candidates: dict[str | None, KeyState] = {}
+        self.memory, self._searched = 0, -math.inf
         self.snapshot: Any = None  # one that is being taken
-        self.is_frozen = False  # it learns nothing, so it takes no new key
-        self.resident_bytes = 0  # what a new key is expected to need beside its model
-        self._empty = template._state()
         self._parking = _Parking()
-        self._searched = -math.inf
-        self._sizes: dict[int, int] = {}
+        self.new_key_bytes = self._new(None, None).size()
         self._too_many = Problem(
-            f"more than {spec.max_keys:,} keys", "check --key, or raise --max-keys"
+            f"more than {self._config.max_keys:,} keys", Phrase("check {key}, or raise {max_keys}")
         )
         self.too_large = Problem(
-            f"the models need more than {spec.max_memory / 1e6:,.0f} MB",
-            "check --key and --category, or raise --max-memory",
+            f"the models need more than {self._config.max_memory / 1e6:,.0f} MB",
+            Phrase("check {key} and {categories}, or raise {max_memory}"),
         )
+
+    def _new(self, key: str | None, text: str | None) -> KeyState:
+        return KeyState(key, text, [kind(self._shared) for kind in self._kinds])
 
     def is_limit(self, problem: Problem) -> bool:
         return problem in (self._too_many, self.too_large)
 
-    def find(self, key: str | None, has_target: bool) -> tuple[Series | None, Problem | None]:
-        """The series for a row, or why there is none. Only a target brings a new key a model."""
-        if key is None and self._spec.key:
+    def find(self, key: str | None, has_target: bool) -> tuple[KeyState | None, Problem | None]:
+        """The state for a row, or why there is none. Only a target brings a new key a model."""
+        config = self._config
+        if key is None and config.key:
             return None, None
-        shown = plain_key(key) if key and len(self._spec.key) > 1 else key
+        shown = plain_key(key) if key and len(config.key) > 1 else key
         if len(shown or "") > MAX_KEY:
             return None, _LONG_KEY
         identity = key and key_identity(key)
-        series = self.by_text.get(key) or self._by_identity.get(identity) or self._claim(key, shown)
-        if series:
-            if len(self.by_text) < 4 * len(self.series):
-                self.by_text[key] = series
-            problem = self._wake(series)
-            return None if problem else series, problem
-        if self.is_frozen:
+        state = self.by_text.get(key) or self._by_identity.get(identity) or self._claim(key, shown)
+        if state:
+            if len(self.by_text) < 4 * len(self.states):
+                self.by_text[key] = state
+            problem = self._wake(state)
+            return None if problem else state, problem
+        if not self._shared.learns:
             return None, Problem("no model for the key", quoted(shown or ""))
-        series = self.candidates.pop(identity, None)
-        series = series or Series(shown, key, self.template, History(self._features))
-        if series.key in self.series:
-            series.key = distinct_key(key or "", self.series)
-        problem = None
+        state, problem = self.candidates.pop(identity, None) or self._new(shown, key), None
+        if state.key in self.states:
+            state.key = distinct_key(key or "", self.states)
         if has_target:
-            problem = self._too_many if len(self.series) >= self._spec.max_keys else None
-            if not (problem := problem or self.make_room(series, 0, self.resident_bytes)):
-                series.model = self.template._twin(self._empty)
-                self._enter(series)
-                return series, None
-        if self._spec.hold:
-            self.candidates[identity] = series
-            if len(self.candidates) > max(self._spec.max_keys, 1000):
+            problem = self._too_many if len(self.states) >= config.max_keys else None
+            if not (problem := problem or self.make_room(state.size(), state)):
+                self._enter(state)
+                return state, None
+        if config.hold:
+            self.candidates[identity] = state
+            if len(self.candidates) > max(config.max_keys, 1000):
                 del self.candidates[next(iter(self.candidates))]
-        return None if problem else series, problem
+        return None if problem else state, problem
 
-    def known(self, key: Any) -> Series:
+    def known(self, key: Any) -> KeyState:
         """For a key as records show it, or as its parts."""
         parts = list(map(label, key)) if isinstance(key, tuple | list) else None
         text = join_key(parts) if parts else key_text(key)
-        if key is None and len(self.series) == 1:
-            return next(iter(self.series.values()))
-        if found := self.series.get(text) or self._by_identity.get(text and key_identity(text)):
+        if key is None and len(self.states) == 1:
+            return next(iter(self.states.values()))
+        if found := self.states.get(text) or self._by_identity.get(text and key_identity(text)):
             return found
-        if not self.series:
+        if not self.states:
             raise ValueError("there is no reading to forecast from")
-        if not self._spec.key:
+        if not self._config.key:
             raise ValueError(f"the monitor has no keys, so {key!r} names nothing")
         asked = "say which key" if key is None else f"there is no key {key!r}"
-        raise ValueError(f"{asked}; the keys are {listed([str(own) for own in self.series])}")
+        raise ValueError(f"{asked}; the keys are {listed([str(own) for own in self.states])}")
 
-    def _claim(self, key: str | None, shown: str | None) -> Series | None:
-        """A stored key such as a/b/c belongs to the first pair of parts that spells it."""
-        series = self.series.get(shown)
-        if not key or not series or series.text is not None:
+    def _claim(self, key: str | None, shown: str | None) -> KeyState | None:
+        """A saved key such as a/b/c belongs to the first pair of parts that spells it."""
+        state = self.states.get(shown)
+        if not key or not state or state.text is not None:
             return None
-        series.text = key
-        self._enter(series)
-        return series
+        state.text = key
+        self._enter(state)
+        return state
 
-    def _enter(self, series: Series) -> None:
-        self.series[series.key] = series
-        if (text := series.text) or not self._spec.key:
-            self.by_text[text] = series
-            self._by_identity.setdefault(text and key_identity(text), series)
+    def _enter(self, state: KeyState) -> None:
+        self.states[state.key] = state
+        if (text := state.text) or not self._config.key:
+            self.by_text[text] = state
+            self._by_identity.setdefault(text and key_identity(text), state)
+        self.recount(state)
 
-    def add(self, series: Series) -> None:
-        """One that was saved. Past the limit on memory, its model waits on disk."""
-        self._enter(series)
-        series.last_seen, series.is_restored = -math.inf, True
-        series.reserved = self.bytes_for(len(series.model._names()))
-        self.memory += series.reserved
-        if self.memory > self._spec.max_memory:
-            self._park(series)
+    def add(self, saved: KeyCheckpoint) -> None:
+        """Past the limit on memory, its models wait on disk."""
+        key, columns = key_text(saved.key), len(self._config.key)
+        is_clear = columns < 2 or (key or "").count("/") < columns
+        state = self._new(key, saved.text or (key if is_clear else None))
+        for part in state.parts:
+            if part.name in saved.parts:
+                part.load(saved.parts[part.name])
+        if MODEL not in saved.parts:
+            self.candidates[state.text and key_identity(state.text)] = state
+            return
+        self._enter(state)
+        if self.memory > self._config.max_memory:
+            self._park(state)
 
-    def resize(self, series: Series) -> None:
-        """Count what its forecaster and detector now take. Only a new key is refused for that."""
-        size = series.forecaster.nbytes if series.forecaster else 0
-        size += series.detector._nbytes if series.detector else 0
-        self.memory += size - series.resident
-        series.resident = size
-        if series.forecaster and series.forecaster.nbytes:
-            self.resident_bytes = size
+    def saved(self, state: KeyState, place: int) -> KeyCheckpoint:
+        parts = self._parking.get(state) if state.is_parked else {}
+        parts |= {part.name: own for part in state.parts if part and (own := part.state())}
+        return KeyCheckpoint(state.key, parts, state.text, place)
 
-    def bytes_for(self, features: int) -> int:
-        if features not in self._sizes:
-            # A model refuses a row that would take it past its own limit.
-            size = self.template._bytes(min(features, self.template.max_features))
-            lags = 8 * max(self._spec.row_lags(), default=0)
-            self._sizes[features] = size + lags + _SERIES_BYTES + _NAME_BYTES * features
-        return self._sizes[features]
+    def part(self, state: KeyState, kind: type[Component]) -> Any:
+        """One that is parked is read, and stays parked."""
+        if not (part := state.part(kind)):
+            part = kind(self._shared)
+            if saved := self._parking.get(state).get(kind.name):
+                part.load(saved)
+        return part
 
-    def most_held(self, features: int) -> int:
-        """How many values of each feature a key may keep for late targets."""
-        keys = len(self.series) + len(self.candidates)
-        share = self._spec.max_memory * _HELD_SHARE / (_HELD_BYTES * max(keys * features, 1))
-        return int(min(max(share, _FEWEST_HELD), _MOST_HELD))
+    def recount(self, state: KeyState) -> None:
+        """Only a new key or a new feature is refused for want of memory."""
+        self.memory += (size := state.size()) - state.counted
+        state.counted = size
 
-    def make_room(self, series: Series, features: int, resident: int = 0) -> Problem | None:
-        more = self.bytes_for(features) - series.reserved + resident
-        if self.memory + more > self._spec.max_memory:
-            self._park_idle(more)
-        if self.memory + more > self._spec.max_memory:
-            return self.too_large
-        self.memory += more
-        series.reserved += more - resident
-        series.resident += resident
-        return None
+    def make_room(self, more: int, wanting: KeyState) -> Problem | None:
+        if self.memory + more > self._config.max_memory:
+            self._park_idle(more, wanting)
+        return self.too_large if self.memory + more > self._config.max_memory else None
 
-    def _park_idle(self, needed: int) -> None:
+    def _park_idle(self, needed: int, wanting: KeyState) -> None:
         now = time.monotonic()
         if now - self._searched < min(_SEARCH_SECONDS, IDLE_SECONDS):
             return
-        for series in sorted(self.series.values(), key=lambda series: series.last_seen):
+        for state in sorted(self.states.values(), key=lambda state: state.last_seen):
             # A tenth to spare saves a search for every new key.
-            if self.memory + needed <= 0.9 * self._spec.max_memory:
+            if self.memory + needed <= 0.9 * self._config.max_memory:
                 return
-            if now - series.last_seen < IDLE_SECONDS:
+            if now - state.last_seen < IDLE_SECONDS:
                 break
-            if series.model is not None:
-                self._park(series)
+            if not state.is_parked and state is not wanting:
+                self._park(state)
         self._searched = now
 
-    def _park(self, series: Series) -> None:
-        self._parking.put(series, series.model._state())
-        self.memory -= series.reserved
-        series.model, series.reserved = None, 0
+    def _park(self, state: KeyState) -> None:
+        self.before_change(state)
+        leaving = [part for part in state.parts if part.may_park]
+        self._parking.put(state, {part.name: own for part in leaving if (own := part.state())})
+        state.parts, state.is_parked = [None if p in leaving else p for p in state.parts], True
+        self.recount(state)
 
-    def _wake(self, series: Series) -> Problem | None:
-        if series.model is not None:
+    def _wake(self, state: KeyState) -> Problem | None:
+        if not state.is_parked:
             return None
-        state = self._parking.get(series)
-        if not (problem := self.make_room(series, len(state.names))):
-            series.model = Estimator._from_state(state)
-        return problem
+        parts = [self.part(state, kind) for kind in self._kinds]
+        if problem := self.make_room(KeyState(None, None, parts).size() - state.counted, state):
+            return problem
+        self.before_change(state)
+        state.parts, state.is_parked = parts, False
+        self.recount(state)
+        return None
 
-    def model_of(self, series: Series) -> Any:
-        """A parked model is read, and stays parked."""
-        model = series.model
-        return Estimator._from_state(self._parking.get(series)) if model is None else model
-
-    def states_of(self, series: Series) -> Iterator[ModelState]:
-        """Of its model, and of its forecaster and detector if it has them."""
-        model = series.model
-        yield self._parking.get(series) if model is None else model._state()
-        if series.forecaster:
-            yield series.forecaster.state()
-        if detector := series.detector:
-            params = {"last_time": series.last_time}
-            yield ModelState(DETECTOR, params, detector._names(), *detector._dump())
+    def before_change(self, state: KeyState) -> None:
+        """A thread that is saving the monitor must never read a key while it changes."""
+        if snapshot := self.snapshot:
+            snapshot.copy(state)
 
 
 class _Parking:
-    """Models in a temporary file. One that comes back takes its old place if it still fits.
-
-    Other threads read it too, so reading leaves its position alone.
-    """
+    """Components in a temporary database, which a saving thread reads too."""
 
     def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
-        self._places: dict[Series, tuple[int, int, ModelState]] = {}
-        self._size = 0
+        self._database: Any = None
+        self._lock = threading.Lock()
 
-    def put(self, series: Series, state: ModelState) -> None:
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        offset, size, _ = self._places.get(series, (0, -1, None))
-        if size != state.values.nbytes:
-            offset, size = self._size, state.values.nbytes
-            self._size += size
-        self._file.seek(offset)
-        self._file.write(state.values.data)
-        self._file.flush()
-        self._places[series] = offset, size, state._replace(values=np.empty(0))
+    def put(self, state: KeyState, parts: dict[str, ModelState]) -> None:
+        plain = {name: part._replace(fields=dict(part.fields)) for name, part in parts.items()}
+        with self._lock:
+            if not self._database:
+                self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+                self._database.execute("CREATE TABLE parked (id INTEGER PRIMARY KEY, parts BLOB)")
+            self._database.execute(
+                "REPLACE INTO parked VALUES (?, ?)", [id(state), pickle.dumps(plain)]
+            )
 
-    def get(self, series: Series) -> ModelState:
-        offset, size, state = self._places[series]
-        assert self._file
-        return state._replace(values=np.frombuffer(os.pread(self._file.fileno(), size, offset)))
+    def get(self, state: KeyState) -> dict[str, ModelState]:
+        with self._lock:
+            found = self._database.execute("SELECT parts FROM parked WHERE id = ?", [id(state)])
+            parts: dict[str, ModelState] = pickle.loads(found.fetchone()[0])
+        return parts

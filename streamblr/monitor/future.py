@@ -1,24 +1,22 @@
 """The features to come, from rows like those that a monitor has learned."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from .._types import Name
 from ..forecasting.future import averaged, rows_by_step
 from ..forecasting.series import SeriesForecaster
-from ..forecasting.times import shown_form, shown_time
 from ..io.formats.block import Block
 from ..io.formats.inference import SchemaInference
 from ..io.formats.labels import key_identity
 from ..io.formats.names import matches
-from ..io.formats.readings import FIRST_FEATURE, SECONDS, ColumnReader, Readings
+from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader, Readings
 from ..io.formats.times import time_text
-from ._loop import Series
-from .features.spec import category, category_of
+from .features.names import category, category_of
 
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d:\d\d")
 
@@ -26,7 +24,7 @@ _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d:\d\d")
 def future_features(
     blocks: Iterable[Block],
     known: SchemaInference,
-    series: Series,
+    key_text: str | None,
     forecaster: SeriesForecaster,
     count: int,
 ) -> list[dict[Name, float]]:
@@ -35,25 +33,24 @@ def future_features(
     if not forecaster.names:
         raise ValueError("future features are of no use: the monitor has learned with none")
     assert forecaster.form
-    rows, times, seconds = list[tuple[Readings, int]](), [], []
+    rows, times = list[tuple[Readings, int]](), []
     for block in blocks:
         readings = _read(block, known)
         for i in range(readings.size):
             key = readings.keys and readings.keys[i]
-            if key and series.text and key_identity(key) != key_identity(series.text):
+            if key and key_text and key_identity(key) != key_identity(key_text):
                 continue
             if problem := readings.problems.get(i):
-                raise ValueError(f"a row of the future cannot be read: {problem}")
+                raise ValueError(f"a row of the future cannot be read: {problem.reason()}")
             rows.append((readings, i))
-            if readings.times:
-                times.append(readings.times[i])
-                seconds.append(readings.values[SECONDS, i])
+            if readings.is_timed:
+                times.append(readings.values[[SECONDS, OFFSET], i])
     if times and len(times) == len(rows) and forecaster.form.kind != "rows":
-        on_wall = np.array([shown_form(time).kind == "wall" for time in times])
-        steps = rows_by_step(forecaster, count, np.array(seconds), on_wall)
+        seconds, offsets = np.transpose(times)
+        steps = rows_by_step(forecaster, count, seconds, np.isnan(offsets))
     elif len(rows) < count:
         start = float(forecaster.starts(1 + len(rows), 1)[0])
-        raise ValueError(f"the future has no row for {shown_time(start, forecaster.form)}")
+        raise ValueError(f"the future has no row for {forecaster.form.show(start)}")
     else:
         steps = [[step] for step in range(count)]
     names = forecaster.names
@@ -62,27 +59,26 @@ def future_features(
 
 def _read(block: Block, known: SchemaInference) -> Readings:
     """With no target, and with or without times and keys."""
-    names, selection = block.names(), known.selection
+    names, config = block.names(), known.config
+    given: Any = config.time or [known.schema.index] * bool(known.schema.index)
     time, key = (
         columns if all(matches(name, names) for name in columns) else ()
-        for columns in (selection.time, selection.key)
+        for columns in (given, config.key)
     )
-    if selection.time and not time:
-        _refuse_other_times(block, known)
-    inference = SchemaInference(
-        selection._replace(time=time, key=key, needs_time=None), known.schema
-    )
-    inference.study(block)
+    if given and not time:
+        _refuse_other_times(block, known, given)
+    inference = SchemaInference(replace(config, time=tuple(time), key=tuple(key)), known.schema)
+    inference.infer_schema(block)
     return ColumnReader(inference).read(block)
 
 
-def _refuse_other_times(block: Block, known: SchemaInference) -> None:
+def _refuse_other_times(block: Block, known: SchemaInference, columns: Any) -> None:
     """Rows whose times go unread would be taken one to a step, whenever they start."""
     features = known.schema.features or ()
     for name, cell in block.row(0).items() if block.size else ():
         text = time_text(cell)
         if _DATE.search(text) and not any(matches(feature, [name]) for feature in features):
-            wanted = " and ".join(map(repr, known.selection.time))
+            wanted = " and ".join(map(repr, columns))
             raise ValueError(f"the future has its times in {name!r}; they must be in {wanted}")
 
 

@@ -1,125 +1,144 @@
 """Merging saved exact models, key by key."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from collections.abc import Sequence
-from typing import Any
+from msgspec.structs import replace
 
-from .._errors import flag_of
+from .._errors import Phrase, UsageError, option
+from .._log import log
 from .._types import Name
-from ..checkpoint.model import Json
+from ..checkpoint.model import DETECTOR, FORECASTER, MODEL, ModelState
+from ..checkpoint.states import Checkpoint, KeyCheckpoint, MonitorState, Schema
 from ..io.formats.labels import distinct_key, key_identity, key_text
 from ..io.formats.names import listed, normal
-from .features.spec import category_of
-from .stored import Saved
+from ..regression.estimator import Estimator
+from .components import COMPONENTS
+from .features.names import category_of
 
 
-def merge(files: Sequence[Saved]) -> tuple[dict[Name, Any], Json | None]:
-    """The models, and what carries over from runs: their columns, but no lags or scores."""
-    merged: dict[Name, Any] = {}
-    keys: dict[str, str] = {}  # as first shown, by identity
-    texts: dict[Name, str | None] = {}
-    names = _Names()
-    monitor, template = None, None
-    as_text = any(saved.monitor for saved in files)  # as a feed spells its keys
+def merge(files: Sequence[Checkpoint]) -> Checkpoint:
+    """Each component merges its own states. Of runs, the columns carry over, but no scores."""
+    names, monitor, first = _Names(), None, list[KeyCheckpoint]()
     for saved in files:
-        try:
-            if merged and saved.models and (None in merged) != (None in saved.models):
-                raise ValueError("cannot merge a model per key with a single model")
-            if saved.parts and not saved.monitor:
-                raise ValueError(f"a {saved.parts[0][1].kind} cannot be merged")
-            monitor = _merged_columns(monitor, saved, names)
-            spelt = {own["key"]: own.get("text") for own in (saved.monitor or {}).get("series", ())}
-            for key, model in saved.models.items():
-                # Merging with an empty model checks that a key of one file alone fits too.
-                template = template or model.clone()
-                if as_text and (shown := key_text(key)) is not None:
-                    text = spelt.get(key)
-                    if (identity := key_identity(text or shown)) not in keys:
-                        is_other = text and texts.get(shown)  # such as a/b + c beside a + b/c
-                        keys[identity] = distinct_key(text or "", merged) if is_other else shown
-                    key = keys[identity]
-                    texts[key] = texts.get(key) or text
-                merged[key] = merged.get(key, template).merge(names.respelt(model))
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{saved.name}: {error}") from None
-    if monitor:
-        monitor["series"] = [
-            {"key": key, "text": texts.get(key), "categories": names.categories(model)}
-            for key, model in merged.items()
-        ]
-    return merged, monitor
+        with _blaming(saved):
+            first = first or [own for own in saved.keys if MODEL in own.parts][:1]
+            for own in first:
+                _check_alike(own, saved)
+            monitor = _merged_columns(monitor, saved.monitor, names)
+    gathered = _by_key(files)
+    merged = [KeyCheckpoint(key, {}, text) for key, text in gathered]
+    for kind in COMPONENTS:
+        for own, sources in zip(merged, gathered.values(), strict=True):
+            states = [(saved, parts[kind.name]) for saved, parts in sources if kind.name in parts]
+            try:
+                for saved, _ in states:
+                    if saved.monitor and monitor:
+                        kind.check_change(saved.monitor.config, monitor.config)
+            except UsageError:
+                continue
+            with _blaming(sources[-1][0]):
+                if state := states and kind.merge([state for _, state in states], names.respell):
+                    own.parts[kind.name] = state
+        had = {key for key, sources in gathered.items() if any(kind.name in p for _, p in sources)}
+        if lost := len(had) - sum(kind.name in own.parts for own in merged):
+            log.info(f"the {kind.name} of {lost:,} key{'s' * (lost > 1)} starts afresh")
+    kept = {own.key for own in merged if DETECTOR in own.parts}
+    events = [e for saved in files if saved.monitor for e in saved.monitor.events if e.key in kept]
+    return Checkpoint(merged, monitor and replace(monitor, events=events))
+
+
+@contextmanager
+def _blaming(saved: Checkpoint) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        fault = error if isinstance(error, ValueError) else str(error)
+        raise ValueError(Phrase("{}: {}", saved.name, fault)) from None
+
+
+def _check_alike(first: KeyCheckpoint, saved: Checkpoint) -> None:
+    """Also a key that one file alone has must be of the same kind of model as the rest."""
+    models = saved.models()
+    if models and (first.key is None) != (None in models):
+        raise ValueError("cannot merge a model per key with a single model")
+    for model in {repr(model[:2]): model for model in models.values()}.values():
+        if model.kind in (FORECASTER, DETECTOR):
+            raise ValueError(f"a {model.kind} cannot be merged")
+        ours, theirs = (
+            Estimator._from_state(ModelState(*m[:2])) for m in (first.parts[MODEL], model)
+        )
+        ours.merge(theirs)
+
+
+_Sources = list[tuple[Checkpoint, dict[str, ModelState]]]
+
+
+def _by_key(files: Sequence[Checkpoint]) -> dict[tuple[Name, str | None], _Sources]:
+    """By the key as first shown, and its text. With a run, keys are as a feed spells them."""
+    as_text = any(saved.monitor for saved in files)
+    keys: dict[Name, Name] = {}  # by identity
+    texts: dict[Name, str | None] = {}
+    sources: dict[Name, _Sources] = {}
+    for saved in files:
+        for own in (own for own in saved.keys if MODEL in own.parts):
+            key = own.key
+            if as_text and (shown := key_text(key)) is not None:
+                is_other = own.text and texts.get(shown)  # such as a/b + c beside a + b/c
+                new = distinct_key(own.text or "", sources) if is_other else shown
+                key = keys.setdefault(key_identity(own.text or shown), new)
+            texts[key] = texts.get(key) or own.text
+            sources.setdefault(key, []).append((saved, own.parts))
+    return {(key, texts[key]): own for key, own in sources.items()}
 
 
 class _Names:
     """One spelling for each feature, as a single run would have kept."""
 
     def __init__(self) -> None:
-        self.columns: dict[str, str] = {}  # by normal name
+        self._columns: dict[str, str] = {}  # by normal name
         self.text_columns: set[str] = set()  # in every spelling
         self._categories: dict[tuple[str, str], str] = {}
 
-    def _column_of(self, name: Name) -> str | None:
-        fitting = (column for column in self.text_columns if str(name).startswith(f"{column}="))
-        return max(fitting, key=len, default=None)
+    def column(self, name: str) -> str:
+        return self._columns.setdefault(normal(name), name)
 
-    def _spelling(self, name: Name) -> Name:
-        if not isinstance(name, str) or not self.columns:
+    def respell(self, name: Name) -> Name:
+        if not isinstance(name, str) or not self._columns:
             return name
-        if (column := self._column_of(name)) is None:
-            return self.columns.setdefault(normal(name), name)
-        usual = self.columns[normal(column)]
-        shared = usual, category_of(column, name)
-        return self._categories.setdefault(shared, usual + name[len(column) :])
-
-    def respelt(self, model: Any) -> Any:
-        names = model._names()
-        if (spelt := list(map(self._spelling, names))) == names or len(set(spelt)) < len(names):
-            return model
-        return model._from_state(model._state()._replace(names=spelt))
-
-    def categories(self, model: Any) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in model._names():
-            if column := self._column_of(name):
-                found.setdefault(column, []).append(name)
-        return found
+        fitting = (column for column in self.text_columns if name.startswith(f"{column}="))
+        if (column := max(fitting, key=len, default=None)) is None:
+            return self.column(name)
+        shared = self.column(column), category_of(column, name)
+        return self._categories.setdefault(shared, self.column(column) + name[len(column) :])
 
 
-def _merged_columns(monitor: Json | None, saved: Saved, names: _Names) -> Json | None:
-    if not saved.monitor or not (spec := saved.spec()):
-        return monitor
-    schema = saved.monitor["schema"]
-    features = [names.columns.setdefault(normal(name), name) for name in schema["features"] or ()]
-    is_text = {names.columns[normal(name)]: kind for name, kind in schema["is_text"].items()}
-    names.text_columns |= {name for name, kind in (schema["is_text"] | is_text).items() if kind}
-    undecided = saved.monitor.get("text_cells", {})  # too few rows to be sure of their kind
-    names.text_columns |= {*undecided, *(names.columns[normal(name)] for name in undecided)}
-    if monitor is None:
-        kept = "spec", "model", "time_unknown"
-        monitor = {name: saved.monitor[name] for name in kept if name in saved.monitor}
-        monitor["schema"] = schema | {"features": [], "is_text": {}}
-    own = saved._replace(monitor=monitor).spec()
-    assert own
+def _merged_columns(
+    joint: MonitorState | None, run: MonitorState | None, names: _Names
+) -> MonitorState | None:
+    if not run:
+        return joint
+    features = list(map(names.column, run.schema.features or ()))
+    is_text = {names.column(name): kind for name, kind in run.schema.is_text.items()}
+    texts = [*filter(run.schema.is_text.get, run.schema.is_text), *run.schema.text_cells]
+    names.text_columns |= {*texts, *map(names.column, texts)}
+    blank: Schema = replace(run.schema, features=(), is_text={}, text_cells={})
+    joint = joint or MonitorState(run.config, run.model, blank, lacks_time=run.lacks_time)
+    config, schema = joint.config, joint.schema
     # A feature that one run lacks was 0 there. These would change what the others mean.
-    for argument in "target", "key", "lags", "seasons":
-        mine, theirs = own.shown(argument), spec.shown(argument)
-        if list(map(normal, mine)) != list(map(normal, theirs)):
-            raise ValueError(
-                f"cannot merge a run whose {flag_of(argument)} is {listed(theirs) or 'absent'} "
-                f"with one whose {flag_of(argument)} is {listed(mine) or 'absent'}"
-            )
-    for argument in "features", "categories":
-        known = list(map(normal, own.shown(argument)))
-        if more := [name for name in spec.shown(argument) if normal(name) not in known]:
-            monitor["spec"] = monitor["spec"] | {argument: own.shown(argument) + more}
-    joint = monitor["schema"]
-    if clash := [
-        name for name, kind in is_text.items() if joint["is_text"].get(name, kind) != kind
-    ]:
-        raise ValueError(
-            f"cannot merge: {clash[0]!r} holds categories in one run, numbers in another"
-        )
-    joint["features"] = list(dict.fromkeys(joint["features"] + features))
-    joint["is_text"] = joint["is_text"] | is_text
-    return monitor
+    for name in "target", "key", "lags", "seasons":
+        ours, theirs = config.shown(name), run.config.shown(name)
+        if list(map(normal, ours)) != list(map(normal, theirs)):
+            sides = [
+                Phrase("{} is {}", option(name), listed(own) or "absent") for own in (theirs, ours)
+            ]
+            raise ValueError(Phrase("cannot merge a run whose {} with one whose {}", *sides))
+    for name in "features", "categories":
+        known = list(map(normal, config.shown(name)))
+        if more := [own for own in run.config.shown(name) if normal(own) not in known]:
+            config = replace(config, **{name: (*config.shown(name), *more)})
+    for name in (name for name, kind in is_text.items() if schema.is_text.get(name, kind) != kind):
+        raise ValueError(f"cannot merge: {name!r} holds categories in one run, numbers in another")
+    features = list(dict.fromkeys([*(schema.features or ()), *features]))
+    schema = replace(schema, features=tuple(features), is_text=schema.is_text | is_text)
+    return replace(joint, config=config, schema=schema)

@@ -1,69 +1,50 @@
-"""The public `Monitor`: Python's rows and frames in, records out."""
+"""The monitor: rows in; records, events and notices out."""
 
-from __future__ import annotations
-
-import copy
+import inspect
 import threading
-from collections.abc import Iterable, Mapping
-from datetime import timedelta, tzinfo
-from typing import Any, Self, TypeAlias
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any, Self
 
-import msgspec
+from msgspec.structs import replace
 
-from .._errors import SpecError
-from .._loading import Model, ModelsByKey, is_part
-from ..checkpoint.archive import FilePath
-from ..checkpoint.model import VERSION, Json, check_version
-from ..checkpoint.pickles import from_pickle, to_pickle
-from ..detection.events import Event
+from .._errors import OptionError, Phrase
+from .._log import log
+from .._types import FilePath, Json
+from ..checkpoint import archive
+from ..checkpoint.migrations.version2 import pickled_monitor
+from ..checkpoint.model import ModelState
+from ..checkpoint.saveable import ModelsByKey
+from ..checkpoint.states import Checkpoint, MonitorState, Scores
+from ..config.monitor import MonitorConfig
+from ..detection.events import FORECAST_SLOT, EventUpdate
 from ..forecasting.forecast import Forecast
-from ..forecasting.times import dates_of
-from ..io.formats.block import BLOCK_ROWS, Block, Messages
-from ..io.formats.frames import read_frame, write_frame
-from ..io.formats.json_rows import flatten
-from ..regression.adaptive import AdaptiveRegression
+from ..forecasting.series import SeriesForecaster
+from ..io.formats.block import BLOCK_ROWS, Block, Problem
+from ..io.formats.readings import Readings
+from ..io.formats.schema import SourceTraits
+from ..io.records import Record, RecordBatch, record_type
+from ..regression import AdaptiveRegression
 from ..regression.estimator import Estimator
-from ..time.durations import Bounds
-from . import stored
-from .columns import record_columns
-from .core import MonitorCore
-from .records import Record, Scores
+from ._loop import Counts, Detector, History, Regression, run
+from .changes import fitted
+from .components import COMPONENTS, ForecastAlarm, Forecaster
+from .events import MOST_EVENTS, Events
+from .fleet import Fleet
+from .frames import record_columns, write_frame
+from .future import future_features
+from .intake import Intake
+from .results import Handled, KeyView, Picture, Summary
+from .shared import Shared
 from .snapshot import Snapshot
-from .spec import make_spec
 
-_Names: TypeAlias = str | Iterable[str] | None
-_Duration: TypeAlias = str | float | timedelta
-_Span: TypeAlias = int | str | timedelta
+_MOST_REFRESHED = 500  # open events, beyond which a feed would feel it
 
 
 class Monitor:
     """Forecasts each row, scores it, then learns it, with one model for each key.
-
-    Parameters
-    ----------
-    target
-        The column to forecast.
-    features, categories
-        Columns to forecast from. Text is a category, and so are the numbers in `categories`.
-        With no `features` or `lags`, every other numeric column is one.
-    lags
-        Use the target this many rows earlier, or this long before, such as "1d".
-    seasons
-        Cycles to model, such as "1d".
-    time, key
-        The column or columns of each row's time, and of the device that it is from.
-    level, alarm_rate
-        The interval's probability, and the share of ordinary rows flagged as anomalies.
-    horizon, every
-        Also forecast this many steps, or this long, ahead; and the length of a step.
-    alarms, event_rate, above, below
-        Raise events; false ones for each ordinary row; and limits, which imply `alarms`.
-    tz, bounds
-        The zone whose clock the seasons follow; the least and the greatest possible value.
-    model
-        An estimator to clone for each key; `AdaptiveRegression()` by default.
-
-    The others are the flags of `streamblr run` of the same names.
 
     Examples
     --------
@@ -75,77 +56,76 @@ class Monitor:
     ('predicted', 6.0)
     >>> monitor.step({"pump": "a", "load": "jam", "power": 1}).reason
     "load is not a number: 'jam'"
+
+    Parameters
+    ----------
+    model
+        An estimator to clone for each key; `AdaptiveRegression()` by default.
     """
 
-    def __init__(
-        self,
-        target: str,
-        *,
-        features: _Names = None,
-        categories: _Names = None,
-        lags: _Span | Iterable[_Span] | None = None,
-        seasons: _Duration | Iterable[_Duration] | None = None,
-        time: _Names = None,
-        key: _Names = None,
-        level: float = 0.95,
-        alarm_rate: float = 0.001,
-        model: Model | None = None,
-        tz: str | tzinfo | None = None,
-        bounds: Bounds | None = None,
-        horizon: _Span | None = None,
-        every: _Duration | None = None,
-        alarms: bool = False,
-        event_rate: float = 1e-4,
-        above: float | None = None,
-        below: float | None = None,
-        time_format: str | None = None,
-        missing: str | float | Iterable[str | float] | None = None,
-        decimal: str | None = None,
-        hold: _Duration | None = None,
-        dedupe: _Duration | None = None,
-        max_keys: int = 20_000,
-        max_categories: int = 100,
-        max_memory: int | str = "1GB",
-    ) -> None:
-        arguments = {
-            name: value for name, value in locals().items() if name not in ("self", "model")
-        }
-        spec = make_spec(**arguments)
-        model = AdaptiveRegression() if model is None else model
-        if not isinstance(model, Estimator):
+    def __init__(self, target: str, *, model: Estimator | None = None, **options: Any) -> None:
+        config = MonitorConfig.of(_known(options) | {"target": target})
+        if not isinstance(model, Estimator | None):
             raise TypeError(
                 "model must be one of streamblr's estimators, such as AdaptiveRegression(); "
                 f"got {model!r}"
             )
-        if not spec.time and (argument := spec.needing_time(model)):
-            raise SpecError(argument, "needs each row's time; name its column with time=")
-        self._use(MonitorCore(spec, model.clone()))
+        template = AdaptiveRegression() if model is None else model.clone()
+        self._start(empty_checkpoint(config, template), template)
 
-    def _use(self, core: MonitorCore) -> None:
-        self._core, self._lock = core, threading.RLock()
-
-    @classmethod
-    def _of(cls, core: MonitorCore) -> Self:
-        monitor = cls.__new__(cls)
-        monitor._use(core)
-        return monitor
+    def _start(
+        self,
+        saved: Checkpoint,
+        template: Estimator | None = None,
+        learns: bool = True,
+        sorts: bool = False,
+    ) -> None:
+        state = saved.monitor
+        assert state
+        with archive.blaming(saved.name):
+            template = template or Estimator._from_state(ModelState(*state.model))
+        self._config, self._saved, self._position = state.config, state, saved.position
+        self._scores, self._last_row = state.scores._copy(), state.last_row
+        self._lock = threading.RLock()
+        self._intake = Intake(state.config, state.schema, template, learns, sorts)
+        self._shared = Shared(state.config, template, self._intake.notices, learns, sorts)
+        self._fleet = Fleet(self._shared, COMPONENTS)
+        self._record_type = record_type(state.config.alarms, bool(state.config.horizon))
+        with archive.blaming(saved.name):
+            self._shared.events.load(state.events)
+            for own in saved.take_keys():
+                self._fleet.add(own)
 
     def step(self, row: Mapping[str, Any]) -> Record:
         """The record of one row. A row with no target gets a forecast, and teaches nothing."""
-        block = Messages.of([_cells(row)])
         with self._lock:
-            self._study(block)
-            return self._core.handle(block).records()[0]
+            return self._of_python(self._intake.of_row(row))[0].records[0]
 
     def process(self, frame: Any) -> Any:
-        """A frame of records, one for each row, in the same library and with the same index."""
-        like, table = read_frame(frame)
+        """A frame of records, one for each row, in the same library and with the same index.
+        Times and keys are as they came. With no `time`, a `DatetimeIndex` gives the times."""
         with self._lock:
-            if table.size:
-                self._study(table)
-            starts = range(0, table.size, BLOCK_ROWS)
-            parts = [self._core.handle(table.part(start, start + BLOCK_ROWS)) for start in starts]
-        return write_frame(like, record_columns(parts, self._core.spec))
+            like, table = self._intake.of_frame(frame, is_first=not self._scores.rows)
+            batches, sources = self._of_python(table), self._intake.sources_in(like)
+        columns = record_columns(batches, self._record_type.__struct_fields__, "key" not in sources)
+        return write_frame(like, columns, sources)
+
+    def _of_python(self, block: Block) -> list[RecordBatch]:
+        if self._saved.lacks_time:
+            raise ValueError(
+                "this state does not say how its rows are timed; give the run's options again, "
+                "as in Monitor.load(path, time='time', hold='5m')"
+            )
+        batches = []
+        if block.size:
+            self._intake.check_time(block)
+            self._intake.study(block)
+        for start in range(0, block.size, BLOCK_ROWS):
+            handled = self._handle(block.part(start, start + BLOCK_ROWS))
+            batches.append(handled.batch)
+            for notice in handled.notices:
+                log.info(notice)
+        return batches
 
     def forecast(self, key: Any = None, future: Any = None) -> Forecast:
         """The horizon after this key's latest reading.
@@ -153,96 +133,237 @@ class Monitor:
         `future` has the features to come, as a frame or as mappings: rows with their times, or
         one row for each step. Without it, the forecast uses none.
         """
-        blocks: list[Block] | None = None
-        if hasattr(future, "columns"):
-            time = self._core.spec.time
-            if dates_of(future) is not None and len(time) == 1 and time[0] not in future.columns:
-                future = future.assign(**{time[0]: future.index})
-            blocks = [read_frame(future)[1]]
-        elif future is not None:
-            blocks = [Messages.of(list(map(_cells, future)))]
         with self._lock:
-            return self._core.forecast(key, blocks)
-
-    def _study(self, block: Block) -> None:
-        if self._core.time_unknown:
-            raise ValueError(
-                "this state is from a release that did not save how rows are timed; give the "
-                "run's flags again, as in Monitor.load(path, time='time', hold='5m')"
-            )
-        self._core.study(block)
+            return self._forecast(key, None if future is None else [self._intake.of_future(future)])
 
     @property
     def models(self) -> ModelsByKey:
         """Each key's model. Without `key`, the one model's key is None."""
         with self._lock:
-            fleet = self._core.fleet
-            return ModelsByKey({key: fleet.model_of(own) for key, own in fleet.series.items()})
+            fleet = self._fleet
+            return ModelsByKey(
+                {k: fleet.part(s, Regression).model for k, s in fleet.states.items()}
+            )
 
     @property
-    def events(self) -> list[Event]:
+    def events(self) -> Events:
         """A snapshot of the latest 10,000 events, oldest first. An open one has no `end`."""
         with self._lock:
-            if not (alarms := self._core.alarms):
-                return []
-            alarms.still_open()
-            return list(map(msgspec.structs.replace, alarms.latest()))
+            self._open_events()
+            zone = self._config.tz or self._intake.schema.zone
+            return Events(self._shared.events.dump()[-MOST_EVENTS:], zone)
 
     @property
     def scores(self) -> Scores:
         """A snapshot of the counts of rows, and of how good the forecasts have been."""
-        return copy.deepcopy(self._core.scores)
+        return self._summary().scores
 
     def save(self, path: FilePath) -> None:
         """Write a file for `Monitor.load` or `streamblr run --state`. It is replaced atomically."""
-        with self._lock:
-            Snapshot(self._core).write(path)
+        with closing(self._snapshot()) as snapshot:
+            archive.write(path, snapshot, snapshot.monitor, self._position)
 
     @classmethod
     def load(cls, path: FilePath, **changes: Any) -> Self:
         """The monitor in a state file.
 
         `changes` are arguments that leave the models' features as they are, such as `level`.
-        For models that were saved alone, they are the whole spec.
+        For models that were saved alone, they are all its arguments.
         """
-        return cls._of(_restored(stored.read(path), changes))
+        saved = archive.read(path)
+        if not saved.monitor and "target" not in changes:
+            raise ValueError(
+                f"{saved.name} holds models with no monitor; say what they forecast, "
+                "as in Monitor.load(path, target='power'), or open it with streamblr.load"
+            )
+        former = saved.monitor.config if saved.monitor else MonitorConfig()
+        return cls._open(fitted(saved, former.changed(_known(changes))))
 
     def __repr__(self) -> str:
-        spec, template = self._core.spec, self._core.fleet.template
-        plain = type(spec)(spec.target)
-        given = msgspec.structs.asdict(spec).items()
-        shown = [f"{name}={value!r}" for name, value in given if value != getattr(plain, name)]
-        return f"Monitor({', '.join([repr(spec.target), *shown])}, model={type(template).__name__})"
+        config, model = self._config, type(self._shared.template).__name__
+        given = config.differences(MonitorConfig(config.target))
+        shown = [repr(config.target), *(f"{name}={getattr(config, name)!r}" for name in given)]
+        return f"Monitor({', '.join(shown)}, model={model})"
 
-    def __getstate__(self) -> Json:
+    def __getstate__(self) -> bytes:
+        return archive.to_bytes(self._checkpoint())
+
+    def __setstate__(self, state: bytes | Json) -> None:
+        if isinstance(state, bytes):
+            self._start(archive.read("this pickle", state))
+        else:
+            self._start(archive.from_header(pickled_monitor(state), "this pickle"))
+
+    # The rest of streamblr uses a monitor only through the methods below, and `_config`. Each holds
+    # the lock, and returns nothing that later rows change. tests/test_imports.py checks the list.
+
+    @classmethod
+    def _open(cls, saved: Checkpoint, learns: bool = True, sorts: bool = False) -> Self:
+        """It takes the checkpoint's keys. Unless it `learns`, rows need no target. If it `sorts`,
+        rows may be in any order, and only `forecast` is wanted of it."""
+        monitor = cls.__new__(cls)
+        monitor._start(saved, None, learns, sorts)
+        return monitor
+
+    def _study(self, block: Block, new_source: SourceTraits | None = None) -> list[str]:
+        """Settle what these rows show of the schema. Raises if they do not fit the config."""
         with self._lock:
-            snapshot = Snapshot(self._core)
-            monitor, run = snapshot.monitor, snapshot.run
-            parts = [(key, to_pickle(own)) for key, own in snapshot.states() if is_part(own)]
-            state = {"version": VERSION, "models": self.models, "monitor": monitor, "run": run}
-            return state | {"parts": parts}
+            if new_source:
+                self._shared.is_live = new_source.live
+            self._intake.study(block, new_source)
+            return self._intake.take_notices()
 
-    def __setstate__(self, state: Json) -> None:
-        version = check_version(state.get("version"), "this pickle")
-        parts = [(key, from_pickle(part)) for key, part in state.get("parts", ())]
-        saved = stored.Saved(
-            "this pickle", version, state["models"], state["monitor"], state["run"], parts
-        )
-        self._use(_restored(saved, {}))
+    def _read(self, block: Block) -> Readings:
+        """Rows that have been studied, as typed columns."""
+        with self._lock:
+            return self._intake.peek(block)
+
+    def _handle(self, block: Block, ignored: dict[int, Problem] | None = None) -> Handled:
+        """For rows that have been studied. The `ignored` are skipped, and touch no key."""
+        with self._lock:
+            shared, fleet, intake = self._shared, self._fleet, self._intake
+            readings, first = intake.read(block, shared, fleet), self._last_row + 1
+            ran = run(readings, fleet, shared, self._scores, first, intake.stops, ignored)
+            numbers, problems, refusal = ran
+            self._last_row += len(numbers)
+            reasons = (
+                {i: str(problem.reason()) for i, problem in problems.items()} if problems else {}
+            )
+            batch = RecordBatch(self._record_type, numbers, readings.keys, reasons)
+            updates = shared.events.settle(self._scores)
+            self._raise_failure()
+            return Handled(batch, problems, updates, intake.take_notices(), refusal)
+
+    def _raise_failure(self) -> None:
+        if failure := self._shared.failure:
+            self._shared.failure = None
+            raise failure
+
+    def _wait(self, awake_since: float) -> list[EventUpdate]:
+        """Raise the silences that the clock shows. Time that was not spent listening is none."""
+        with self._lock:
+            fleet, now = self._fleet, time.monotonic()
+            if self._config.alarms and not (fleet.snapshot and fleet.snapshot.uncopied):
+                for state in fleet.states.values():
+                    state.part(Detector).wait(state, now - max(state.last_seen, awake_since))
+            return self._shared.events.settle(self._scores)
+
+    def _open_events(self, unless_many: bool = False) -> list[EventUpdate]:
+        """With their latest figures."""
+        with self._lock:
+            events = self._shared.events
+            if unless_many and len(events.open) > _MOST_REFRESHED:
+                return []
+            for key, slot in events.open:
+                state = self._fleet.states[key]
+                part = state.part(ForecastAlarm if slot == FORECAST_SLOT else Detector)
+                if facts := part and part.facts(slot):
+                    events.refresh(state, slot, facts)
+            return [EventUpdate(None, replace(event)) for event in events.open.values()]
+
+    def _count(self, headings: int = 0, last_row: int = 0) -> None:
+        """Lines that were no rows; and a row's number, after which the next must come."""
+        with self._lock:
+            self._scores.headings += headings
+            self._last_row = max(self._last_row, last_row)
+
+    def _summary(self) -> Summary:
+        with self._lock:
+            scores, inference, keys = (
+                self._scores._copy(),
+                self._intake.inference,
+                self._fleet.states,
+            )
+            return Summary(
+                scores, inference.schema, len(keys), self._has_learned(), inference.lacks_a_column()
+            )
+
+    def _has_learned(self) -> bool:
+        return self._saved.has_learned or self._scores.learned > 0
+
+    def _missing_column(self) -> str | None:
+        """What to say of a name that no row has had."""
+        with self._lock:
+            return self._intake.inference.never_seen()
+
+    def _keys(self, most: int | None = None, only: Any = None) -> list[str | None]:
+        """Those that have a model, the first to come first; or `only` one, however it is spelt."""
+        with self._lock:
+            if only:
+                return [self._fleet.known(only).key]
+            return list(islice(self._fleet.states, most))
+
+    def _view(self, key: str | None) -> KeyView | None:
+        with self._lock:
+            if not (state := self._fleet.states.get(key)):
+                return None
+            counts, unit = state.part(Counts), state.part(History).unit_of(self._config.target)
+            return KeyView(counts.learned, counts.anomalies, unit)
+
+    def _picture(self, key: str | None) -> Picture:
+        with self._lock:
+            state, forecast = self._fleet.states.get(key), None
+            model = self._fleet.part(state, Regression).model if state else self._shared.template
+            with suppress(ValueError):
+                forecast = self._forecast(key)
+            copy = self._shared.new_model(model._state())
+            return Picture(copy, forecast, self._shared.events.dump())
+
+    def _forecast(
+        self, key: Any, future: list[Block] | None = None, horizon: Any = None
+    ) -> Forecast:
+        with self._lock:
+            if not self._config.horizon:
+                raise OptionError("horizon", "was not given, so no forecast has been learned")
+            self._fleet.before_change(state := self._fleet.known(key))
+            series: SeriesForecaster = self._fleet.part(state, Forecaster).caught_up(state.key)
+            self._raise_failure()
+            for notice in self._intake.take_notices():
+                log.info(notice)
+            if not series.form:
+                raise ValueError(Phrase("there is no reading since {horizon} was given"))
+            series = series.ready()
+            count, inference = series.count_of(horizon), self._intake.inference
+            if future is None:
+                return series.forecast(count, None)
+            xs = future_features(future, inference, state.text, series, count)
+            return series.forecast(count, xs)
+
+    def _snapshot(self) -> Snapshot:
+        """Any thread may then write it, and must close it."""
+        with self._lock:
+            self._open_events(unless_many=True)
+            now: Json = {"schema": self._intake.schema, "scores": self._scores._copy()}
+            now |= {"last_row": self._last_row, "has_learned": self._has_learned()}
+            events = self._shared.events.dump()
+            return Snapshot(self._fleet, replace(self._saved, events=events, **now))
+
+    def _checkpoint(self) -> Checkpoint:
+        with closing(self._snapshot()) as snapshot:
+            return Checkpoint(list(snapshot), snapshot.monitor, self._position)
 
 
-def _cells(row: Mapping[str, Any]) -> Any:
-    if not hasattr(row, "items"):
-        raise TypeError(f"a row maps column names to values; got {type(row).__name__}")
-    return flatten({name if type(name) is str else str(name): cell for name, cell in row.items()})
+def empty_checkpoint(config: MonitorConfig, template: Estimator) -> Checkpoint:
+    model = template._kind, template._plain_params()
+    return Checkpoint([], MonitorState(config, model, has_learned=False))
 
 
-def _restored(saved: stored.Saved, changes: Json) -> MonitorCore:
-    former = saved.spec()
-    if former is None and "target" not in changes:
-        raise ValueError(
-            f"{saved.name} holds models with no monitor; say what they forecast, "
-            "as in Monitor.load(path, target='power'), or open it with streamblr.load"
-        )
-    spec = make_spec(**(msgspec.structs.asdict(former) if former else {}) | changes)
-    return stored.restore(saved, saved.template() or AdaptiveRegression(), spec)
+def _known(options: dict[str, Any]) -> dict[str, Any]:
+    if unknown := options.keys() - MonitorConfig.declared.keys():
+        raise TypeError(f"a monitor has no argument {min(unknown)!r}")
+    return options
+
+
+def _describe_options() -> None:
+    """In the signature and the docstring, from their declarations."""
+    parameter, (_, *options) = inspect.Parameter, MonitorConfig.declared.items()
+    _, target, model, _ = inspect.signature(Monitor.__init__).parameters.values()
+    named = [parameter(name, parameter.KEYWORD_ONLY, default=own.default) for name, own in options]
+    Monitor.__signature__ = inspect.Signature([target, model, *named])  # type: ignore[attr-defined]
+    helps = (
+        f"{name}\n        {Phrase(own.help)}\n    " for name, own in MonitorConfig.declared.items()
+    )
+    Monitor.__doc__ = (Monitor.__doc__ or "") + "".join(helps)
+
+
+_describe_options()

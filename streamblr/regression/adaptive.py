@@ -1,9 +1,7 @@
 """The estimator that needs no tuning."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -59,7 +57,6 @@ class AdaptiveRegression(Estimator):
 
     _kind = "adaptive"
     _parameters = ("max_features", "delay", "weights")
-    _defaults: ClassVar[dict[str, Any]] = {"delay": 0, "weights": "count"}
 
     max_features: int
     delay: int

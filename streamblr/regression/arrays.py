@@ -1,7 +1,5 @@
 """Arrays, data frames and series as float arrays with column names."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from typing import Any

@@ -5,8 +5,6 @@ number, so it is used only where that is proved small. Otherwise threads share o
 each reflects its own into a factor.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

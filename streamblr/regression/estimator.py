@@ -1,9 +1,8 @@
-"""What both estimators share beyond the compiled per-row calls: batches, state and river."""
+"""What the estimators share beyond the compiled per-row calls: batches, state and river."""
 
 from __future__ import annotations
 
 import copy
-import copyreg
 import warnings
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, overload
@@ -13,11 +12,9 @@ from river.base import MiniBatchRegressor
 
 from .._kernel.core import Core, add_row_calls, plain_row
 from .._text import plain_table, printable
-from .._types import Array, Name, Row
-from ..checkpoint import archive
-from ..checkpoint.archive import FilePath
-from ..checkpoint.model import Json, ModelState, named_arrays
-from ..checkpoint.pickles import from_pickle, to_pickle
+from .._types import Array, Json, Name, Row
+from ..checkpoint.model import ModelState, named_arrays
+from ..checkpoint.saveable import Saveable
 from .arrays import is_frame, is_pandas, series_like
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
@@ -26,27 +23,18 @@ from .rows import Missing, Rows, read_features, read_rows
 _BIG_BATCH = 1000  # rows
 
 
-class Estimator(Core, MiniBatchRegressor):
-    _kind: ClassVar[str]
-    _parameters: ClassVar[tuple[str, ...]]
-    _defaults: ClassVar[Json]  # of the parameters that older states lack
-    _classes: ClassVar[dict[str, type[Estimator]]] = {}  # by the kind that a state names
+class Estimator(Core, Saveable, MiniBatchRegressor):
+    """The base of the regressions. A state names a subclass by its `_kind`."""
+
+    _classes: ClassVar[dict[str, type[Estimator]]] = {}
 
     max_features: int
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "_kind" in vars(cls):
-            cls._classes[cls._kind] = cls
+            cls._classes[cls._kind], cls._restored = cls, cls._parameters
             add_row_calls(cls)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._parameters and name in vars(self):
-            raise AttributeError(
-                f"{name} is fixed once a model is made; "
-                f"use model.clone({{{name!r}: ...}}, include_attributes=True)"
-            )
-        super().__setattr__(name, value)
 
     def learn_many(
         self, X: Any, y: Any, w: Any = None, t: Any = None, *, missing: Missing = "raise"
@@ -132,10 +120,6 @@ class Estimator(Core, MiniBatchRegressor):
     def _other_terms(self, x: Row, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
         """The name, value and weight of what the prediction holds beside the features."""
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file that `streamblr.load` reads. It is replaced atomically."""
-        archive.write(path, [(None, self._state())])
-
     def _admit(self, first_values: dict[Name, float]) -> None:
         """Take on features that the rows so far had too, but did not show. Left alone, the model
         would take them for 0 in those rows."""
@@ -163,10 +147,10 @@ class Estimator(Core, MiniBatchRegressor):
         names, values, fields = self._dump()
         return ModelState(self._kind, self._plain_params(), names, fields, values)
 
-    @staticmethod
-    def _from_state(state: ModelState) -> Any:
-        cls = Estimator._classes[state.kind]
-        model = cls.__new__(cls)
+    @classmethod
+    def _from_state(cls, state: ModelState) -> Any:
+        kind = cls._classes[state.kind]
+        model = kind.__new__(kind)
         model._restore(state)
         return model
 
@@ -175,9 +159,9 @@ class Estimator(Core, MiniBatchRegressor):
         model = type(self).__new__(type(self))
         vars(model).update(vars(self))
         if len(vars(self)) > len(self._parameters):
-            vars(model).update(copy.deepcopy(self._extras()))
+            vars(model).update(copy.deepcopy(self._attributes()))
         model._configure_like(self)
-        model._load(state.names, state.values, state.fields.get("window.y", 0))
+        model._load(list(state.names), state.values, state.fields.get("window.y", 0))
         return model
 
     def _stores_as(self, state: ModelState) -> bool:
@@ -186,7 +170,7 @@ class Estimator(Core, MiniBatchRegressor):
         return list(fields.items()) == list(state.fields.items())
 
     def _restore(self, state: ModelState) -> None:
-        self._set_up(self._defaults | from_plain(state.params))
+        self._set_up(from_plain(state.params))
         self._load_arrays(state)
 
     def _load_arrays(self, state: ModelState) -> None:
@@ -214,30 +198,6 @@ class Estimator(Core, MiniBatchRegressor):
         own = vars(self)
         for name, value in params.items():
             own[name] = value
-
-    def _extras(self) -> dict[str, Any]:
-        """Attributes that a user or a subclass has added."""
-        return {name: value for name, value in vars(self).items() if name not in self._parameters}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
-
-    def __getstate__(self) -> Json:
-        return to_pickle(self._state()) | {"extras": self._extras()}
-
-    def __setstate__(self, state: Json) -> None:
-        self._restore(from_pickle(state))
-        vars(self).update(state["extras"])
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        """A model with these parameters that, if `include_attributes`, knows the same rows."""
-        clone = super().clone(new_params)
-        if include_attributes:
-            clone._inherit(self)
-            vars(clone).update(copy.deepcopy(self._extras()))
-        return clone
 
     def _inherit(self, source: Self) -> None:
         self._load_arrays(source._state())

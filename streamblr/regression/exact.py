@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from .._kernel.core import Core
 from .._types import INTERCEPT, Array, Name
 from .estimator import Estimator
 from .factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
-from .independent import IndependentPosterior
+from .independent import IndependentPosterior, independent_belief
 from .parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
-from .posterior import Posterior
+from .posterior import Belief, Posterior
 from .predictive import Path
 from .prior import Prior
 from .rows import Rows
@@ -83,7 +83,6 @@ class BayesianLinearRegression(Estimator):
         "weights",
         "drift_per",
     )
-    _defaults: ClassVar[dict[str, Any]] = {"window": None, "weights": "count", "drift_per": None}
 
     alpha: float
     beta: float | None
@@ -160,13 +159,27 @@ class BayesianLinearRegression(Estimator):
     def posterior(self) -> Posterior:
         """A snapshot, which later rows leave as it is."""
         if self.solver == "diagonal":
-            return IndependentPosterior._at_once(self)
+            return IndependentPosterior(independent_belief(self))
         if self.solver != "factored" or self.window:
-            return Posterior._at_once(self)
+            return Posterior(self._belief())
         copy = Core.__new__(BayesianLinearRegression)
         vars(copy).update(vars(self))
         copy._copy_from(self)
         return Posterior(copy)
+
+    def _belief(self) -> Belief:
+        factor, precision = self._factor(), self._prior_precision
+        flat_names = self._under_alpha(factor.names) if self._diffuse else None
+        flat = set(flat_names or ())
+        free = [k for k, name in enumerate(factor.names) if name in flat and not factor.diagonal[k]]
+        if free:  # these get alpha, in units of their columns, as in rank.h
+            diagonal, squares = factor.diagonal.copy(), factor.squares()[free]
+            diagonal[free] = precision * np.where(squares > 0, squares / (factor.rows or 1), 1)
+            factor = replace(factor.with_least_norm(free, int(self._flat)), diagonal=diagonal)
+        volume = self._log_prior_determinant(factor.names)
+        return Belief(
+            factor, self.intercept, self.beta, precision, self._flat, flat_names, free, volume
+        )
 
     def _log_prior_determinant(self, names: Sequence[Name]) -> float | None:
         """None if the model has no evidence."""

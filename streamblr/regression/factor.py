@@ -35,6 +35,8 @@ class PseudoRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Factor:
+    """D, U and z over named columns, with the sums that the noise is learned from."""
+
     names: tuple[Name, ...]  # the intercept included
     diagonal: Array
     upper: Array

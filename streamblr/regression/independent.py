@@ -5,51 +5,42 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._types import INTERCEPT, Array, Name, Seed, frozen
 from .factor import Factor, stored_arrays
 from .parameters import FLAT
-from .posterior import Posterior
+from .posterior import Belief, Posterior
 from .predictive import times
 from .prior import Prior
-
-if TYPE_CHECKING:
-    from .exact import BayesianLinearRegression
 
 # The default max_features, and the intercept: 134 MB.
 _WIDEST_MATRIX = 4097
 
 
+def independent_belief(model: Any) -> Belief:
+    """Of a `BayesianLinearRegression` with the diagonal solver."""
+    features, _, arrays = stored_arrays(model)
+    first = int(model.intercept)
+    priors, best = arrays["fits.prior"], int(arrays["fits.best"].item())
+    means, variances = (
+        arrays[f"coefficients.{part}"][best :: len(priors)].copy() for part in ("mean", "share")
+    )
+    prior, rows = float(priors[best]) or 1 / model._prior_precision, arrays["noise.rows"].item()
+    variances[first:] *= prior
+    diagonal = 1 / np.maximum(variances, np.finfo(float).tiny)
+    diagonal[:first] *= rows > 0
+    noise = (arrays[f"noise.{name}"].item() for name in ("residual", "dof", "rows"))
+    names = (INTERCEPT,) * first + tuple(features)
+    factor = Factor(names, diagonal, np.eye(0), means, *noise)
+    flat_names = () if model.alpha is FLAT else None
+    return Belief(factor, model.intercept, model.beta, 1 / prior, model.intercept, flat_names, [])
+
+
 class IndependentPosterior(Posterior):
     """Its factor's U is the identity, and is left out."""
-
-    @staticmethod
-    def _parts(model: BayesianLinearRegression) -> dict[str, Any]:
-        features, _, arrays = stored_arrays(model)
-        first = int(model.intercept)
-        priors, best = arrays["fits.prior"], int(arrays["fits.best"].item())
-        means, variances = (
-            arrays[f"coefficients.{part}"][best :: len(priors)].copy() for part in ("mean", "share")
-        )
-        prior, rows = float(priors[best]) or 1 / model._prior_precision, arrays["noise.rows"].item()
-        variances[first:] *= prior
-        diagonal = 1 / np.maximum(variances, np.finfo(float).tiny)
-        diagonal[:first] *= rows > 0
-        noise = (arrays[f"noise.{name}"].item() for name in ("residual", "dof", "rows"))
-        names = (INTERCEPT,) * first + tuple(features)
-        return {
-            "_factor": Factor(names, diagonal, np.eye(0), means, *noise),
-            "_intercept": model.intercept,
-            "_beta": model.beta,
-            "_unseen_precision": 1 / prior,
-            "_log_prior_determinant": None,
-            "_flat_names": () if model.alpha is FLAT else None,
-            "_flat_intercept": model.intercept,
-            "_free": [],
-        }
 
     @cached_property
     def undetermined(self) -> tuple[Name, ...]:
@@ -73,7 +64,7 @@ class IndependentPosterior(Posterior):
 
     def as_prior(self) -> Prior:
         keep = np.flatnonzero(self._factor.diagonal)
-        covariance = self._matrix(self._variances[keep] / (self._beta or 1))
+        covariance = self._matrix(self._variances[keep] / (self._belief.beta or 1))
         return Prior([self.names[k] for k in keep], self.mean[keep], covariance)
 
     def sample(self, n: int = 1, seed: Seed = None) -> Array:

@@ -1,7 +1,5 @@
 """The estimators' parameters: their checks, and their plain form in a state."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping
@@ -10,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._errors import OptionError
 from .._kernel.core import LONGEST_WINDOW, as_seconds
-from .posterior import Posterior
+from .._types import is_whole
 from .prior import Prior
 
 SOLVERS = ("factored", "sherman-morrison", "diagonal")
@@ -71,13 +70,12 @@ def _check_number(name: str, value: Any, low: float, high: float, wanted: str) -
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be {wanted}; got {value!r}")
     if not low <= float(value) <= high:
-        raise ValueError(f"{name} must be {wanted}; got {value!r}")
+        raise OptionError(name, f"must be {wanted}; got {value!r}")
 
 
 def _check_count(name: str, value: Any, low: int, high: float, wanted: str) -> None:
-    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not is_whole or not low <= value <= high:
-        raise ValueError(f"{name} must be {wanted}; got {value!r}")
+    if not is_whole(value) or not low <= value <= high:
+        raise OptionError(name, f"must be {wanted}; got {value!r}")
 
 
 def _check_common(max_features: Any, weights: Any) -> None:
@@ -134,7 +132,7 @@ def check_exact(
         if flag not in (True, False):
             raise TypeError(f"{name} must be True or False; got {flag!r}")
     if prior is not None and not isinstance(prior, Prior):
-        advice = "; use posterior.as_prior()" if isinstance(prior, Posterior) else ""
+        advice = "; use posterior.as_prior()" if hasattr(prior, "as_prior") else ""
         raise TypeError(f"prior must be a streamblr.Prior, not {type(prior).__name__}{advice}")
     if solver not in SOLVERS:
         raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}; got {solver!r}")

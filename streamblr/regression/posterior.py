@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._kernel.core import LEAST_USABLE_DF, plain_row
 from .._types import INTERCEPT, Array, Name, Row, Seed, frozen
-from . import display as _display
 from .arrays import as_dicts
+from .display import CoefficientTable
 from .factor import Factor, PseudoRows, solve_upper
 from .predictive import half_width, student_variance, times
 from .prior import Prior
@@ -21,10 +21,29 @@ from .prior import Prior
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from .exact import BayesianLinearRegression
-
 # A column takes part in a dependence if it makes up more than this share of the largest part.
 _INVOLVED = 1e-8
+_OUTLINE_POINTS = 200
+
+
+class Belief(NamedTuple):
+    """All that a posterior follows from."""
+
+    factor: Factor
+    intercept: bool
+    beta: float | None
+    unseen_precision: float  # of a name that the model has not met
+    flat_intercept: bool
+    flat_names: Sequence[Name] | None  # that alpha would cover, under the flat prior
+    free: list[int]  # the pivots that no row has fixed
+    log_prior_determinant: float | None = None
+
+
+class Source(Protocol):
+    """A model that learns no more."""
+
+    def _belief(self) -> Belief: ...
+    def _draw(self, count: int, rng: np.random.Generator) -> Array | None: ...
 
 
 class Posterior:
@@ -36,61 +55,21 @@ class Posterior:
     are its moments: `inf` until `df` exceeds 2.
     """
 
-    _model: BayesianLinearRegression  # one that learns no more; a pickle lacks it
-    _factor: Factor
-    _intercept: bool
-    _beta: float | None
-    _unseen_precision: float  # of a name that the model has not met
-    _log_prior_determinant: float | None
-    _flat_names: Sequence[Name] | None  # that alpha would cover, under the flat prior
-    _flat_intercept: bool
-    _free: list[int]  # the pivots that no row has fixed
+    def __init__(self, source: Belief | Source) -> None:
+        """A source is asked for its belief when that is first needed, since a draw needs none."""
+        vars(self)["_belief" if isinstance(source, Belief) else "_source"] = source
 
-    def __init__(self, model: BayesianLinearRegression) -> None:
-        """The rest is worked out when it is first needed, since a draw needs none of it."""
-        vars(self)["_model"] = model
+    @cached_property
+    def _belief(self) -> Belief:
+        source: Source = vars(self)["_source"]
+        return source._belief()
 
-    if not TYPE_CHECKING:
+    @property
+    def _factor(self) -> Factor:
+        return self._belief.factor
 
-        def __getattr__(self, name: str) -> object:
-            if name not in Posterior.__annotations__ or "_model" not in vars(self):
-                raise AttributeError(f"'Posterior' object has no attribute {name!r}")
-            vars(self).update(self._parts(self._model))
-            return vars(self)[name]
-
-    @staticmethod
-    def _parts(model: BayesianLinearRegression) -> dict[str, Any]:
-        factor, precision = model._factor(), model._prior_precision
-        flat_names = model._under_alpha(factor.names) if model._diffuse else None
-        flat = set(flat_names or ())
-        free = [k for k, name in enumerate(factor.names) if name in flat and not factor.diagonal[k]]
-        if free:  # these get alpha, in units of their columns, as in rank.h
-            diagonal, squares = factor.diagonal.copy(), factor.squares()[free]
-            diagonal[free] = precision * np.where(squares > 0, squares / (factor.rows or 1), 1)
-            factor = replace(factor.with_least_norm(free, int(model._flat)), diagonal=diagonal)
-        return {
-            "_factor": factor,
-            "_intercept": model.intercept,
-            "_beta": model.beta,
-            "_unseen_precision": precision,
-            "_log_prior_determinant": model._log_prior_determinant(factor.names),
-            "_flat_names": flat_names,
-            "_flat_intercept": model._flat,
-            "_free": free,
-        }
-
-    @classmethod
-    def _at_once(cls, model: BayesianLinearRegression) -> Self:
-        """Of a model that may go on learning."""
-        posterior = cls.__new__(cls)
-        vars(posterior).update(cls._parts(model))
-        return posterior
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Posterior.__annotations__ if name != "_model"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_flat_names": None, "_flat_intercept": True, "_free": []} | state)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._belief,)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Posterior is an immutable snapshot")
@@ -106,7 +85,7 @@ class Posterior:
 
     @property
     def df(self) -> float:
-        return math.inf if self._beta else max(self._factor.dof, 0.0)
+        return math.inf if self._belief.beta else max(self._factor.dof, 0.0)
 
     @property
     def noise_variance(self) -> float:
@@ -123,9 +102,9 @@ class Posterior:
         constant or collinear columns. Only combinations of them mean anything."""
         sizes = np.sqrt(self._data_factor.squares())
         # Each of these rows of U^-T is a direction in which no row has moved.
-        shares = np.abs(self._inverse[self._free]) * sizes
+        shares = np.abs(self._inverse[self._belief.free]) * sizes
         involved = (shares > _INVOLVED * shares.max(axis=1, initial=0)[:, None]).any(axis=0)
-        involved[self._free] = True
+        involved[self._belief.free] = True
         involved |= self._factor.diagonal == 0
         return tuple(name for name, is_open in zip(self.names, involved, strict=True) if is_open)
 
@@ -167,19 +146,22 @@ class Posterior:
         None for a model that forgets, drifts or gates rows: it has no such likelihood.
         """
         factor = self._factor
-        if self._log_prior_determinant is None:
+        if self._belief.log_prior_determinant is None:
             return None
         if factor.rows == 0:
             return 0.0
         dof = factor.dof
-        if names := self._flat_names:
+        if names := self._belief.flat_names:
             ones = np.ones(len(names))
-            prior = PseudoRows(names, np.diag(ones), 0 * ones, self._unseen_precision * ones)
-            factor, dof = self._data_factor.folded(prior), dof + len(names) - len(self._free)
-        volume = self._log_prior_determinant + factor.log_weights
+            prior = PseudoRows(names, np.diag(ones), 0 * ones, self._belief.unseen_precision * ones)
+            factor, dof = self._data_factor.folded(prior), dof + len(names) - len(self._belief.free)
+        volume = self._belief.log_prior_determinant + factor.log_weights
         occam = (volume - float(np.log(factor.diagonal).sum())) / 2
-        if self._beta:
-            fit = dof * math.log(self._beta / (2 * math.pi)) - self._beta * factor.residual
+        if self._belief.beta:
+            fit = (
+                dof * math.log(self._belief.beta / (2 * math.pi))
+                - self._belief.beta * factor.residual
+            )
             return occam + fit / 2
         if dof <= 0 or factor.residual == 0:
             return math.inf
@@ -193,7 +175,7 @@ class Posterior:
     def as_prior(self) -> Prior:
         """This posterior as the prior of a model with the same `beta`, with no digits lost."""
         keep = self._factor.diagonal > 0  # a flat intercept that has seen no row stays flat
-        unit = 1 / self._beta if self._beta else 1.0
+        unit = 1 / self._belief.beta if self._belief.beta else 1.0
         root = np.sqrt(self._factor.diagonal / unit)[:, None] * self._factor.upper
         inverse = self._inverse[:, keep]
         return Prior._from_state(
@@ -208,7 +190,7 @@ class Posterior:
     def sample(self, n: int = 1, seed: Seed = None) -> Array:
         """`n` draws of the coefficients, one to a row."""
         rng = np.random.default_rng(seed)
-        if (model := vars(self).get("_model")) and (draws := model._draw(n, rng)) is not None:
+        if (model := vars(self).get("_source")) and (draws := model._draw(n, rng)) is not None:
             return draws  # type: ignore[no-any-return]
         return solve_upper(self._factor.upper, self._draw(self._factor, n, rng)[0].T).T
 
@@ -246,8 +228,8 @@ class Posterior:
 
     @property
     def _squared_scale(self) -> float:
-        if self._beta:
-            return 1 / self._beta
+        if self._belief.beta:
+            return 1 / self._belief.beta
         if self._saturated_spread:
             return self._saturated_spread
         return self._factor.residual / self.df if self.df > 0 else math.inf
@@ -255,9 +237,9 @@ class Posterior:
     @cached_property
     def _saturated_spread(self) -> float:
         """The targets' variance while the fit passes through every row, as in rank.h; else 0."""
-        factor, flat = self._data_factor, int(self._flat_intercept)
+        factor, flat = self._data_factor, int(self._belief.flat_intercept)
         if (
-            self._flat_names is None
+            self._belief.flat_names is None
             or self.df >= LEAST_USABLE_DF
             or self.n - flat < LEAST_USABLE_DF
         ):
@@ -271,17 +253,17 @@ class Posterior:
     @property
     def _spread(self) -> float:
         """The noise variance that `covariance` is in units of."""
-        return self.noise_variance if self._flat_names is None else self.residual_variance
+        return self.noise_variance if self._belief.flat_names is None else self.residual_variance
 
     @property
     def _data_factor(self) -> Factor:
         diagonal, target = self._factor.diagonal.copy(), self._factor.target.copy()
-        diagonal[self._free] = target[self._free] = 0
+        diagonal[self._belief.free] = target[self._belief.free] = 0
         return replace(self._factor, diagonal=diagonal, target=target)
 
     @property
     def _noise_precision(self) -> float:
-        return self._beta or (1 / self._spread if self._spread else math.inf)
+        return self._belief.beta or (1 / self._spread if self._spread else math.inf)
 
     @cached_property
     def _inverse(self) -> Array:
@@ -307,12 +289,12 @@ class Posterior:
     def _solve(self, xs: Iterable[Row]) -> tuple[Factor, Array]:
         """U^-T phi for each row, as columns. The covariance is never formed, so nothing cancels."""
         rows = [plain_row(x) for x in as_dicts(xs)]
-        if self._intercept:
+        if self._belief.intercept:
             if any(INTERCEPT in row for row in rows):
                 raise ValueError("the feature name 'intercept' is taken by the model's intercept")
             rows = [row | {INTERCEPT: 1.0} for row in rows]
         names = [name for row in rows for name in row]
-        factor = self._factor_for(names).including(names, self._unseen_precision)
+        factor = self._factor_for(names).including(names, self._belief.unseen_precision)
         design = np.array([[row.get(name, 0.0) for row in rows] for name in factor.names])
         design = design.reshape(len(factor.names), len(rows))
         return factor, solve_upper(factor.upper, design, transposed=True)
@@ -324,7 +306,9 @@ class Posterior:
     def _draw(self, factor: Factor, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draws of z = U coefficients, and the noise deviation that goes with each."""
         is_level = (
-            self._flat_names is not None and self.df < LEAST_USABLE_DF and self.n > self._intercept
+            self._belief.flat_names is not None
+            and self.df < LEAST_USABLE_DF
+            and self.n > self._belief.intercept
         )
         if is_level and not self._saturated_spread:  # every target so far is the same
             return np.tile(factor.target, (n, 1)), np.zeros((n, 1))
@@ -334,7 +318,7 @@ class Posterior:
                 "for the intercept"
             )
         variances = np.full((n, 1), self._squared_scale)
-        if not self._beta:
+        if not self._belief.beta:
             variances *= self._tail_df / rng.chisquare(self._tail_df, (n, 1))
         steps = rng.standard_normal((n, len(factor.names))) / np.sqrt(factor.diagonal)
         return factor.target + np.sqrt(variances) * steps, np.sqrt(variances)
@@ -343,14 +327,35 @@ class Posterior:
         """As `_solve`, for these coefficients themselves."""
         return self._factor, self._inverse[:, places]
 
+    def _ellipses(self, names: Sequence[Name] | None) -> tuple[Sequence[Name], list[Array]]:
+        """A pair of names, and their outlines at 3, 2 and 1 standard deviations as (2, k)."""
+        names = self.names[:2] if names is None else names
+        if len(names) != 2 or not set(names) <= set(self.names):
+            raise ValueError(f"contours need two of the names {self.names}; got {names}")
+        pair = [self.names.index(name) for name in names]
+        if not np.isfinite(self.std[pair]).all():
+            raise ValueError("the posterior is still unbounded: learn more rows")
+        factor, columns = self._columns(pair)
+        known = factor.diagonal > 0
+        spread = columns[known] / np.sqrt(factor.diagonal[known, None])
+        root = np.linalg.qr(spread).R.T * math.sqrt(self._spread)
+        angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
+        circle = root @ np.array([np.cos(angles), np.sin(angles)])
+        return names, [self.mean[pair, None] + radius * circle for radius in (3, 2, 1)]
+
+    def _table(self) -> CoefficientTable:
+        caption = f"Posterior after {self.n:,.10g} rows, noise std {self._spread**0.5:.4g}"
+        columns = np.c_[self.mean, self.std, *self.interval()]
+        return CoefficientTable(caption, self.names, columns, self.undetermined)
+
     def __repr__(self) -> str:
-        return _display.as_text(self)
+        return self._table().as_text()
 
     def _repr_html_(self) -> str:
-        return _display.as_html(self)
+        return self._table().as_html()
 
     def __rich__(self) -> Table:
-        return _display.as_rich(self)
+        return self._table().as_rich()
 
 
 def _leverages(solved: Array, factor: Factor) -> Array:

@@ -72,12 +72,6 @@ class Predictions:
         self._index = X.index if is_pandas(X) else None
         self._library = type(X).__module__.partition(".")[0] if is_frame(X) else "pandas"
 
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        for name, value in (
-            {"_path": None, "_index": None, "_library": "pandas"} | state[1]
-        ).items():
-            setattr(self, name, value)
-
     @property
     def names(self) -> tuple[Name, ...] | None:
         """Of the columns of `coefficients`."""

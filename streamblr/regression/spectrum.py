@@ -4,8 +4,6 @@ There each coefficient stands alone: the squared error of coefficients w is
 least_error + |sqrt(eigenvalues) w - fitted|^2, so any alpha and beta cost O(features).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._types import Array, Name
@@ -23,6 +21,8 @@ def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
 
 
 class Spectrum:
+    """An exact model's rows as eigenvalues, a rotation, and the fit along each direction."""
+
     def __init__(self, model: BayesianLinearRegression) -> None:
         if not isinstance(model, BayesianLinearRegression):
             raise TypeError(

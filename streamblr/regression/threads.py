@@ -1,14 +1,13 @@
 """Sharing a batch's rows among threads."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
-from threading import Thread
 from typing import TypeVar
+
+import numpy as np
 
 _Result = TypeVar("_Result")
 
@@ -21,34 +20,33 @@ def thread_count() -> int:
 
 
 def in_parts(work: Callable[[slice], _Result], start: int, end: int, parts: int) -> list[_Result]:
-    """The results in the rows' order, whichever thread took each part. The caller works too."""
-    ends = [start + (end - start) * k // parts for k in range(parts + 1)]
-    spans = list(pairwise(ends))
-    waiting, results = iter(spans), {}
+    """The results in the rows' order. The caller works too, from the last part backwards."""
+    spans = [slice(*ends) for ends in pairwise(np.linspace(start, end, parts + 1, dtype=int))]
+    futures, helpers = {}, min(parts, thread_count()) - 1
+    with ExitStack() as stack:
+        with suppress(RuntimeError):  # no more threads are allowed, or the main one has ended
+            from concurrent.futures import ThreadPoolExecutor
 
-    def take_parts() -> None:
-        with suppress(MemoryError):  # the caller will try it again
-            for first, last in waiting:
-                results[first] = work(slice(first, last))
-
-    helpers = []
-    try:
-        with suppress(RuntimeError):  # the system allows no more threads
-            for _ in range(min(parts, thread_count()) - 1):
-                (helper := Thread(target=take_parts)).start()
-                helpers.append(helper)
-                _keep_off_this_core(helper)
-        take_parts()
-    finally:
-        spans.clear()
-        for helper in helpers:
-            helper.join()
-    return [results[a] if a in results else work(slice(a, b)) for a, b in pairwise(ends)]
+            pool = ThreadPoolExecutor(helpers or 1, initializer=_keep_off, initargs=(_this_core(),))
+            stack.enter_context(pool)
+            for span in spans[:-1] if helpers else ():
+                futures[span.start] = pool.submit(work, span)
+        own = {
+            span.start: work(span)
+            for span in reversed(spans)
+            if span.start not in futures or futures[span.start].cancel()
+        }
+    return [own[s.start] if s.start in own else futures[s.start].result() for s in spans]
 
 
-def _keep_off_this_core(helper: Thread) -> None:
-    """BLAS's idle threads spin for a while, so Linux sees no free core and would share this one."""
+def _this_core() -> int | None:
     with suppress(OSError):
-        core = int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
-        if helper.native_id and helper.is_alive():
-            os.sched_setaffinity(helper.native_id, os.sched_getaffinity(0) - {core})
+        return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[36])
+    return None
+
+
+def _keep_off(core: int | None) -> None:
+    """BLAS's idle threads spin for a while, so Linux sees no free core and would share this one."""
+    if core is not None:
+        with suppress(OSError):
+            os.sched_setaffinity(0, os.sched_getaffinity(0) - {core})

@@ -1,1 +1,1 @@
-"""One source, its monitors and their sinks; saving and resuming. Knows no flags and no terminal."""
+"""One source, its jobs and their sinks; saving and resuming. It knows no flags and no terminal."""

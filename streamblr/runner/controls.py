@@ -1,8 +1,9 @@
 """Pause, pace and stop: set by keys and signals, obeyed by whatever is playing."""
 
-from __future__ import annotations
-
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 _LONGEST_WAIT = 0.05
@@ -10,6 +11,8 @@ _LONGEST_WAIT = 0.05
 
 @dataclass
 class Controls:
+    """Any thread may set them."""
+
     speed: float | None = None  # rows a second; None is as fast as they come
     paused: bool = False
     stopped: bool = False
@@ -42,3 +45,26 @@ class Controls:
         if not count:
             time.sleep(min(max((1 - self._credit) / speed, 0.005), _LONGEST_WAIT))
         return count
+
+
+@contextmanager
+def stopping_on_signals(controls: Controls) -> Iterator[None]:
+    """The loop stops between rows, where the state is whole. Ctrl-C twice does not wait."""
+    interrupts = 0
+
+    def stop(number: int, _frame: object) -> None:
+        nonlocal interrupts
+        interrupts += number == signal.SIGINT
+        if interrupts > 1:
+            raise KeyboardInterrupt
+        controls.stopped = True
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    handlers = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

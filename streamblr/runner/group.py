@@ -1,75 +1,77 @@
-"""The watches of one source: keeping each one's failure to itself, and saving them."""
-
-from __future__ import annotations
+"""The jobs of one source: keeping each one's failure to itself, and saving them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
-from ..io.sources.base import Json, Source
-from .job import Saving, Watch
+from ..checkpoint.position import Position
+from ..io.sources.base import Source
+from .job import Job, Saving
 
-OnFailure: TypeAlias = Callable[[Watch, Exception], None]
+OnFailure: TypeAlias = Callable[[Job, Exception], None]
 _Result = TypeVar("_Result")
 
 
-class Roster:
+class JobGroup:
+    """`position` adds the source's place to a job's. With `on_failure`, a job that raises is
+    dropped, and the others go on."""
+
     def __init__(
         self,
         source: Source,
-        position: Callable[[], Json],
-        watches: Sequence[Watch],
+        position: Callable[[Position], Position],
+        jobs: Sequence[Job],
         on_failure: OnFailure | None,
     ) -> None:
         self._source, self._position, self._on_failure = source, position, on_failure
         self._saving: Saving | None = None
-        self._due: list[Watch] = []
-        self.watches: list[Watch] = []
-        self.replace(watches)
+        self._due: list[Job] = []
+        self.jobs: list[Job] = []
+        self.replace(jobs)
 
-    def replace(self, watches: Sequence[Watch]) -> None:
-        for watch in watches:
-            watch.is_ahead = self._source.is_behind(watch.saved_position)
-        self.watches = list(watches)
+    def replace(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            job.is_ahead = self._source.is_behind(job.position)
+        self.jobs = list(jobs)
 
-    def current(self) -> list[Watch]:
+    def current(self) -> list[Job]:
         """Those that are where the source is."""
-        for watch in self.watches:
-            watch.is_ahead = watch.is_ahead and self._source.is_behind(watch.saved_position)
-        return [watch for watch in self.watches if not watch.is_ahead]
+        for job in self.jobs:
+            job.is_ahead = job.is_ahead and self._source.is_behind(job.position)
+        return [job for job in self.jobs if not job.is_ahead]
 
     def each(
-        self, action: Callable[[Watch], _Result], watches: list[Watch] | None = None
+        self, action: Callable[[Job], _Result], jobs: list[Job] | None = None
     ) -> list[_Result]:
         """The results of those, by default all, that come through it."""
-        watches = self.watches if watches is None else watches
+        jobs = self.jobs if jobs is None else jobs
         if not self._on_failure:
-            return list(map(action, watches))
+            return list(map(action, jobs))
         results = []
-        for watch in watches:
+        for job in jobs:
             try:
-                result = action(watch)
-                if watch.refusal:
-                    raise ValueError(watch.refusal)
+                result = action(job)
+                if job.refusal:
+                    raise ValueError(job.refusal)
                 results.append(result)
             except Exception as error:
-                self._drop(watch)
-                self._on_failure(watch, error)
+                self._drop(job)
+                self._on_failure(job, error)
         return results
 
-    def _drop(self, watch: Watch) -> None:
+    def _drop(self, job: Job) -> None:
         """Its models may be ahead of its sinks, so it goes back to its last save."""
         self._stop_saving()
-        self.watches = [other for other in self.watches if other is not watch]
-        self._source.keep_from(watch.saved_position)
+        self.jobs = [other for other in self.jobs if other is not job]
+        self._source.keep_from(job.position)
         with suppress(OSError):
-            watch.close()
+            job.close()
 
     def save(self) -> None:
         """All at once, while the feed waits."""
         self._stop_saving()
-        position, self._due = self._position(), []
-        self.each(lambda watch: watch.save(position), self.current())
+        self._due = []
+        self.each(lambda job: job.save(self._position), self.current())
         self._trim()
 
     def begin_saving(self) -> None:
@@ -85,15 +87,15 @@ class Roster:
         if saving and saving.error:
             raise saving.error
         while self._due and not self._saving:
-            if (watch := self._due.pop(0)) in self.watches:
-                begun = self.each(lambda own: own.save(self._position(), True), [watch])
+            if (job := self._due.pop(0)) in self.jobs:
+                begun = self.each(lambda own: own.save(self._position, True), [job])
                 self._saving = next(iter(begun), None)
         if saving and not self._saving:
             self._trim()
         return self._saving is not None
 
     def _trim(self) -> None:
-        if positions := [watch.saved_position for watch in self.watches if watch.state]:
+        if positions := [job.position for job in self.jobs if job.config.state]:
             self._source.saved(positions)
 
     def _stop_saving(self) -> None:
@@ -104,5 +106,5 @@ class Roster:
 
     def close(self) -> None:
         self._stop_saving()
-        for watch in self.watches:
-            watch.close()
+        for job in self.jobs:
+            job.close()

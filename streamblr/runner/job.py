@@ -1,28 +1,31 @@
-"""A monitor within a pipeline: its sinks, its state file, and what this run has made of it."""
-
-from __future__ import annotations
+"""A job as it runs: its monitor, its sinks and its state file."""
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
-from typing import cast
 
+import numpy as np
+
+from .._errors import Wording, worded
+from .._log import about, log
 from ..checkpoint import archive
-from ..checkpoint.model import Json
-from ..io.formats.block import Block
+from ..checkpoint.position import Position
+from ..checkpoint.states import KeyCheckpoint, Scores
+from ..config.job import JobConfig
+from ..detection.events import EventUpdate
+from ..io._records import Column
+from ..io.formats.block import Block, Problem
 from ..io.formats.messages import by_device
 from ..io.formats.names import normal
+from ..io.formats.schema import SourceTraits
+from ..io.records import RecordBatch
 from ..io.sinks.base import Sink
-from ..io.sources.base import Notify, Stream
-from ..monitor._loop import Results
-from ..monitor.alarms import Change
-from ..monitor.core import MonitorCore
-from ..monitor.records import commonest_reasons
+from ..io.sources.base import Stream
+from ..monitor.monitor import Monitor
 from ..monitor.snapshot import Snapshot
-from .throttle import Turns
+from .throttle import Throttle
 
 _MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
 
@@ -30,15 +33,16 @@ _MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
 class Saving(threading.Thread):
     """A state that is being written beside the feed."""
 
-    def __init__(self, write: Callable[[Callable[[], None]], None]) -> None:
+    error: Exception | None = None
+
+    def __init__(self, write: Callable[[Throttle], None]) -> None:
         super().__init__()
-        self._write, self.error = write, cast(Exception | None, None)
-        self._hurry = threading.Event()
+        self._write, self._hurry = write, threading.Event()
         self.start()
 
     def run(self) -> None:
         try:
-            self._write(Turns(_SAVING_SHARE_OF_TIME, self._hurry).give_way)
+            self._write(Throttle(_SAVING_SHARE_OF_TIME, self._hurry))
         except Exception as error:
             self.error = error
 
@@ -47,117 +51,173 @@ class Saving(threading.Thread):
         self.join()
 
 
-class Watch:
+class Job:
+    """Takes blocks to its monitor, and what comes of them to its sinks. Other threads may read
+    `summary`, which is replaced after each block."""
+
     def __init__(
         self,
-        core: MonitorCore,
+        config: JobConfig,
+        monitor: Monitor,
         sinks: Sequence[Sink],
-        state: Path | None = None,
-        notify: Notify = print,
+        position: Position,
+        wording: Wording,
     ) -> None:
-        self.core, self.sinks, self.state, self.notify = core, list(sinks), state, notify
-        self.first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
+        self.config, self.monitor, self.sinks, self._wording = config, monitor, list(sinks), wording
+        self.position, self.saved_at = position, time.monotonic()  # of its last save
+        self.summary = self._at_start = monitor._summary()
+        self.was_trained = self.summary.has_learned
+        self.is_open, self.is_new = False, not (config.state and config.state.exists())
         self.refusal: str | None = None  # the limit that stopped it
-        self.is_open, self.is_new = False, not (state and state.exists())
-        self.stream: Stream | None = None  # the latest that it has studied
-        self.saved_position, self.saved_at = core.run or {}, time.monotonic()
         self.awake_since = self.saved_at  # its source has been listened to since then
         self.is_ahead = False  # it has handled rows that its source is reading again for others
-        self._by_topic = "topic" in map(normal, core.spec.key)
-        self._rows = self._used = 0  # in this run
+        self._first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
+        self._stream: Stream | None = None  # the latest that it has studied
+        self._source = SourceTraits()
+        self._by_topic = "topic" in map(normal, config.monitor.key)
 
     def open(self) -> None:
         for sink in self.sinks:
             sink.open()
         self.is_open = True
-        if self.core.alarms:
-            self._report(self.core.alarms.still_open())
+        self._report(self.monitor._open_events())
 
     def resumes_sinks(self) -> bool:
         """Whether its state already says where they are."""
-        places = (place for sink in self.sinks for place in sink.position().items())
-        return not self.is_new and all(self.saved_position.get(k) == place for k, place in places)
+        return not self.is_new and self._with_sinks(self.position) == self.position
 
-    def view(self, block: Block) -> Block:
-        """MQTT messages as this watch takes them."""
-        return by_device(block) if self._by_topic else block
+    def _with_sinks(self, position: Position) -> Position:
+        for sink in self.sinks:
+            position = sink.position(position)
+        return position
 
-    def handle(self, block: Block, lines: Sequence[int], unit: str) -> Results:
-        """Rows that have been studied, with the number of each one's line or message."""
-        scores = self.core.scores
-        used = scores.learned + scores.predicted
-        results = self.core.handle(block)
-        self._rows += results.size
-        self._used += scores.learned + scores.predicted - used
-        records = results.records()
-        for i, problem in sorted(results.problems.items()):
-            records[i].reason = reason = f"{unit} {lines[i]}: {problem}"
-            if problem.kind not in self.first_reasons:
-                self._note_reason(problem.kind, reason)
-        if results.refusal:
-            self.refusal = f"{unit} {lines[results.size]}: {results.refusal}"
-        if records:
+    def _view(self, block: Block) -> Block:
+        return by_device(block) if self._by_topic and self._source.by_topic else block
+
+    def study(self, block: Block, stream: Stream, source: SourceTraits) -> None:
+        is_new, self._source = stream is not self._stream, source
+        self._tell(self.monitor._study(self._view(block), source if is_new else None))
+        self._stream = stream
+
+    def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
+        """Rows that have been studied, with the number of each one's line or message. Returns how
+        many are dealt with, and the last of them that had a target, or -1."""
+        batch, problems, updates, notices, refusal = self.monitor._handle(self._view(block))
+        self._tell(notices)
+        for i, problem in sorted(problems.items()):
+            batch.reasons[i] = reason = self._located(problem, lines[i])
+            if (
+                problem.kind not in self._first_reasons
+                and len(self._first_reasons) < _MOST_KINDS_TOLD
+            ):
+                self._first_reasons[problem.kind] = reason
+                self._tell(
+                    [f"skipped {reason}"] * self._source.live
+                )  # a summary may be months away
+        self.refusal = refusal and self._located(refusal, lines[len(batch)])
+        self.summary = self.monitor._summary()
+        if len(batch):
+            batch = self._numbered(batch)
             for sink in self.sinks:
-                sink.write(records)
-            self.core.last_row = records[-1].row
-        self._report(self.core.changes)
-        return results
+                sink.write(batch)
+        self._report(updates)
+        return len(batch), int(
+            np.flatnonzero(~np.isnan(batch.numbers[:, Column.Y])).max(initial=-1)
+        )
 
-    def _note_reason(self, kind: str, reason: str) -> None:
-        if len(self.first_reasons) < _MOST_KINDS_TOLD:
-            self.first_reasons[kind] = reason
-            if self.core.inference.origin.live:  # its summary may be months away
-                self.notify(f"skipped {reason}")
+    def _located(self, problem: Problem, line: int) -> str:
+        unit = "message" if self._source.by_topic else "line"
+        return f"{unit} {line}: {worded(problem.reason(), self._wording)}"
+
+    def _numbered(self, batch: RecordBatch) -> RecordBatch:
+        """After a crash, a file may hold records of rows that never come again."""
+        for place, free in filter(None, (sink.first_clash(batch) for sink in self.sinks)):
+            rows = f"rows {batch.records[place].row:,} to {free - 1:,}"
+            lost = "have not come again, so the saved models lack them"
+            self._tell(
+                [f"{rows} are in {self.config.output} but {lost}; new rows are numbered after them"]
+            )
+            self.monitor._count(last_row=free - 1 + len(batch) - place)
+            return batch.renumbered(place, free)
+        return batch
+
+    def _tell(self, notices: list[str]) -> None:
+        for notice in notices:
+            with about(self.config.name):
+                log.info(notice)
+
+    def count_headings(self, count: int) -> None:
+        self.monitor._count(headings=count)
+        self.summary = self.monitor._summary()
 
     def wait(self) -> bool:
         """Returns whether the clock has raised an event."""
-        self.core.wait(self.awake_since)
-        self._report(self.core.changes)
-        return bool(self.core.changes)
+        if updates := self.monitor._wait(self.awake_since):
+            self.summary = self.monitor._summary()
+            self._report(updates)
+        return bool(updates)
 
-    def _report(self, changes: list[Change]) -> None:
-        for sink in self.sinks if changes else ():
-            sink.report(changes)
+    def _report(self, updates: list[EventUpdate]) -> None:
+        for sink in self.sinks if updates else ():
+            sink.report(updates)
 
-    def save(self, position: Json, in_background: bool = False) -> Saving | None:
+    def save(
+        self, source_at: Callable[[Position], Position], in_background: bool = False
+    ) -> Saving | None:
         """With the source's position, which is then that of the models and of the sinks too."""
-        alarms = self.core.alarms
-        if alarms and self.is_open and any(sink.shows_figures for sink in self.sinks):
-            self._report(alarms.refreshed() if in_background else alarms.still_open())
-        if not self.state:
+        if self.is_open and any(sink.shows_figures for sink in self.sinks):
+            self._report(self.monitor._open_events(unless_many=in_background))
+        if not self.config.state:
             return None
-        run = (self.core.run or {}) | position
-        for sink in self.sinks:
-            run |= sink.position()
-        self.core.run = run
-        write = partial(self._write, Snapshot(self.core), self.state)
-        return Saving(write) if in_background else write()
+        position = self._with_sinks(source_at(self.position))
+        write = partial(self._write, self.monitor._snapshot(), position)
+        return Saving(write) if in_background else write(None)
 
-    def _write(
-        self, snapshot: Snapshot, state: Path, between: Callable[[], None] = lambda: None
-    ) -> None:
-        with closing(snapshot), archive.writing(state) as writer:
-            snapshot.write_to(writer, between)
-            for sink in self.sinks:  # before the state that says where they are takes its place
+    def _write(self, snapshot: Snapshot, position: Position, throttle: Throttle | None) -> None:
+        def keys() -> Iterator[KeyCheckpoint]:
+            for own in snapshot:
+                yield own
+                if throttle:
+                    throttle.give_way()
+
+        def sync_sinks() -> None:  # before the state that says where they are takes its place
+            for sink in self.sinks:
                 sink.sync()
-        self.saved_position, self.saved_at = snapshot.run or {}, time.monotonic()
+
+        assert self.config.state
+        with closing(snapshot):
+            archive.write(self.config.state, keys(), snapshot.monitor, position, sync_sinks)
+        self.position, self.saved_at = position, time.monotonic()
 
     def close(self) -> None:
         for sink in self.sinks:
             sink.close()
 
-    def is_futile(self) -> bool:
-        """Whether the spec seems not to fit the input."""
-        untrained = not (self.core.scores.learned or self.core.inherited)
-        return untrained or (self._rows > 0 and not self._used)
+    def learns_nothing(self) -> bool:
+        """Whether the config seems not to fit the input."""
+        now, before = self.summary.scores, self._at_start.scores
+        is_unused = (now.learned, now.predicted) == (before.learned, before.predicted)
+        return not self.summary.has_learned or (now.rows > before.rows and is_unused)
 
-    def why_futile(self, source: str) -> str:
-        scores, reasons = self.core.scores, self.first_reasons
-        if unseen := self.core.inference.never_seen():
-            return unseen
-        commonest = next((kind for kind, _ in commonest_reasons(scores) if kind in reasons), None)
-        if commonest and scores.predicted <= scores.skipped[commonest]:
-            return f"most rows were skipped like {reasons[commonest]}"
-        if scores.predicted:
-            return f"{self.core.spec.target} is missing in every row that has its features"
-        return f"no row came from {source}"
+    def commonest_reason(self) -> tuple[str, int] | None:
+        """The first in this run, of the kind that most rows were skipped for; and their count."""
+        reasons = self._first_reasons
+        found = (
+            (reasons[kind], n)
+            for kind, n in commonest_reasons(self.summary.scores)
+            if kind in reasons
+        )
+        return next(found, None)
+
+    def why_nothing(self, source: str) -> ValueError:
+        predicted, commonest = self.summary.scores.predicted, self.commonest_reason()
+        why = f"no row came from {source}"
+        if commonest and predicted <= commonest[1]:
+            why = f"most rows were skipped like {commonest[0]}"
+        elif predicted:
+            why = f"{self.config.monitor.target} is missing in every row that has its features"
+        return ValueError(f"nothing was learned: {self.monitor._missing_column() or why}")
+
+
+def commonest_reasons(scores: Scores) -> list[tuple[str, int]]:
+    return sorted(scores.skipped.items(), key=lambda item: -item[1])

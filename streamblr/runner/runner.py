@@ -3,43 +3,48 @@
 Signals and saves are obeyed between lines, so a saved position always matches the saved models.
 """
 
-from __future__ import annotations
-
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 
+from msgspec.structs import replace
+
+from .._log import log
+from ..checkpoint.position import Position
 from ..io.formats.block import Block
 from ..io.formats.parser import Parsed
-from ..io.formats.reader import FormatReader, Hints
-from ..io.formats.schema import Origin
-from ..io.sources.base import Batch, Delivery, Handled, Json, Lines, Notify, Source
+from ..io.formats.reader import FormatReader
+from ..io.formats.schema import SourceTraits
+from ..io.sources.base import Batch, Delivery, Handled, Lines, Source
 from .controls import Controls
-from .group import OnFailure, Roster
-from .job import Watch
+from .group import JobGroup, OnFailure
+from .job import Job
 
 _CLOCK_SECONDS, _PAUSE_SECONDS = 0.5, 5.0
 
 
-class Pipeline:
+class Runner:
+    """Takes one source's rows to its jobs. The source must start no later than where any was saved.
+
+    Without `on_failure`, one job's failure ends the run. A header is known by one of the `anchors`,
+    which are by default the jobs' targets.
+    """
+
     def __init__(
         self,
         source: Source,
-        hints: Hints,
-        watches: Sequence[Watch],
-        controls: Controls | None = None,
+        jobs: Sequence[Job],
+        controls: Controls,
         save_every: float = 30.0,
-        notify: Notify = print,
         on_failure: OnFailure | None = None,
+        anchors: Sequence[str] = (),
     ) -> None:
-        """The source must start no later than where any watch was saved. Without `on_failure`,
-        one watch's failure ends the run."""
-        self.source, self.controls = source, controls or Controls()
-        self.roster = Roster(source, self._position, watches, on_failure)
-        self.reader = FormatReader(hints, source.live, (watches[0].core.run or {}).get("layout"))
-        self.save_every, self._notify = save_every, notify
+        self.source, self.controls, self.save_every = source, controls, save_every
+        self._input, anchors = jobs[0].config.input, anchors or _targets(jobs)
+        self._group = JobGroup(source, self._position, jobs, on_failure)
+        self._reader = FormatReader(self._input, anchors, source.live, jobs[0].position.layout)
         self._is_file = source.again() is not None
         self._saved_at, self._unsaved = time.monotonic(), False
         self._clock_read = self._saved_at
@@ -47,12 +52,17 @@ class Pipeline:
         self.progress = source.progress()  # the share of a file that has been handled
 
     @property
-    def watches(self) -> list[Watch]:
-        return self.roster.watches
+    def jobs(self) -> list[Job]:
+        return self._group.jobs
 
     @property
     def reader_left(self) -> bool:
-        return any(sink.reader_left for watch in self.watches for sink in watch.sinks)
+        return any(sink.reader_left for job in self.jobs for sink in job.sinks)
+
+    def replace(self, jobs: Sequence[Job]) -> None:
+        """Between batches."""
+        self._group.replace(jobs)
+        self._reader.anchors = _targets(jobs) or self._reader.anchors
 
     def lag(self) -> float:
         """Seconds since the rows in hand arrived or, for a file, since it was last read out."""
@@ -60,24 +70,24 @@ class Pipeline:
         return max(time.time() - since, 0) if since else 0.0
 
     def _should_stop(self) -> bool:
-        refused = any(watch.refusal for watch in self.watches)
-        return self.controls.stopped or refused or self.reader_left or not self.watches
+        refused = any(job.refusal for job in self.jobs)
+        return self.controls.stopped or refused or self.reader_left or not self.jobs
 
     def run(
         self, on_wait: Callable[[], None] = lambda: None, between: Callable[[], None] = lambda: None
     ) -> None:
         """Until the source ends or the controls stop it. `on_wait` is called once rows have
-        shown that the specs fit, or the source may keep us waiting for them. `between` is called
-        between batches, where it may save, and change the watches."""
+        shown that the configs fit, or the source may keep us waiting for them. `between` is called
+        between batches, where it may save, and change the jobs."""
         with ExitStack() as stack:
             stack.callback(self.source.close)
-            stack.callback(self.roster.close)
+            stack.callback(self._group.close)
             try:
                 self._read_all(on_wait, between)
             except _InputError as failure:
                 self._keep_what_came_before(failure.error)
                 raise failure.error from None
-            if any(watch.is_open for watch in self.watches):
+            if any(job.is_open for job in self.jobs):
                 self.save()
             if self._is_repeatable() and not self.reader_left:
                 self._take_back()
@@ -89,7 +99,7 @@ class Pipeline:
                     self._study(batch, parsed.block)
                 if self.source.live or (parsed and parsed.block.size):
                     self._open()
-                if not self._is_file or any(watch.is_open for watch in self.watches):
+                if not self._is_file or any(job.is_open for job in self.jobs):
                     on_wait()
                 if batch and parsed:
                     self._play(batch, parsed)
@@ -99,7 +109,7 @@ class Pipeline:
                 self._save_when_due()
                 if self._should_stop():
                     return
-        if any(watch.core.inherited for watch in self.watches):
+        if any(job.was_trained for job in self.jobs):
             self._open()  # what the last run could not send
 
     def _parse(
@@ -108,7 +118,7 @@ class Pipeline:
         try:
             for batch in batches:
                 self._note_lag(batch)
-                yield from ((batch, parsed) for parsed in self.reader.read(batch)) if batch else ()
+                yield from ((batch, parsed) for parsed in self._reader.read(batch)) if batch else ()
                 yield None, None
         except (OSError, ValueError) as error:
             raise _InputError(error) from None
@@ -124,38 +134,32 @@ class Pipeline:
             self._behind_since = batch.arrival
 
     def _study(self, batch: Batch, block: Block) -> None:
-        is_mail = isinstance(batch, Delivery)
-
-        def study(watch: Watch) -> None:
-            if batch.stream is not watch.stream:
-                look_ahead = self._look_ahead if self._is_file else None
-                live = self.source.live or is_mail
-                watch.core.inference.begin(Origin(live, True, look_ahead, watch.notify, is_mail))
-            watch.core.study(watch.view(block) if is_mail else block)
-            watch.stream = batch.stream
-
+        is_mail, look_ahead = (
+            isinstance(batch, Delivery),
+            self._look_ahead if self._is_file else None,
+        )
+        traits = SourceTraits(self.source.live or is_mail, True, look_ahead, is_mail)
         try:
-            self.roster.each(study)
+            self._group.each(lambda job: job.study(block, batch.stream, traits))
         except ValueError as error:
             raise _InputError(error) from None
 
     def _look_ahead(self) -> Iterator[Block]:
         source = self.source.again()
-        reader = FormatReader(self.reader.hints, False, self.reader.layout)
         assert source
-        with closing(source.read()) as batches:
-            for batch in filter(None, batches):
-                yield from (parsed.block for parsed in reader.read(batch) if parsed.block.size)
+        return FormatReader(self._input, self._reader.anchors, False, self._reader.layout).blocks(
+            source
+        )
 
     def _open(self) -> None:
-        if opening := [watch for watch in self.watches if not watch.is_open]:
-            self.roster.each(Watch.open, opening)
+        if opening := [job for job in self.jobs if not job.is_open]:
+            self._group.each(Job.open, opening)
             # Or a kill would leave no trace of where this run's records begin.
-            is_known = all(watch.resumes_sinks() for watch in opening if watch in self.watches)
+            is_known = all(job.resumes_sinks() for job in opening if job in self.jobs)
             if is_known and self.source.live:
-                self.roster.begin_saving()
+                self._group.begin_saving()
             else:
-                self.roster.save()
+                self._group.save()
 
     def _play(self, batch: Batch, parsed: Parsed) -> None:
         """At the pace of the controls, and never stopping within a line."""
@@ -167,7 +171,7 @@ class Pipeline:
             if stop > start:
                 stop = bisect_right(lines, lines[stop - 1])
                 block, numbers = parsed.block.part(start, stop), lines[start:stop]
-                outcomes = self.roster.each(partial(self._handle, batch, block, numbers))
+                outcomes = self._group.each(partial(self._handle, batch, block, numbers))
                 stop = start + min((count for count, _ in outcomes), default=0)
                 if (row := max((row for _, row in outcomes), default=-1)) >= 0:
                     last_target = numbers[row]
@@ -180,8 +184,8 @@ class Pipeline:
                         line / max(batch.first + len(batch.lines) - 1, 1), 1
                     )
                 passed = bisect_right(parsed.headings, line)
-                for watch in self.roster.current():
-                    watch.core.scores.headings += passed - headings
+                for job in self._group.current() if passed > headings else ():
+                    job.count_headings(passed - headings)
                 self._unsaved |= stop > start
                 headings, start = passed, stop
             if start == size or self._should_stop():
@@ -189,20 +193,17 @@ class Pipeline:
             self._save_when_due()
 
     def _handle(
-        self, batch: Batch, block: Block, lines: Sequence[int], watch: Watch
+        self, batch: Batch, block: Block, lines: Sequence[int], job: Job
     ) -> tuple[int, int]:
         """How many of the rows are dealt with, and the last of them that had a target, or -1."""
         known = 0
-        if watch.is_ahead:
-            known = bisect_left(lines, self.source.first_after(watch.saved_position, batch.stream))
+        if job.is_ahead:
+            known = bisect_left(lines, self.source.first_after(job.position, batch.stream))
             if known == block.size:
                 return known, -1
             block, lines = block.part(known, block.size), lines[known:]
-        if isinstance(batch, Delivery):
-            results = watch.handle(watch.view(block), lines, "message")
-        else:
-            results = watch.handle(block, lines, "line")
-        return known + results.size, results.last_target + known * (results.last_target >= 0)
+        count, last_target = job.handle(block, lines)
+        return known + count, last_target + known * (last_target >= 0)
 
     def _watch_the_clock(self) -> None:
         """A device may fall silent while a feed is open. After a pause, its rows may be waiting."""
@@ -210,56 +211,60 @@ class Pipeline:
         if now - self._clock_read < _CLOCK_SECONDS or (self._is_file and not self.source.live):
             return
         was_deaf = now - self._clock_read > _PAUSE_SECONDS or not self.source.is_connected()
-        for watch in self.watches:
-            if watch.is_ahead or was_deaf:
-                watch.awake_since = now
+        for job in self.jobs:
+            if job.is_ahead or was_deaf:
+                job.awake_since = now
         self._clock_read = now
-        self._unsaved |= any(self.roster.each(lambda watch: watch.is_open and watch.wait()))
+        self._unsaved |= any(self._group.each(lambda job: job.is_open and job.wait()))
 
     def _is_repeatable(self) -> bool:
-        """A futile run of a file or a pipe saves nothing, so it can be tried with other flags."""
+        """A run of a file or a pipe that learns nothing saves nothing, so it can be tried again."""
         return (
-            bool(self.watches)
+            bool(self.jobs)
             and not self.source.live
             and all(
-                watch.is_futile()
-                and (self._is_file or self.source.has_leftovers or not watch.core.inherited)
-                for watch in self.watches
+                job.learns_nothing()
+                and (self._is_file or self.source.has_leftovers or not job.was_trained)
+                for job in self.jobs
             )
         )
 
     def _take_back(self) -> None:
-        if not any(watch.core.inherited for watch in self.watches):
+        if not any(job.was_trained for job in self.jobs):
             self.source.abandon()
-        for watch in self.watches:
-            if watch.state and watch.is_open and watch.is_new:
-                watch.state.unlink(missing_ok=True)
+        for job in self.jobs:
+            if job.config.state and job.is_open and job.is_new:
+                job.config.state.unlink(missing_ok=True)
 
     def _keep_what_came_before(self, error: Exception) -> None:
         """A source fails between rows. A pipe that does not fit must not wait in the journal."""
         with suppress(OSError):
             if isinstance(error, ValueError):
                 self.source.abandon()
-            if any(watch.is_open for watch in self.watches):
+            if any(job.is_open for job in self.jobs):
                 self.save()
 
-    def _position(self) -> Json:
-        return self.source.position() | {"layout": self.reader.layout}
+    def _position(self, others: Position) -> Position:
+        return replace(self.source.position(others), layout=self._reader.layout)
 
     def save(self, in_background: bool = False) -> None:
         self._saved_at = time.monotonic()
         if not self._is_repeatable():
-            (self.roster.begin_saving if in_background else self.roster.save)()
+            (self._group.begin_saving if in_background else self._group.save)()
             self._unsaved = False
 
     def _save_when_due(self) -> None:
         try:
             is_due = self._unsaved and time.monotonic() - self._saved_at >= self.save_every
-            if not self.roster.is_saving() and is_due:
+            if not self._group.is_saving() and is_due:
                 self.save(in_background=True)
         except OSError as error:
             self._unsaved = True
-            self._notify(f"cannot save, so the last good state stays; will try again: {error}")
+            log.info(f"cannot save, so the last good state stays; will try again: {error}")
+
+
+def _targets(jobs: Sequence[Job]) -> list[str]:
+    return [job.config.monitor.target for job in jobs]
 
 
 class _InputError(Exception):

@@ -1,14 +1,12 @@
 """How a thread beside a feed leaves it the GIL."""
 
-from __future__ import annotations
-
 import threading
 import time
 
 _TURN_SECONDS = 0.003
 
 
-class Turns:
+class Throttle:
     """Holds the thread that makes it to a share of the time, until `hurry` is set.
 
     A feed gives up the GIL at each read and write. Beside a thread that never rests, it has to

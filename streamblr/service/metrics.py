@@ -1,7 +1,6 @@
-"""Prometheus metrics. They are read off the watches at each scrape, so a row pays nothing."""
+"""Prometheus metrics. They are worked out at each scrape, so a row pays nothing."""
 
-from __future__ import annotations
-
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 from .._errors import require
 from .._text import printable
 from ..detection.events import CAUSES
-from ..runner.throttle import Turns
+from ..runner.throttle import Throttle
 from .outbox import Outbox
-from .status import Served
+from .status import JobStatus
 
 _MOST_REASONS, _SHARE_OF_TIME = 20, 0.3
 # Names without their prefix. One that ends in _total is a counter.
@@ -43,18 +42,18 @@ _FIELDS |= {"ahead": "ahead_mean", "ahead_lower": "ahead_lower", "ahead_upper": 
 _Sample = tuple[str, dict[str, str], float | None]
 
 
-def _samples(served: Served) -> Iterator[_Sample]:
-    pipeline, watch = served.pipeline, served.watch
-    yield "up", {}, served.is_up()
-    yield "lag_seconds", {}, pipeline.lag() if pipeline else None
-    yield "save_age_seconds", {}, served.saved_ago()
-    if not watch:
+def _samples(status: JobStatus) -> Iterator[_Sample]:
+    runner, job = status.runner, status.job
+    yield "up", {}, status.is_up()
+    yield "lag_seconds", {}, runner.lag() if runner else None
+    yield "save_age_seconds", {}, time.monotonic() - job.saved_at if job else None
+    if not job:
         return
-    scores, skipped = watch.core.scores, watch.core.scores.skipped.copy()
-    yield "keys", {}, len(watch.core.fleet.series)
+    scores, skipped = job.summary.scores, job.summary.scores.skipped
+    yield "keys", {}, job.summary.keys
     counts = {"learned": scores.learned, "predicted": scores.predicted}
-    for status, count in (counts | {"skipped": sum(skipped.values())}).items():
-        yield "rows_total", {"status": status}, count
+    for outcome, count in (counts | {"skipped": sum(skipped.values())}).items():
+        yield "rows_total", {"status": outcome}, count
     reasons = Counter[str]()
     for place, (reason, count) in enumerate(skipped.items()):
         reasons[printable(reason) if place < _MOST_REASONS else "other"] += count
@@ -63,27 +62,29 @@ def _samples(served: Served) -> Iterator[_Sample]:
     yield "coverage_ratio", {}, scores.coverage if scores.scored else None
     yield "scored_rows_total", {}, scores.scored
     yield "covered_rows_total", {}, scores.covered
-    if served.plan.spec.alarms:
-        causes = Counter(c for own in list(served.open_causes.values()) for c in own.values())
+    if status.config.monitor.alarms:
+        causes = Counter(c for own in list(status.open_causes.values()) for c in own.values())
         for cause in filter(None, CAUSES):
             yield "open_events", {"cause": cause}, causes[cause]
-        yield "events_total", {}, sum(scores.events.copy().values())
+        yield "events_total", {}, sum(scores.events.values())
     # Two keys that read the same would make one series twice, which fails a whole scrape.
-    for shown, key in {printable(key or ""): key for key in served.listed_keys()}.items():
+    for shown, key in {printable(key or ""): key for key in status.listed_keys}.items():
         labels = {} if key is None else {"key": shown}
-        yield "value", labels, served.readings.get(key)
+        yield "value", labels, status.readings.get(key)
         for name, field in _FIELDS.items():
-            yield name, labels, getattr(served.records.get(key), field, None)
-        if served.plan.spec.alarms:
-            yield "key_open_events", labels, len(served.open_causes.get(key, ()))
+            yield name, labels, getattr(status.records.get(key), field, None)
+        if status.config.monitor.alarms:
+            yield "key_open_events", labels, len(status.open_causes.get(key, ()))
 
 
 class Metrics:
+    """A server of /metrics, and the collector behind it."""
+
     def __init__(
-        self, address: tuple[str, int], watches: Callable[[], list[Served]], outbox: Outbox
+        self, address: tuple[str, int], jobs: Callable[[], list[JobStatus]], outbox: Outbox
     ) -> None:
         self._prometheus = prometheus = require("prometheus_client", "serve")
-        self._watches, self._outbox = watches, outbox
+        self._jobs, self._outbox = jobs, outbox
         registry = prometheus.CollectorRegistry()
         registry.register(self)
         host, port = address
@@ -96,23 +97,23 @@ class Metrics:
         )
 
     def collect(self) -> Iterator[Any]:
-        families, turns = {}, Turns(_SHARE_OF_TIME)
+        families, throttle = {}, Throttle(_SHARE_OF_TIME)
         for name, text in _HELP.items():
             kind = "counter" if name.endswith("_total") else "gauge"
             family = f"streamblr_{name.removesuffix('_total')}"
             families[name] = self._prometheus.Metric(family, text, kind)
         waiting = self._outbox.counts_by_watch()
-        for served in self._watches():
-            watch = served.plan.name
+        for status in self._jobs():
+            watch = status.config.name
             undelivered: _Sample = "undelivered_events", {}, waiting.get(watch, 0)
-            for name, labels, value in [*_samples(served), undelivered]:
+            for name, labels, value in [*_samples(status), undelivered]:
                 if value is not None:
                     families[name].add_sample(f"streamblr_{name}", {"watch": watch} | labels, value)
-            turns.give_way()
+            throttle.give_way()
         for family in families.values():
             if family.samples:
                 yield family  # writing it out is most of a scrape's cost
-                turns.give_way()
+                throttle.give_way()
 
     def close(self) -> None:
         self._server.shutdown()

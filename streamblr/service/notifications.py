@@ -1,7 +1,5 @@
 """Notifications through apprise. Each receiver has a thread, so a slow one delays no other."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
@@ -12,9 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._errors import UsageError, require
+from .._log import log
 from .._text import printable
 from ..detection.events import NOW_NORMAL
-from ..io.sources.base import Notify
+from ..io.backoff import Backoff
 from ..io.sources.mqtt_session import VARIABLE
 from .outbox import Notice, Outbox
 
@@ -32,15 +31,17 @@ def receiver_of(url: str) -> str:
     return "apprise:" + hashlib.sha256(url.encode()).hexdigest()[:16]
 
 
-def sender_for(url: str) -> Any:
-    """No error quotes the URL, since it may hold a secret."""
+def sender_for(url: str, shown: str) -> Any:
+    """An error calls the URL as `shown`, since it may hold a secret."""
     apprise = require("apprise", "serve")
     if unset := [name for name in VARIABLE.findall(url) if not os.environ.get(name)]:
-        raise UsageError(f"needs {unset[0]} in the environment")
+        raise UsageError(f"{shown} needs {unset[0]} in the environment")
     asset = apprise.AppriseAsset(app_id="streamblr", app_desc="streamblr", interpret_emojis=False)
     sender = apprise.Apprise(asset=asset)
     if not sender.add(VARIABLE.sub(lambda found: os.environ[found[1]], url)):
-        raise UsageError("is not a URL that apprise can send to, such as ntfy://host/topic")
+        raise UsageError(
+            f"{shown} is not a URL that apprise can send to, such as ntfy://host/topic"
+        )
     return sender
 
 
@@ -76,11 +77,12 @@ def _inert(text: str) -> str:
     return re.sub(r"(?<!\w)@", "@\u2060", printable(text))
 
 
-class Courier:
-    def __init__(self, url: str, shown: str, outbox: Outbox, notify: Notify) -> None:
-        """`shown` is what the log calls the receiver."""
-        self._receiver, self._sender = receiver_of(url), sender_for(url)
-        self._shown, self._outbox, self._notify = shown, outbox, notify
+class NotificationSender:
+    """Sends one receiver what waits for it, as digests. `shown` is what the log calls it."""
+
+    def __init__(self, url: str, shown: str, outbox: Outbox) -> None:
+        self._receiver, self._sender = receiver_of(url), sender_for(url, shown)
+        self._shown, self._outbox = shown, outbox
         self._stopping = threading.Event()
         self._allowance, self._counted_at = float(_BURST), time.monotonic()
         self.thread = threading.Thread(target=self._run, daemon=True)
@@ -91,19 +93,17 @@ class Courier:
         self._stopping.set()
 
     def _run(self) -> None:
-        retry, is_last = 0.0, False
+        backoff, is_last = Backoff(_FIRST_RETRY, _LONGEST_RETRY), False
         while not is_last:
-            is_last = self._stopping.wait(retry or _POLL_SECONDS)
+            is_last = self._stopping.wait(backoff.wait or _POLL_SECONDS)
             try:
-                if self._gather():
+                if has_sent := self._gather():
                     self._send()
-                    if retry:
-                        self._notify(f"{self._shown} is reached again")
-                retry = 0.0
+                if backoff.succeed() and has_sent:
+                    log.info(f"{self._shown} is reached again")
             except OSError as error:
-                if not retry:
-                    self._notify(f"cannot notify {self._shown}, so its events wait: {error}")
-                retry = min(2 * retry or _FIRST_RETRY, _LONGEST_RETRY)
+                if backoff.fail():
+                    log.info(f"cannot notify {self._shown}, so its events wait: {error}")
 
     def _gather(self) -> bool:
         """Returns whether anything waits, once it is time to send it."""

@@ -4,8 +4,6 @@ After a crash, the rows since the last save raise their events again. The outbox
 takes none twice.
 """
 
-from __future__ import annotations
-
 import sqlite3
 import threading
 from collections import deque
@@ -15,10 +13,9 @@ from pathlib import Path
 
 import msgspec
 
+from ..checkpoint.migrations.upgrades import upgrade_outbox
 from ..checkpoint.model import VERSION, check_version
-from ..detection.events import Event
-from ..monitor._loop import SILENT_SLOT
-from ..monitor.alarms import Change
+from ..detection.events import SILENT_SLOT, Event, EventUpdate, show_event
 
 # Delivered notices are remembered until this many later ones have come, and a save has followed.
 _REMEMBERED = 20_000
@@ -45,7 +42,10 @@ class Notice(msgspec.Struct):
 
 
 class Outbox:
-    """Adding never touches the disk, so it cannot hold up a feed."""
+    """The notices of all jobs, and how far each receiver has got.
+
+    Adding never touches the disk, so it cannot hold up a feed.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
@@ -54,6 +54,7 @@ class Outbox:
         with self._transaction() as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             check_version(version or VERSION, str(path))
+            upgrade_outbox(database, version)
             database.executescript(f"{_TABLES} PRAGMA user_version = {VERSION};")
 
     @contextmanager
@@ -64,9 +65,10 @@ class Outbox:
         except sqlite3.Error as error:
             raise OSError(f"{self._path}: {error}") from None
 
-    def add_events(self, watch: str, changes: Sequence[Change]) -> None:
-        for row, slot, event, is_new in changes:
-            if is_new or event.end is not None:
+    def add_events(self, watch: str, updates: Sequence[EventUpdate]) -> None:
+        for row, state, is_new in updates:
+            if is_new or state.end is not None:
+                event, slot = show_event(state), state.slot
                 # Either the clock or the next row may raise a silence.
                 when = event.start if slot == SILENT_SLOT else row
                 identity = event.key, slot, when, event.end is None

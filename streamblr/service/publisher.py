@@ -4,8 +4,6 @@ Every event is sent. Of forecasts only each key's latest is, so a big fleet or a
 them rarer, and never holds up a feed.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator
@@ -14,12 +12,13 @@ from typing import Any
 
 import msgspec
 
-from ..io.sources.base import Notify
+from .._log import log
+from ..io.backoff import Backoff
+from ..io.records import Record
 from ..io.sources.mqtt_session import Address, passing_client_id
-from ..monitor.records import Record
-from ..runner.throttle import Turns
+from ..runner.throttle import Throttle
 from .outbox import Outbox
-from .status import Served
+from .status import JobStatus
 from .topics import AVAILABILITY, OVER, discovery, topic
 
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 30.0
@@ -34,23 +33,25 @@ def receiver_of(address: Address) -> str:
 
 
 class _Sent:
-    """What this connection has sent of one watch."""
+    """What this connection has sent of one job."""
 
     def __init__(self) -> None:
-        self.status: bool | None = None
+        self.is_up: bool | None = None
         self.forecasts: dict[str | None, tuple[Record, object]] = {}  # with its open causes
         self.totals: dict[str | None, tuple[object, dict[str, Any]]] = {}  # with its horizon's end
         self.announced: set[str | None] = set()
 
 
 class Publisher:
-    def __init__(self, address: Address, outbox: Outbox, notify: Notify) -> None:
-        self._address, self._outbox, self._notify = address, outbox, notify
+    """One connection to a broker, for all the jobs that publish under one prefix there."""
+
+    def __init__(self, address: Address, outbox: Outbox) -> None:
+        self._address, self._outbox = address, outbox
         self._availability = f"{address.filter}/{AVAILABILITY}"
-        self.watches: list[Served] = []  # replaced, never changed
+        self.jobs: list[JobStatus] = []  # replaced, never changed
         self._stopping = threading.Event()
         self._client: Any = None
-        self._sent: dict[Served, _Sent] = {}
+        self._sent: dict[JobStatus, _Sent] = {}
         self._unacknowledged: list[Any] = []
         self.thread = threading.Thread(target=self._run, daemon=True)
 
@@ -59,19 +60,16 @@ class Publisher:
         self._stopping.set()
 
     def _run(self) -> None:
-        retry = 0.0
-        while True:
+        backoff = Backoff(_FIRST_RETRY, _LONGEST_RETRY)
+        while not (backoff.wait and self._stopping.wait(backoff.wait)):
             try:
                 self._connect()
-                self._notify(f"publishing to {self._address}")
-                retry = 0.0
+                log.info(f"publishing to {self._address}")
+                backoff.succeed()
                 return self._serve()
             except OSError as error:
-                if not retry:
-                    self._notify(f"cannot publish, so events wait: {error}")
-                retry = min(2 * retry or _FIRST_RETRY, _LONGEST_RETRY)
-            if self._stopping.wait(retry):
-                return
+                if backoff.fail():
+                    log.info(f"cannot publish, so events wait: {error}")
 
     def _connect(self) -> None:
         """Afresh each time: the broker may have lost what was retained."""
@@ -91,15 +89,15 @@ class Publisher:
         self._send(self._availability, "online", qos=1)
 
     def _serve(self) -> None:
-        forecasts, turns = self._forecasts(), Turns(_SHARE_OF_TIME, self._stopping)
+        forecasts, throttle = self._forecasts(), Throttle(_SHARE_OF_TIME, self._stopping)
         while not self._stopping.is_set():
             self._send_statuses()
             self._send_events()
             is_busy = True
-            while is_busy and not turns.is_over():
+            while is_busy and not throttle.is_over():
                 is_busy = next(forecasts)
             self._settle()
-            turns.rest(0 if is_busy else _POLL_SECONDS)
+            throttle.rest(0 if is_busy else _POLL_SECONDS)
         while self._send_events():
             pass
         deadline = time.monotonic() + 1
@@ -120,35 +118,35 @@ class Publisher:
     def _settle(self) -> None:
         """Until all has left, and what needs an answer has one."""
         wait, deadline = 0.0, time.monotonic() + _PATIENCE_SECONDS
-        while not wait or self._unacknowledged or self._client.buffered.unsent:
+        while not wait or self._unacknowledged or self._client.has_unsent():
             if self._client.turn(wait) or time.monotonic() > deadline:
                 raise ConnectionError(f"lost {self._address}")
             self._unacknowledged = [m for m in self._unacknowledged if not m.is_published()]
             wait = _POLL_SECONDS
 
     def _send_statuses(self) -> None:
-        watches = self.watches
-        for gone in self._sent.keys() - watches:
+        jobs = self.jobs
+        for gone in self._sent.keys() - jobs:
             del self._sent[gone]
-            if all(served.plan.name != gone.plan.name for served in watches):
-                self._send(topic(gone.plan, None, AVAILABILITY), "offline", qos=1)
-        for served in watches:
-            sent = self._sent.setdefault(served, _Sent())
-            if (status := served.is_up()) != sent.status:
-                sent.status = status
-                text = "online" if status else "offline"
-                self._send(topic(served.plan, None, AVAILABILITY), text, qos=1)
+            if all(status.config.name != gone.config.name for status in jobs):
+                self._send(topic(gone, None, AVAILABILITY), "offline", qos=1)
+        for status in jobs:
+            sent = self._sent.setdefault(status, _Sent())
+            if (is_up := status.is_up()) != sent.is_up:
+                sent.is_up = is_up
+                text = "online" if is_up else "offline"
+                self._send(topic(status, None, AVAILABILITY), text, qos=1)
 
     def _send_events(self) -> bool:
         receiver = receiver_of(self._address)
         notices = self._outbox.waiting(receiver, _EVENTS_AT_ONCE)
-        by_name = {served.plan.name: served for served in self.watches}
+        by_name = {status.config.name: status for status in self.jobs}
         for notice in notices.values():
-            if (event := notice.event) and (served := by_name.get(notice.watch)):
-                self._announce(served, event.key)
+            if (event := notice.event) and (status := by_name.get(notice.watch)):
+                self._announce(status, event.key)
                 kind = {"event_type": event.cause if notice.is_new else OVER, "watch": notice.watch}
                 payload = kind | msgspec.structs.asdict(event)
-                self._send(topic(served.plan, event.key, "event"), payload, qos=1, retain=False)
+                self._send(topic(status, event.key, "event"), payload, qos=1, retain=False)
         if notices:
             self._settle()
             self._outbox.delivered(receiver, max(notices))
@@ -157,48 +155,47 @@ class Publisher:
     def _forecasts(self) -> Iterator[bool]:
         """Round and round the keys. True after sending one, and False at the end of a round."""
         while True:
-            for served, sent in list(self._sent.items()):
-                for key in list(served.records):
-                    record, causes = served.records[key], served.open_causes.get(key)
+            for status, sent in list(self._sent.items()):
+                for key in list(status.records):
+                    record, causes = status.records[key], status.open_causes.get(key)
                     before = sent.forecasts.get(key)
                     if not before or before[0] is not record or before[1] is not causes:
                         sent.forecasts[key] = record, causes
-                        self._announce(served, key)
-                        payload = msgspec.structs.asdict(record) | self._total(served, sent, record)
+                        self._announce(status, key)
+                        payload = msgspec.structs.asdict(record) | self._total(status, sent, record)
                         payload["open"] = sorted((causes or {}).values())
-                        self._send(topic(served.plan, key, "forecast"), payload)
+                        self._send(topic(status, key, "forecast"), payload)
                         yield True
             yield False
 
-    def _announce(self, served: Served, key: str | None) -> None:
-        sent, plan = self._sent.setdefault(served, _Sent()), served.plan
-        if key in sent.announced or not (plan.discovery and served.watch):
+    def _announce(self, status: JobStatus, key: str | None) -> None:
+        sent = self._sent.setdefault(status, _Sent())
+        if key in sent.announced or not (status.config.discovery and status.job):
             return
         sent.announced.add(key)
-        if key in served.listed_keys():
-            unit = served.watch.core.fleet.series[key].history.unit_of(plan.spec.target)
-            for name, config in discovery(plan, key, unit):
+        if key in status.listed_keys and (view := status.job.monitor._view(key)):
+            for name, config in discovery(status, key, view.unit):
                 self._send(name, config)
 
-    def _total(self, served: Served, sent: _Sent, record: Any) -> dict[str, Any]:
+    def _total(self, status: JobStatus, sent: _Sent, record: Any) -> dict[str, Any]:
         """The horizon is worked out and sent once for each of its steps."""
-        spec, key = served.plan.spec, record.key
-        if not (spec.horizon and served.watch):
+        config, key = status.config.monitor, record.key
+        if not (config.horizon and status.job):
             return {}
         end, total = sent.totals.get(key, (None, _NO_TOTAL))
         if record.ahead_time not in (None, end):
-            with suppress(ValueError):  # the watch's log says why it has no forecast
-                forecast = served.watch.core.forecast(key)
+            with suppress(ValueError):  # the job's log says why it has no forecast
+                forecast = status.job.monitor.forecast(key)
                 summed = forecast.total()
                 total = dict(
-                    zip(_NO_TOTAL, [summed.mean, *summed.interval(spec.level)], strict=True)
+                    zip(_NO_TOTAL, [summed.mean, *summed.interval(config.level)], strict=True)
                 )
-                lower, upper = (ends.tolist() for ends in forecast.interval(spec.level))
+                lower, upper = (ends.tolist() for ends in forecast.interval(config.level))
                 steps = {
                     "time": forecast._labels()[-len(forecast) :],
                     "mean": forecast.mean.tolist(),
                 }
                 steps |= {"lower": lower, "upper": upper}
-                self._send(topic(served.plan, key, "horizon"), steps | total)
+                self._send(topic(status, key, "horizon"), steps | total)
             sent.totals[key] = record.ahead_time, total
         return total

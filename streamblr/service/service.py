@@ -1,7 +1,5 @@
 """Bringing what runs into line with a plan: at the start, and at each reload."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterable
@@ -10,20 +8,22 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from .._errors import UsageError
-from ..checkpoint import archive
+from .._errors import OptionError, UsageError
+from .._log import log
 from ..checkpoint.files import holding, replacing
-from ..io.sources.base import Json, Notify
+from ..checkpoint.position import Position
+from ..config.job import JobConfig
+from ..config.service import ServiceConfig
 from ..io.sources.mqtt_session import Address
-from ..monitor.core import MonitorCore
+from ..runner.job import Job
 from . import notifications, publisher
-from .feed import Feed, Surroundings
+from .feed import Feed
 from .metrics import Metrics
-from .notifications import Courier
+from .notifications import NotificationSender
 from .outbox import Outbox
-from .plan import Plan, WatchPlan
+from .plan import Plan
 from .publisher import Publisher
-from .status import Served, load_monitor
+from .status import JobStatus, load_job
 from .topics import own_topics
 
 _OUTBOX = "outbox.sqlite"
@@ -31,46 +31,38 @@ _OUTBOX = "outbox.sqlite"
 _PARTING_SECONDS = 5.0
 
 
-def load_monitors(plans: Iterable[WatchPlan]) -> dict[str, MonitorCore]:
-    """A state that does not fit its plan is a mistake, and raises. One that cannot be read is
-    left out, and fails its own watch alone."""
-    cores = {}
-    for plan in plans:
+def _load_jobs(configs: Iterable[JobConfig]) -> dict[str, Job]:
+    """A state that does not fit its config is a mistake, and raises. One that cannot be read is
+    left out, and fails its own job alone."""
+    jobs = {}
+    for config in configs:
         try:
-            cores[plan.name] = load_monitor(plan)
+            jobs[config.name] = load_job(config)
         except UsageError:
             raise
         except (OSError, ValueError):
             continue
-    return cores
-
-
-def _saved_position(plan: WatchPlan) -> Json:
-    with suppress(OSError, ValueError), archive.reading(plan.state) as contents:
-        return contents.run or {}
-    return {}
+    return jobs
 
 
 class Service:
-    def __init__(self, folder: Path, notify: Notify) -> None:
-        self._folder, self._notify = folder, notify
+    """Owns the outbox, and the threads of the feeds, the receivers and the metrics."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._locks, self._held = ExitStack(), set[Path]()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._hold(folder / _OUTBOX)
         self._outbox = Outbox(folder / _OUTBOX)
-        self._plan = Plan(folder, None, 0, {})
-        self._is_own = own_topics(())
-        self._around = Surroundings(
-            self._outbox, notify, lambda topic: self._is_own(topic), lambda: self._plan.save_every
-        )
-        self.watches: dict[str, Served] = {}
+        self._config, self._is_own = ServiceConfig(folder), own_topics(())
+        self.jobs: dict[str, JobStatus] = {}
         self._feeds: list[Feed] = []
-        self._couriers: dict[str, Courier] = {}
+        self._senders: dict[str, NotificationSender] = {}
         self._publishers: dict[Address, Publisher] = {}
         self._metrics: Metrics | None = None
 
-    def _hold(self, path: Path) -> None:
-        if path not in self._held:
+    def _hold(self, path: Path | None) -> None:
+        if path and path not in self._held:
             self._locks.enter_context(holding(path))
             self._held.add(path)
 
@@ -79,39 +71,41 @@ class Service:
 
     def apply(self, plan: Plan) -> None:
         """If it raises, what was running goes on as it was."""
-        if plan.state != self._folder:
-            raise UsageError("state can change only with a restart")
+        if plan.service.state != self._folder:
+            raise OptionError("state", "can change only with a restart")
+        former = self.jobs
         kept = {
-            name: served
-            for name, served in self.watches.items()
-            if served.plan == plan.watches.get(name) and served.may_go_on()
+            n: own
+            for n, own in former.items()
+            if own.config == plan.jobs.get(n) and own.may_go_on()
         }
-        for own in plan.watches.values():
-            self._hold(own.state)
-        cores = load_monitors(own for own in plan.watches.values() if own.name not in kept)
-        self._serve_metrics(plan.metrics)
-        was_running = self.watches.keys() & cores.keys()
-        former = [served.plan for served in self.watches.values()]
-        self.watches = {
-            name: kept.get(name) or Served(own, self._outbox, cores.get(name))
-            for name, own in plan.watches.items()
+        for config in plan.jobs.values():
+            self._hold(config.state)
+        loaded = _load_jobs(own for own in plan.jobs.values() if own.name not in kept)
+        self._serve_metrics(plan.service.metrics)
+        self.jobs = {
+            name: kept.get(name) or JobStatus(own, self._outbox, loaded.get(name))
+            for name, own in plan.jobs.items()
         }
-        self._plan, self._is_own = plan, own_topics([*former, *plan.watches.values()])
+        self._config, self._is_own = (
+            plan.service,
+            own_topics([*former.values(), *self.jobs.values()]),
+        )
         self._address_outbox()
         placed = self._rearrange_feeds()
-        for name in was_running:
-            self.watches[name].forget_monitor()  # it has been saved since
-        self._start_feeds([served for served in self.watches.values() if served not in placed])
+        for name in former.keys() & loaded.keys():
+            self.jobs[name].loaded = None  # it has been saved since
+        self._start_feeds([status for status in self.jobs.values() if status not in placed])
         self._arrange_receivers()
 
     def _serve_metrics(self, address: tuple[str, int] | None) -> None:
-        if address == self._plan.metrics:
+        if address == self._config.metrics:
             return
         former, self._metrics = self._metrics, None
         try:
             if address:
-                self._metrics = Metrics(address, lambda: list(self.watches.values()), self._outbox)
-                self._notify(f"metrics at {self._metrics.url}")
+                self._metrics = Metrics(address, lambda: list(self.jobs.values()), self._outbox)
+                log.info(f"metrics at {self._metrics.url}")
         except OSError:
             self._metrics = former
             raise
@@ -119,60 +113,62 @@ class Service:
             former.close()
 
     def _address_outbox(self) -> None:
-        """A watch that has gone still owes its notices to the receivers that others have."""
-        plans = self._plan.watches.values()
-        receivers = {own.name: list(map(notifications.receiver_of, own.notify)) for own in plans}
+        """A job that has gone still owes its notices to the receivers that others have."""
+        receivers = {
+            name: list(map(notifications.receiver_of, own.config.notify))
+            for name, own in self.jobs.items()
+        }
         in_use = set().union(*receivers.values())
         for name, lost in self._outbox.drop_watches(receivers, in_use).items():
-            self._notify(f"{name} has gone with its receivers, so {lost:,} notices are dropped")
-        for own in plans:
-            brokers = [publisher.receiver_of(own.publish)] if own.publish else []
-            self._outbox.address(own.name, receivers[own.name] + brokers)
+            log.info(f"{name} has gone with its receivers, so {lost:,} notices are dropped")
+        for name, own in self.jobs.items():
+            brokers = [publisher.receiver_of(own.broker)] if own.broker else []
+            self._outbox.address(name, receivers[name] + brokers)
 
-    def _rearrange_feeds(self) -> list[Served]:
-        """Keep the feeds that can go on, and stop the rest. Returns the watches that they have."""
+    def _rearrange_feeds(self) -> list[JobStatus]:
+        """Keep the feeds that can go on, and stop the rest. Returns the jobs that they have."""
         going_on, stopping = {}, []
         for feed in self._feeds:
-            wanted = [served for served in feed.watches if served in self.watches.values()]
-            if feed.plan.is_connection:
-                wanted = [
-                    s for s in self.watches.values() if _reading(s.plan) == _reading(feed.plan)
-                ]
-            leaving = {s.plan.name for s in feed.watches} - {s.plan.name for s in wanted}
-            arriving = {s.plan.name for s in wanted} - {s.plan.name for s in feed.watches}
-            elsewhere = {s.plan.name for other in self._feeds for s in other.watches}
-            # A watch that moves between feeds must be saved by one before the other opens it.
-            moves = leaving & self.watches.keys() or arriving & elsewhere
-            if set(wanted) == set(feed.watches):
-                going_on[feed] = feed.watches
-            elif wanted and feed.plan.is_connection and feed.is_whole() and not moves:
+            wanted = [status for status in feed.jobs if status in self.jobs.values()]
+            if feed.first.is_connection:
+                wanted = [s for s in self.jobs.values() if _reading(s) == _reading(feed.first)]
+            leaving = {s.config.name for s in feed.jobs} - {s.config.name for s in wanted}
+            arriving = {s.config.name for s in wanted} - {s.config.name for s in feed.jobs}
+            elsewhere = {s.config.name for other in self._feeds for s in other.jobs}
+            # A job that moves between feeds must be saved by one before the other opens it.
+            moves = leaving & self.jobs.keys() or arriving & elsewhere
+            if set(wanted) == set(feed.jobs):
+                going_on[feed] = feed.jobs
+            elif wanted and feed.first.is_connection and feed.is_whole() and not moves:
                 going_on[feed] = wanted
             else:
                 stopping.append(feed)
         _stop(stopping, None)
         for feed, wanted in going_on.items():
-            feed.watches = wanted
+            feed.jobs, feed.save_every = wanted, self._config.save_every
         self._feeds = list(going_on)
-        return [served for wanted in going_on.values() for served in wanted]
+        return [status for wanted in going_on.values() for status in wanted]
 
-    def _start_feeds(self, watches: list[Served]) -> None:
-        """Watches of a file share a reading of it if they were saved at the same place."""
-        groups: dict[str, list[Served]] = {}
-        for served in watches:
-            plan = served.plan
-            place = None if plan.is_connection else _saved_position(plan).get("files")
-            groups.setdefault(repr((_reading(plan), place)), []).append(served)
+    def _start_feeds(self, jobs: list[JobStatus]) -> None:
+        """Jobs of a file share a reading of it if they were saved at the same place."""
+        groups: dict[str, list[JobStatus]] = {}
+        for status in jobs:
+            place = () if status.is_connection else _saved_position(status).files
+            groups.setdefault(repr((_reading(status), place)), []).append(status)
         for group in groups.values():
-            plan = group[0].plan
-            anchor = self._anchor(group) if plan.is_connection else plan.state
-            self._feeds.append(Feed(group, anchor, self._around))
+            anchor = self._anchor(group) if group[0].is_connection else group[0].config.state
+            assert anchor
+            every = self._config.save_every
+            self._feeds.append(
+                Feed(group, anchor, every, self._outbox, lambda topic: self._is_own(topic))
+            )
 
-    def _anchor(self, group: list[Served]) -> Path:
+    def _anchor(self, group: list[JobStatus]) -> Path:
         """A file that names the source. If its topics have changed, it keeps its session."""
-        source = group[0].plan.source.name
+        source = group[0].config.input.source
         known = {path: path.read_text() for path in self._folder.glob("*.source")}
-        in_use = {own.source.name for own in self._plan.watches.values()}
-        former = (self._folder / _saved_position(s.plan).get("feed", "") for s in group)
+        in_use = {own.config.input.source for own in self.jobs.values()}
+        former = (self._folder / (_saved_position(status).feed or "") for status in group)
         free = (self._folder / f"{number}.source" for number in count(1))
         anchor = (
             next((path for path in known if known[path] == source), None)
@@ -186,23 +182,22 @@ class Service:
         return anchor
 
     def _arrange_receivers(self) -> None:
-        plans = self._plan.watches.values()
         urls = {
-            url: f"receiver {number} of {plan.name}"
-            for plan in reversed(plans)
-            for number, url in enumerate(plan.notify, 1)
+            url: f"receiver {number} of {name}"
+            for name, own in reversed(self.jobs.items())
+            for number, url in enumerate(own.config.notify, 1)
         }
-        addresses = {plan.publish for plan in plans if plan.publish}
-        leaving: list[Any] = [self._couriers.pop(url) for url in self._couriers.keys() - urls]
+        addresses = {own.broker for own in self.jobs.values() if own.broker}
+        leaving: list[Any] = [self._senders.pop(url) for url in self._senders.keys() - urls]
         leaving += [
             self._publishers.pop(address) for address in self._publishers.keys() - addresses
         ]
         _stop(leaving, _PARTING_SECONDS)
-        for url in urls.keys() - self._couriers.keys():
-            self._couriers[url] = Courier(url, urls[url], self._outbox, self._notify)
+        for url in urls.keys() - self._senders.keys():
+            self._senders[url] = NotificationSender(url, urls[url], self._outbox)
         for address in addresses:
-            own = self._publishers.get(address) or Publisher(address, self._outbox, self._notify)
-            own.watches = [s for s in self.watches.values() if s.plan.publish == address]
+            own = self._publishers.get(address) or Publisher(address, self._outbox)
+            own.jobs = [s for s in self.jobs.values() if s.broker == address]
             if address not in self._publishers:
                 self._publishers[address] = own
                 own.thread.start()
@@ -210,16 +205,21 @@ class Service:
     def close(self) -> None:
         with self._locks:
             _stop(self._feeds, None)
-            _stop([*self._couriers.values(), *self._publishers.values()], _PARTING_SECONDS)
+            _stop([*self._senders.values(), *self._publishers.values()], _PARTING_SECONDS)
             if self._metrics:
                 self._metrics.close()
             self._outbox.flush()
 
 
-def _reading(plan: WatchPlan) -> tuple[Any, ...]:
-    """What watches must have in common to share a source."""
-    source = plan.source._replace(dated=False) if plan.is_connection else plan.source
-    return source, plan.hints._replace(target="")
+def _reading(status: JobStatus) -> tuple[Any, ...]:
+    """What jobs must have in common to share a source."""
+    return status.config.input, status.is_connection or bool(status.config.monitor.time)
+
+
+def _saved_position(status: JobStatus) -> Position:
+    with suppress(OSError, ValueError):
+        status.loaded = status.loaded or load_job(status.config)
+    return status.loaded.position if status.loaded else Position()
 
 
 def _stop(workers: list[Any], seconds: float | None) -> None:

@@ -1,7 +1,5 @@
 """The MQTT topics that the service publishes, and Home Assistant's discovery messages."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +7,9 @@ from typing import Any
 
 from .. import __version__
 from .._text import printable
+from ..config.service import escaped
 from ..detection.events import CAUSES
-from .plan import WatchPlan, escaped
+from .status import JobStatus
 
 AVAILABILITY = "availability"
 OVER = "over"  # the type of the message that closes an event
@@ -24,50 +23,55 @@ _HORIZON_SENSORS = {
 }
 
 
-def topic(plan: WatchPlan, key: str | None, leaf: str) -> str:
-    assert plan.publish
-    levels = [plan.name] if key is None else [plan.name, key]
-    return "/".join([plan.publish.filter, *map(escaped, levels), leaf])
+def topic(status: JobStatus, key: str | None, leaf: str) -> str:
+    assert status.broker
+    levels = [status.config.name] if key is None else [status.config.name, key]
+    return "/".join([status.broker.filter, *map(escaped, levels), leaf])
 
 
-def own_topics(plans: Iterable[WatchPlan]) -> Callable[[str], object]:
+def own_topics(jobs: Iterable[JobStatus]) -> Callable[[str], object]:
     """Knows them under any watch's name, since a retained message outlives its watch."""
     patterns = {rf".+/[a-z_]+/{_NODE}/[^/]+/config"}
-    for prefix in {re.escape(plan.publish.filter) for plan in plans if plan.publish}:
+    for prefix in {re.escape(own.broker.filter) for own in jobs if own.broker}:
         patterns.add(rf"{prefix}(/[^/]+)?/{AVAILABILITY}")
         patterns.add(rf"{prefix}(/[^/]+){{1,2}}/(forecast|horizon|event)")
     return re.compile("|".join(patterns), re.DOTALL).fullmatch
 
 
-def discovery(plan: WatchPlan, key: str | None, unit: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def discovery(
+    status: JobStatus, key: str | None, unit: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """The topic and configuration of each entity of a key's device."""
-    assert plan.publish
-    name = printable(plan.name if key is None else f"{plan.name} {key}")
-    forecasts = topic(plan, key, "forecast")
+    assert status.broker
+    name = printable(status.config.name if key is None else f"{status.config.name} {key}")
+    prefix = "homeassistant" if status.config.discovery is True else status.config.discovery
+    forecasts = topic(status, key, "forecast")
     # An ID takes only ASCII letters, digits, _ and -, so a digest keeps names apart.
     digest = hashlib.sha256(forecasts.encode()).hexdigest()[:10]
     device = f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40].strip('_')}_{digest}"
-    statuses = f"{plan.publish.filter}/{AVAILABILITY}", topic(plan, None, AVAILABILITY)
+    statuses = f"{status.broker.filter}/{AVAILABILITY}", topic(status, None, AVAILABILITY)
     common = {
         "device": {"identifiers": [f"{_NODE}_{device}"], "name": name, "model": "streamblr watch"},
         "origin": {"name": "streamblr", "sw_version": __version__},
-        "availability": [{"topic": status} for status in statuses],
+        "availability": [{"topic": own} for own in statuses],
         "availability_mode": "all",
         "state_topic": forecasts,
     }
     entities: list[tuple[str, str, dict[str, Any]]] = []
-    for field, title in (_SENSORS | (_HORIZON_SENSORS if plan.spec.horizon else {})).items():
+    for field, title in (
+        _SENSORS | (_HORIZON_SENSORS if status.config.monitor.horizon else {})
+    ).items():
         sensor = {"name": title, "value_template": f"{{{{ value_json.{field} }}}}"}
         sensor |= {"state_class": "measurement"}
         # A sum over steps is not in the readings' unit.
         sensor |= {"unit_of_measurement": unit} if unit and "total" not in field else {}
         entities.append(("sensor", field, sensor))
-    if plan.spec.alarms:
+    if status.config.monitor.alarms:
         template = "{{ 'ON' if value_json.open else 'OFF' }}"
         problem = {"name": "Problem", "device_class": "problem", "value_template": template}
         event = {"name": "Event", "event_types": [*filter(None, CAUSES), OVER], "qos": 1}
-        event |= {"state_topic": topic(plan, key, "event")}
+        event |= {"state_topic": topic(status, key, "event")}
         entities += [("binary_sensor", "problem", problem), ("event", "event", event)]
     for component, field, own in entities:
         config = common | own | {"unique_id": f"{_NODE}_{device}_{field}"}
-        yield f"{plan.discovery}/{component}/{_NODE}/{device}_{field}/config", config
+        yield f"{prefix}/{component}/{_NODE}/{device}_{field}/config", config

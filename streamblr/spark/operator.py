@@ -1,13 +1,10 @@
-"""A keyed monitor on Spark (the `spark` extra).
+"""Spark's side: a frame's columns to the buckets and back, in its stateful operator.
 
 Spark partitions, checkpoints and recovers. Keys are hashed into buckets, and each bucket's state
 is one stored `Monitor`, which does all the rest. Spark's stateful operator is slow for each row, so
 rows cross it in parcels: Arrow tables as bytes.
 """
 
-from __future__ import annotations
-
-import copy
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -17,12 +14,13 @@ import pyarrow as pa
 from msgspec.structs import replace
 from pyspark.sql import types as _types
 
+from ..checkpoint import archive
+from ..checkpoint.states import Checkpoint, MonitorState
+from ..config.monitor import MonitorConfig
 from ..io.formats.names import find, no_such_column
-from ..monitor import shards
-from ..monitor.core import MonitorCore
+from ..io.records import record_type
 from ..monitor.monitor import Monitor
-from ..monitor.spec import Spec
-from .buckets import Job, advance, open_state, scatter
+from .buckets import SparkJob, advance, scatter
 
 _BUCKETS, _MOST_BUCKETS = 64, 65_536
 _GATHERED_BYTES, _PARCEL_RECORDS = 1 << 25, 100_000
@@ -93,7 +91,7 @@ def load(spark: Any, checkpoint: str | os.PathLike[str]) -> Monitor:
 
 
 def _joined(name: str, states: Iterable[bytes]) -> Monitor:
-    return Monitor._of(open_state(name, shards.join(name, states)))
+    return Monitor._open(Checkpoint.join((archive.read(name, state) for state in states), name))
 
 
 def _untyped(function: Any) -> Any:
@@ -102,7 +100,7 @@ def _untyped(function: Any) -> Any:
     return function
 
 
-def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any]:
+def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, SparkJob, Any]:
     """Parcels of rows grouped by bucket, the job, and the records' Arrow schema."""
     if not isinstance(monitor, Monitor):
         raise TypeError(f"expected a streamblr.Monitor, not {type(monitor).__name__}")
@@ -110,14 +108,15 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any
         raise TypeError(f"expected a Spark data frame, not {type(frame).__name__}")
     if type(buckets) is not int or not 1 <= buckets <= _MOST_BUCKETS:
         raise ValueError(f"buckets must be a count from 1 to {_MOST_BUCKETS:,}; got {buckets!r}")
-    core = copy.deepcopy(monitor)._core
-    if not (core.spec.key and core.spec.time):
+    saved, config = monitor._checkpoint(), monitor._config
+    if not (saved.monitor and config.key and config.time):
         raise ValueError(
             "the monitor needs key=, by which Spark shares out the rows, and time=, by which "
             "each key's are put back in order"
         )
-    rows, keys = _columns_read(core, frame)
-    time_type = rows.schema[0].dataType.typeName() if len(core.spec.time) == 1 else "string"
+    rows, keys, saved.monitor = _columns_read(saved.monitor, frame)
+    Monitor._open(Checkpoint([], saved.monitor))  # which checks the features' names
+    time_type = rows.schema[0].dataType.typeName() if len(config.time) == 1 else "string"
     # Spark takes a column's name apart at its dots.
     names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))
 
@@ -134,18 +133,22 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, Job, Any
             )
 
     grouped = rows.mapInArrow(parcel, "bucket int, parcel binary").groupBy("bucket")
-    return grouped, Job(core, buckets), _record_schema(core.spec, time_type)
+    return grouped, SparkJob(saved, buckets), _record_schema(config, time_type)
 
 
-def _record_schema(spec: Spec, time_type: str) -> Any:
+def _record_schema(config: MonitorConfig, time_type: str) -> Any:
     times = dict.fromkeys(["time", "ahead_time"], _STAMPS.get(time_type, pa.string()))
-    types, fields = _FIELD_TYPES | times, spec.record_type().__struct_fields__
+    types, fields = (
+        _FIELD_TYPES | times,
+        record_type(config.alarms, bool(config.horizon)).__struct_fields__,
+    )
     return pa.schema([(name, types.get(name, pa.float64())) for name in fields])
 
 
-def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:
-    """Those that the monitor reads, the time first; and the names of the key's."""
-    spec, schema = core.spec, core.inference.schema
+def _columns_read(state: MonitorState, frame: Any) -> tuple[Any, list[str], MonitorState]:
+    """Those that the monitor reads, the time first; the names of the key's; and the monitor's
+    state with its features settled."""
+    config, schema = state.config, state.schema
     types = {field.name: field.dataType for field in frame.schema}
 
     def column(name: str) -> str:
@@ -153,16 +156,14 @@ def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:
             raise ValueError(no_such_column(name, list(types)))
         return found
 
-    keys = list(map(column, spec.key))
-    used, features = [*map(column, spec.time), column(spec.target), *keys], schema.features
-    if features is None and (named := spec.named_features()) is not None:
+    keys = list(map(column, config.key))
+    used, features = [*map(column, config.time), column(config.target), *keys], schema.features
+    if features is None and (named := config.named_features) is not None:
         features = tuple(named)
     elif features is None:  # by their types, so that all buckets agree
         numeric = _types.NumericType | _types.BooleanType
         others = [n for n, kind in types.items() if isinstance(kind, numeric) and n not in used]
-        features = tuple(dict.fromkeys([*others, *map(column, spec.categories)]))
-    core.inference.adopt(replace(schema, features=features))
-    core.check_names(features)
+        features = tuple(dict.fromkeys([*others, *map(column, config.categories)]))
 
     def cells(name: str) -> Any:
         own, kind = frame["`" + name.replace("`", "``") + "`"], types[name]
@@ -172,7 +173,8 @@ def _columns_read(core: MonitorCore, frame: Any) -> tuple[Any, list[str]]:
         ) or kind.typeName() in _STAMPS
         return (own if is_plain else own.cast("string")).alias(name)
 
-    return frame.select([*map(cells, dict.fromkeys([*used, *map(column, features)]))]), keys
+    read = frame.select([*map(cells, dict.fromkeys([*used, *map(column, features)]))])
+    return read, keys, replace(state, schema=replace(schema, features=features))
 
 
 def _gathered(batches: Iterable[Any]) -> Iterator[Any]:

@@ -1,16 +1,14 @@
 """Time zones, for times that are seconds since 1970."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._errors import SpecError
-from .._types import Array
-from .durations import DAY, is_real
+from .._errors import OptionError
+from .._types import Array, is_real
+from .durations import DAY
 
 # A zone as a state holds it: its name, or a fixed offset in seconds.
 ZoneName: TypeAlias = str | float
@@ -34,7 +32,7 @@ def zone_name(argument: str, value: Any) -> ZoneName:
             return name
     except (KeyError, ValueError, OSError):
         pass
-    raise SpecError(argument, f"takes a zone's name, such as Europe/Paris or UTC; got {value!r}")
+    raise OptionError(argument, f"takes a zone's name, such as Europe/Paris or UTC; got {value!r}")
 
 
 def zone_of(name: ZoneName) -> tzinfo:
@@ -49,6 +47,8 @@ def local_time(seconds: float, name: ZoneName) -> datetime:
 
 
 def offset_at(seconds: float, name: ZoneName) -> float:
+    if not isinstance(name, str):
+        return name
     return (local_time(seconds, name).utcoffset() or timedelta()).total_seconds()
 
 
@@ -75,10 +75,3 @@ def from_wall_clock(seconds: float, name: ZoneName, latest: float) -> float:
     if not fitting:  # the clock skipped it
         return seconds - min(offsets)
     return fitting[0] if fitting[0] > latest else fitting[-1]
-
-
-def shown_offset(time: str) -> float | None:
-    """Of a time as records show it; None if it has no zone."""
-    if len(time) < 20 or time[-6] not in "+-":
-        return None
-    return float(f"{time[-6]}1") * (3600 * int(time[-5:-3]) + 60 * int(time[-2:]))

@@ -1,8 +1,6 @@
 """Charts in the terminal. The only module that calls plotext, which aborts the process on
 NaN or on values far outside the limits: it only ever sees the unit square."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The live view of a run."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import deque
@@ -14,21 +12,21 @@ from rich.layout import Layout
 from rich.table import Table
 from rich.text import Text
 
-from .._loading import Model
 from .._text import printable
-from ..detection.events import Event
+from ..detection.events import Event, show_event
 from ..forecasting.forecast import Forecast
-from ..monitor.core import MonitorCore
-from ..monitor.records import Record, commonest_reasons
-from ..regression.adaptive import AdaptiveRegression
+from ..io.records import Record
+from ..monitor.monitor import Monitor
+from ..regression import AdaptiveRegression
 from ..regression.predictive import half_width
 from ..runner.controls import Controls
+from ..runner.job import commonest_reasons
 from .chart import ALARM, BAND, LINE, Chart, padded
 from .fan import add_fan, total_text
 from .text import grid, key_help, line, number, time_labels
 
 
-def coefficient_table(model: Model, level: float, most: int | None = None) -> Table:
+def coefficient_table(model: Any, level: float, most: int | None = None) -> Table:
     try:
         if isinstance(model, AdaptiveRegression):
             trust = model.trust
@@ -104,27 +102,27 @@ def _rows_of(event: Event, stamps: list[Any]) -> list[int]:
     ]
 
 
-def event_lines(events: list[Event], count: int) -> Group:
-    """The latest, with the open ones first."""
-    latest = sorted(events, key=lambda event: event.end is None)[: -count - 1 : -1]
+def event_lines(events: list[Event]) -> Group:
     lines = [
         line((f"{'▌' if e.end is None else ' '}{e.cause:<9}", f"bold color({ALARM})"), e.message)
-        for e in latest
+        for e in reversed(events)
     ]
     return Group(*lines or [line(("no events", "dim"))])
 
 
 class Dashboard:
+    """The feed adds records, and another thread draws them with copies from the monitor."""
+
     def __init__(
         self,
         source: str,
-        monitor: MonitorCore,
+        monitor: Monitor,
         controls: Controls,
         progress: Callable[[], float | None],
     ) -> None:
         self._source, self._monitor, self._controls = source, monitor, controls
-        self._progress = progress
-        self._recent: deque[Record] = deque(maxlen=5000 if monitor.spec.key else 500)
+        self._progress, self._config = progress, monitor._config
+        self._recent: deque[Record] = deque(maxlen=5000 if monitor._config.key else 500)
         self._pace = deque([(time.monotonic(), monitor.scores.rows)], maxlen=10)
         self._selected = 0
         self.note = ""
@@ -141,53 +139,46 @@ class Dashboard:
         return (after - before) / (end - start) if end > start else 0.0
 
     def draw(self, width: int, height: int) -> RenderableType:
-        monitor = self._monitor
-        self._pace.append((time.monotonic(), monitor.scores.rows))
-        keys, recent = list(monitor.fleet.series), list(self._recent)
+        config, scores = self._config, self._monitor.scores
+        self._pace.append((time.monotonic(), scores.rows))
+        keys, recent = self._monitor._keys(), list(self._recent)
         chosen = self._selected % max(len(keys), 1)
         key = keys[chosen] if keys else None
-        model = (
-            monitor.fleet.model_of(monitor.fleet.series[key]) if keys else monitor.fleet.template
-        )
+        model, ahead, states = self._monitor._picture(key)
         # Two cells to a reading leave room for the forecast between them.
-        ahead = self._ahead(key)
         room = max(width // (3 if ahead else 2) - 4, 1)
         records = [record for record in recent if record.key == key][-room:]
-        events = monitor.alarms.latest() if monitor.alarms else []
-        own = [event for event in events if event.key == key][-room:]
-        listed = max(height // 8, 2) * monitor.spec.alarms
+        own = list(map(show_event, [state for state in states if state.key == key][-room:]))
+        listed = max(height // 8, 2) * config.alarms
+        events = list(
+            map(show_event, sorted(states, key=lambda state: state.end is None)[-listed:])
+        )
         rows = max(min((height - 4 - 2 * listed) * 2 // 5, 14), 2)
 
-        panels = [Layout(coefficient_table(model, monitor.spec.level, rows - 1), ratio=5)]
-        if monitor.spec.key and width >= 120:
+        panels = [Layout(coefficient_table(model, config.level, rows - 1), ratio=5)]
+        if config.key and width >= 120:
             panels.append(Layout(self._key_table(keys, chosen, recent, rows - 1), ratio=4))
-        elif monitor.spec.key:
+        elif config.key:
             panels[0].split_column(
                 Layout(self._key_table(keys, chosen, recent, rows // 2), size=rows // 2 + 1),
-                Layout(coefficient_table(model, monitor.spec.level, rows - rows // 2)),
+                Layout(coefficient_table(model, config.level, rows - rows // 2)),
             )
             panels[0].ratio, rows = 5, rows + 2
-        panels.append(Layout(self._scores(model), ratio=4))
+        panels.append(Layout(self._scores(scores, model), ratio=4))
         below = Layout(size=rows)
         below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
         screen = Layout()
         screen.split_column(
             Layout(Group(self._title(key, width), self._legend()), size=2),
-            Layout(forecast_chart(records, max(width // 20, 1), ahead, monitor.spec.level, own)),
-            *[Layout(event_lines(events, listed), size=listed)] * bool(listed),
+            Layout(forecast_chart(records, max(width // 20, 1), ahead, config.level, own)),
+            *[Layout(event_lines(events), size=listed)] * bool(listed),
             below,
             Layout(Group(self._status(recent, ahead), self._help()), size=2),
         )
         return screen
 
-    def _ahead(self, key: str | None) -> Forecast | None:
-        try:
-            return self._monitor.forecast(key) if self._monitor.horizon else None
-        except ValueError:
-            return None
-
     def _title(self, key: str | None, width: int) -> Table:
-        target = self._monitor.spec.target + (f" of {key}" if key is not None else "")
+        target = self._config.target + (f" of {key}" if key is not None else "")
         title = line((printable(target), "bold"), (f"  {printable(self._source)}", "dim"))
         bar, share = line(), self._progress()
         if share is not None:
@@ -208,15 +199,14 @@ class Dashboard:
             ("⠒⠒", f"color({LINE})"),
             " forecast  ",
             ("░░", f"color({BAND})"),
-            f" {self._monitor.spec.level * 100:g}% interval  ",
+            f" {self._config.level * 100:g}% interval  ",
             ("✖", f"color({ALARM})"),
             " anomaly",
-            ("  ╱╱" * self._monitor.spec.alarms, f"color({ALARM})"),
-            " event" * self._monitor.spec.alarms,
+            ("  ╱╱" * self._config.alarms, f"color({ALARM})"),
+            " event" * self._config.alarms,
         )
 
-    def _scores(self, model: Model) -> Table:
-        scores = self._monitor.scores
+    def _scores(self, scores: Any, model: Any) -> Table:
         rows = [
             ["rows a second", number(self._rate())],
             ["mean error", number(scores.mean_error)],
@@ -238,22 +228,15 @@ class Dashboard:
         latest = {record.key: record.y for record in recent if record.y is not None}
         rows = []
         for index, key in enumerate(keys[first : first + most], first):
-            counts = self._monitor.fleet.series[key].counts
-            name = f"{'▸' if index == chosen else ' '} {key}"
-            rows.append(
-                [
-                    name,
-                    f"{counts['learned']:,}",
-                    number(latest.get(key)),
-                    f"{counts['anomalies']:,}",
-                ]
-            )
+            if view := self._monitor._view(key):
+                name, last = f"{'▸' if index == chosen else ' '} {key}", number(latest.get(key))
+                rows.append([name, f"{view.learned:,}", last, f"{view.anomalies:,}"])
         return grid([f"key ({len(keys):,})", "learned", "last", "anomalies"], rows)
 
     def _status(self, recent: list[Record], ahead: Forecast | None) -> Text:
         reason = next((record.reason for record in reversed(recent[-100:]) if record.reason), None)
-        total = f"{total_text(ahead, self._monitor.spec.level)}  " if ahead else ""
+        total = f"{total_text(ahead, self._config.level)}  " if ahead else ""
         return line(total, (printable(f"skipped {reason}" if reason else self.note), "yellow"))
 
     def _help(self) -> Text:
-        return key_help(self._controls, "  n/b next/previous key" * bool(self._monitor.spec.key))
+        return key_help(self._controls, "  n/b next/previous key" * bool(self._config.key))

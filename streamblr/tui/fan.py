@@ -1,13 +1,11 @@
 """A forecast in the terminal: a fan after the readings, and its total."""
 
-from __future__ import annotations
-
 import numpy as np
 from rich.text import Text
 
 from .._types import Array
+from ..forecasting.config import shown_step
 from ..forecasting.forecast import Forecast
-from ..forecasting.settings import shown_step
 from .chart import BAND, LINE, Chart, padded
 from .text import line, number, time_labels
 
@@ -54,6 +52,6 @@ def total_text(forecast: Forecast, level: float) -> str:
     total = forecast.total()
     lower, upper = map(number, total.interval(level))
     steps = f"{len(forecast):,} step{'s' * (len(forecast) != 1)}"
-    if forecast._form.kind in ("wall", "zoned"):
+    if forecast._form.has_dates:
         steps += f" of {shown_step(forecast._every)}"
     return f"total of {steps}: {number(total.mean)} ({level * 100:g}%: {lower} to {upper})"

@@ -1,8 +1,6 @@
 """The process that paints the screen. Turning a picture into terminal text takes ten times as long
 as composing it, and here that costs the feed neither its core nor its GIL."""
 
-from __future__ import annotations
-
 import copyreg
 import os
 import pickle

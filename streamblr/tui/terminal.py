@@ -1,7 +1,5 @@
 """Taking over the terminal, and giving it back."""
 
-from __future__ import annotations
-
 import os
 import select
 import threading

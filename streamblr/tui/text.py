@@ -1,7 +1,5 @@
 """Numbers, names and times as the terminal shows them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import streamblr
+from streamblr.io.sinks.events import read_events
 from tests.support import stored_cases
 from tests.support.command import STREAMBLR, records_in
 from tests.support.oracle import close
@@ -144,6 +145,31 @@ def test_a_horizon_and_an_open_event_go_on(path):
             expected.ahead_mean, abs=1
         )
     assert [(e.cause, e.end) for e in saved.events] == [("stuck", None)]
+
+
+@every("events/held.*", "events/asked.*")
+def test_a_fleet_keeps_its_events_and_the_rows_that_wait(path):
+    saved, fresh = opened(path, streamblr.Monitor.load), stored_cases.fleets()[path.stem]
+    assert saved.scores.rows == fresh.scores.rows
+    if path.stem == "held":
+        latest = {event.cause: event for event in saved.events}
+        assert latest["spike"].start == latest["spike"].opened == "2026-01-23T18:00:00+01:00"
+        assert latest["forecast"].end is None
+    for row in stored_cases.fleet_rows(range(506, 520)):
+        row = {"t": row["t"], "id": "c", "y": 1} if row["id"] == "c" else row
+        record, expected = saved.step(row), fresh.step(row)
+        assert (record.status, record.reason) == (expected.status, expected.reason)
+    if path.stem == "held":
+        closed = {(event.cause, event.start) for event in saved.events if event.end}
+        assert ("forecast", latest["forecast"].start) in closed
+
+
+@every("events/csv", "events/jsonl")
+def test_a_file_of_events_goes_on(path, tmp_path):
+    shutil.copytree(path, tmp_path, dirs_exist_ok=True)
+    stored_cases.run_with_events(tmp_path, name := f"events.{path.name}", 90)
+    found = [(event.start[11:16], event.end[11:16]) for event in read_events(tmp_path / name)]
+    assert found == [("22:23", "22:42"), ("23:13", "23:13")]
 
 
 def test_version_1_with_a_spike_among_its_first_rows_and_a_pipeline():

@@ -70,11 +70,11 @@ def test_any_damage_is_refused_by_name_or_harmless(path):
 
 def test_a_newer_state_is_refused(path):
     pickled = streamblr.load(path).__getstate__()
-    rewrite(path, lambda header, _: header.update(version=3))
-    with pytest.raises(ValueError, match=r"model\.state has format version 3, from a newer"):
+    rewrite(path, lambda header, _: header.update(version=99))
+    with pytest.raises(ValueError, match=r"model\.state has format version 99, from a newer"):
         streamblr.load(path)
     with pytest.raises(ValueError, match="newer"):
-        Model().__setstate__(pickled | {"version": 3})
+        Model().__setstate__(pickled | {"version": 99})
 
 
 @pytest.mark.parametrize(

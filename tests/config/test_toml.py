@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import streamblr
-from streamblr.cli.config import _WATCH_KEYS
+from streamblr.config.service import watch_keys
 from tests.support.command import records_in
 
 WATCH = '[[watch]]\nname = "a"\nsource = "feed.csv"\ntarget = "y"\n'
@@ -43,10 +43,10 @@ def feed(folder, count):
         (WATCH + "metrics = 1", "put it above"),
         (WATCH + "min = 0", "'bounds'"),
         (WATCH + "lags = [0]", "watch 'a': lags must be"),
-        (WATCH + 'follow = "yes"', "follow: Expected `bool`"),
+        (WATCH + 'follow = "yes"', "follow is true or false"),
         (WATCH + 'seasons = "1d"', "seasons needs each row's time"),
         (WATCH + "forgetting = 2", "forgetting"),
-        (WATCH + 'encoding = "x"', "watch 'a': encoding x is unknown"),
+        (WATCH + 'encoding = "x"', "watch 'a': encoding is unknown"),
         (WATCH + 'output = "feed.csv"', "output of watch 'a' and a source"),
         (WATCH + 'notify = ["nothing://token123"]', "notify 1 is not a URL"),
         (WATCH + 'notify = "json://host/${UNSET_NAME}"', "notify 1 needs UNSET_NAME"),
@@ -78,7 +78,7 @@ def test_every_key_is_documented(pytestconfig):
     page = (pytestconfig.rootpath / "docs/service.md").read_text()
     monitor = (pytestconfig.rootpath / "docs/api.md").read_text()
     known = re.findall(r"`(\w+)`", page) + re.findall(r"\w+", monitor.split("## `Monitor`")[1])
-    assert not _WATCH_KEYS.keys() - known
+    assert not set(watch_keys()) - set(known)
 
 
 def test_watches_give_the_records_of_monitors_and_a_bad_one_fails_alone(serve, tmp_path):
@@ -142,7 +142,7 @@ def test_an_added_feature_keeps_the_old_slope_and_finds_its_own(serve, cli, tmp_
         ("lags = [1]", "lags = [2]", "lags was '1'"),
         ("", 'key = "x"', "key was absent"),
         ('features = ["x"]', 'features = ["x"]\ncategories = ["x"]', "as a number"),
-        ("horizon = 3", "horizon = 4", "horizon 3"),
+        ("horizon = 3", "horizon = 4", "horizon = 3"),
         ("alarms = true", "", "alarms"),
         ("alarms = true", 'alarms = true\nseasons = "1h"', "seasons"),
         ("", 'model = "exact"', "adaptive model"),

@@ -195,7 +195,8 @@ def test_a_message_has_the_key_the_units_and_the_zone():
     local = start + pd.Timedelta("1h")
     assert event.message.startswith("hall\\x1b[2J: y spiked ")
     assert f"to {records['y'][at]:g} °C at {local:%Y-%m-%d %H:%M} CET, where" in event.message
-    assert event.start == event.end == records["time"][at] and event.peak == records["score"][at]
+    assert event.start == event.end == records["time"][at].isoformat()
+    assert event.peak == records["score"][at]
     assert event.observed == records["y"][at] and abs(event.observed - event.expected) > 7
     assert list(records)[12:] == ["score", "alarm"] and monitor.scores.events == {"spike": 1}
 

@@ -1,6 +1,5 @@
 """The docs' examples run as written, and the reference lists what exists."""
 
-import dataclasses
 import os
 import re
 import subprocess
@@ -10,10 +9,10 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from streamblr.cli.options import ForecastOptions, PlotOptions, RunOptions
+from streamblr.cli.commands import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -73,7 +72,8 @@ def test_links_lead_somewhere(page):
             )
 
 
-def test_every_flag_is_documented():
-    fields = sum(map(dataclasses.fields, [RunOptions, ForecastOptions, PlotOptions]), ())
-    flags = {f"--{field.name.replace('_', '-')}" for field in fields}
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))
+@pytest.mark.parametrize("command", ["run", "forecast", "predict", "plot"])
+def test_every_flag_is_documented(command):
+    flags = {name for own in app[command].assemble_argument_collection() for name in own.names}
+    flags = {flag for flag in flags if flag.startswith("--")}
+    assert flags and flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))

@@ -277,7 +277,7 @@ def test_it_goes_on_from_a_file_or_a_pickle(rows, tmp_path):
     for twin in *copies, model.clone(include_attributes=True):
         twin.learn_many(y[rows:], X[rows:], t[rows:])
         same(twin.forecast_dist(xs=X[:12]), whole)
-        assert twin.clone()._series.settings == model._series.settings
+        assert twin.clone()._series.config == model._series.config
     same(pickle.loads(pickle.dumps(whole)), whole)
 
 

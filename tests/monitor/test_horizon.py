@@ -43,7 +43,7 @@ def test_records_end_with_what_a_forecaster_says_after_the_row():
     assert list(records)[12:] == AHEAD and records[AHEAD].iloc[0].isna().all()
     for row in 5, 52, 260, 300, 399:  # a row that lacks its lag or its target has them too
         wanted = alone(frame[: row + 1].dropna(), **settings).to_frame(0.8).iloc[-1]
-        assert records["ahead_time"][row] == wanted["time"].isoformat()
+        assert records["ahead_time"][row] == wanted["time"]
         np.testing.assert_allclose(records.loc[row, AHEAD[1:]].astype(float), list(wanted[1:]))
     np.testing.assert_array_equal(monitor.forecast().mean, alone(frame.dropna(), **settings).mean)
     plain = Monitor("y", time="time", lags=1, level=0.8, bounds=(15, None)).process(frame)
@@ -255,7 +255,7 @@ def test_one_slow_device_does_not_stop_a_fleet(cli, files):
     pd.concat([slow, files[:600]]).to_csv("all.csv", index=False)
     result = cli("forecast", "all.csv", *COLUMNS, "--key", "site", "--horizon", "1d")
     assert result.status == 0 and set(result.column("key")) == {"a"}
-    assert "no forecast for slow: horizon is 1d, which is shorter" in result.err
+    assert "no forecast for slow: --horizon is 1d, which is shorter" in result.err
 
 
 def test_the_fan_shows_the_forecasts_own_intervals():
@@ -280,7 +280,7 @@ def shown(renderable, width=100):
 @pytest.mark.parametrize("horizon", [1, 24])
 def test_in_the_terminal_the_fan_lies_ahead_of_the_readings(horizon):
     monitor = Monitor("y", time="time", lags=1, horizon=horizon)
-    dashboard = Dashboard("meter", monitor._core, Controls(), lambda: None)
+    dashboard = Dashboard("meter", monitor, Controls(), lambda: None)
     assert "waiting for rows" in "".join(shown(dashboard.draw(100, 24)))
     dashboard.add([monitor.step(row) for row in meter().to_dict("records")])
     live = shown(dashboard.draw(100, 24))

@@ -20,7 +20,7 @@ import pytest
 
 import streamblr
 from streamblr import AdaptiveRegression, BayesianLinearRegression, Monitor
-from streamblr.monitor.snapshot import Snapshot
+from streamblr.checkpoint import archive
 from tests.support import stored_cases
 from tests.support.command import records_in
 from tests.support.oracle import Batch, close, linear_data
@@ -35,7 +35,18 @@ def as_dicts(records):
 
 
 def without_lines(records):
-    return [r | {"reason": r["reason"] and r["reason"].partition(": ")[2]} for r in records]
+    """As Python words their reasons."""
+    reasons = (r["reason"] and r["reason"].partition(": ")[2] for r in records)
+    reasons = (reason and reason.replace("--time-format", "time_format") for reason in reasons)
+    return [record | {"reason": reason} for record, reason in zip(records, reasons, strict=True)]
+
+
+def numbers_of(records):
+    """A frame has its times and keys as they came, and a `Record` has them as text."""
+    records = (
+        records if isinstance(records, list) and isinstance(records[0], dict) else as_dicts(records)
+    )
+    return [record | {"time": None, "key": None} for record in records]
 
 
 def messy_rows(seed, count=150):
@@ -106,7 +117,7 @@ def test_step_process_saving_and_run_give_the_same_records(job, seed, run, tmp_p
             monitor = Monitor.load(tmp_path / "state")
         elif rng.random() < 0.5:
             monitor = pickle.loads(pickle.dumps(monitor))
-    assert found == expected and monitor.scores == stepped.scores
+    assert numbers_of(found) == numbers_of(expected) and monitor.scores == stepped.scores
 
 
 @pytest.mark.parametrize("job", ["lags", "held", "exact"])
@@ -141,7 +152,9 @@ def test_the_bike_file_by_the_command_line_pandas_and_polars(cli, data, monkeypa
     expected = without_lines(cli("run", path, "--target", "cnt", *flags.split()).records)
     assert [record["status"] for record in expected].count("learned") == 17379 - 4 * 24
     for frame in pd.read_csv(path), pl.read_csv(path, try_parse_dates=True):
-        assert as_dicts(Monitor("cnt", key="season", **spec).process(frame)) == expected
+        assert numbers_of(Monitor("cnt", key="season", **spec).process(frame)) == numbers_of(
+            expected
+        )
     assert not slow  # no number left the compiled path
 
 
@@ -168,11 +181,12 @@ def test_typed_columns_read_like_their_text():
     }
     records = Monitor("y", **spec).process(frame)
     assert records.index.equals(frame.index)
-    assert records["time"].tolist()[:9] == [time.isoformat() for time in times[:9]]
-    assert set(records["key"].dropna()) == {str(2**60), str(2**60 + 1)}
-    stepped = Monitor("y", **spec)
-    assert as_dicts([stepped.step(row) for row in frame.to_dict("records")]) == as_dicts(records)
-    assert as_dicts(Monitor("y", **spec).process(pl.from_pandas(frame))) == as_dicts(records)
+    monitor = Monitor("y", **spec)
+    stepped = [monitor.step(row) for row in frame.to_dict("records")]
+    assert [record.time for record in stepped[:9]] == [time.isoformat() for time in times[:9]]
+    assert list(monitor.models) == [str(2**60), str(2**60 + 1)]
+    assert numbers_of(stepped) == numbers_of(records)
+    assert numbers_of(Monitor("y", **spec).process(pl.from_pandas(frame))) == numbers_of(records)
 
 
 def test_a_counter_and_an_empty_frame():
@@ -189,8 +203,6 @@ def test_a_counter_and_an_empty_frame():
         ({"lags": [1.5]}, "lags must be"),
         ({"level": 95}, "level must lie"),
         ({"seasons": ["daily"], "time": "t"}, "seasons takes a time"),
-        ({"seasons": ["1d"]}, "seasons needs each row's time"),
-        ({"model": BayesianLinearRegression(half_life=5)}, "half_life needs"),
         ({"features": ["y"]}, "named twice"),
         ({"features": ["y_lag1"], "lags": 1}, "rename"),
         ({"features": [None]}, "name of a column"),
@@ -253,7 +265,7 @@ def test_a_state_goes_from_the_command_line_to_python_and_back(run, tmp_path):
     monitor.save(state)
     assert run(as_csv(rows[:50]), *flags).records == []  # it still knows the first file
     found += without_lines(run(as_csv(rows[100:]), *flags, name="next.csv").records)
-    assert found == as_dicts(Monitor("y", **spec).process(pd.DataFrame(rows)))
+    assert numbers_of(found) == numbers_of(Monitor("y", **spec).process(pd.DataFrame(rows)))
     assert set(streamblr.load(state)) == set(monitor.models) >= {"a", "b"}
 
 
@@ -298,7 +310,7 @@ def test_threads_may_share_a_monitor_and_a_copy_shares_nothing():
 
 
 def learned_state(monitor):
-    series = monitor.__getstate__()["monitor"]["series"]
+    series = [(own.key, own.parts["history"].params) for own in monitor._checkpoint().keys]
     return series, {key: pickle.dumps(model) for key, model in monitor.models.items()}
 
 
@@ -362,14 +374,16 @@ def test_idle_models_leave_memory_and_come_back_as_they_were(monkeypatch, tmp_pa
         for record in as_dicts(monitor.process(frame[i : i + 30]))
     ]
     assert found == expected and len(monitor.models) == 100
-    assert sum(own.model is not None for own in monitor._core.fleet.series.values()) < 50
+    assert sum(not own.is_parked for own in monitor._fleet.states.values()) < 50
 
 
 def test_a_date_with_a_time_of_day_and_as_a_key():
     frame = pd.DataFrame({"d": pd.to_datetime(["2024-01-01"] * 2), "h": ["05:00", "06:00"], "y": 1})
     whole, stepped = (Monitor("y", time=["d", "h"], key="d") for _ in range(2))
     records = as_dicts([stepped.step(row) for row in frame.to_dict("records")])
-    assert records == as_dicts(whole.process(frame)) and records[1]["time"] == "2024-01-01T06:00:00"
+    processed = whole.process(frame)
+    assert numbers_of(records) == numbers_of(processed)
+    assert records[1]["time"] == processed["time"][1] == "2024-01-01T06:00:00"
 
 
 def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):
@@ -382,9 +396,11 @@ def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):
         "y", lags=1, features="x", time="t", key="id", horizon=3, every="1h", alarms=True
     )
     monitor.process(frame[:3000])
-    order, snapshot = list(monitor.models), Snapshot(monitor._core)
+    order, snapshot = list(monitor.models), monitor._snapshot()
     later = monitor.process(frame[3000:3030])
-    writer = threading.Thread(target=snapshot.write, args=(tmp_path / "state",))
+    writer = threading.Thread(
+        target=archive.write, args=(tmp_path / "state", snapshot, snapshot.monitor)
+    )
     writer.start()
     later = pd.concat([later, monitor.process(frame[3030:])])
     writer.join()

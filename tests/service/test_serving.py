@@ -15,8 +15,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamblr
+from streamblr.config.job import JobConfig
 from streamblr.io.sinks.encoding import read_records
-from streamblr.service.status import Served
+from streamblr.service.status import JobStatus
 from tests.support.command import records_in, wait_for
 from tests.support.servers import Receiver, Subscriber
 
@@ -220,8 +221,8 @@ def test_receivers_hear_of_a_watch_that_gets_nothing(broker, receiver, config, s
 
     outbox, clock = mock.Mock(), [0.0]
     monkeypatch.setattr("streamblr.service.status.time", mock.Mock(monotonic=lambda: clock[0]))
-    served = Served(mock.Mock(), outbox, None)
-    for clock[0], served.pipeline in (59, None), (61, None), (70, None), (80, mock.Mock()):
+    served = JobStatus(JobConfig.of({"source": "-", "target": "y"}), outbox, None)
+    for clock[0], served.runner in (59, None), (61, None), (70, None), (80, mock.Mock()):
         served.tell_of_trouble()
     told = [call.args[1].split(";")[0] for call in outbox.add_message.call_args_list]
     assert told == ["its source cannot be reached", "it is working again"]

@@ -62,6 +62,7 @@ def collected(records):
 
 def assert_same(records, local):
     """`row` counts within a key."""
+    local = local.assign(key=local["key"].str.removesuffix(".0"))  # it has each as it came
     local = local.assign(row=local.groupby("key").cumcount() + 1)
     assert list(records) == list(local)
     records, local = (frame.sort_values(["key", "row"]) for frame in (records, local))
@@ -139,6 +140,8 @@ def test_batch_frames_of_other_types(spark, time_type):
         streamblr.spark.fit(own, rows),
     )
     local = own.process(frame)
+    if time_type == "string":  # Spark's are as records show them
+        local["time"] = local["time"].str.replace(" ", "T")
     if time_type == "long":
         local[["time", "ahead_time"]] = local[["time", "ahead_time"]].map(str, na_action="ignore")
     assert_same(records, local)

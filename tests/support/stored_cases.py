@@ -150,6 +150,53 @@ def write_series(folder):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
 
 
+def fleet_rows(rows):
+    """Zoned times. Key a climbs towards its limit each day, b has a spike, and c has no target."""
+    for i in rows:
+        time = (np.datetime64("2026-01-05T00:00") + 60 * i).astype(str) + "+01:00"
+        y = 10 * np.sin(i * np.pi / 12) + np.sin(i**2) / 2
+        yield {"t": time, "id": "a", "x": X[i, 0], "y": y}
+        yield {"t": time, "id": "b", "x": X[i, 1], "y": Y[i] / 1000 - 60 * (i == 450)}
+        yield {"t": time, "id": "c", "x": X[i, 0]}
+
+
+def fleets():
+    """With an open forecast event, a closed spike, a key that waits, and rows asked about."""
+    common = {"features": "x", "time": "t", "key": "id"}
+    held = streamblr.Monitor("y", **common, hold="2h", horizon=6, above=8)
+    asked = streamblr.Monitor("y", **common, lags=2)
+    for row in fleet_rows(range(506)):
+        held.step(row), asked.step(row)
+    for row in fleet_rows(range(506, 508)):
+        asked.step(row | {"y": None})
+    return {"held": held, "asked": asked}
+
+
+EVENTFUL = "--target y --time t --lag 1 --above 1000 --state state --output out.jsonl --events"
+
+
+def run_with_events(folder, name, rows):
+    """Rows 10 to 29, and 60, pass the limit."""
+    lines = (
+        f"{1700000000 + 60 * i},{Y[i] + 5000 * (10 <= i < 30 or i == 60)}\n" for i in range(rows)
+    )
+    (folder / "feed.csv").write_text("t,y\n" + "".join(lines))
+    command = [*STREAMBLR, "run", "feed.csv", *EVENTFUL.split(), name]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def write_events(folder):
+    folder.mkdir(parents=True)
+    for name, monitor in fleets().items():
+        monitor.save(folder / f"{name}.state")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(monitor))
+    for suffix in "csv", "jsonl":
+        (own := folder / suffix).mkdir()
+        run_with_events(own, f"events.{suffix}", 20)
+        for name in "feed.csv", "out.jsonl", ".state.lock":
+            (own / name).unlink()
+
+
 SERVICE = """
 [[watch]]
 name = "boiler"
@@ -197,10 +244,10 @@ def write_journal(folder):
 
 def spark_job():
     """What a Spark job's workers are given. No public call shows a bucket, or needs no Java."""
-    from streamblr.spark.buckets import Job
+    from streamblr.spark.buckets import SparkJob
 
     monitor = streamblr.Monitor("y", features="x", lags=1, time="t", key="site", alarms=True)
-    return Job(monitor._core, 1)
+    return SparkJob(monitor._checkpoint(), 1)
 
 
 def advance_bucket(state, rows):
@@ -218,6 +265,7 @@ def write_bucket(folder):
 
 
 if __name__ == "__main__":
-    for write in write_models, write_runs, write_series, write_service, write_journal, write_bucket:
+    writers = write_models, write_runs, write_series, write_events, write_service, write_journal
+    for write in *writers, write_bucket:
         if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
             write(folder)

@@ -21,14 +21,8 @@ typedef struct {
     double log_weight; /* the running mean over precision weights */
     double code;       /* the size of the last row's overrange value, or 0 */
 } History;
-static const Member History_members[] = {
-    MEMBER(History, rows),      MEMBER(History, moves),        MEMBER(History, repeats),
-    MEMBER(History, gate),      MEMBER(History, since_top_up), MEMBER(History, last),
-    MEMBER(History, step),      MEMBER(History, centre),       MEMBER(History, deviation),
-    MEMBER(History, trend),     MEMBER(History, quantum),      MEMBER(History, error),
-    MEMBER(History, bias),      MEMBER(History, error_size),   MEMBER(History, log_weight),
-    MEMBER(History, code),      {0},
-};
+MEMBERS(History, rows, moves, repeats, gate, since_top_up, last, step, centre, deviation, trend,
+        quantum, error, bias, error_size, log_weight, code);
 
 typedef struct {
     History *history;
@@ -125,7 +119,7 @@ INLINE double usable_df(const Adaptive *a)
     return lesser(grid_df(a->error_scale.errors->tail), h->rows - 1);
 }
 
-static void adaptive_forecast(const Model *m, double unseen, double t, Forecast *out)
+static void adaptive_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     const Adaptive *a = m->parts;
     const Errors *errors = a->error_scale.errors;
@@ -134,7 +128,7 @@ static void adaptive_forecast(const Model *m, double unseen, double t, Forecast 
         a->error_scale.noise * exp(errors->log_width + errors->gap_power * log_gap(errors, t));
     const int first_move = unseen > 0 || a->members.newly_moved;
     const double leverage = a->members.leverage + (first_move ? FIRST_MOVE_LEVERAGE : 0);
-    *out = (Forecast){a->mean, df > 0 ? scale * scale : INFINITY, leverage, df};
+    *out = (Prediction){a->mean, df > 0 ? scale * scale : INFINITY, leverage, df};
 }
 
 typedef enum { IGNORED, ORDINARY, JUMP, RARE_EFFECT } Verdict;

@@ -10,11 +10,7 @@ typedef struct {
     double scaled[LAGS], raw[LAGS], covariance[LAGS];
     double variance, forecast;
 } Autocorrelation;
-static const Member Autocorrelation_members[] = {
-    MEMBER(Autocorrelation, scaled),     MEMBER(Autocorrelation, raw),
-    MEMBER(Autocorrelation, covariance), MEMBER(Autocorrelation, variance),
-    MEMBER(Autocorrelation, forecast),   {0},
-};
+MEMBERS(Autocorrelation, scaled, raw, covariance, variance, forecast);
 
 /* Note an error of `z` times `scale`, and forecast the next one. */
 INLINE void autocorrelation_learn(Autocorrelation *e, double z, double scale, double count)

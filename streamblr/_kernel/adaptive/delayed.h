@@ -12,18 +12,12 @@ enum { LATE_TERMS = 5 };
 typedef struct {
     double y, w, t, size, log_width, tail, correction[LATE_TERMS];
 } Pending;
-static const Member Pending_members[] = {
-    MEMBER(Pending, y),    MEMBER(Pending, w),         MEMBER(Pending, t),
-    MEMBER(Pending, size), MEMBER(Pending, log_width), MEMBER(Pending, tail),
-    MEMBER(Pending, correction), {0},
-};
+MEMBERS(Pending, y, w, t, size, log_width, tail, correction);
 
 typedef struct {
     double rows, scored;
 } LateCounts;
-static const Member LateCounts_members[] = {
-    MEMBER(LateCounts, rows), MEMBER(LateCounts, scored), {0},
-};
+MEMBERS(LateCounts, rows, scored);
 
 typedef struct {
     void *leading, *trailing;
@@ -123,7 +117,7 @@ INLINE double late_scale(const Adaptive *a, double size)
     return greater(GAUSSIAN_RATIO * size, a->error_scale.noise);
 }
 
-static void late_forecast(Model part, Pending errors, double scored, double unseen, Forecast *out)
+static void late_forecast(Model part, Pending errors, double scored, double unseen, Prediction *out)
 {
     double terms[TILE] = {0};
     adaptive_forecast(&part, unseen, NO_TIME, out);
@@ -143,14 +137,14 @@ INLINE Pending errors_now(const Delayed *d)
     return now;
 }
 
-static void delayed_forecast(const Model *m, double unseen, double t, Forecast *out)
+static void delayed_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     const Delayed *d = m->parts;
     late_forecast(LEADING(m), errors_now(d), d->counts->scored, unseen, out);
 }
 
 /* As it was made `delay` rows ago. */
-static void delayed_forecast_scored(const Model *m, double unseen, double t, Forecast *out)
+static void delayed_forecast_scored(const Model *m, double unseen, double t, Prediction *out)
 {
     const Delayed *d = m->parts;
     const Pending then = d->counts->rows < m->options.delay ? errors_now(d) : *next_pending(m);

@@ -18,11 +18,7 @@ typedef struct {
     double log_width;
     double clock, log_step, steps, gap_power; /* a long wait widens by (wait / step)^power */
 } Errors;
-static const Member Errors_members[] = {
-    MEMBER(Errors, size),      MEMBER(Errors, magnitude), MEMBER(Errors, tail),
-    MEMBER(Errors, log_width), MEMBER(Errors, clock),     MEMBER(Errors, log_step),
-    MEMBER(Errors, steps),     MEMBER(Errors, gap_power), {0},
-};
+MEMBERS(Errors, size, magnitude, tail, log_width, clock, log_step, steps, gap_power);
 
 typedef struct {
     Errors *errors;

@@ -14,23 +14,18 @@ static const int SQUARINGS[BLENDS] = BLEND_SQUARINGS;
 typedef struct {
     double origin, unit, last, moves, centre, variance;
 } Feature;
-static const Member Feature_members[] = {
-    MEMBER(Feature, origin), MEMBER(Feature, unit),   MEMBER(Feature, last),
-    MEMBER(Feature, moves),  MEMBER(Feature, centre), MEMBER(Feature, variance), {0},
-};
+MEMBERS(Feature, origin, unit, last, moves, centre, variance);
 
 typedef struct {
     Lanes loss[BLENDS];
 } MemberLosses;
-static const Member MemberLosses_members[] = {MEMBER(MemberLosses, loss), {0}};
+MEMBERS(MemberLosses, loss);
 
 typedef struct {
     Lanes prior_left;
     double since_top_up;
 } MemberPriors;
-static const Member MemberPriors_members[] = {
-    MEMBER(MemberPriors, prior_left), MEMBER(MemberPriors, since_top_up), {0},
-};
+MEMBERS(MemberPriors, prior_left, since_top_up);
 
 typedef struct {
     Bank bank;

@@ -2,15 +2,8 @@
 #pragma once
 #include "pace.h"
 #include "views.h"
-
-static const Member Event_members[] = {
-    MEMBER(Event, cause),    MEMBER(Event, start),
-    MEMBER(Event, end),      MEMBER(Event, peak),
-    MEMBER(Event, expected), MEMBER(Event, observed),
-    MEMBER(Event, rows),     MEMBER(Event, quiet),
-    MEMBER(Event, lasting),  MEMBER(Event, is_covered),
-    MEMBER(Event, last_wait), {0},
-};
+MEMBERS(Event, cause, start, end, peak, expected, observed, rows, quiet, lasting, is_covered,
+        last_wait);
 
 typedef struct {
     double echo;                     /* how far the last event still raises the threshold */
@@ -18,16 +11,7 @@ typedef struct {
     double level_sum, level_rows;    /* of an event's residuals, since its level last moved */
     double former_level, returnable; /* and the rows for which a return to it is no event */
 } Watching;
-
-static const Member Watching_members[] = {
-    MEMBER(Watching, signal),
-    MEMBER(Watching, level_sum),
-    MEMBER(Watching, level_rows),
-    MEMBER(Watching, former_level),
-    MEMBER(Watching, returnable),
-    MEMBER(Watching, echo),
-    {0},
-};
+MEMBERS(Watching, signal, level_sum, level_rows, former_level, returnable, echo);
 
 typedef struct {
     Views views;

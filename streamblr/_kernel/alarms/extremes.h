@@ -16,22 +16,8 @@ typedef struct {
     double mean, variance;
     double most, sum, squares; /* of the block under way */
 } Extremes;
-
-static const Member Extremes_members[] = {
-    MEMBER(Extremes, largest),
-    MEMBER(Extremes, block),
-    MEMBER(Extremes, kept),
-    MEMBER(Extremes, record),
-    MEMBER(Extremes, record_block),
-    MEMBER(Extremes, settled),
-    MEMBER(Extremes, settling),
-    MEMBER(Extremes, mean),
-    MEMBER(Extremes, variance),
-    MEMBER(Extremes, most),
-    MEMBER(Extremes, sum),
-    MEMBER(Extremes, squares),
-    {0},
-};
+MEMBERS(Extremes, largest, block, kept, record, record_block, settled, settling, mean, variance,
+        most, sum, squares);
 
 INLINE int tail_count(double blocks) { return (int)clamp(blocks - 1, 0, TAIL_COUNT); }
 

@@ -11,22 +11,12 @@ typedef struct {
     double count, first, centre, low, high;
     double prior; /* the squared range that its terms' prior now stands for */
 } FeatureSpan;
-
-static const Member FeatureSpan_members[] = {
-    MEMBER(FeatureSpan, count),
-    MEMBER(FeatureSpan, first),
-    MEMBER(FeatureSpan, centre),
-    MEMBER(FeatureSpan, low),
-    MEMBER(FeatureSpan, high),
-    MEMBER(FeatureSpan, prior),
-    {0},
-};
+MEMBERS(FeatureSpan, count, first, centre, low, high, prior);
 
 typedef struct {
     double miss, rows;
 } Slot;
-
-static const Member Slot_members[] = {MEMBER(Slot, miss), MEMBER(Slot, rows), {0}};
+MEMBERS(Slot, miss, rows);
 
 typedef struct {
     ptrdiff_t features, n;

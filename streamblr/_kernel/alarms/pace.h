@@ -9,16 +9,8 @@ typedef struct {
     /* A solar array rests at one value all night, and at no other. */
     double rest_value, longest_rest, longest_run;
 } Pace;
-
-static const Member Pace_members[] = {
-    MEMBER(Pace, time),         MEMBER(Pace, stamp),
-    MEMBER(Pace, waits),        MEMBER(Pace, usual_wait),
-    MEMBER(Pace, longest_wait), MEMBER(Pace, rows),
-    MEMBER(Pace, value),        MEMBER(Pace, run),
-    MEMBER(Pace, run_start),    MEMBER(Pace, run_time),
-    MEMBER(Pace, rest_value),   MEMBER(Pace, longest_rest),
-    MEMBER(Pace, longest_run),  {0},
-};
+MEMBERS(Pace, time, stamp, waits, usual_wait, longest_wait, rows, value, run, run_start, run_time,
+        rest_value, longest_rest, longest_run);
 
 /* The longest of few says less of what is to come. */
 INLINE double youth_margin(double count) { return 1 + YOUNG_ROWS / (count + 1); }

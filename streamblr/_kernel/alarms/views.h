@@ -51,22 +51,9 @@ typedef struct {
     double lowest[VALUE + 1], highest[VALUE + 1]; /* what is learned of a row lies within them */
     double score_base;                            /* the score at u */
 } Running;
-
-static const Member Running_members[] = {
-    MEMBER(Running, count),         MEMBER(Running, season_rows),
-    MEMBER(Running, level_rows),    MEMBER(Running, block_rows),
-    MEMBER(Running, blocks),        MEMBER(Running, origin),
-    MEMBER(Running, level),         MEMBER(Running, gain),
-    MEMBER(Running, signal),        MEMBER(Running, expected),
-    MEMBER(Running, latest),        MEMBER(Running, residuals),
-    MEMBER(Running, largest_error), MEMBER(Running, usual_error),
-    MEMBER(Running, usual_step),    MEMBER(Running, usual_residual),
-    MEMBER(Running, usual_value),   MEMBER(Running, quantum),
-    MEMBER(Running, start),         MEMBER(Running, per_scale),
-    MEMBER(Running, lowest),        MEMBER(Running, highest),
-    MEMBER(Running, score_base),    MEMBER(Running, centre),
-    MEMBER(Running, per_reach),     {0},
-};
+MEMBERS(Running, count, season_rows, level_rows, block_rows, blocks, origin, level, gain, signal,
+        expected, latest, residuals, largest_error, usual_error, usual_step, usual_residual,
+        usual_value, quantum, start, per_scale, lowest, highest, score_base, centre, per_reach);
 
 /* One row as the views see it. */
 typedef struct {

@@ -59,7 +59,7 @@ cdef int read_row(DetectorCore core, x, y, t, bint learning, Observation *row) e
     return 0
 
 
-cdef class DetectorCore(Block):
+cdef class DetectorCore(SeriesModel):
     def _configure(self, double period, double rate, double below=-INFINITY,
                    double above=INFINITY, bint counts_rows=False):
         """Become an empty detector. If it `counts_rows`, they are the period's unit."""
@@ -69,7 +69,7 @@ cdef class DetectorCore(Block):
         self.allocate()
         current_engine().detector.start(&self.model)
 
-    def _restore(self, list names, dict arrays):
+    def _take(self, list names, dict arrays):
         add_names(self, names)
         self._load(arrays)
 
@@ -99,9 +99,6 @@ cdef class DetectorCore(Block):
 
     def _names(self):
         return list(self.columns)
-
-    def _event(self, Py_ssize_t slot):
-        return self.model.events[slot]
 
     def _wait(self, double seconds):
         """Whether so long a silence opens an event."""

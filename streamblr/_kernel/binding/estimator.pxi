@@ -6,7 +6,7 @@ cdef class Core:
             PyThread_free_lock(self.lock.handover)
 
     cdef int step(self, list names, const double *values, double y, double t,
-                  Forecast *out) except -1:
+                  Prediction *out) except -1:
         """Forecast a row of acceptable values, then learn it unless `y` is NaN."""
         cdef double unseen = 0
         cdef Py_ssize_t k
@@ -208,7 +208,7 @@ cdef class Core:
 
     def _draw(self, Py_ssize_t count, rng):
         """Draws of the coefficients, one to a row; or None if the engine cannot make them."""
-        cdef Forecast noise
+        cdef Prediction noise
         cdef Py_buffer view
         cdef Py_ssize_t r
         cdef double deviation
@@ -219,7 +219,8 @@ cdef class Core:
             if noise.df == INFINITY:
                 squares = None
             else:  # one number is much quicker to draw than an array of one
-                squares = [rng.chisquare(noise.df)] if count == 1 else rng.chisquare(noise.df, count)
+                df = noise.df
+                squares = [rng.chisquare(df)] if count == 1 else rng.chisquare(df, count)
             draws = rng.standard_normal((count, self.model.n))
             PyObject_GetBuffer(draws, &view, PyBUF_WRITABLE)
             try:

@@ -41,7 +41,7 @@ cdef void restore(Core core, Backup backup) noexcept:
     core.model, core.memory, core.columns = backup.model, backup.memory, backup.columns
 
 
-cdef inline int forecast_row(Core core, x, double t, Forecast *out) except -1:
+cdef inline int forecast_row(Core core, x, double t, Prediction *out) except -1:
     if read_usual_row(core, x):
         return check(engine.forecast(&core.model, 0, t, False, out))
     return forecast_any_row(core, x, t, out)
@@ -53,7 +53,7 @@ cdef inline int learn_row(Core core, x, double y, double w, double t) except -1:
     return learn_any_row(core, x, y, w, t)
 
 
-cdef int forecast_any_row(Core core, x, double t, Forecast *out) except -1:
+cdef int forecast_any_row(Core core, x, double t, Prediction *out) except -1:
     cdef double unseen
     if type(x) is not dict:
         x = plain_row(x)

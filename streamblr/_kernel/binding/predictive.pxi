@@ -6,7 +6,7 @@ cpdef double checked_level(double level) except -1:
     return level
 
 
-cdef double checked_error(const Forecast *forecast, double y) except? -1:
+cdef double checked_error(const Prediction *forecast, double y) except? -1:
     if isnan(y):
         raise ValueError("y is nan")
     return standardised(forecast, y)
@@ -20,7 +20,7 @@ cdef class Predictive:
     While the data cannot yet bound it, its variance is `inf`.
     """
 
-    cdef Forecast value
+    cdef Prediction value
 
     def __init__(self):
         raise TypeError("a Predictive comes from a model's predict_dist_one")
@@ -104,5 +104,5 @@ cdef class Predictive:
 
 def make_predictive(double mean, double noise, double leverage, double df):
     cdef Predictive predictive = Predictive.__new__(Predictive)
-    predictive.value = Forecast(mean, noise, leverage, df)
+    predictive.value = Prediction(mean, noise, leverage, df)
     return predictive

@@ -61,7 +61,7 @@ cdef object learn_one(Core core, PyObject **given, Py_ssize_t count, PyObject *k
 
 cdef object predict_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[3]
-    cdef Forecast forecast
+    cdef Prediction forecast
     if count == 1 and not keywords:
         forecast_row(core, <object> given[0], NO_TIME, &forecast)
         return forecast.mean
@@ -73,7 +73,7 @@ cdef object predict_one(Core core, PyObject **given, Py_ssize_t count, PyObject 
 
 cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[2]
-    cdef Forecast forecast
+    cdef Prediction forecast
     cdef double seconds = NO_TIME
     if count != 1 or keywords:
         values[:] = [NULL, <PyObject *> None]
@@ -88,7 +88,7 @@ cdef inline double time_of(t) except? -1:
     return NO_TIME if t is None else as_seconds(t)
 
 
-cdef inline Predictive predictive_of(const Forecast *forecast):
+cdef inline Predictive predictive_of(const Prediction *forecast):
     cdef Predictive predictive = <Predictive> PyType_GenericAlloc(<PyTypeObject *> Predictive, 0)
     predictive.value = forecast[0]
     return predictive

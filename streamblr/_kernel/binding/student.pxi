@@ -18,34 +18,34 @@ cdef double standard_bound(double df, double tails) noexcept:
     return slot[2]
 
 
-cdef inline double scale_of(const Forecast *forecast) noexcept:
+cdef inline double scale_of(const Prediction *forecast) noexcept:
     if forecast.leverage == INFINITY:
         return INFINITY
     return sqrt(forecast.noise) * sqrt(1 + forecast.leverage)
 
 
-cdef inline double noise_variance(const Forecast *forecast) noexcept:
+cdef inline double noise_variance(const Prediction *forecast) noexcept:
     return forecast.noise / (1 - 2 / forecast.df) if forecast.df > 2 else INFINITY
 
 
-cdef inline double model_variance(const Forecast *forecast) noexcept:
+cdef inline double model_variance(const Prediction *forecast) noexcept:
     cdef double leverage = forecast.leverage
     if leverage == 0 or leverage == INFINITY:
         return leverage
     return leverage * noise_variance(forecast)
 
 
-cdef inline double standardised(const Forecast *forecast, double y) noexcept:
+cdef inline double standardised(const Prediction *forecast, double y) noexcept:
     if fabs(y) == INFINITY:
         return y
     return 0 if y == forecast.mean else (y - forecast.mean) / scale_of(forecast)
 
 
-cdef double deviation(const Forecast *forecast) noexcept:
+cdef double deviation(const Prediction *forecast) noexcept:
     return sqrt(model_variance(forecast) + noise_variance(forecast))
 
 
-cdef double reach(const Forecast *forecast, double tails) noexcept:
+cdef double reach(const Prediction *forecast, double tails) noexcept:
     """How far from the mean, either way, the target lies with this chance."""
     cdef double scale = scale_of(forecast)
     if tails == 1:
@@ -55,6 +55,6 @@ cdef double reach(const Forecast *forecast, double tails) noexcept:
     return scale * standard_bound(forecast.df, tails) if scale else 0
 
 
-cdef double p_value(const Forecast *forecast, double y) noexcept:
+cdef double p_value(const Prediction *forecast, double y) noexcept:
     """The chance of a target at least this far from the mean, exact in both tails."""
     return student_tails(forecast.df, fabs(standardised(forecast, y)))

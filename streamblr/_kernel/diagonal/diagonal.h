@@ -17,9 +17,7 @@
 typedef struct {
     double mean[DIAGONAL_FITS], share[DIAGONAL_FITS];
 } Coefficient;
-static const Member Coefficient_members[] = {
-    MEMBER(Coefficient, mean), MEMBER(Coefficient, share), {0},
-};
+MEMBERS(Coefficient, mean, share);
 
 typedef struct {
     double prior[DIAGONAL_FITS]; /* a variance, relative to the noise; 0 until a row has a value */
@@ -27,10 +25,7 @@ typedef struct {
     double best;
     double sized_rows, log_size; /* first rows with a value, and their mean log squared length */
 } Fits;
-static const Member Fits_members[] = {
-    MEMBER(Fits, prior), MEMBER(Fits, residual),   MEMBER(Fits, log_variance),
-    MEMBER(Fits, best),  MEMBER(Fits, sized_rows), MEMBER(Fits, log_size),     {0},
-};
+MEMBERS(Fits, prior, residual, log_variance, best, sized_rows, log_size);
 
 typedef struct {
     Filter filter;
@@ -107,7 +102,7 @@ static Status diagonal_solve(Model *m)
     return is_safe ? OK : TOO_LARGE;
 }
 
-static void diagonal_forecast(const Model *m, double unseen, double t, Forecast *out)
+static void diagonal_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     const Diagonal *d = m->parts;
     const int best = (int)d->fits->best;

@@ -2,7 +2,7 @@
 #pragma once
 #include "step.h"
 
-INLINE void write_forecast(Batch *b, ptrdiff_t r, Forecast forecast)
+INLINE void write_forecast(Batch *b, ptrdiff_t r, Prediction forecast)
 {
     b->forecasts[r] = forecast.mean;
     if (b->means_only) return;
@@ -12,7 +12,7 @@ INLINE void write_forecast(Batch *b, ptrdiff_t r, Forecast forecast)
 }
 
 /* A row with a precision weight has that much less noise than the forecast allows for. */
-RARE void weigh_forecast(const Model *m, double weight, Forecast *forecast)
+RARE void weigh_forecast(const Model *m, double weight, Prediction *forecast)
 {
     if (kind_of(m)->relative_weight) weight = kind_of(m)->relative_weight(m, weight);
     forecast->noise /= weight;
@@ -22,7 +22,7 @@ RARE void weigh_forecast(const Model *m, double weight, Forecast *forecast)
 /* A row with a missing value, which is forecast if only its target is missing. */
 RARE Status run_incomplete(Model *m, Batch *b, ptrdiff_t r, double t)
 {
-    Forecast forecast = {NAN, NAN, NAN, NAN};
+    Prediction forecast = {NAN, NAN, NAN, NAN};
     int missing = 0;
     for (ptrdiff_t k = 0; k < b->width; k++) {
         const double value = b->x[r * b->row_stride + k * b->column_stride];
@@ -44,7 +44,7 @@ INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
     if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
     if ((status = kind->solve(m)) != OK) return status;
     if (b->forecasts) {
-        Forecast forecast;
+        Prediction forecast;
         forecast_solved(kind, m, unseen, t, b->y != NULL, &forecast);
         if (b->w && m->options.precise && weight > 0) weigh_forecast(m, weight, &forecast);
         write_forecast(b, r, forecast);

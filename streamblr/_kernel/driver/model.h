@@ -77,7 +77,7 @@ static int model_describe(Model *m, double *out, double *workspace)
     return kind_of(m)->describe != NULL;
 }
 
-static int model_prepare_draws(Model *m, Forecast *noise)
+static int model_prepare_draws(Model *m, Prediction *noise)
 {
     m->solved = 0;
     return kind_of(m)->prepare_draws && kind_of(m)->prepare_draws(m, noise);

@@ -23,7 +23,7 @@ typedef struct {
     /* The work on `model->row` that a forecast and an update share. It learns nothing. */
     Status (*solve)(Model *);
     /* Both are for the row just solved, and cannot fail. The weight is positive. */
-    void (*forecast)(const Model *, double unseen, double t, Forecast *);
+    void (*forecast)(const Model *, double unseen, double t, Prediction *);
     void (*learn)(Model *, double y, double weight, double t);
 
     /* Optional. A quicker way through a batch than row by row, and the doubles of workspace that it
@@ -31,7 +31,7 @@ typedef struct {
     Status (*run)(Model *, Batch *);
     size_t (*workspace)(const Model *, int describing);
     /* Optional. The forecast of a row that is about to be learned, if that is another one. */
-    void (*forecast_scored)(const Model *, double unseen, double t, Forecast *);
+    void (*forecast_scored)(const Model *, double unseen, double t, Prediction *);
     /* Optional. Whether another row at this time needs a larger `room`. */
     int (*is_full)(const Model *, double t);
     /* Optional. A precision weight over the one that forecasts are for, if that is not 1. */
@@ -42,7 +42,7 @@ typedef struct {
     void (*fold)(Model *, double y, double weight);
     void (*absorb)(Model *, const Batch *, Totals);
     void (*describe)(Model *, double *out, double *workspace);
-    int (*prepare_draws)(Model *, Forecast *noise);
+    int (*prepare_draws)(Model *, Prediction *noise);
     void (*draw)(Model *, double deviation, double *normals);
 } Operations;
 

@@ -107,14 +107,14 @@ INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w,
 }
 
 INLINE void forecast_solved(const Operations *kind, const Model *m, double unseen, double t,
-                            int scored, Forecast *out)
+                            int scored, Prediction *out)
 {
     if (scored && kind->forecast_scored) kind->forecast_scored(m, unseen, t, out);
     else kind->forecast(m, unseen, t, out);
 }
 
 INLINE Status solve_and_forecast(const Operations *kind, Model *m, double unseen, double t,
-                                 int scored, Forecast *out)
+                                 int scored, Prediction *out)
 {
     if (kind->is_sparse || !is_solved(m)) {
         const Status status = kind->solve(m);
@@ -137,7 +137,7 @@ INLINE Status solve_and_learn(const Operations *kind, Model *m, double y, double
     return learn_solved(kind, m, y, w, t);
 }
 
-FLATTEN Status model_forecast(Model *m, double unseen, double t, int scored, Forecast *out)
+FLATTEN Status model_forecast(Model *m, double unseen, double t, int scored, Prediction *out)
 {
     return WITH_KIND(solve_and_forecast, m, unseen, t, scored, out);
 }

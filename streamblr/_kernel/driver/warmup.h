@@ -11,9 +11,7 @@ typedef struct {
     double count;
     double y[WARMUP_ROWS], w[WARMUP_ROWS], t[WARMUP_ROWS];
 } Warmup;
-static const Member Warmup_members[] = {
-    MEMBER(Warmup, count), MEMBER(Warmup, y), MEMBER(Warmup, w), MEMBER(Warmup, t), {0},
-};
+MEMBERS(Warmup, count, y, w, t);
 
 INLINE int in_warmup(const Model *m)
 {

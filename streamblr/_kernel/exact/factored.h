@@ -46,7 +46,7 @@ static Status factored_solve(Model *m)
     return is_finite(f->factor.mean) ? OK : TOO_LARGE;
 }
 
-static void factored_forecast(const Model *m, double unseen, double t, Forecast *out)
+static void factored_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     filter_forecast(m, unseen, t, out);
     if (((Factored *)m->parts)->opens) out->mean = undetermined_mean(m);
@@ -156,7 +156,7 @@ static void factored_absorb(Model *m, const Batch *b, Totals totals)
     noise->dof += totals.rows - (factor->free ? free_before - *factor->free_count : 0);
 }
 
-static int factored_prepare_draws(Model *m, Forecast *noise)
+static int factored_prepare_draws(Model *m, Prediction *noise)
 {
     const Factor *factor = &((Factored *)m->parts)->factor;
     *noise = noise_forecast(m, 0, 0);

@@ -8,27 +8,19 @@ typedef struct {
     double unevenness;          /* dof less the sum of its terms' squares */
     double log_weights;         /* the sum over precision weights, for the evidence */
 } NoiseStats;
-static const Member NoiseStats_members[] = {
-    MEMBER(NoiseStats, rows),       MEMBER(NoiseStats, residual), MEMBER(NoiseStats, dof),
-    MEMBER(NoiseStats, unevenness), MEMBER(NoiseStats, log_weights), {0},
-};
+MEMBERS(NoiseStats, rows, residual, dof, unevenness, log_weights);
 
 typedef struct {
     double clock; /* the latest time seen */
     double prior_left, since_top_up;
 } Forgetting;
-static const Member Forgetting_members[] = {
-    MEMBER(Forgetting, clock), MEMBER(Forgetting, prior_left), MEMBER(Forgetting, since_top_up),
-    {0},
-};
+MEMBERS(Forgetting, clock, prior_left, since_top_up);
 
 typedef struct {
     double width, last_y, quantum; /* quantum: the smallest step that y has made */
     double walk;                   /* the leverage that drift usually adds */
 } Gate;
-static const Member Gate_members[] = {
-    MEMBER(Gate, width), MEMBER(Gate, last_y), MEMBER(Gate, quantum), MEMBER(Gate, walk), {0},
-};
+MEMBERS(Gate, width, last_y, quantum, walk);
 
 typedef struct {
     NoiseStats *noise;
@@ -108,19 +100,19 @@ INLINE double unknown_leverage(const Options *o, double square)
     return (o->diffuse ? greater(square, 1) : square) / o->precision;
 }
 
-INLINE Forecast noise_forecast(const Model *m, double mean, double leverage)
+INLINE Prediction noise_forecast(const Model *m, double mean, double leverage)
 {
     const NoiseStats *noise = ((Filter *)m->parts)->noise;
     const Options *o = &m->options;
-    if (o->noise > 0) return (Forecast){mean, o->noise, leverage, INFINITY};
-    if (noise->dof < USABLE_DOF) return (Forecast){mean, INFINITY, leverage, 0};
+    if (o->noise > 0) return (Prediction){mean, o->noise, leverage, INFINITY};
+    if (noise->dof < USABLE_DOF) return (Prediction){mean, INFINITY, leverage, 0};
     /* Satterthwaite: fading rows are worth more degrees of freedom than their weight. */
     const double worth =
         forgets(o) ? 1 / greater(1 - noise->unevenness / noise->dof, LEAST_EVENNESS) : 1;
-    return (Forecast){mean, noise->residual / noise->dof, leverage, noise->dof * worth};
+    return (Prediction){mean, noise->residual / noise->dof, leverage, noise->dof * worth};
 }
 
-INLINE void filter_forecast(const Model *m, double unseen, double t, Forecast *out)
+INLINE void filter_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     const Filter *f = m->parts;
     const Options *o = &m->options;
@@ -140,7 +132,7 @@ INLINE void filter_forecast(const Model *m, double unseen, double t, Forecast *o
  * those are the standard errors of least squares; otherwise Student's t's own. */
 static void filter_describe(const Model *m, double *out)
 {
-    const Forecast noise = noise_forecast(m, 0, 0);
+    const Prediction noise = noise_forecast(m, 0, 0);
     const double excess = m->options.diffuse ? 1 : noise.df > 2 ? 1 / (1 - 2 / noise.df) : INFINITY;
     out[0] = filter_rows(m), out[1] = noise.df, out[2] = sqrt(excess), out[3] = 0;
     const double variance = excess == INFINITY ? excess : noise.noise * excess;

@@ -118,7 +118,7 @@ INLINE int fit_coefficients(const Model *m)
 
 /* While the fit passes through every row, it says nothing of the noise. All the targets' spread
  * may be noise, so that stands in for it, with Cauchy's tails. */
-RARE void saturated_noise(const Model *m, Forecast *out)
+RARE void saturated_noise(const Model *m, Prediction *out)
 {
     const Factored *state = m->parts;
     const Factor *f = &state->factor;

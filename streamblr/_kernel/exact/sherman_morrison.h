@@ -52,7 +52,7 @@ INLINE double steps_until(const Model *m, double t)
     return lesser(elapsed(m, 1, t) / o->drift_per, HUGE_FACTOR);
 }
 
-static void sherman_morrison_forecast(const Model *m, double unseen, double t, Forecast *out)
+static void sherman_morrison_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
     filter_forecast(m, unseen, t, out);
     out->leverage += steps_until(m, t) * ((ShermanMorrison *)m->parts)->dense.walk;

@@ -17,10 +17,7 @@ typedef struct {
     double depth, low[MOST_LEVELS], high[MOST_LEVELS];
     double middle; /* the row from which the first level grew both ways */
 } Stack;
-static const Member Stack_members[] = {
-    MEMBER(Stack, oldest), MEMBER(Stack, next), MEMBER(Stack, depth),
-    MEMBER(Stack, low),    MEMBER(Stack, high), MEMBER(Stack, middle), {0},
-};
+MEMBERS(Stack, oldest, next, depth, low, high, middle);
 
 typedef struct {
     Factored top; /* of the whole window */

@@ -20,11 +20,7 @@ typedef struct {
     double coefficients[FITS][FIT_TERMS], spread[SPREAD_TERMS];
     double knots[KNOTS];
 } Snapshot;
-
-static const Member Snapshot_members[] = {
-    MEMBER(Snapshot, simple_weight), MEMBER(Snapshot, fit_weight), MEMBER(Snapshot, coefficients),
-    MEMBER(Snapshot, spread),        MEMBER(Snapshot, knots),      {0},
-};
+MEMBERS(Snapshot, simple_weight, fit_weight, coefficients, spread, knots);
 
 typedef struct {
     double count, log_width;
@@ -32,16 +28,7 @@ typedef struct {
     double error_size[ERROR_SPANS];
     double shape[SHAPE_BINS];
 } BandScores;
-
-static const Member BandScores_members[] = {
-    MEMBER(BandScores, count),
-    MEMBER(BandScores, simple_loss),
-    MEMBER(BandScores, fit_loss),
-    MEMBER(BandScores, error_size),
-    MEMBER(BandScores, shape),
-    MEMBER(BandScores, log_width),
-    {0},
-};
+MEMBERS(BandScores, count, simple_loss, fit_loss, error_size, shape, log_width);
 
 typedef struct {
     int index;

@@ -19,32 +19,18 @@ typedef struct {
     double smooth, ahead; /* its running mean, for effects that build up; and that in a forecast */
     double prior;         /* the squared range that its terms' prior now stands for */
 } FeatureRange;
-
-static const Member FeatureRange_members[] = {
-    MEMBER(FeatureRange, count),     MEMBER(FeatureRange, centre),
-    MEMBER(FeatureRange, deviation), MEMBER(FeatureRange, low),
-    MEMBER(FeatureRange, high),      MEMBER(FeatureRange, anchor),
-    MEMBER(FeatureRange, smooth),    MEMBER(FeatureRange, ahead),
-    MEMBER(FeatureRange, prior),     {0},
-};
+MEMBERS(FeatureRange, count, centre, deviation, low, high, anchor, smooth, ahead, prior);
 
 /* The filter's state for the target or for one term. */
 typedef struct {
     double profile[EFFECT_SLOTS], level;
 } Baseline;
-
-static const Member Baseline_members[] = {MEMBER(Baseline, profile), MEMBER(Baseline, level), {0}};
+MEMBERS(Baseline, profile, level);
 
 typedef struct {
     double visits[EFFECT_SLOTS], count, error_size;
 } EffectCounts;
-
-static const Member EffectCounts_members[] = {
-    MEMBER(EffectCounts, visits),
-    MEMBER(EffectCounts, count),
-    MEMBER(EffectCounts, error_size),
-    {0},
-};
+MEMBERS(EffectCounts, visits, count, error_size);
 
 typedef struct {
     ptrdiff_t features;

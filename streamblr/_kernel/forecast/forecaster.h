@@ -11,21 +11,8 @@ typedef struct {
     double late_run, late_from; /* readings from long ago in a row, and the first one's step */
     double usual_count; /* of readings in a step */
 } OpenStep;
-
-static const Member OpenStep_members[] = {
-    MEMBER(OpenStep, usual_count),
-    MEMBER(OpenStep, step),
-    MEMBER(OpenStep, clock),
-    MEMBER(OpenStep, sum),
-    MEMBER(OpenStep, count),
-    MEMBER(OpenStep, now),
-    MEMBER(OpenStep, adjacent),
-    MEMBER(OpenStep, readings),
-    MEMBER(OpenStep, late),
-    MEMBER(OpenStep, late_run),
-    MEMBER(OpenStep, late_from),
-    {0},
-};
+MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings, late, late_run,
+        late_from);
 
 typedef struct {
     int64_t horizon, path_steps; /* between the origins of paths */

@@ -33,38 +33,10 @@ typedef struct {
     double mismatch[ANALOGUES];
     double error_size[MOST_BANDS][ERROR_SPANS]; /* each band's: usual, the cycle's and recent */
 } Origin;
-
-static const Member Origin_members[] = {
-    MEMBER(Origin, is_read),
-    MEMBER(Origin, count),
-    MEMBER(Origin, compared),
-    MEMBER(Origin, place),
-    MEMBER(Origin, slot_sum),
-    MEMBER(Origin, slot_count),
-    MEMBER(Origin, shift),
-    MEMBER(Origin, former_shift),
-    MEMBER(Origin, doubted),
-    MEMBER(Origin, furthest),
-    MEMBER(Origin, excursion),
-    MEMBER(Origin, remembered),
-    MEMBER(Origin, value),
-    MEMBER(Origin, move),
-    MEMBER(Origin, level),
-    MEMBER(Origin, move_size),
-    MEMBER(Origin, low),
-    MEMBER(Origin, high),
-    MEMBER(Origin, departure),
-    MEMBER(Origin, spread),
-    MEMBER(Origin, height),
-    MEMBER(Origin, usual_spread),
-    MEMBER(Origin, usual_height),
-    MEMBER(Origin, departure_size),
-    MEMBER(Origin, usual_departure_size),
-    MEMBER(Origin, mismatch),
-    MEMBER(Origin, error_size),
-    MEMBER(Origin, settling),
-    {0},
-};
+MEMBERS(Origin, is_read, count, compared, place, slot_sum, slot_count, shift, former_shift, doubted,
+        furthest, excursion, remembered, value, move, level, move_size, low, high, departure,
+        spread, height, usual_spread, usual_height, departure_size, usual_departure_size, mismatch,
+        error_size, settling);
 
 INLINE double unshifted(const double shift[2], double y) { return y - shift[0] + shift[1]; }
 INLINE double shifted(const double shift[2], double value) { return value - shift[1] + shift[0]; }

@@ -12,12 +12,7 @@ typedef struct {
     double newest; /* the latest place that has been cleared for readings */
     double shift;  /* from the clock's slots to places, which skip long gaps */
 } SeasonCursor;
-
-static const Member SeasonCursor_members[] = {
-    MEMBER(SeasonCursor, newest),
-    MEMBER(SeasonCursor, shift),
-    {0},
-};
+MEMBERS(SeasonCursor, newest, shift);
 
 /* A place counts slots through all cycles. `cells` has a ring of `depth` cycles for each slot. */
 typedef struct {
@@ -97,13 +92,7 @@ typedef struct {
     double difference[MOST_KINDS], count[MOST_KINDS]; /* from 1, 2, ... cycles earlier */
     double weight[MOST_KINDS];
 } Likeness;
-
-static const Member Likeness_members[] = {
-    MEMBER(Likeness, difference),
-    MEMBER(Likeness, count),
-    MEMBER(Likeness, weight),
-    {0},
-};
+MEMBERS(Likeness, difference, count, weight);
 
 INLINE int64_t part_at(const Season *s, double place)
 {

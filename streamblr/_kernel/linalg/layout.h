@@ -3,9 +3,20 @@
 #include "vector.h"
 
 #define DOUBLES_IN(type) ((sizeof(type) + sizeof(double) - 1) / sizeof(double))
-#define MEMBER(type, name) \
-    {#name, offsetof(type, name) / sizeof(double), DOUBLES_IN(((type *)0)->name)}
-/* `count` structs, whose members are listed in an array named after the type. */
+/* Lists the members of a struct of doubles, which are stored under these names. Each RESCAN lets
+ * the preprocessor take one more, up to 64. */
+#define MEMBERS(type, ...) \
+    static const Member type##_members[] = {RESCAN_64(MEMBER(type, __VA_ARGS__)){0}}
+#define MEMBER(type, name, ...) \
+    {#name, offsetof(type, name) / sizeof(double), DOUBLES_IN(((type *)0)->name)}, \
+    __VA_OPT__(NEXT_MEMBER PARENTHESES(type, __VA_ARGS__))
+#define NEXT_MEMBER() MEMBER
+#define PARENTHESES ()
+#define RESCAN_64(...) RESCAN_16(RESCAN_16(RESCAN_16(RESCAN_16(__VA_ARGS__))))
+#define RESCAN_16(...) RESCAN_4(RESCAN_4(RESCAN_4(RESCAN_4(__VA_ARGS__))))
+#define RESCAN_4(...) RESCAN(RESCAN(RESCAN(RESCAN(__VA_ARGS__))))
+#define RESCAN(...) __VA_ARGS__
+/* `count` structs of a type whose MEMBERS are listed. */
 #define STRUCTS(layout, name, type, count) \
     ((type *)structs(layout, name, type##_members, DOUBLES_IN(type), count))
 

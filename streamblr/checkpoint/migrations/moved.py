@@ -1,28 +1,30 @@
 """Where released pickles look for their classes.
 
 A pickle names a class by its module. Each module that has moved is stood in for by an empty one,
-which finds the class among the public names when it is asked.
+which fetches the class when it is asked.
 """
 
-from __future__ import annotations
-
+import importlib
 import sys
 from types import ModuleType
 from typing import Any
 
-_CLASSES = {
-    "streamblr.adaptive": "AdaptiveRegression",
-    "streamblr.anomaly": "AnomalyDetector",
-    "streamblr.stored": "ModelsByKey",
+# By the former module: its class, and where that is now.
+_MOVED = {
+    "streamblr.adaptive": ("AdaptiveRegression", "streamblr"),
+    "streamblr.anomaly": ("AnomalyDetector", "streamblr"),
+    "streamblr.stored": ("ModelsByKey", "streamblr"),
+    "streamblr.forecasting.times": ("TimeForm", "streamblr.time.stamps"),
 }
 
 
 class _Moved(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if name != _CLASSES[self.__name__]:
+        known, module = _MOVED[self.__name__]
+        if name != known:
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return getattr(sys.modules["streamblr"], name)
+        return getattr(importlib.import_module(module), name)
 
 
 def register_moved_modules() -> None:
-    sys.modules.update({name: _Moved(name) for name in _CLASSES})
+    sys.modules.update({name: _Moved(name) for name in _MOVED})

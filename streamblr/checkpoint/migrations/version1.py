@@ -1,12 +1,6 @@
-"""The frozen reader for format version 1, whose models were the kernel's structs in a row.
+"""Format version 1, whose models were the kernel's structs in a row."""
 
-The sizes here describe stored files, so they never follow the kernel.
-"""
-
-from __future__ import annotations
-
-from ..._types import Array, Name
-from ..model import Json, ModelState, named_arrays
+from ..._types import Json
 
 _WARMUP_ROWS, _MEMBERS, _LAGS = 32, 16, 344
 _FEATURE = "origin", "unit", "last", "moves", "centre", "variance"
@@ -56,25 +50,25 @@ def _adaptive(n: int) -> dict[str, int]:
     }
 
 
-def model(kind: str, params: Json, names: list[Name], values: Array) -> ModelState:
-    if kind == "exact":
-        fields = _exact(params, len(names) + bool(params["intercept"]))
-        return ModelState(kind, params, names, fields, values)
+def upgraded_model(entry: Json) -> Json:
+    params, names, values = entry["params"], entry["names"], entry["values"]
+    if entry["kind"] == "exact":
+        return entry | {"fields": _exact(params, len(names) + bool(params["intercept"]))}
     fields = _adaptive(n := len(names) + 1)
-    named_arrays(fields, values)  # checks the count
     # The features lay one after another, each with its six values.
     order = list(fields)
     start = sum(fields[name] for name in order[: order.index("features.origin")])
     values = values.copy()
     features = values[start : start + n * len(_FEATURE)]
     features[:] = features.reshape(n, -1).T.flatten()
-    return ModelState(kind, params, names, fields, values)
+    return entry | {"fields": fields, "values": values}
 
 
-def monitor_and_run(run: Json | None, models: list[Json]) -> tuple[Json | None, Json | None]:
-    """A run's part of the header, as version 2 divides it. A merged file has no position."""
+def upgraded_header(header: Json) -> Json:
+    """A merged file has no position."""
+    run, models = header["run"], list(header["models"])
     if run is None:
-        return None, None
+        return {"monitor": None, "run": None, "models": models}
     columns, findings, scores = run["columns"], run["findings"], run.get("scores", {})
     spec = {
         "target": columns["--target"][0],
@@ -100,7 +94,8 @@ def monitor_and_run(run: Json | None, models: list[Json]) -> tuple[Json | None, 
     timed = bool(spec["seasons"]) or any(own["held"] or own["previous"] for own in series)
     monitor = {"spec": spec, "schema": schema, "series": series, "scores": scores}
     monitor["time_unknown"] = timed or any(entry["params"].get("half_life") for entry in models)
-    return monitor, _run(run["input"], run["output"]) if "input" in run else None
+    position = _run(run["input"], run["output"]) if "input" in run else None
+    return {"monitor": monitor, "run": position, "models": models}
 
 
 def _series(entry: Json, track: Json, levels: dict[str, dict[str, str]]) -> Json:

@@ -1,4 +1,4 @@
-# ISO 8601 and Unix times, as seconds since 1970 and as records show them.
+# ISO 8601 and Unix times, as the three numbers of time/stamps.py.
 
 cdef struct Moment:
     int64_t seconds  # since 1970, in UTC
@@ -8,7 +8,6 @@ cdef struct Moment:
 cdef enum:
     NO_ZONE = -1000000
     DAY = 86400
-    ERA = 146097  # days in 400 years
     MARCH_OF_YEAR_0 = -719468  # in days since 1970. Years that start in March end in a leap day
 
 cdef int64_t FIRST_SECOND = -62135596800, LAST_SECOND = 253402300799  # of the years 1 to 9999
@@ -36,15 +35,6 @@ cdef inline int read_digits(const char *at, int count) noexcept:
             return -1
         value = 10 * value + (at[k] - c'0')
     return value
-
-
-cdef inline char *write_digits(char *at, char before, int value, int count) noexcept:
-    cdef int k
-    at[0] = before
-    for k in range(count):
-        at[count - k] = c'0' + value % 10
-        value //= 10
-    return at + count + 1
 
 
 cdef bint read_iso(Span text, Moment *moment) noexcept:
@@ -86,6 +76,18 @@ cdef bint read_iso(Span text, Moment *moment) noexcept:
     return at == text.end and 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60
 
 
+cdef bint read_datetime(time, Moment *moment) except -1:
+    if time != time:  # pandas' NaT
+        return False
+    moment.offset = NO_ZONE if time.tzinfo is None else <int> time.utcoffset().total_seconds()
+    moment.seconds = DAY * days_since_1970(time.year, time.month, time.day)
+    moment.seconds += 3600 * <int> time.hour + 60 * <int> time.minute + <int> time.second
+    moment.seconds -= 0 if moment.offset == NO_ZONE else moment.offset
+    moment.nanoseconds = 1000 * <int> time.microsecond
+    moment.nanoseconds += 0 if type(time) is datetime else getattr(time, "nanosecond", 0)
+    return True
+
+
 cdef Moment from_ticks(int64_t ticks, int64_t per_second, int offset) noexcept:
     cdef int64_t rest = ticks % per_second
     rest += per_second * (rest < 0)
@@ -120,75 +122,51 @@ cdef bint read_unix(cell, int64_t per_second, Moment *moment) except -1:
     return FIRST_SECOND <= moment.seconds <= LAST_SECOND
 
 
-cdef inline double seconds_of(Moment moment) noexcept:
-    return <double> (1000000 * moment.seconds + moment.nanoseconds // 1000) / 1e6
+cdef inline void put(double[:, :] times, Py_ssize_t i, Moment moment) noexcept:
+    times[0, i] = <double> (1000000 * moment.seconds + moment.nanoseconds // 1000) / 1e6
+    times[1, i] = NAN if moment.offset == NO_ZONE else moment.offset
+    times[2, i] = moment.nanoseconds
 
 
-cdef str show(Moment moment):
-    """As `datetime.isoformat`, with nanoseconds where there are any."""
-    cdef char text[48]
-    cdef int offset = 0 if moment.offset == NO_ZONE else moment.offset
-    cdef int64_t days = floor_divide(moment.seconds + offset, DAY)
-    cdef int second = moment.seconds + offset - DAY * days
-    cdef int era = (days - MARCH_OF_YEAR_0) // ERA, day = (days - MARCH_OF_YEAR_0) % ERA
-    cdef int year = (day - day // 1460 + day // 36524 - day // (ERA - 1)) // 365
-    day -= 365 * year + year // 4 - year // 100
-    cdef int month = (5 * day + 2) // 153
-    cdef char *at = write_digits(text, 0, 400 * era + year + (month >= 10), 4)
-    at = write_digits(at, c'-', (month + 2) % 12 + 1, 2)
-    at = write_digits(at, c'-', day - (153 * month + 2) // 5 + 1, 2)
-    at = write_digits(at, c'T', second // 3600, 2)
-    at = write_digits(at, c':', second // 60 % 60, 2)
-    at = write_digits(at, c':', second % 60, 2)
-    if moment.nanoseconds % 1000:
-        at = write_digits(at, c'.', moment.nanoseconds, 9)
-    elif moment.nanoseconds:
-        at = write_digits(at, c'.', moment.nanoseconds // 1000, 6)
-    if moment.offset != NO_ZONE:
-        at = write_digits(at, c'-' if offset < 0 else c'+', abs(offset) // 3600, 2)
-        at = write_digits(at, c':', abs(offset) // 60 % 60, 2)
-        if offset % 60:
-            at = write_digits(at, c':', abs(offset) % 60, 2)
-    return PyUnicode_FromStringAndSize(text + 1, at - text - 1)
-
-
-def read_times(list cells, double[::1] seconds, bint iso, bint unix, int64_t per_second):
-    """Fill `seconds`, and return the times as text. Both are NaN or None where a cell is not
-    one of the chosen kinds."""
-    cdef list shown = []
+def read_times(cells, double[:, :] times, bint iso, bint unix, int64_t per_second):
+    """Fill `times`. Returns the places of the cells that are none of the chosen kinds."""
+    cdef list odd = [], listed = cells if type(cells) is list else None
+    cdef GridColumn column = cells if listed is None else None
     cdef Moment moment
     cdef Py_ssize_t i
-    if len(cells) > seconds.shape[0]:
+    cdef bint is_read
+    if len(cells) > times.shape[1] or times.shape[0] != 3:
         raise ValueError("the cells do not fit the array")
     for i in range(len(cells)):
-        cell = cells[i]
-        if iso and isinstance(cell, datetime):
-            cell = cell.isoformat()
-        if (iso and type(cell) is str and read_iso(text_of(cell), &moment)) or (
-            unix and read_unix(cell, per_second, &moment)
-        ):
-            seconds[i] = seconds_of(moment)
-            shown.append(show(moment))
+        is_read = iso and listed is None and read_iso(trimmed(cell_at(column, i)), &moment)
+        if not is_read:
+            cell = text_at(column, i) if listed is None else listed[i]
+            if type(cell) is str:
+                is_read = iso and read_iso(text_of(cell), &moment)
+            else:
+                is_read = iso and isinstance(cell, datetime) and read_datetime(cell, &moment)
+            is_read = is_read or (unix and read_unix(cell, per_second, &moment))
+        if is_read:
+            put(times, i, moment)
         else:
-            seconds[i] = NAN
-            shown.append(None)
-    return shown
+            times[0, i] = NAN
+            odd.append(i)
+    return odd
 
 
 def read_ticks(const int64_t[:] ticks, int64_t per_second, const int64_t[:] offsets,
-               double[::1] seconds):
+               double[:, :] times):
     """The same for a frame's column of times, with its zone's offsets in seconds if it has one."""
-    cdef list shown = []
+    cdef list odd = []
     cdef Moment moment
     cdef Py_ssize_t i
-    if ticks.shape[0] > seconds.shape[0] or (offsets is not None and len(offsets) < len(ticks)):
+    if ticks.shape[0] > times.shape[1] or (offsets is not None and len(offsets) < len(ticks)):
         raise ValueError("the times do not fit the array")
     for i in range(ticks.shape[0]):
         moment = from_ticks(ticks[i], per_second, NO_ZONE if offsets is None else offsets[i])
         if ticks[i] != INT64_MIN and FIRST_SECOND <= moment.seconds <= LAST_SECOND:
-            seconds[i] = seconds_of(moment)
-            shown.append(show(moment))
+            put(times, i, moment)
         else:
-            seconds[i] = NAN
-            shown.append(None)
-    return shown
+            times[0, i] = NAN
+            odd.append(i)
+    return odd

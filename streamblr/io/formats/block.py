@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from ..._errors import Phrase
+
 Cells: TypeAlias = Mapping[str, Any]
 # The column that holds a name, given the names that there are.
 Locate: TypeAlias = Callable[[Cells], str | None]
@@ -28,10 +30,24 @@ class Problem(NamedTuple):
     """Why a row cannot be used. Problems are counted by kind."""
 
     kind: str
-    detail: str = ""
+    detail: str = ""  # may be a `Phrase`
 
-    def __str__(self) -> str:
+    def reason(self) -> str:
+        if isinstance(self.detail, Phrase):
+            return Phrase("{}: {}", *self)
         return f"{self.kind}: {self.detail}" if self.detail else self.kind
+
+
+class CellError(ValueError):
+    """What is wrong with a cell, and perhaps which option would help."""
+
+    def __init__(self, fault: str, advice: str = "") -> None:
+        super().__init__(fault)
+        self.advice = advice
+
+    def problem(self, subject: str, cell: str) -> Problem:
+        detail = Phrase("{} ({})", cell, self.advice) if self.advice else cell
+        return Problem(f"{subject} {self}", detail)
 
 
 class Label(str):
@@ -39,6 +55,8 @@ class Label(str):
 
 
 class Block(ABC):
+    """Rows from a file, a message or a frame. Columns are fetched only when they are needed."""
+
     size: int
     problems: dict[int, Problem]  # of the rows that could not be split into cells
     delimiter: str | None = None

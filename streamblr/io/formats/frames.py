@@ -1,6 +1,4 @@
-"""Data frames as blocks, and columns as a frame of the same library."""
-
-from __future__ import annotations
+"""Data frames as blocks."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,31 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from ..._types import Array
+from ...config.rules import UNIX_UNITS
+from ...forecasting.arguments import dates_of
+from ...time.stamps import show_times
 from ._cells import read_ticks
 from .block import Table
-
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class TimeColumn:
     """Typed times, which need no parsing. `offsets` are those of their zone, in seconds."""
 
-    def __init__(self, utc: Any, offsets: Any) -> None:
-        self.utc, self.offsets = utc, offsets
-        self.per_second = _PER_SECOND[np.datetime_data(utc.dtype)[0]]
+    def __init__(self, utc: Any, offsets: Any, zone: str | None = None) -> None:
+        self.utc, self.offsets, self.zone = utc, offsets, zone
 
     def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, slice):
-            return TimeColumn(self.utc[rows], None if self.offsets is None else self.offsets[rows])
-        return self.utc[rows]
+        if not isinstance(rows, slice):
+            return self.utc[rows]
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return TimeColumn(self.utc[rows], offsets, self.zone)
 
     def tolist(self) -> list[Any]:
         """As text, spelt as `str` spells a datetime."""
-        return [text and text.replace("T", " ") for text in self.read(np.empty(len(self.utc)))]
+        self.read(times := np.empty((3, len(self.utc))))
+        return [text and text.replace("T", " ") for text in show_times(times)]
 
-    def read(self, seconds: Any) -> list[Any]:
-        """Fill `seconds`, and return the times as records show them."""
-        return read_ticks(self.utc.view(np.int64), self.per_second, self.offsets, seconds)
+    def read(self, times: Array) -> list[int]:
+        """Fill `times`. Returns the places that have none."""
+        per_second = UNIX_UNITS[np.datetime_data(self.utc.dtype)[0]]
+        return read_ticks(self.utc.view(np.int64), per_second, self.offsets, times)
 
 
 def as_list(cells: Any) -> list[Any]:
@@ -77,7 +79,7 @@ def _cells(series: Any) -> Any:
         if dtype.time_zone is None:
             return TimeColumn(local, None)
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-        return TimeColumn(utc, (local - utc).astype("m8[s]").view(np.int64))
+        return TimeColumn(utc, (local - utc).astype("m8[s]").view(np.int64), dtype.time_zone)
     if dtype == nw.String and series.implementation.is_pyarrow():
         return series.to_numpy().tolist()  # several times quicker
     return series.to_list()
@@ -97,25 +99,12 @@ def read_frame(native: Any) -> tuple[Any, Table]:
     return frame, Table(_Columns(frame), len(frame))
 
 
-def write_frame(like: Any, columns: Mapping[str, Any]) -> Any:
-    """A frame of that one's library, with its index. Arrays of objects hold text or None, and
-    a NaN becomes the library's own null."""
-    import narwhals.stable.v2 as nw
-
-    library = nw.get_native_namespace(like)
-    if like.implementation.is_pandas_like():
-        index = like.to_native().index
-        series = {
-            name: library.Series(values, index, values.dtype, copy=False)
-            for name, values in columns.items()
-        }
-        return library.DataFrame(series, copy=False)
-    series = {}
-    for name, values in columns.items():
-        if values.dtype == object:
-            series[name] = nw.new_series(name, values.tolist(), nw.String, backend=library)
-        else:
-            series[name] = nw.new_series(name, values, backend=library)
-            if values.dtype == float:
-                series[name] = series[name].fill_nan(None)
-    return nw.from_dict(series, backend=library).to_native()
+def with_index(frame: Any, names: list[str]) -> tuple[Any, str | None]:
+    """A pandas frame whose index holds dates, with those as a column too; and that column's name.
+    It is the first of `names`, the index's own name and "time" that no other column has."""
+    if (dates := dates_of(frame)) is None or not hasattr(frame, "columns"):
+        return frame, None
+    wanted = [*names, *[dates.name] * isinstance(dates.name, str), "time", "index"]
+    name = next((name for name in wanted if name not in frame.columns), None)
+    dates = dates.to_timestamp() if hasattr(dates, "to_timestamp") else dates
+    return (frame.assign(**{name: dates}) if name else frame), name

@@ -1,14 +1,12 @@
 """Finding the table in delimited text, as loggers and spreadsheets write it."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..._errors import UsageError
+from ..._errors import Phrase, UsageError
 from ..sources.lines import FAULTS
 from .block import HIDDEN, MAX_COLUMNS
 from .names import matches, no_such_column
@@ -192,7 +190,7 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
     if faults := [FAULTS[line] for line in lines[:1] if line in FAULTS]:
         return ValueError(f"line 1 is {': '.join(faults[0])}")
     if any("\0" in line and line not in FAULTS for line in lines):
-        return NoHeader("the input is not UTF-8, UTF-16 or Windows text; see --encoding")
+        return NoHeader(Phrase("the input is not UTF-8, UTF-16 or Windows text; see {encoding}"))
     lines = [line[:10_000] for line in lines[:120]]
     headers = [
         (header, sum(len(cells) - len(header) in (0, 1) and has_data(cells) for cells in rows))
@@ -209,6 +207,9 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
     if rows or (header and len(lines) == 1):
         return UsageError(no_such_column(target, header))
     return _NoColumns(
-        f"found no header line with a column {target!r}. If the input has no header, name its "
-        "columns with --columns a,b,c; if it is in another encoding, give --encoding"
+        Phrase(
+            "found no header line with a column {}. If the input has no header, name its "
+            "columns with {columns:a,b,c}; if it is in another encoding, give {encoding}",
+            repr(target),
+        )
     )

@@ -1,7 +1,5 @@
 """Working out a schema from the first rows."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,14 +9,17 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ..._errors import UsageError, flag_of
+from ..._errors import OptionError, Phrase, UsageError, option
+from ...checkpoint.states import Schema
+from ...config.monitor import MonitorConfig
 from ._cells import read_numbers
 from .block import ABSENT, HIDDEN, Block, Label, Messages, Table
-from .frames import as_list
+from .frames import TimeColumn, as_list
 from .labels import quoted
 from .names import find, listed, matches, no_such_column, normal, visible
 from .numbers import (
     AMBIGUOUS,
+    DECIMAL_ADVICE,
     MULTIPLIERS,
     AmbiguousNumber,
     Numbers,
@@ -27,7 +28,7 @@ from .numbers import (
     looks_faulty,
     looks_missing,
 )
-from .schema import Origin, Schema, Selection, Spellings, counted
+from .schema import SourceTraits, Spellings, counted
 from .times import Clock, digits_kind, may_be_days, refuse_unclear_digits, time_text
 
 SAMPLE_ROWS = 1000
@@ -40,38 +41,45 @@ _MOST_NAMES_SEEN = 1000
 
 
 class SchemaInference:
-    def __init__(self, selection: Selection, schema: Schema) -> None:
-        self.selection, self.schema = selection, schema
-        self.spellings, self.origin = Spellings(), Origin()
-        self.time_columns = list(selection.time)
-        self.settled = self._times_settled = False
-        self.expects_order = not (selection.key or selection.joined)
+    """Settles a monitor's schema from the first rows of each source, and keeps what it has to
+    tell the user in `notices`.
+
+    `needs_time` is an option that goes by each row's time, and `drifting` are coefficients that
+    the model names, which the columns must supply.
+    """
+
+    def __init__(
+        self,
+        config: MonitorConfig,
+        schema: Schema,
+        needs_time: str | None = None,
+        drifting: Sequence[str] = (),
+    ) -> None:
+        self.config, self.needs_time, self._drifting = config, needs_time, drifting
+        self.spellings, self.notices = Spellings(), list[str]()
         self._was_known = schema.features is not None
         self._seen: dict[str, None] = {}
-        self._unseen = {selection.target, *selection.key, *selection.time, *selection.categories}
-        self._unseen |= set(schema.features or selection.features or ())
+        self._unseen = {config.target, *config.key, *config.time, *config.categories}
+        self._unseen |= set(schema.features or config.named_features or ())
         self.optional: set[str] = set()  # names that it does without, if the first rows lack them
         self._rows_seen = 0
+        self.begin(SourceTraits())
         self.adopt(schema)
 
     def adopt(self, schema: Schema) -> None:
         self.schema = schema
-        self.numbers = Numbers(self.selection.missing, self.selection.decimal or schema.decimal)
-        self.clock = Clock(self.selection.time_format, schema.date_order, schema.digits)
+        self.numbers = Numbers(self.config.missing, self.config.decimal or schema.decimal)
+        self.clock = Clock(self.config.time_format, schema.date_order, schema.digits)
 
-    def begin(self, origin: Origin) -> None:
+    def begin(self, source: SourceTraits) -> None:
         """Another file or connection may write its numbers and times in another way."""
-        self.origin, self.settled, self._times_settled = origin, False, False
-        self.time_columns = list(self.selection.time)
+        self.source, self.settled, self._times_settled = source, False, False
+        self.time_columns = list(self.config.time)
 
     @property
     def _may_refuse(self) -> bool:
         """One doubtful row must not stop a live feed that has been running."""
-        return self.origin.attended and not (self.origin.live and self._was_known)
-
-    def notify(self, message: str) -> None:
-        if self.origin.notify:
-            self.origin.notify(message)
+        return self.source.attended and not (self.source.live and self._was_known)
 
     def lacks_a_column(self) -> bool:
         """Since it was first run: a column that a restart has yet to see again is no fault."""
@@ -83,7 +91,7 @@ class SchemaInference:
             return no_such_column(min(self._unseen), list(self._seen))
         return None
 
-    def study(self, block: Block) -> None:
+    def infer_schema(self, block: Block) -> None:
         """Look at these rows, unless all is settled."""
         own = block.time_column
         if own and not self.time_columns and own in block.names():
@@ -91,7 +99,7 @@ class SchemaInference:
         if self.settled and self._times_settled and not self._unseen:
             return
         rows = SAMPLE_ROWS
-        if isinstance(block, Table) and self.selection.features is None:
+        if isinstance(block, Table) and self.config.named_features is None:
             rows = min(rows, max(_SAMPLE_CELLS // max(len(block.columns), 1), 2 * SURE_ROWS))
         sample = block.part(0, rows)
         self._check_names(sample)
@@ -102,27 +110,27 @@ class SchemaInference:
                 self._settle_features(sample)
 
     def _ahead(self) -> Iterable[Block]:
-        return self.origin.look_ahead() if self.origin.look_ahead else ()
+        return self.source.look_ahead() if self.source.look_ahead else ()
 
     def _check_names(self, sample: Block) -> None:
-        origin, is_table = self.origin, isinstance(sample, Table)
+        source, is_table = self.source, isinstance(sample, Table)
         self._note_names(sample)
-        if (absent := self.optional & self._unseen).intersection(self.selection.time):
-            self.selection = self.selection._replace(time=(), needs_time=None)
-            self.time_columns = []
+        if (absent := self.optional & self._unseen).intersection(self.config.time):
+            self.config = replace(self.config, time=())
+            self.time_columns, self.needs_time = [], None
         self._unseen -= absent
-        if self._unseen and not is_table and not origin.live:
+        if self._unseen and not is_table and not source.live:
             for block in self._ahead():
                 self._note_names(block)
                 if not self._unseen:
                     break
-        complete = is_table or (origin.look_ahead and not origin.live)
+        complete = is_table or source.is_finished_file
         # Once a monitor has rows, a frame without a column is like a row without it.
-        if complete and (origin.attended or not self._was_known) and (why := self.never_seen()):
+        if complete and (source.attended or not self._was_known) and (why := self.never_seen()):
             raise UsageError("the state was made with other columns: " * self._was_known + why)
         before, self._rows_seen = self._rows_seen, self._rows_seen + sample.size
         if before < _PATIENCE_ROWS <= self._rows_seen and (why := self.never_seen()):
-            self.notify(f"so far {why}")
+            self.notices.append(f"so far {why}")
 
     def _note_names(self, block: Block) -> None:
         if len(self._seen) > _MOST_NAMES_SEEN:
@@ -134,14 +142,18 @@ class SchemaInference:
         seen, usual = list(self._seen), self.spellings.usual
         for name in list(self._unseen):
             found = [name] if name in self._seen else matches(name, seen) or counted(name, block)
-            if len(found) > 1 and not self.origin.by_topic:
+            if len(found) > 1 and not self.source.by_topic:
                 find(name, seen)  # raises
             if found:
                 usual[name] = found[0] if len(found) == 1 else name
             if found or HIDDEN + name in self._seen:
                 self._unseen.remove(name)
             if found and re.search(r"\.\d+\.", found[0]) and isinstance(block, Messages):
-                self.notify(f"{name!r} goes by a place in a list; if a field names it, give --tag")
+                self.notices.append(
+                    Phrase(
+                        "{} goes by a place in a list; if a field names it, give {tag}", repr(name)
+                    )
+                )
 
     def _cells(self, block: Block, name: str) -> list[Any]:
         cells = as_list(self.spellings.column(block, name))
@@ -163,24 +175,28 @@ class SchemaInference:
         return (text for text in map(time_text, cells) if not looks_missing(text))
 
     def _settle_times(self, sample: Block, block: Block) -> None:
-        selection, origin = self.selection, self.origin
+        source = self.source
         if not self.time_columns:
-            flag = selection.needs_time and flag_of(selection.needs_time)
-            if flag and origin.look_ahead and not origin.live:
-                raise UsageError(f"{flag} needs each row's time; give --time COL")
-            if flag:
-                self.notify(f"no --time, so {flag} goes by when rows arrive")
+            if self.needs_time and source.is_finished_file:
+                raise lacking_time(self.needs_time)
+            if self.needs_time:
+                needing = option(self.needs_time)
+                self.notices.append(Phrase("no {time}, so {} goes by when rows arrive", needing))
             self._times_settled = True
             return
+        if isinstance(cells := self.time_cells(sample), TimeColumn):
+            self.adopt(replace(self.schema, zone=cells.zone))
         if not (texts := list(self._time_texts([sample]))):
             return
         if not self.clock.format:
-            if origin.attended and not self.schema.digits and not self._was_known:
-                refuse_unclear_digits(texts, needed=bool(selection.needs_time))
+            if source.attended and not self.schema.digits and not self._was_known:
+                refuse_unclear_digits(texts, needed=bool(self.needs_time))
                 if may_be_days(texts[0]):
-                    self.notify(
-                        "times are read as counts; for a spreadsheet's days, "
-                        "give --time-format excel"
+                    self.notices.append(
+                        Phrase(
+                            "times are read as counts; for a spreadsheet's days, "
+                            "give {time_format:excel}"
+                        )
                     )
             self.adopt(replace(self.schema, digits=digits_kind(texts, self.schema.digits)))
         if any(map(self.clock.needs_order, texts)):
@@ -197,17 +213,17 @@ class SchemaInference:
         features = self.schema.features
         if features is None and (features := self._choose_features(sample)) is None:
             return
-        usual, target = self.spellings.usual, self.selection.target
+        usual, target = self.spellings.usual, self.config.target
         columns = [usual.get(name, name) for name in (*features, target)]
         if len(set(columns)) < len(columns):
-            raise UsageError("a column is named twice among --target and --feature")
+            raise UsageError(Phrase("a column is named twice among {target} and {features}"))
         cells = {name: self._cells(sample, name) for name in (*features, target)}
         is_text = dict(self.schema.is_text)
         for name in features:
             if name not in is_text and (kind := self._holds_text(name, cells[name])) is not None:
                 is_text[name] = kind
         numeric = {name: cells[name] for name in cells if not is_text.get(name)}
-        _check_drifting(self.selection.drifting, features, is_text)
+        _check_drifting(self._drifting, features, is_text)
         multipliers = [name for name in numeric if _all_have_a_multiplier(cells[name])]
         decimal = self._find_decimal(sample, numeric)
         multipliers = list(dict.fromkeys([*self.schema.multipliers, *multipliers]))
@@ -233,10 +249,10 @@ class SchemaInference:
         return share < 0.5
 
     def note_text(self, name: str) -> None:
-        self.notify(f"{name!r} holds text, so its values are categories")
+        self.notices.append(f"{name!r} holds text, so its values are categories")
 
     def _is_category(self, name: str) -> bool:
-        categories, usual = self.selection.categories, self.spellings.usual
+        categories, usual = self.config.categories, self.spellings.usual
         return name in categories or usual.get(name, name) in map(usual.get, categories)
 
     def is_number(self, cell: Any) -> bool | None:
@@ -260,31 +276,31 @@ class SchemaInference:
         return numbers / (numbers + kinds.count(False)) if numbers or False in kinds else None
 
     def _choose_features(self, sample: Block) -> tuple[str, ...] | None:
-        selection, usual = self.selection, self.spellings.usual
-        if selection.features is not None:
+        config, usual = self.config, self.spellings.usual
+        if config.named_features is not None:
             names = []
-            for name in selection.features:  # prefer the source's spelling
+            for name in config.named_features:  # prefer the source's spelling
                 spelt = usual.get(name, name)
                 names.append(spelt if normal(spelt) == normal(name) else name)
                 if name in usual:
                     usual[names[-1]] = spelt
             return tuple(names)
-        targets = as_list(self.spellings.column(sample, selection.target))
+        targets = as_list(self.spellings.column(sample, config.target))
         with_target = [i for i, cell in enumerate(targets) if cell is not ABSENT]
         if not with_target:
             return None
-        names = visible(self._seen if selection.joined else sample.names())
-        if isinstance(sample, Messages) and not selection.joined:
+        names = visible(self._seen if config.hold else sample.names())
+        if isinstance(sample, Messages) and not config.hold:
             # Where messages differ, only what comes with every target.
             rows = [sample.row(i) for i in with_target]
             names = [name for name in visible(rows[0]) if all(name in row for row in rows)]
-        used = [selection.target, *selection.key, *self.time_columns]
+        used = [config.target, *config.key, *self.time_columns]
         taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
         features = [name for name in names if name not in taken and self._is_feature(sample, name)]
-        self.notify(
-            f"features: {listed(features, 100)} (choose with --feature or --lag)"
+        self.notices.append(
+            Phrase("features: {} (choose with {features} or {lags})", listed(features, 100))
             if features
-            else "no other numeric column, so there are no features (add some with --lag)"
+            else Phrase("no other numeric column, so there are no features (add some with {lags})")
         )
         return tuple(features)
 
@@ -299,18 +315,24 @@ class SchemaInference:
 
     def _find_decimal(self, sample: Block, numeric: dict[str, list[Any]]) -> str | None:
         delimiter, mark = sample.delimiter, self.schema.decimal
-        if delimiter and not self.selection.decimal:
+        if delimiter and not self.config.decimal:
             mark = decimal_mark(chain.from_iterable(numeric.values()))
             if not mark:
                 # Versions and times of day have points too, so other columns rarely prove one.
                 rows = map(sample.row, range(min(sample.size, 200)))
                 others = decimal_mark(cell for row in rows for cell in row.values())
                 mark = others if others and "," in (others, delimiter) else self.schema.decimal
-        numbers = Numbers(mark=self.selection.decimal or mark)
+        numbers = Numbers(mark=self.config.decimal or mark)
         for name, cells in numeric.items() if self._may_refuse else ():
             if cell := numbers.first_ambiguous(cells, points_too=delimiter == ";"):
-                raise UsageError(f"{name} is {quoted(cell)}, which {AMBIGUOUS}")
+                raise UsageError(
+                    Phrase("{} is {}, which {}; {}", name, quoted(cell), AMBIGUOUS, DECIMAL_ADVICE)
+                )
         return mark
+
+
+def lacking_time(name: str, more: str = "") -> OptionError:
+    return OptionError(name, Phrase("needs each row's time; name its column with {time}{}", more))
 
 
 def _check_drifting(
@@ -318,9 +340,13 @@ def _check_drifting(
 ) -> None:
     for name in names:
         if is_text.get(name):
-            raise UsageError(f"--drift: {name!r} holds categories, so name one, as in {name}=red")
+            raise OptionError(
+                "drift", f"names {name!r}, which holds categories; name one: {name}=red"
+            )
         if name not in features and not any(name.startswith(f"{f}=") for f in features):
-            raise UsageError(f"--drift: {name!r} is not among the features, {list(features)}")
+            raise OptionError(
+                "drift", f"names {name!r}, which is not among the features, {list(features)}"
+            )
 
 
 def _all_have_a_multiplier(cells: list[Any]) -> bool:

@@ -1,7 +1,5 @@
 """JSON as rows: one object to a line, or objects over many lines, in an array or not."""
 
-from __future__ import annotations
-
 import json
 import re
 from bisect import bisect_left
@@ -9,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from ..._json import loads
 from ..sources.lines import FAULTS, MAX_LINE, TOO_LONG
 from .block import HIDDEN, MAX_COLUMNS, Cells, Messages, Problem
 from .parser import Parsed
@@ -30,6 +29,8 @@ class _TooWide(Exception):
 
 
 class _Flattening:
+    """Gathers one message's values under dotted names, within the limits."""
+
     def __init__(self, tag: str | None) -> None:
         self.cells: dict[str, Any] = {}
         self._tags, self._characters, self._values = (tag, *TAGS) if tag else TAGS, 0, 0
@@ -108,7 +109,7 @@ def _invalid(error: Exception) -> Problem:
 def parse_json(text: str, tag: str | None = None) -> list[Cells | Problem]:
     """An object is a row, and so is each item of an array."""
     try:
-        message = json.loads(text)
+        message = loads(text)
     except (ValueError, RecursionError) as error:
         return [_invalid(error)]
     is_array = isinstance(message, list) and message and isinstance(message[0], dict)

@@ -1,7 +1,5 @@
 """Cells as keys and categories, and when two of them are the same to a reader."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Container, Sequence

@@ -1,7 +1,5 @@
 """Formats in which each line names its own values: JSON, name:value pairs, line protocol."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Matching the names that a user types to the columns that a source has."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """A cell as a number, as spreadsheets, dashboards and accounts write them, or as missing."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable
@@ -11,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._errors import Phrase
+from .block import CellError
 from .labels import as_seen, is_null
 
 LARGEST = 1e150
-AMBIGUOUS = "may have decimals or a thousands separator; give --decimal , or --decimal ."
+AMBIGUOUS = "may have decimals or a thousands separator"
+DECIMAL_ADVICE = Phrase("give {decimal:,} or {decimal:.}")
 
 _MISSING = {"", "-", "--", "—", "?", "na", "n/a", "#n/a", "nan", "-nan", "none", "null", "<na>"}
 _MISSING |= {"unknown", "unavailable"}
@@ -54,7 +55,7 @@ _LONGEST = 400
 MULTIPLIERS = frozenset("KB")
 
 
-class AmbiguousNumber(ValueError):
+class AmbiguousNumber(CellError):
     pass
 
 
@@ -119,6 +120,8 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
 
 
 class Numbers:
+    """Reads cells under one decimal mark, if that is known, and the user's words for missing."""
+
     def __init__(self, missing: Iterable[str] = (), mark: str | None = None) -> None:
         self.mark = mark
         self._tokens = _MISSING | {token.strip().casefold() for token in missing}
@@ -132,14 +135,14 @@ class Numbers:
         return is_null(cell)
 
     def read(self, cell: Any) -> tuple[float, str]:
-        """The number, or NaN if it is missing, and its unit. Raises ValueError for any other."""
+        """The number, or NaN if it is missing, and its unit. Raises CellError for any other."""
         if self.is_missing(cell):
             return math.nan, ""
         value, unit = self._parse(cell.strip()) if isinstance(cell, str) else (_real(cell), "")
         if value in self.missing_values:
             return math.nan, ""
         if not abs(value) <= LARGEST:
-            raise ValueError("is too large")
+            raise CellError("is too large")
         return value, unit
 
     def first_ambiguous(self, column: list[Any], points_too: bool) -> str | None:
@@ -156,23 +159,23 @@ class Numbers:
             return switch, ""
         found, unit = interpretations(text)
         if not found:
-            raise ValueError("is not a number")
+            raise CellError("is not a number")
         if self.mark in found:
             return found[self.mark], unit
         if len(set(found.values())) > 1 and "," in text:
-            raise AmbiguousNumber(AMBIGUOUS)
+            raise AmbiguousNumber(AMBIGUOUS, DECIMAL_ADVICE)
         return found.get(".", found.get(",", 0)), unit
 
 
 def _real(cell: Any) -> float:
     if isinstance(cell, bytes | complex | date | timedelta | np.datetime64 | np.timedelta64):
-        raise ValueError("is not a number")
+        raise CellError("is not a number")
     try:
         value = float(cell)
     except OverflowError:
         return math.inf
     except (TypeError, ValueError):
-        raise ValueError("is not a number") from None
+        raise CellError("is not a number") from None
     if math.isinf(value):  # as the text "inf" is not
-        raise ValueError("is not a number")
+        raise CellError("is not a number")
     return value

@@ -1,7 +1,5 @@
 """What every format's parser offers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 

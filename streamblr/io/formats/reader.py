@@ -1,15 +1,14 @@
 """A source's lines or messages as blocks: recognising each stream's format, then parsing it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..sources.base import Delivery, Lines, Stream
-from .block import Messages
+from ...config.job import SourceConfig
+from ..sources.base import Delivery, Lines, Source, Stream
+from .block import Block, Messages
 from .header import (
     DELIMITERS,
     Header,
@@ -37,35 +36,17 @@ _PATIENCE_SECONDS = 0.25
 Layout = dict[str, Any]
 
 
-class Hints(NamedTuple):
-    """What the user has said about the format."""
-
-    target: str
-    format: str | None = None
-    columns: Sequence[str] = ()
-    delimiter: str | None = None
-    tag: str | None = None
-    others: Sequence[str] = ()  # more names to know a header by, if it lacks the target
-
-    def anchor(self, lines: list[str]) -> str:
-        """The name to know a header by."""
-        for name in (self.target, *self.others) if self.others else ():
-            with suppress(ValueError):
-                if find_header(lines, name, self.columns, self.delimiters(), final=False):
-                    return name
-        return self.target
-
-    def among(self, names: Sequence[str]) -> str:
-        """The same, for a header that has these."""
-        return next((n for n in (self.target, *self.others) if matches(n, names)), self.target)
-
-    def delimiters(self) -> Sequence[str]:
-        return [self.delimiter] if self.delimiter else DELIMITERS
-
-
 class FormatReader:
-    def __init__(self, hints: Hints, live: bool, layout: Layout | None = None) -> None:
-        self.hints, self._live = hints, live
+    """Recognises each stream's format from its first lines, and hands it to that format's parser.
+
+    A header is known by the first of the `anchors` that it has as a column's name.
+    """
+
+    def __init__(
+        self, config: SourceConfig, anchors: Sequence[str], live: bool, layout: Layout | None = None
+    ) -> None:
+        self._config, self.anchors, self._live = config, anchors, live
+        self._delimiters = [config.delimiter] if config.delimiter else DELIMITERS
         self.layout = layout  # the latest: a rotated file or a device may not repeat its header
         self._newest: Stream | None = None
         self._parsers: dict[Stream, Parser] = {}
@@ -73,7 +54,7 @@ class FormatReader:
 
     def read(self, batch: Lines | Delivery) -> Iterator[Parsed]:
         if isinstance(batch, Delivery):
-            yield parse_delivery(batch, self.hints.tag)
+            yield parse_delivery(batch, self._config.tag)
             return
         for parsed in self._read_lines(batch):
             parsed.block.arrivals = [batch.arrival] * parsed.block.size if self._live else None
@@ -106,12 +87,12 @@ class FormatReader:
         yield from self._parsers[stream].read(lines, first, batch.last)
 
     def _parser(self, layout: Layout, started: bool, sample: Sequence[str] = ()) -> Parser:
-        fields, hints = dict(layout), self.hints
+        fields, tag = dict(layout), self._config.tag
         kind = fields.pop("format")
         if kind == "csv":
             rows = body_rows(list(sample[:_SAMPLE_LINES]), 0, fields["delimiter"])
-            return TableParser(Header(**fields), hints.among(fields["names"]), started, rows)
-        return DocumentParser(hints.tag) if kind == "json-document" else LineParser(kind, hints.tag)
+            return TableParser(Header(**fields), self._anchor_among(fields["names"]), started, rows)
+        return DocumentParser(tag) if kind == "json-document" else LineParser(kind, tag)
 
     def _recognise(self, lines: list[str], batch: Lines, since: float) -> tuple[Layout, int] | None:
         """The layout and how many lines precede the rows, or None while too few lines tell."""
@@ -131,28 +112,44 @@ class FormatReader:
             raise
 
     def _sniff(self, lines: list[str], final: bool) -> tuple[Layout, int] | None:
-        hints = self.hints
+        config, target = self._config, self.anchors[0]
         content = [line.strip() for line in lines if line.strip()]
         if not content:
             return None
-        kind = hints.format or (None if hints.columns else _message_format(content, hints.target))
+        kind = config.format or (None if config.columns else _message_format(content, target))
         if kind == "json":
             return {"format": "json-document" if _spans_lines(content) else "json"}, 0
         if kind in ("influx", "pairs"):
             return {"format": kind}, 0
-        anchor = hints.anchor(lines)
-        if found := find_header(lines, anchor, hints.columns, hints.delimiters(), final):
+        anchor = self._anchor_in(lines)
+        if found := find_header(lines, anchor, config.columns, self._delimiters, final):
             return {"format": "csv", **asdict(found[0])}, found[1]
         layout = self.layout or {}
         if layout.get("format") == "csv":
             delimiter, names = layout["delimiter"], layout["names"]
             like_rows = layout["labelled"] or any(c.lstrip('"-')[:1].isdigit() for c in content[:2])
-            found = find_header(lines, hints.among(names), names, [delimiter], final=False)
+            found = find_header(lines, self._anchor_among(names), names, [delimiter], final=False)
             if like_rows and found and not _starts_with_names(content[0], delimiter, len(names)):
                 return layout, 0
         if final:
-            raise explain_missing_header(lines, hints.target)
+            raise explain_missing_header(lines, target)
         return None
+
+    def _anchor_in(self, lines: list[str]) -> str:
+        for name in self.anchors if len(self.anchors) > 1 else ():
+            with suppress(ValueError):
+                if find_header(lines, name, self._config.columns, self._delimiters, final=False):
+                    return name
+        return self.anchors[0]
+
+    def _anchor_among(self, names: Sequence[str]) -> str:
+        return next((name for name in self.anchors if matches(name, names)), self.anchors[0])
+
+    def blocks(self, source: Source) -> Iterator[Block]:
+        """All of a source that has an end."""
+        with closing(source), closing(source.read()) as batches:
+            for batch in filter(None, batches):
+                yield from (parsed.block for parsed in self.read(batch) if parsed.block.size)
 
 
 def _starts_with_names(line: str, delimiter: str, width: int) -> bool:

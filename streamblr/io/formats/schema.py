@@ -1,51 +1,23 @@
-"""Which columns a monitor reads, and how they are written."""
+"""What reading rows needs to know of their source, and finding the user's columns in them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-
-import msgspec
 
 from .block import HIDDEN, Block, Cells, Table
 from .names import matches
 
 
-class Selection(NamedTuple):
-    """The columns as the user named them. With `features=None` every numeric column is one."""
-
-    target: str
-    features: Sequence[str] | None = None
-    categories: Sequence[str] = ()
-    key: Sequence[str] = ()
-    time: Sequence[str] = ()
-    time_format: str | None = None
-    missing: Sequence[str] = ()
-    decimal: str | None = None
-    needs_time: str | None = None  # the argument that does
-    joined: bool = False  # a row's values may arrive apart
-    drifting: Sequence[str] = ()  # coefficients that the model names, which columns must supply
-
-
-class Schema(msgspec.Struct, frozen=True):
-    """What the first rows showed. It is saved, so later rows are read the same way."""
-
-    features: tuple[str, ...] | None = None
-    is_text: dict[str, bool] = {}  # a feature that is not here has yet to show its kind
-    decimal: str | None = None
-    date_order: str | None = None
-    digits: str | None = None  # what the bare numbers among its times are
-    multipliers: tuple[str, ...] = ()  # columns in which K or B is a unit, since all cells have it
-
-
-class Origin(NamedTuple):
-    """What reading rows may ask of their source. The defaults suit rows given from Python."""
+class SourceTraits(NamedTuple):
+    """The defaults suit rows that are given from Python."""
 
     live: bool = False  # has no end, so a limit skips rows, and they have times of arrival
-    attended: bool = False  # someone can run it again with other flags, so doubts are errors
+    attended: bool = False  # it can be run again with other options, so doubts are errors
     look_ahead: Callable[[], Iterable[Block]] | None = None  # all rows, if they can be read twice
-    notify: Callable[[str], None] | None = None
     by_topic: bool = False  # each device has a column of its own for the same quantity
+
+    @property
+    def is_finished_file(self) -> bool:
+        return bool(self.look_ahead) and not self.live
 
 
 class Spellings:

@@ -1,11 +1,10 @@
 """The rows of delimited text below its header."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
+from ..._errors import Phrase
 from ..sources.lines import FAULTS
 from ._cells import Grid
 from .block import BLOCK_ROWS, Problem, Table
@@ -32,6 +31,8 @@ _SUMMARY = re.compile(
 
 
 class TableParser:
+    """Tells rows from titles, units, comments and repeated headers, and joins quoted lines."""
+
     def __init__(
         self, header: Header, target: str, started: bool, sample: Sequence[list[str]] = ()
     ) -> None:
@@ -167,7 +168,9 @@ class TableParser:
         if _SUMMARY.fullmatch(cells[0]) and not self._header.labelled:
             self._append(number, [], Problem("a summary row"))
         elif not self._header.fits(cells):
-            detail = f"{len(cells)} where there are {len(self._names)} names (see --columns)"
+            detail = Phrase(
+                "{} where there are {} names (see {columns})", len(cells), len(self._names)
+            )
             self._append(number, [], Problem("wrong number of fields", detail))
         elif line.count('"') % 2 and '"' not in "".join(cells):
             self._append(number, [], Problem("a quote is never closed"))

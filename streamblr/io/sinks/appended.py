@@ -1,7 +1,5 @@
 """What the files of records and of events share."""
 
-from __future__ import annotations
-
 import os
 import stat
 from pathlib import Path

@@ -1,38 +1,40 @@
 """What every sink offers."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from typing import Any
-
-from ...monitor.alarms import Change
-from ...monitor.records import Record
+from ...checkpoint.position import Position
+from ...detection.events import EventUpdate
+from ..records import RecordBatch
 
 
-class Sink(ABC):
+class Sink:
+    """Takes records, events or both. It changes neither."""
+
     reader_left = False  # nobody wants more, so the run ends quietly
     shows_figures = False  # of open events, so it is told their latest before each save
 
-    def open(self) -> None:  # noqa: B027
-        """Not before the first rows have shown that the spec fits, so a typo costs no file."""
+    def open(self) -> None:
+        """Not before the first rows have shown that the options fit, so a typo costs no file."""
 
-    @abstractmethod
-    def write(self, records: list[Record]) -> None:
-        """A sink that already holds other records with these row numbers renumbers them."""
+    def first_clash(self, batch: RecordBatch) -> tuple[int, int] | None:
+        """The place of the first record whose number it holds for another row, and the first
+        number that is free."""
+        return None
 
-    def report(self, changes: list[Change]) -> None:  # noqa: B027
-        """What has become of events."""
+    def write(self, batch: RecordBatch) -> None:
+        pass
 
-    def position(self) -> dict[str, Any]:
-        """JSON from which a new sink carries on."""
-        return {}
+    def report(self, updates: list[EventUpdate]) -> None:
+        pass
 
-    def sync(self) -> None:  # noqa: B027
+    def position(self, others: Position) -> Position:
+        """With the place from which a new sink carries on."""
+        return others
+
+    def sync(self) -> None:
         """Put what was written on disk. It may be called from another thread."""
 
     def is_moved(self) -> bool:
         """Whether its file has been rotated away."""
         return False
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         pass

@@ -1,7 +1,5 @@
 """Records as JSON Lines or CSV, and reading them back."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterator
@@ -11,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ..._text import printable
-from ...monitor.records import FullRecord, Record
+from ..records import FullRecord, Record
 
 _JSON = msgspec.json.Encoder()
 

@@ -4,16 +4,16 @@ After a crash the file holds records from beyond the last save. They stay: as th
 again they are passed over, and if other rows come instead, those are numbered after them.
 """
 
-from __future__ import annotations
-
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from ..._errors import UsageError
-from ...monitor.records import Record
+from msgspec.structs import replace
+
+from ..._errors import Phrase, UsageError
+from ...checkpoint.position import OutputPosition, Position
+from ..records import Record, RecordBatch
 from .appended import FileSink
 from .encoding import csv_header, decode, encode
 
@@ -22,22 +22,17 @@ _LONGEST_RECORD = 1 << 16
 
 
 class RecordFile(FileSink):
+    """With no `saved` position the file starts afresh. `dated`: rows carry their own times."""
+
     def __init__(
-        self,
-        path: Path,
-        position: dict[str, Any] | None,
-        dated: bool,
-        kind: type[Record],
-        notify: Callable[[str], None],
+        self, path: Path, saved: OutputPosition | None, dated: bool, kind: type[Record]
     ) -> None:
-        """With no `position` the file starts afresh. `dated`: rows carry their own times."""
         super().__init__(path)
-        self._dated, self._notify = dated, notify
-        self._header = csv_header(kind)
-        self._resumes, self._saved = position is not None, (position or {}).get("output") or {}
+        self._dated, self._header = dated, csv_header(kind)
+        self._resumes, self._saved = saved is not None, saved or OutputPosition()
         self._ahead: IO[bytes] | None = None  # at the first record that has not come again
-        self._rotated_before = 0  # rows below this went with a rotation
-        self._last_row: int = self._saved.get("row", 0)
+        self._known_before = 0  # it has had the rows below this, though a rotation may have them
+        self._last_row = self._saved.row or 0
 
     def open(self) -> None:
         if self._as_csv and self._resumes and self._path.is_file():
@@ -45,12 +40,14 @@ class RecordFile(FileSink):
                 header = former.readline(_LONGEST_RECORD)
             if header.startswith(csv_header(Record)[:-1]) and not self._header.startswith(header):
                 raise UsageError(
-                    f"{self._path} has other columns than these flags give; use another --output"
+                    Phrase(
+                        "{} has other columns than this job gives; use another {output}", self._path
+                    )
                 )
         self._take(file := self._path.open("ab", buffering=0))
         if self._status:
             size = file.truncate(self._last_line()[1] if self._resumes else 0)
-            if self._saved.get("name") == self._path.name:
+            if self._saved.name == self._path.name:
                 self._find_ahead(size)
         if self._as_csv and not (self._status and self._size_now()):
             self._send(self._header)
@@ -61,12 +58,10 @@ class RecordFile(FileSink):
         top = len(ahead.readline()) if self._as_csv else 0
         with suppress(ValueError):
             first = decode(ahead.readline(_LONGEST_RECORD), self._as_csv).row
-            self._rotated_before = first if first > saved.get("row", first) else 0
-        if self._rotated_before or (
-            saved["size"] < size and saved["tail"] == self._tail(saved["size"])
-        ):
+            self._known_before = first if saved.row is not None and first > saved.row else 0
+        if self._known_before or (saved.size < size and saved.tail == self._tail(saved.size)):
             self._ahead = ahead
-            ahead.seek(top if self._rotated_before else saved["size"])
+            ahead.seek(top if self._known_before else saved.size)
         else:
             ahead.close()
 
@@ -83,27 +78,30 @@ class RecordFile(FileSink):
             start = file.seek(max(size - _TAIL_BYTES, 0))
             return file.read(size - start).decode(errors="replace")
 
-    def write(self, records: list[Record]) -> None:
-        last = records[-1]
-        if self._ahead:
-            records = [record for record in records if record.row >= self._rotated_before]
-            records = records[self._pass_over(self._ahead, records) :]
+    def first_clash(self, batch: RecordBatch) -> tuple[int, int] | None:
+        """It passes over the records that it has already."""
+        for place, record in enumerate(batch.records if self._ahead else ()):
+            assert self._ahead
+            if record.row < self._known_before:
+                continue
+            line = self._ahead.readline()
+            if line and self._is_same_row(line, encode([record], self._as_csv)):
+                self._known_before = record.row + 1
+                continue
+            self._ahead.close()
+            self._ahead = None
+            with suppress(ValueError):
+                if line and (last := decode(self._last_line()[0], self._as_csv).row) >= record.row:
+                    return place, last + 1
+            break
+        return None
+
+    def write(self, batch: RecordBatch) -> None:
+        records, self._last_row = batch.records, batch.records[-1].row
+        if records[0].row < self._known_before:
+            records = [record for record in records if record.row >= self._known_before]
         is_emptied = self._as_csv and self._status and not self._size_now()
         self._send(self._header * bool(is_emptied) + encode(records, self._as_csv))
-        self._last_row = last.row
-
-    def _pass_over(self, ahead: IO[bytes], records: list[Record]) -> int:
-        """How many of these records the file has already."""
-        for count, record in enumerate(records):
-            line = ahead.readline()
-            if line and self._is_same_row(line, encode([record], self._as_csv)):
-                continue
-            if line:
-                self._renumber(records[count:])
-            ahead.close()
-            self._ahead = None
-            return count
-        return len(records)
 
     def _is_same_row(self, written: bytes, again: bytes) -> bool:
         """A row that is timed by its arrival gets another time and interval the second time."""
@@ -115,26 +113,14 @@ class RecordFile(FileSink):
             return len(facts) < 2
         return False
 
-    def _renumber(self, records: list[Record]) -> None:
-        with suppress(ValueError):
-            first, last = records[0].row, decode(self._last_line()[0], self._as_csv).row
-            if last >= first:
-                self._notify(
-                    f"rows {first:,} to {last:,} are in {self._path} but have not come again, so "
-                    "the saved models lack them; new rows are numbered after them"
-                )
-                for row, record in enumerate(records, last + 1):
-                    record.row = row
-
-    def position(self) -> dict[str, Any]:
+    def position(self, others: Position) -> Position:
         if not self._status:
-            return {}
+            return others
         size = self._ahead.tell() if self._ahead else self._size_now()
         tail = ""
         with suppress(FileNotFoundError):  # it has been moved away, and is still written to
             tail = self._tail(size)
-        place = {"name": self._path.name, "size": size, "tail": tail, "row": self._last_row}
-        return {"output": place}
+        return replace(others, output=OutputPosition(self._path.name, size, tail, self._last_row))
 
     def close(self) -> None:
         super().close()

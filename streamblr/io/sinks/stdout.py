@@ -1,7 +1,5 @@
 """Records on standard output, whose reader may stall or leave."""
 
-from __future__ import annotations
-
 import os
 import select
 import stat
@@ -9,10 +7,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+from msgspec.structs import replace
 
 from ...checkpoint.files import naming
-from ...monitor.records import Record
+from ...checkpoint.position import Position
+from ..records import Record, RecordBatch
 from .base import Sink
 from .encoding import decode, encode
 
@@ -22,12 +22,10 @@ _POLL_SECONDS = 0.25
 class StandardOutput(Sink):
     """What cannot be sent before a stop is kept in the position, and sent first next time."""
 
-    def __init__(
-        self, position: dict[str, Any], is_stopping: Callable[[], bool], receipt: Path | None
-    ) -> None:
+    def __init__(self, unsent: str, is_stopping: Callable[[], bool], receipt: Path | None) -> None:
         """`receipt` notes the last row sent, so that a replayed journal does not repeat it."""
         self._descriptor, self._is_stopping = sys.stdout.fileno(), is_stopping
-        self._unsent: bytes = position.get("unsent", "").encode()
+        self._unsent = unsent.encode()
         mode = os.fstat(self._descriptor).st_mode
         # A pipe that has room takes this much at once, and never blocks on it.
         self._most = select.PIPE_BUF if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) else None
@@ -39,9 +37,12 @@ class StandardOutput(Sink):
         if self._delivered:  # a run since the last save has sent these
             lines = self._unsent.splitlines(keepends=True)
             self._unsent = b"".join(n for n in lines if decode(n, False).row > self._delivered)
-        self.write([])
+        self._send([])
 
-    def write(self, records: list[Record]) -> None:
+    def write(self, batch: RecordBatch) -> None:
+        self._send(batch.records)
+
+    def _send(self, records: list[Record]) -> None:
         if records and records[0].row <= self._delivered:
             records = [record for record in records if record.row > self._delivered]
         data, sent = self._unsent + encode(records), 0
@@ -68,8 +69,8 @@ class StandardOutput(Sink):
                 self._receipt = os.open(receipt, os.O_WRONLY | os.O_CREAT, 0o600)
             os.pwrite(self._receipt, b"%20d" % decode(line, False).row, 0)
 
-    def position(self) -> dict[str, Any]:
-        return {"unsent": self._unsent.decode()}
+    def position(self, others: Position) -> Position:
+        return replace(others, unsent=self._unsent.decode())
 
     def close(self) -> None:
         if self._receipt >= 0:

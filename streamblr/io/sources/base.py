@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Generator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 
-Json: TypeAlias = dict[str, Any]
-Notify: TypeAlias = Callable[[str], None]
+from ..._types import Json
+from ...checkpoint.position import Position
 
 # How long a live source is waited for before the caller gets its turn.
 POLL_SECONDS = 0.05
@@ -62,6 +62,8 @@ Batch: TypeAlias = Lines | Delivery
 
 
 class Source(ABC):
+    """Gives lines or messages, and is told through their `Stream` which have been handled."""
+
     name: str  # for display; never holds a password
     live = False  # has no end
     has_leftovers = False  # it starts with what an earlier run received
@@ -71,22 +73,22 @@ class Source(ABC):
         """What is ready; while nothing is, None or no lines now and then."""
 
     @abstractmethod
-    def position(self) -> Json:
-        """JSON from which a new source carries on after what has been handled."""
+    def position(self, others: Position) -> Position:
+        """With the place from which a new source carries on after what has been handled."""
 
-    def saved(self, positions: Sequence[Json]) -> None:  # noqa: B027
-        """Its watches' states are on disk, at these."""
+    def saved(self, positions: Sequence[Position]) -> None:  # noqa: B027
+        """Its jobs' states are on disk, at these."""
 
-    def is_behind(self, position: Json) -> bool:
-        """Whether a watch that was saved there has handled more than has been by now."""
+    def is_behind(self, position: Position) -> bool:
+        """Whether a job that was saved there has handled more than has been by now."""
         return False
 
-    def first_after(self, position: Json, stream: Stream) -> float:
-        """The number of the stream's first line or message that such a watch has not handled."""
+    def first_after(self, position: Position, stream: Stream) -> float:
+        """The number of the stream's first line or message that such a job has not handled."""
         return 0
 
-    def keep_from(self, position: Json) -> None:  # noqa: B027
-        """A watch has stayed behind there, and will want what follows."""
+    def keep_from(self, position: Position) -> None:  # noqa: B027
+        """A job has stayed behind there, and will want what follows."""
 
     def is_connected(self) -> bool:
         return True

@@ -1,22 +1,24 @@
 """A file as a source: read to its end, or followed as it grows and is rotated."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from copy import copy
 from itertools import chain
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from ..._errors import UsageError
-from .base import POLL_SECONDS, Batch, Handled, Json, Lines, Notify, Source, Stream
-from .fingerprints import Mark, MarkedStream
+from ..._errors import OptionError
+from ..._log import log
+from ...checkpoint.position import FileFingerprint, Position
+from ...config.job import SourceConfig
+from .base import POLL_SECONDS, Batch, Handled, Lines, Source, Stream
+from .fingerprints import FingerprintedStream
 from .opened import OpenFile, Truncated
 from .rotation import Rotation, Start, rotated_files
 
-_MOST_MARKS = 64
+_MOST_FINGERPRINTS = 64
 # A writer that has yet to notice a rotation goes on with an old file, so some stay open.
 _MOST_ROTATED = 2
 # How long a rotated file's writer gets to end its last line.
@@ -24,7 +26,7 @@ _GRACE_SECONDS = 1.0
 
 
 class _Cursor:
-    """A file that is being read, and its mark."""
+    """A file that is being read, and its fingerprint."""
 
     def __init__(self, file: OpenFile, stream: Stream, line: int) -> None:
         self.file, self.stream, self.line = file, stream, line
@@ -33,14 +35,17 @@ class _Cursor:
 
     @property
     def has_rows(self) -> bool:
-        return isinstance(self.stream, MarkedStream) and self.stream.mark.first > 0
+        return isinstance(self.stream, FingerprintedStream) and self.stream.fingerprint.first > 0
 
     def offer(self, lines: list[str], last: bool = False) -> Lines:
         first, self.line = self.line + 1, self.line + len(lines)
-        if isinstance(self.stream, MarkedStream):
+        if isinstance(self.stream, FingerprintedStream):
             self.stream.unhandled += lines
             if lines:
-                self.stream.mark.size, self.stream.mark.modified = None, self.file.modified
+                self.stream.fingerprint.size, self.stream.fingerprint.modified = (
+                    None,
+                    self.file.modified,
+                )
         return Lines(self.stream, first, lines, last, time.time(), not self.caught_up, not lines)
 
     def drain(self) -> Iterator[Lines]:
@@ -50,41 +55,40 @@ class _Cursor:
         self.note_end()
 
     def note_end(self) -> None:
-        if isinstance(self.stream, MarkedStream) and self.stream.mark.first:
-            self.stream.mark.size = self.file.offset
+        if isinstance(self.stream, FingerprintedStream) and self.stream.fingerprint.first:
+            self.stream.fingerprint.size = self.file.offset
 
 
 class FileSource(Source):
+    """With no `position`, and unless it is followed, no place is kept. `dated`: rows carry their
+    own times."""
+
     def __init__(
-        self,
-        path: Path,
-        follow: bool = False,
-        encoding: str | None = None,
-        position: Json | None = None,
-        dated: bool = False,
-        notify: Notify = print,
+        self, config: SourceConfig, position: Position | None, dated: bool = False
     ) -> None:
-        """With no `position`, and unless it is followed, no place is kept."""
-        self.name, self.live = str(path), follow
-        self._path, self._encoding, self._notify = path, encoding, notify
-        self._keeps_place = follow or position is not None
-        self._marks = msgspec.convert((position or {}).get("files", []), list[Mark], str_keys=True)
-        self._dated = dated
+        self._config, self._path, self._encoding = config, Path(config.source), config.encoding
+        self.name, self.live, self._dated = str(self._path), config.follow, dated
+        self._keeps_place = config.follow or position is not None
+        self._fingerprints = list(map(copy, position.files if position else ()))
         self._rotated: list[_Cursor] = []
         self._progress, self._was_watched = 0.0, False
 
-    def position(self) -> Json:
-        return {"files": msgspec.to_builtins(self._worth_keeping(), str_keys=True)}
+    def position(self, others: Position) -> Position:
+        return replace(others, files=tuple(map(copy, self._worth_keeping())))
 
-    def _worth_keeping(self) -> list[Mark]:
+    def _worth_keeping(self) -> list[FileFingerprint]:
         """A file with no row handled is known by its inode and age, until there is a better."""
-        marks = [mark for mark in self._marks if mark.first]
-        if all(mark.name != self._path.name for mark in marks):
-            marks += [mark for mark in self._marks if not mark.first and not mark.size][:1]
-        return marks[-_MOST_MARKS:]
+        fingerprints = [fingerprint for fingerprint in self._fingerprints if fingerprint.first]
+        if all(fingerprint.name != self._path.name for fingerprint in fingerprints):
+            fingerprints += [
+                fingerprint
+                for fingerprint in self._fingerprints
+                if not fingerprint.first and not fingerprint.size
+            ][:1]
+        return fingerprints[-_MOST_FINGERPRINTS:]
 
     def again(self) -> Source:
-        return FileSource(self._path, encoding=self._encoding)
+        return FileSource(replace(self._config, follow=False), None)
 
     def progress(self) -> float | None:
         return None if self.live else self._progress
@@ -99,12 +103,16 @@ class FileSource(Source):
                 cursor.file.close()
 
     def _plan(self, live: OpenFile) -> list[Start]:
-        kept = self._marks = self._worth_keeping()
-        marks = [mark for mark in kept if mark.first]
-        rotation = Rotation(self._path, marks, self._encoding, self._dated, self._notify)
+        kept = self._fingerprints = self._worth_keeping()
+        fingerprints = [fingerprint for fingerprint in kept if fingerprint.first]
+        rotation = Rotation(self._path, fingerprints, self._encoding, self._dated)
         drained = {cursor.inode for cursor in self._rotated}
         unread = (m for m in kept if not m.first and m.name == self._path.name)
-        starts = [start for mark in unread for start in rotation.rotated_unread(mark, drained)]
+        starts = [
+            start
+            for fingerprint in unread
+            for start in rotation.rotated_unread(fingerprint, drained)
+        ]
         return starts + rotation.plan(live, drained, self._was_watched)
 
     def _read_once(self) -> Iterator[Lines]:
@@ -123,35 +131,40 @@ class FileSource(Source):
             yield batch
         yield cursor.offer(file.splitter.finish(whole=True), last=True)
         cursor.note_end()
-        if isinstance(cursor.stream, MarkedStream) and not cursor.stream.mark.settled:
-            cursor.stream.mark.first = 0  # it only asked for forecasts, and may ask again
+        if isinstance(cursor.stream, FingerprintedStream) and not cursor.stream.fingerprint.settled:
+            cursor.stream.fingerprint.first = 0  # it only asked for forecasts, and may ask again
 
     def _open(self, file: OpenFile, start: Start) -> tuple[_Cursor, list[str]]:
         """A cursor past the lines that were handled, and the first lines after them."""
         file.rewind()
         if not self._keeps_place:
             return _Cursor(file, Stream(), 0), []
-        former = start.mark or Mark()
-        mark = Mark(self._path.name, layout=former.layout, inode=file.status().st_ino)
-        stream = MarkedStream(mark)
-        while mark.lines < start.skip:
+        former = start.fingerprint or FileFingerprint()
+        fingerprint = FileFingerprint(
+            self._path.name, layout=former.layout, inode=file.status().st_ino
+        )
+        stream = FingerprintedStream(fingerprint)
+        while fingerprint.lines < start.skip:
             lines = file.read()
             stream.unhandled += file.splitter.finish(whole=True) if lines is None else lines
-            line = min(mark.lines + len(stream.unhandled), start.skip)
+            line = min(fingerprint.lines + len(stream.unhandled), start.skip)
             if lines is None and line < start.skip:
                 raise Truncated
             first, settled = (
-                number if mark.lines < number <= line else None
+                number if fingerprint.lines < number <= line else None
                 for number in (former.first, former.settled)
             )
             stream.handled(Handled(line, first, settled))
         # Rotated files keep their order, and the one that has the name comes last.
-        places = [k for k, other in enumerate(self._marks) if other is former]
+        places = [k for k, other in enumerate(self._fingerprints) if other is former]
         if places and start.path != self._path:
-            self._marks[places[0]] = mark
+            self._fingerprints[places[0]] = fingerprint
         else:
-            self._marks[:] = [*(other for other in self._marks if other is not former), mark]
-        mark.modified = file.modified
+            self._fingerprints[:] = [
+                *(other for other in self._fingerprints if other is not former),
+                fingerprint,
+            ]
+        fingerprint.modified = file.modified
         lines, stream.unhandled = stream.unhandled, []
         return _Cursor(file, stream, start.skip), lines
 
@@ -160,7 +173,7 @@ class FileSource(Source):
             try:
                 live = OpenFile(self._path, self._encoding)
             except FileNotFoundError:
-                if not self._marks:
+                if not self._fingerprints:
                     raise
                 time.sleep(POLL_SECONDS)  # between a rotation's two steps
                 yield None
@@ -175,12 +188,12 @@ class FileSource(Source):
 
     def _follow_file(self, live: OpenFile) -> Iterator[Lines | None]:
         if live.is_gzip:
-            raise UsageError("--follow cannot read a gzip file")
+            raise OptionError("follow", "cannot read a gzip file")
         rotations, opened = rotated_files(self._path), live.modified
         *earlier, start = self._plan(live)
         for cursor in list(self._rotated):
             # A file that is saved by replacing it goes on in its new copy, half line and all.
-            if start.mark is getattr(cursor.stream, "mark", None):
+            if start.fingerprint is getattr(cursor.stream, "fingerprint", None):
                 self._rotated.remove(cursor)
                 cursor.file.close()
         self._was_watched = True
@@ -203,14 +216,14 @@ class FileSource(Source):
                 yield from self._drain_rotated()
                 yield from cursor.drain()
                 if replaced:
-                    self._notify(f"{self.name} was replaced; going on with the new file")
+                    log.info(f"{self.name} was replaced; going on with the new file")
                     self._rotated.append(cursor)
                     return
                 yield cursor.offer([])
                 if cursor.line == line:
                     time.sleep(POLL_SECONDS)
         except Truncated:
-            self._notify(f"{self.name} was truncated after line {cursor.line:,}")
+            log.info(f"{self.name} was truncated after line {cursor.line:,}")
             yield cursor.offer([], last=True)
 
     def _drain_rotated(self) -> Iterator[Lines]:

@@ -1,35 +1,18 @@
 """Knowing a file by all that has been read of it.
 
-A mark holds running checksums of a file's lines: at the last one handled, and at ever wider
+A fingerprint holds running checksums of a file's lines: at the last one handled, and at ever wider
 steps before it, which show where another file parts from it.
 """
-
-from __future__ import annotations
 
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
-
-from .base import Handled, Json, Stream
+from ...checkpoint.position import FileFingerprint
+from .base import Handled, Stream
 
 _QUOTED = 200
-
-
-class Mark(msgspec.Struct):
-    name: str = ""  # of the source that it was read as; rotation renames the file, not this
-    lines: int = 0
-    first: int = 0  # the line of the first row
-    settled: int = 0  # the last line whose row had a target. Those after it may be filled in
-    checksums: dict[int, int] = {}  # of the lines up to each of some numbers
-    last: str = ""  # the start of the last line
-    layout: Json | None = None
-    inode: int = 0
-    modified: int = 0  # in nanoseconds, when it was last read
-    size: int | None = None  # in bytes, if it was read to its end
-    ends: list[tuple[int, str]] | None = None  # format version 1 kept only the first and last row
 
 
 def _comparable(text: str) -> bytes:
@@ -69,50 +52,50 @@ class _Checksum:
         return found
 
 
-class MarkedStream(Stream):
-    """Keeps a mark up to date as a file's lines are handled."""
+class FingerprintedStream(Stream):
+    """Keeps a fingerprint up to date as a file's lines are handled."""
 
-    def __init__(self, mark: Mark) -> None:
-        self.mark, self.layout = mark, mark.layout
+    def __init__(self, fingerprint: FileFingerprint) -> None:
+        self.fingerprint, self.layout = fingerprint, fingerprint.layout
         self.unhandled: list[str] = []
         self._checksum = _Checksum()
 
     def handled(self, handled: Handled) -> None:
-        mark, line = self.mark, handled.line
-        count = line - mark.lines
+        fingerprint, line = self.fingerprint, handled.line
+        count = line - fingerprint.lines
         if count <= 0:
             return
         lines, self.unhandled = self.unhandled[:count], self.unhandled[count:]
-        mark.first = mark.first or handled.first_row or 0
-        mark.settled = handled.last_target or mark.settled
-        stops = [*_steps(mark.lines, line), mark.first, mark.settled, line - 1]
-        found = mark.checksums | self._checksum.advance(lines, stops, mark.first)
-        kept = {*_steps(0, line), mark.first, mark.settled, line - 1, line}
-        mark.checksums = {number: found[number] for number in found.keys() & kept}
-        mark.lines, mark.last = line, _quote(lines[-1])
-        mark.layout = handled.layout or mark.layout
+        fingerprint.first = fingerprint.first or handled.first_row or 0
+        fingerprint.settled = handled.last_target or fingerprint.settled
+        stops = [*_steps(fingerprint.lines, line), fingerprint.first, fingerprint.settled, line - 1]
+        found = fingerprint.checksums | self._checksum.advance(lines, stops, fingerprint.first)
+        kept = {*_steps(0, line), fingerprint.first, fingerprint.settled, line - 1, line}
+        fingerprint.checksums = {number: found[number] for number in found.keys() & kept}
+        fingerprint.lines, fingerprint.last = line, _quote(lines[-1])
+        fingerprint.layout = handled.layout or fingerprint.layout
 
 
 class Comparison:
-    """What a file has in common with a mark."""
+    """What a file has in common with a fingerprint."""
 
-    def __init__(self, mark: Mark) -> None:
-        self.mark = mark
+    def __init__(self, fingerprint: FileFingerprint) -> None:
+        self.fingerprint = fingerprint
         self.agrees = 0  # the lines up to here are known to be the same
         self.differs: int | None = None  # and some line up to here is not
-        self.last_at: int | None = None  # where it has the mark's last line
+        self.last_at: int | None = None  # where it has the fingerprint's last line
         self.last_grew = False  # that line is longer now
         self.length = 0
 
     def look(self, lines: list[str], checksums: dict[int, int]) -> None:
-        mark, start = self.mark, self.length
+        fingerprint, start = self.fingerprint, self.length
         self.length += len(lines)
-        expected: dict[int, Any] = mark.checksums
-        if mark.ends:
-            expected = {number: True for number, _ in mark.ends}
+        expected: dict[int, Any] = fingerprint.checksums
+        if fingerprint.quotes:
+            expected = dict.fromkeys(fingerprint.quotes, True)
             checksums = {
                 number: _quote(lines[number - start - 1]).startswith(text)
-                for number, text in mark.ends
+                for number, text in fingerprint.quotes.items()
                 if start < number <= self.length
             }
         for number in sorted(expected.keys() & checksums.keys()):
@@ -120,39 +103,48 @@ class Comparison:
                 self.agrees = number
             elif self.differs is None:
                 self.differs = number
-        if start < mark.lines <= self.length:
-            line = _quote(lines[mark.lines - start - 1])
-            self.last_grew = line != mark.last and line.startswith(mark.last or "\0")
-            self.last_at = mark.lines if line == mark.last else self.last_at
-        if self.last_at is None and mark.last and mark.last in lines:
-            self.last_at = start + lines.index(mark.last) + 1
+        if start < fingerprint.lines <= self.length:
+            line = _quote(lines[fingerprint.lines - start - 1])
+            self.last_grew = line != fingerprint.last and line.startswith(fingerprint.last or "\0")
+            self.last_at = fingerprint.lines if line == fingerprint.last else self.last_at
+        if self.last_at is None and fingerprint.last and fingerprint.last in lines:
+            self.last_at = start + lines.index(fingerprint.last) + 1
 
     @property
     def is_decided(self) -> bool:
-        return self.differs is not None or self.length >= self.mark.lines
+        return self.differs is not None or self.length >= self.fingerprint.lines
 
     @property
     def half_written(self) -> bool:
         """Its last row was learned before the writer had finished the line."""
-        mark = self.mark
-        return self.last_grew and mark.settled == mark.lines and self.agrees >= mark.lines - 1
+        fingerprint = self.fingerprint
+        return (
+            self.last_grew
+            and fingerprint.settled == fingerprint.lines
+            and self.agrees >= fingerprint.lines - 1
+        )
 
     def resume_after(self) -> int:
         """How many of the file's lines have been handled; 0 if it is another file."""
-        mark = self.mark
-        if self.agrees == mark.lines or self.half_written:
-            return mark.lines
-        return mark.settled if self.agrees >= mark.settled else 0
+        fingerprint = self.fingerprint
+        if self.agrees == fingerprint.lines or self.half_written:
+            return fingerprint.lines
+        return fingerprint.settled if self.agrees >= fingerprint.settled else 0
 
 
-def compare(batches: Iterable[list[str]], marks: list[Mark], whole: bool) -> list[Comparison]:
+def compare(
+    batches: Iterable[list[str]], fingerprints: list[FileFingerprint], whole: bool
+) -> list[Comparison]:
     """Reads no further than it takes to decide, unless the `whole` file is wanted."""
-    comparisons, running = list(map(Comparison, marks)), {m.first: _Checksum() for m in marks}
-    stops = {number for mark in marks for number in mark.checksums}
+    comparisons, running = (
+        list(map(Comparison, fingerprints)),
+        {m.first: _Checksum() for m in fingerprints},
+    )
+    stops = {number for fingerprint in fingerprints for number in fingerprint.checksums}
     for lines in batches:
         if not whole and all(comparison.is_decided for comparison in comparisons):
             break
         found = {first: own.advance(lines, stops, first) for first, own in running.items()}
         for comparison in comparisons:
-            comparison.look(lines, found[comparison.mark.first])
+            comparison.look(lines, found[comparison.fingerprint.first])
     return comparisons

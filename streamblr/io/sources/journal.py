@@ -5,8 +5,6 @@ that many bytes of MessagePack. A run starts a segment of its own, so a frame th
 can only be a segment's last.
 """
 
-from __future__ import annotations
-
 import os
 import struct
 import tempfile
@@ -16,12 +14,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import msgspec
 
+from ..._log import log
 from ...checkpoint.files import RECEIPT, naming, sync_folder
-from .base import Message, Notify
+from ...checkpoint.position import JournalPlace
+from .base import Message
 
 _PREFIX = struct.Struct("<II")
 _SEGMENT_BYTES = 16 << 20
@@ -39,16 +39,12 @@ class Frame(msgspec.Struct, array_like=True):
     backlog: bool = False
 
 
-class Place(NamedTuple):
-    segment: int = 0
-    offset: int = 0
-
-
 class Journal:
-    """One thread may append while another reads and trims. With no folder it is temporary."""
+    """The segments of one folder. One thread may append while another reads and trims.
+    With no folder it is temporary."""
 
-    def __init__(self, folder: Path | None, start: Place, notify: Notify) -> None:
-        self.folder, self._notify = folder, notify
+    def __init__(self, folder: Path | None, start: JournalPlace) -> None:
+        self.folder = folder
         found = sorted(folder.glob("[0-9]*.log")) if folder else []
         self._sizes = {int(path.stem): path.stat().st_size for path in found}  # that are synced
         self._files: dict[int, IO[bytes]] = {}
@@ -97,7 +93,7 @@ class Journal:
                 os.fsync(descriptor)
         self._sizes[segment] = size + written
 
-    def read(self, place: Place, quiet: bool = False) -> tuple[Frame, Place] | None:
+    def read(self, place: JournalPlace, quiet: bool = False) -> tuple[Frame, JournalPlace] | None:
         """The first frame from this place on, and the place after it."""
         while True:
             with self._lock:
@@ -105,7 +101,7 @@ class Journal:
                 if place.offset < sizes.get(place.segment, 0):
                     descriptor = self._file(place.segment).fileno()
                 elif later := [segment for segment in sizes if segment > place.segment]:
-                    place = Place(min(later))
+                    place = JournalPlace(min(later))
                     continue
                 else:
                     return None
@@ -115,29 +111,29 @@ class Journal:
             if length and end <= sizes[place.segment]:
                 body = os.pread(descriptor, length, end - length)
                 if zlib.crc32(body) == checksum:
-                    return self._decode(body), Place(place.segment, end)
+                    return self._decode(body), JournalPlace(place.segment, end)
                 if end < sizes[place.segment] and not quiet:  # more than a crash can tear
-                    self._notify(
+                    log.info(
                         f"{self._path(place.segment)} is damaged at byte {place.offset:,}; the "
                         f"{sizes[place.segment] - place.offset:,} bytes from there are missed"
                     )
-            place = Place(place.segment, sizes[place.segment])
+            place = JournalPlace(place.segment, sizes[place.segment])
 
-    def frames(self, place: Place) -> Iterator[Frame]:
+    def frames(self, place: JournalPlace) -> Iterator[Frame]:
         while found := self.read(place, quiet=True):
             frame, place = found
             yield frame
 
-    def bytes_after(self, place: Place) -> int:
+    def bytes_after(self, place: JournalPlace) -> int:
         sizes = dict(self._sizes)
         later = sum(size for segment, size in sizes.items() if segment > place.segment)
         return later + max(sizes.get(place.segment, 0) - place.offset, 0)
 
-    def trim(self, place: Place) -> None:
+    def trim(self, place: JournalPlace) -> None:
         """Drop the segments that lie wholly before this place."""
         with self._lock:
             for segment, size in list(self._sizes.items()):
-                if Place(segment, size) <= place and segment != self._writing:
+                if JournalPlace(segment, size) <= place and segment != self._writing:
                     self._drop(segment)
 
     def _drop(self, segment: int) -> None:

@@ -8,10 +8,17 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextvars import copy_context
 from typing import NamedTuple
 
-from .base import POLL_SECONDS, Batch, Delivery, Handled, Json, Lines, Notify, Source, Stream
-from .journal import Frame, Journal, Place
+from msgspec.structs import replace
+
+from ..._errors import Phrase
+from ..._log import log
+from ..._types import Json
+from ...checkpoint.position import JournalPlace, JournalPosition, Position
+from .base import POLL_SECONDS, Batch, Delivery, Handled, Lines, Source, Stream
+from .journal import Frame, Journal
 
 _MOST_MESSAGES = 4096
 # Handling rows holds the GIL, so a busy receiver is left this long to gather more of them.
@@ -20,17 +27,9 @@ _GATHER_SECONDS = 0.01
 _MOST_KEPT_BYTES = 10**9
 
 
-def place_of(position: Json) -> Place:
-    return Place(*position.get("journal", {}).get("place", ()))
-
-
-def progress_of(position: Json) -> tuple[int, int, int]:
-    """Orders the positions in one journal."""
-    saved = position.get("journal", {})
-    return saved.get("messages", 0), saved.get("stream", 0), saved.get("line", 0)
-
-
 class Transport(ABC):
+    """A pipe, a port or a subscription, which gives frames of lines or messages."""
+
     name: str
     live = False  # it sends whether or not anyone reads, so it gets a thread of its own
     ended = False
@@ -49,8 +48,8 @@ class Transport(ABC):
     def close(self) -> Frame | None:
         """Returns what was left over."""
 
-    def position(self) -> Json:
-        return {}
+    def position(self, others: Position) -> Position:
+        return others
 
     def is_connected(self) -> bool:
         return True
@@ -59,7 +58,7 @@ class Transport(ABC):
 class _Offered(NamedTuple):
     stream: Stream
     last: int  # the number of its last line or message
-    after: Place
+    after: JournalPlace
 
 
 class _JournalStream(Stream):
@@ -77,16 +76,16 @@ class JournalledSource(Source):
     """
 
     def __init__(
-        self, then: Transport | Source, journal: Journal | None, position: Json, notify: Notify
+        self, then: Transport | Source, journal: Journal | None, position: Position
     ) -> None:
         self.name, self.live = then.name, then.live
-        self._then, self._journal, self._notify = then, journal, notify
-        saved = position.get("journal", {})
-        self._place = self._saved_place = self._cursor = place_of(position)
+        self._then, self._journal = then, journal
+        saved = position.journal
+        self._place = self._saved_place = self._cursor = position.journal.place
         # The messages handled; and the stream, by when it began, and line that were handled last.
-        self._messages, self._began, self._line = progress_of(position)
-        self._kept_from: Place | None = None
-        self._layout: Json | None = saved.get("layout")
+        self._messages, self._began, self._line = position.journal.progress
+        self._kept_from: JournalPlace | None = None
+        self._layout: Json | None = saved.layout
         self._offered: deque[_Offered] = deque()
         self._text: _JournalStream | None = None
         self._next_line = 1
@@ -95,9 +94,9 @@ class JournalledSource(Source):
         self._failure: BaseException | None = None
         waiting = journal.bytes_after(self._place) if journal else 0
         self.has_leftovers = waiting > 0
-        if journal and waiting < saved.get("waiting", 0):
-            notify(
-                f"the journal lacks {saved['waiting'] - waiting:,} bytes "
+        if journal and waiting < saved.waiting:
+            log.info(
+                f"the journal lacks {saved.waiting - waiting:,} bytes "
                 "that had been received but not handled; their rows are missed"
             )
 
@@ -113,33 +112,33 @@ class JournalledSource(Source):
         if self._journal and self._journal.is_temporary:
             self._journal.trim(self._place)
 
-    def position(self) -> Json:
+    def position(self, others: Position) -> Position:
         waiting = self._journal.bytes_after(self._place) if self._journal else 0
-        place: Json = {"place": list(self._place), "waiting": waiting, "messages": self._messages}
-        place |= {"stream": self._began, "line": self._line, "layout": self._layout}
-        return self._then.position() | {"journal": place}
+        progress = self._messages, self._began, self._line
+        own = JournalPosition(self._place, waiting, *progress, self._layout)
+        return replace(self._then.position(others), journal=own)
 
-    def saved(self, positions: Sequence[Json]) -> None:
-        self._saved_place = min(map(place_of, positions))
+    def saved(self, positions: Sequence[Position]) -> None:
+        self._saved_place = min(position.journal.place for position in positions)
         if not (journal := self._journal):
             return
         if self._kept_from and journal.bytes_after(self._kept_from) > _MOST_KEPT_BYTES:
             self._kept_from = None
-            self._notify("a failed watch is over 1 GB behind, so its rows are no longer kept")
+            log.info("a failed watch is over 1 GB behind, so its rows are no longer kept")
         journal.trim(min(self._saved_place, self._kept_from or self._saved_place))
 
-    def is_behind(self, position: Json) -> bool:
-        return (self._messages, self._began, self._line) < progress_of(position)
+    def is_behind(self, position: Position) -> bool:
+        return (self._messages, self._began, self._line) < position.journal.progress
 
-    def first_after(self, position: Json, stream: Stream) -> float:
-        messages, began, line = progress_of(position)
+    def first_after(self, position: Position, stream: Stream) -> float:
+        messages, began, line = position.journal.progress
         assert isinstance(stream, _JournalStream)
         if stream is self._mail:
             return messages + 1
         return line + 1 if stream.began == began else math.inf if stream.began < began else 0
 
-    def keep_from(self, position: Json) -> None:
-        place = place_of(position)
+    def keep_from(self, position: Position) -> None:
+        place = position.journal.place
         self._kept_from = min(place, self._kept_from or place)
 
     def is_connected(self) -> bool:
@@ -153,8 +152,8 @@ class JournalledSource(Source):
         if not (journal := self._journal):
             return
         if left := journal.bytes_after(self._place if journal.is_temporary else self._saved_place):
-            self._notify(
-                f"{left:,} bytes were received but not handled; --state keeps them"
+            log.info(
+                Phrase("{} bytes were received but not handled; {state} keeps them", f"{left:,}")
                 if journal.is_temporary
                 else f"{left:,} bytes of input wait in {journal.folder}, and are read first next "
                 "time; do not send them again, or else delete that folder"
@@ -170,7 +169,7 @@ class JournalledSource(Source):
     def read(self) -> Generator[Batch | None, None, None]:
         then, journal = self._then, self._journal
         if journal and (waiting := journal.bytes_after(self._place)):
-            self._notify(f"first reading {waiting:,} bytes that wait in {journal.folder}")
+            log.info(f"first reading {waiting:,} bytes that wait in {journal.folder}")
         if isinstance(then, Source):
             yield from self._replay()
             yield from self._end_text()
@@ -196,10 +195,12 @@ class JournalledSource(Source):
                 self._journal.append(frame)
                 yield from self._replay()
             else:
-                yield from self._offer(frame, Place())
+                yield from self._offer(frame, JournalPlace())
 
     def _receive_apart(self, transport: Transport) -> Iterator[Batch | None]:
-        receiver = threading.Thread(target=self._receive, args=(transport,), daemon=True)
+        receiver = threading.Thread(
+            target=copy_context().run, args=(self._receive, transport), daemon=True
+        )
         receiver.start()
         try:
             while True:
@@ -245,12 +246,12 @@ class JournalledSource(Source):
             self._cursor = after
             yield from self._offer(frame, after)
 
-    def _offer(self, frame: Frame, after: Place) -> Iterator[Batch]:
+    def _offer(self, frame: Frame, after: JournalPlace) -> Iterator[Batch]:
         if frame.messages:
             yield from self._end_text()
             skip = max(self._messages + 1 - frame.first, 0)
             if not self._offered and 0 < self._messages < frame.first - 1:
-                self._notify(
+                log.info(
                     f"messages {self._messages + 1:,} to {frame.first - 1:,} have left the "
                     "journal, so a watch that was behind misses them"
                 )

@@ -1,7 +1,5 @@
 """Bytes into whole lines."""
 
-from __future__ import annotations
-
 import codecs
 import re
 

@@ -1,7 +1,5 @@
 """An MQTT subscription at QoS 1, in a session that the broker keeps while we are away."""
 
-from __future__ import annotations
-
 import threading
 import time
 import zlib
@@ -10,10 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..._errors import require
-from .base import POLL_SECONDS, Json, Message, Notify
+from msgspec.structs import replace
+
+from ..._errors import Phrase, require
+from ..._log import log
+from ...checkpoint.position import MqttSession, Position
+from ..backoff import Backoff
+from .base import POLL_SECONDS, Message
 from .journal import Frame
-from .journalled import Transport, progress_of
+from .journalled import Transport
 from .lines import MAX_LINE
 from .mqtt_session import choose_session, parse_address
 
@@ -27,47 +30,49 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 10.0
 
 
 class Mqtt(Transport):
+    """A message is acknowledged once it is in the journal, and dropped if it comes again."""
+
     live = True
 
     def __init__(
         self,
         url: str,
         state: Path | None,
-        position: Json,
-        notify: Notify,
+        position: Position,
         is_own: Callable[[str], object] | None = None,
     ) -> None:
         """`is_own` knows the topics that this process publishes, which no wildcard stands for."""
         self._mqtt = require("paho.mqtt.client", "mqtt")
-        self._address, self._notify = parse_address(url), notify
+        self._address = parse_address(url)
         self.name = str(self._address)
-        saved = position.get("mqtt", {})
-        self._session = choose_session(self._address, state, saved, notify)
-        self._subscribed, self._stale_filters = self._session.expected, self._session.stale_filters
-        self._count: int = max(progress_of(position)[0], saved.get("count", 0))
+        saved = position.mqtt or MqttSession("", "")
+        self._session = choose_session(self._address, state, position.mqtt)
+        self._subscribed, self._stale_filters = (
+            self._session.subscribed,
+            self._session.stale_filters,
+        )
+        self._count: int = max(position.journal.messages, saved.count)
         self._is_own = is_own if {"+", "#"} & set(self._address.filter) else None
         # Only what is in the journal may be remembered, or a redelivery would be dropped unread.
         self._lock = threading.Lock()
-        self._topics: set[str] = set(saved.get("topics", ()))
+        self._topics: set[str] = set(saved.topics)
         self._recent: dict[int, int] = {}  # each message number's latest fingerprint
-        for fingerprint in saved.get("recent", ()) if self._session.expected else ():
+        for fingerprint in saved.recent if self._session.subscribed else ():
             self._recent[fingerprint >> 32] = fingerprint
         self._inbox: list[Any] = []
         self._unacknowledged: list[Any] = []
         self._client: Any = None
         self._refusal: str | None = None
         self._accepted = self._lost = False
-        self._wait, self._retry_at = _FIRST_WAIT, 0.0
+        self._backoff = Backoff(_FIRST_WAIT, _LONGEST_WAIT)
         self._backlog_until = self._last_message = 0.0
         self._told: set[str] = set()
 
-    def position(self) -> Json:
-        session = self._session
+    def position(self, others: Position) -> Position:
+        session = replace(self._session, subscribed=self._subscribed)
         with self._lock:
-            own = {"topics": sorted(self._topics), "recent": list(self._recent.values())}
-        place = {"address": self.name, "client_id": session.client_id, "owner": session.owner}
-        place |= {"subscribed": self._subscribed, "stale_filters": self._stale_filters}  # type: ignore[dict-item]
-        return {"mqtt": place | own | {"elsewhere": list(session.elsewhere)}}
+            seen = {"topics": tuple(self._topics), "recent": tuple(self._recent.values())}
+        return replace(others, mqtt=replace(session, stale_filters=self._stale_filters, **seen))
 
     def is_connected(self) -> bool:
         return self._accepted and not self._lost
@@ -82,7 +87,7 @@ class Mqtt(Transport):
             self._session.client_id, clean_session=self._session.owner is None, manual_ack=True
         )
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_unsubscribe = lambda *_: setattr(self, "_stale_filters", [])
+        client.on_unsubscribe = lambda *_: setattr(self, "_stale_filters", ())
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
         client.reach(self._address)
 
@@ -95,17 +100,16 @@ class Mqtt(Transport):
             self._backlog_until = self._last_message + _BACKLOG_SECONDS
         elif self._subscribed:
             cause = (
-                "has lost our session" if self._session.owner else "keeps nothing without --state"
+                "has lost our session" if self._session.owner else "keeps nothing without {state}"
             )
-            self._notify(
-                f"the broker {cause}; what was published after message {self._count:,} "
-                "and before now is missed"
-            )
+            missed = f"what was published after message {self._count:,} and before now is missed"
+            log.info(Phrase(f"the broker {cause}; {missed}"))
             with self._lock:
                 self._recent.clear()
-        self._accepted, self._wait = True, _FIRST_WAIT
+        self._accepted = True
+        self._backoff.succeed()
         if self._stale_filters:
-            client.unsubscribe(self._stale_filters)
+            client.unsubscribe(list(self._stale_filters))
         client.subscribe(self._address.filter, qos=1)
 
     def _on_subscribe(self, _client: Any, _data: Any, _mid: int, reasons: Any, _: Any) -> None:
@@ -114,14 +118,14 @@ class Mqtt(Transport):
         self._subscribed = True
         if reasons[0].value == 0:
             self._tell("the broker grants only QoS 0, so messages are missed while we are away")
-        self._notify(f"subscribed to {self.name}")
+        log.info(f"subscribed to {self.name}")
         if "*" in self._address.filter:
             self._tell("* is no wildcard in MQTT; + stands for one level, and # for all the rest")
 
     def _tell(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)
-            self._notify(message)
+            log.info(message)
 
     def receive(self) -> Frame | None:
         if self._lost:
@@ -138,17 +142,16 @@ class Mqtt(Transport):
             cause = self._refusal or f"it closed the connection; does it need {advice}?"
             raise ConnectionError(f"cannot connect to {self.name}: {cause}")
         if failed:
-            self._notify(f"lost {self.name} ({self._refusal or 'no connection'}); reconnecting")
-            self._wait = _LONGEST_WAIT if self._refusal else self._wait
-            self._lost, self._refusal, self._retry_at = True, None, time.monotonic() + self._wait
+            log.info(f"lost {self.name} ({self._refusal or 'no connection'}); reconnecting")
+            self._backoff.fail(is_lasting=bool(self._refusal))
+            self._lost, self._refusal = True, None
         self._unacknowledged, self._inbox = self._inbox, []
         return self._frame(self._unacknowledged)
 
     def _reconnect(self) -> None:
         time.sleep(POLL_SECONDS)
-        if time.monotonic() >= self._retry_at:
-            self._wait = min(2 * self._wait, _LONGEST_WAIT)
-            self._retry_at = time.monotonic() + self._wait
+        if self._backoff.is_due():
+            self._backoff.fail()
             with suppress(OSError):
                 self._client.reconnect()
                 self._lost = False

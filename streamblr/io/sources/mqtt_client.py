@@ -1,8 +1,6 @@
 """paho's client on a buffered socket. On its own it makes five system calls for each message, and
 after each must wait for a busy feed to give the GIL back."""
 
-from __future__ import annotations
-
 import os
 import select
 import socket
@@ -21,6 +19,8 @@ _READ_BYTES = 1 << 16
 
 
 class _Buffered:
+    """A socket that reads ahead, and writes only when it is flushed."""
+
     def __init__(self, raw: Any) -> None:
         # An acknowledgement that waits for the next one would stall the broker's window.
         raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -29,6 +29,10 @@ class _Buffered:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._raw, name)
+
+    def do_handshake(self) -> None:
+        if isinstance(self._raw, ssl.SSLSocket):
+            self._raw.do_handshake()
 
     def recv(self, most: int) -> bytes:
         if self._taken >= len(self._received):
@@ -54,26 +58,40 @@ class _Buffered:
         self._raw.close()
 
 
+class _BufferingContext(ssl.SSLContext):
+    """paho lets a context wrap each socket that it opens. This one adds the buffer, around the
+    encryption of `tls` if there is any."""
+
+    tls: ssl.SSLContext | None = None
+
+    def wrap_socket(self, sock: Any, *arguments: Any, **options: Any) -> Any:
+        return _Buffered(self.tls.wrap_socket(sock, *arguments, **options) if self.tls else sock)
+
+
 class BufferedClient(Client):
     """Nothing is sent or received but in `turn`."""
 
     def __init__(self, client_id: str, **options: Any) -> None:
         super().__init__(CallbackAPIVersion.VERSION2, client_id, **options)
 
-    def _create_socket(self) -> Any:
-        self.buffered = _Buffered(super()._create_socket())
-        return self.buffered
+    def has_unsent(self) -> bool:
+        return bool(getattr(self.socket(), "unsent", None))
 
     def reach(self, address: Address) -> None:
         """Connect, with the credentials in the environment."""
         if address.user:
             self.username_pw_set(address.user, os.environ.get(address.password_variable))
+        context = _BufferingContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             if address.tls:
                 certificate, key = (os.environ.get(f"STREAMBLR_MQTT_{n}") for n in ("CERT", "KEY"))
                 for file in filter(None, (certificate, key)):
                     Path(file).stat()  # or the error would not say which is missing
-                self.tls_set(certfile=certificate, keyfile=key)
+                context.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                context.tls.load_default_certs()
+                if certificate:
+                    context.tls.load_cert_chain(certificate, key)
+            self.tls_set_context(context)
             self.connect(address.host, address.port, keepalive=_KEEP_ALIVE_SECONDS)
         except OSError as error:
             trust = "; SSL_CERT_FILE names a private authority" * ("CERTIFICATE" in str(error))
@@ -82,9 +100,9 @@ class BufferedClient(Client):
     def turn(self, seconds: float) -> bool:
         """Send what waits, and handle a packet that comes in this time. Returns whether the
         connection is lost."""
-        if self.socket() is None or self.loop_write():
+        own: Any = self.socket()
+        if own is None or self.loop_write():
             return True
-        own = self.buffered
         own.flush()
         if own.has_input() or select.select([own], [own] * bool(own.unsent), [], seconds)[0]:
             return bool(self.loop_read() or self.loop_misc())

@@ -1,18 +1,19 @@
 """A broker's address, and the session that belongs to a state."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
 import socket
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from msgspec.structs import replace
+
 from ..._errors import UsageError
+from ..._log import log
 from ...checkpoint.files import lock_file
-from .base import Json, Notify
+from ...checkpoint.position import MqttSession
 
 # How an address names a secret in the environment.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -64,41 +65,32 @@ def parse_address(url: str) -> Address:
     return address._replace(password_variable=variable[1]) if variable else address
 
 
-class Session(NamedTuple):
-    client_id: str
-    owner: list[Any] | None  # the host, path and lock file of the state; None if it has none
-    expected: bool  # the broker should still have it
-    stale_filters: list[str]  # that it may still subscribe to
-    elsewhere: tuple[Json, ...] = ()  # its sessions at the brokers that it had before
-
-
-def choose_session(address: Address, state: Path | None, saved: Json, notify: Notify) -> Session:
+def choose_session(address: Address, state: Path | None, saved: MqttSession | None) -> MqttSession:
     given = os.environ.get("STREAMBLR_MQTT_CLIENT_ID")
     if state is None:
-        return Session(given or passing_client_id(), None, False, [])
-    owner = [socket.gethostname(), str(state.resolve()), lock_file(state).stat().st_ino]
+        return MqttSession(str(address), given or passing_client_id(), subscribed=False)
+    owner = socket.gethostname(), str(state.resolve()), lock_file(state).stat().st_ino
     own_id = given or _client_id(f"{owner[0]} {address} {owner[1]}")
+    fresh = MqttSession(str(address), own_id, owner, subscribed=False)
     if not saved:
-        return Session(own_id, owner, False, [])
-    former = parse_address(saved["address"])
+        return fresh
+    former = parse_address(saved.address)
     if (former.host, former.port) != (address.host, address.port):
-        notify(f"the state was fed by {former}; what that broker has queued stays there")
-        left = {name: saved[name] for name in saved.keys() - {"topics", "recent", "elsewhere"}}
-        sessions = [left, *saved.get("elsewhere", ())][:_MOST_BROKERS]
-        here = [own for own in sessions if parse_address(own["address"])[1:3] == address[1:3]]
-        session = choose_session(address, state, here[0] if here else {}, notify)
-        return session._replace(elsewhere=tuple(own for own in sessions if own not in here))
-    if not given and not _is_same_state(saved.get("owner") or owner, owner):
-        notify(
+        log.info(f"the state was fed by {former}; what that broker has queued stays there")
+        left = replace(saved, topics=(), recent=(), elsewhere=())
+        sessions = [left, *saved.elsewhere][:_MOST_BROKERS]
+        here = [own for own in sessions if parse_address(own.address)[1:3] == address[1:3]]
+        session = choose_session(address, state, here[0] if here else None)
+        return replace(session, elsewhere=tuple(own for own in sessions if own not in here))
+    if not given and not _is_same_state(saved.owner or owner, owner):
+        log.info(
             "this state is a copy, so it starts an MQTT session of its own; "
             "what was published since it was saved is missed"
         )
-        return Session(own_id, owner, False, [])
-    client_id = given or saved["client_id"]
-    stale = sorted({former.filter, *saved.get("stale_filters", ())} - {address.filter})
-    return Session(
-        client_id, owner, saved.get("subscribed", True), stale, tuple(saved.get("elsewhere", ()))
-    )
+        return fresh
+    stale = tuple(sorted({former.filter, *saved.stale_filters} - {address.filter}))
+    client_id = given or saved.client_id
+    return MqttSession(fresh.address, client_id, owner, saved.subscribed, stale, saved.elsewhere)
 
 
 def passing_client_id() -> str:
@@ -110,7 +102,7 @@ def _client_id(seed: str) -> str:
     return "streamblr" + hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:14]
 
 
-def _is_same_state(former: list[Any], now: list[Any]) -> bool:
+def _is_same_state(former: tuple[str, str, int], now: tuple[str, str, int]) -> bool:
     """A container's name changes at each start, and a state may have been moved."""
     host, path, inode = former
     if host == now[0]:

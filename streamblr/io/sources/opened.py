@@ -1,14 +1,12 @@
 """An open file, plain or gzip, which may still be growing."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._errors import UsageError
+from ..._errors import OptionError
 from .lines import MAX_LINE, LineSplitter
 
 CHUNK = MAX_LINE  # many rows of each key, in a fleet
@@ -23,6 +21,8 @@ class Truncated(Exception):
 
 
 class OpenFile:
+    """Gives whole lines, and raises `Truncated` if what it has given is no longer there."""
+
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self._encoding = path, encoding
         self._file = path.open("rb", buffering=0)
@@ -61,7 +61,7 @@ class OpenFile:
         if not (data.startswith(self._tail) and head.startswith(self._head)):
             raise Truncated
         if not self.offset and head[:2] == b"\x1f\x8b":
-            raise UsageError("--follow cannot read a gzip file")
+            raise OptionError("follow", "cannot read a gzip file")
         self.offset += len(data) - known
         self._head, self._tail = head, data[-_WATCHED_BYTES:]
         return data[known:]

@@ -1,40 +1,50 @@
 """The source that a name stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from ..._errors import UsageError, require
 from ...checkpoint.files import journal_folder
-from .base import Json, Notify, Source
+from ...checkpoint.position import Position
+from ...config.job import SourceConfig
+from .base import Source
 from .files import FileSource
 from .journal import Journal
-from .journalled import JournalledSource, Transport, place_of
+from .journalled import JournalledSource, Transport
 from .pipe import Pipe
 from .serial import SerialPort
 
 _PORTS = "tty", "cu.", "rfcomm", *"0123456789"
 
 
-class SourceSpec(NamedTuple):
-    name: str
-    follow: bool = False
-    baud: int = 9600
-    encoding: str | None = None
-    dated: bool = False  # rows carry their own times
-    is_own: Callable[[str], object] | None = None  # whether this process publishes to a topic
+def open_source(
+    config: SourceConfig,
+    state: Path | None = None,
+    position: Position | None = None,
+    dated: bool = False,
+    is_own: Callable[[str], object] | None = None,
+) -> Source:
+    """A `state` must be held by this process, and `position` is what it has saved. `dated`: rows
+    carry their own times. `is_own` knows the topics that this process publishes."""
+    name, kind, position = config.source, _kind(config.source), position or Position()
+    found: Source | Transport
+    if kind == "mqtt":
+        from .mqtt import Mqtt
 
-
-def open_source(spec: SourceSpec, state: Path | None, position: Json, notify: Notify) -> Source:
-    """A `state` must be held by this process. `position` is what it has saved."""
-    found = _find(spec, state, position, notify)
+        found = Mqtt(name, state, position, is_own)
+    elif kind == "serial":
+        found = SerialPort(name.removeprefix("serial://"), config.baud, config.encoding)
+    elif kind == "pipe":
+        found = Pipe(None if name == "-" else Path(name), config.encoding)
+    else:
+        if not config.follow:
+            Path(name).stat()
+        found = FileSource(config, position if state else None, dated)
     folder = journal_folder(state) if state else None
     if isinstance(found, Source) and not (folder and folder.exists()):
         return found
-    journal = Journal(folder, place_of(position), notify) if folder or found.live else None
-    return JournalledSource(found, journal, position, notify)
+    journal = Journal(folder, position.journal.place) if folder or found.live else None
+    return JournalledSource(found, journal, position)
 
 
 def _kind(name: str) -> str:
@@ -58,21 +68,3 @@ def is_connection(name: str) -> bool:
         parse_address(name)
         require("paho.mqtt.client", "mqtt")
     return kind != "file" or name.startswith(("/dev/tty", "/dev/serial/"))  # it may be unplugged
-
-
-def _find(
-    spec: SourceSpec, state: Path | None, position: Json, notify: Notify
-) -> Source | Transport:
-    name, kind = spec.name, _kind(spec.name)
-    if kind == "mqtt":
-        from .mqtt import Mqtt
-
-        return Mqtt(name, state, position, notify, spec.is_own)
-    if kind == "serial":
-        return SerialPort(name.removeprefix("serial://"), spec.baud, spec.encoding, notify)
-    if kind == "pipe":
-        return Pipe(None if name == "-" else Path(name), spec.encoding)
-    if not spec.follow:
-        Path(name).stat()
-    place = position if state else None
-    return FileSource(Path(name), spec.follow, spec.encoding, place, spec.dated, notify)

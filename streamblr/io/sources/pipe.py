@@ -1,7 +1,5 @@
 """Standard input, or a named pipe."""
 
-from __future__ import annotations
-
 import os
 import select
 import time

@@ -1,17 +1,17 @@
 """Where to carry on in a file and in the files that it was rotated to."""
 
-from __future__ import annotations
-
 import re
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .base import Notify
-from .fingerprints import Comparison, Mark, compare
+from ..._errors import Phrase
+from ..._log import log
+from ...checkpoint.position import FileFingerprint
+from .fingerprints import Comparison, compare
 from .opened import OpenFile, Truncated
 
-# A shorter mark could fit another file by chance.
+# A shorter fingerprint could fit another file by chance.
 _DISTINCTIVE_LINES = 16
 # Up to here, a new log may repeat all of the last one by chance, as on a night of zeros.
 _QUIET_LINES = 1000
@@ -21,17 +21,19 @@ _COUNT_DIGITS = 4
 
 class Start(NamedTuple):
     path: Path
-    mark: Mark | None = None  # what the state knows of it
+    fingerprint: FileFingerprint | None = None  # what the state knows of it
     skip: int = 0
 
 
 class Rotation:
+    """Matches a state's fingerprints to the files that bear a source's name, or once did."""
+
     def __init__(
-        self, path: Path, marks: list[Mark], encoding: str | None, dated: bool, notify: Notify
+        self, path: Path, fingerprints: list[FileFingerprint], encoding: str | None, dated: bool
     ) -> None:
         """`dated`: rows carry their own times, so the same line is the same reading."""
-        self._path, self._marks, self._encoding = path, marks, encoding
-        self._dated, self._notify = dated, notify
+        self._path, self._fingerprints, self._encoding = path, fingerprints, encoding
+        self._dated = dated
 
     def plan(self, live: OpenFile, drained: set[int], was_watched: bool) -> list[Start]:
         """The files to finish, oldest first, and last the one that has the source's name now.
@@ -39,110 +41,127 @@ class Rotation:
         Files with the `drained` inodes are being read already. A file that `was_watched` has
         been seen to start again.
         """
-        if not self._marks:
+        if not self._fingerprints:
             return [Start(self._path)]
-        own = [mark for mark in self._marks if mark.name in (self._path.name, "")]
+        own = [known for known in self._fingerprints if known.name in (self._path.name, "")]
         recent = _since_last_target(own)
         family = _family(self._path)
         start = self._recognise(live, recent, family)
-        if any(start.mark is mark for mark in recent):
+        if any(start.fingerprint is known for known in recent):
             recent = []
-        earlier = [mark for mark in own if mark is not start.mark and mark.inode not in drained]
-        starts = [found for mark in earlier if (found := self._find(mark, family, recent))]
+        earlier = [
+            known for known in own if known is not start.fingerprint and known.inode not in drained
+        ]
+        starts = [found for known in earlier if (found := self._find(known, family, recent))]
         if recent:
             starts += self._rotated_since(recent[-1], starts, family, own, drained)
-        if not start.mark and not starts and not drained:
+        if not start.fingerprint and not starts and not drained:
             self._explain_new(live, recent, was_watched)
         return [*starts, start]
 
-    def rotated_unread(self, mark: Mark, drained: set[int]) -> list[Start]:
+    def rotated_unread(self, known: FileFingerprint, drained: set[int]) -> list[Start]:
         """What has been rotated away since a file was opened, of which no row was handled."""
-        return self._rotated_since(mark, [], _family(self._path), [], drained)
+        return self._rotated_since(known, [], _family(self._path), [], drained)
 
-    def _compare(self, path: Path, marks: list[Mark], whole: bool = False) -> list[Comparison]:
+    def _compare(
+        self, path: Path, fingerprints: list[FileFingerprint], whole: bool = False
+    ) -> list[Comparison]:
         with (
             suppress(OSError, ValueError, Truncated),
             closing(OpenFile(path, self._encoding)) as file,
         ):
-            return compare(file.scan(), marks, whole)
+            return compare(file.scan(), fingerprints, whole)
         return []
 
-    def _recognise(self, live: OpenFile, recent: list[Mark], family: list[Path]) -> Start:
-        """The mark that the file under the source's name goes on from, if any."""
-        latest = _since_last_target(self._marks)
-        names = {mark.name for mark in self._marks}
+    def _recognise(
+        self, live: OpenFile, recent: list[FileFingerprint], family: list[Path]
+    ) -> Start:
+        """The fingerprint that the file under the source's name goes on from, if any."""
+        latest = _since_last_target(self._fingerprints)
+        names = {known.name for known in self._fingerprints}
         others = [m for name in names for m in _since_last_target(self._named(name))]
-        marks = [
-            mark
-            for mark in others
-            if mark.lines >= _DISTINCTIVE_LINES or any(mark is m for m in recent + latest)
+        fingerprints = [
+            known
+            for known in others
+            if known.lines >= _DISTINCTIVE_LINES or any(known is m for m in recent + latest)
         ]
-        fitting = [found for found in compare(live.scan(), marks, False) if found.resume_after()]
-        fitting = [found for found in fitting if not self._moved_away(found.mark, family)]
+        fitting = [
+            found for found in compare(live.scan(), fingerprints, False) if found.resume_after()
+        ]
+        fitting = [found for found in fitting if not self._moved_away(found.fingerprint, family)]
         if not fitting:
             return self._edited(live, recent)
         best = max(fitting, key=Comparison.resume_after)
-        self._notify(f"resuming after line {best.resume_after():,} of {self._path}")
+        log.info(f"resuming after line {best.resume_after():,} of {self._path}")
         if best.half_written:
-            self._notify(
-                f"that line was learned half written, as {best.mark.last!r}; "
-                "--follow waits for line ends"
+            log.info(
+                Phrase(
+                    "that line was learned half written, as {}; {follow} waits for line ends",
+                    repr(best.fingerprint.last),
+                )
             )
-        return Start(self._path, best.mark, best.resume_after())
+        return Start(self._path, best.fingerprint, best.resume_after())
 
-    def _named(self, name: str) -> list[Mark]:
-        return [mark for mark in self._marks if mark.name == name]
+    def _named(self, name: str) -> list[FileFingerprint]:
+        return [known for known in self._fingerprints if known.name == name]
 
-    def _moved_away(self, mark: Mark, family: list[Path]) -> bool:
+    def _moved_away(self, known: FileFingerprint, family: list[Path]) -> bool:
         """Whether the very file lies under a rotated name, and this one only repeats it."""
-        if mark.lines > _QUIET_LINES or mark.name != self._path.name:
+        if known.lines > _QUIET_LINES or known.name != self._path.name:
             return False
         moved = [
-            path for path in family if _inode(path) == mark.inode and _number(path, self._path)
+            path for path in family if _inode(path) == known.inode and _number(path, self._path)
         ]
-        return any(found.resume_after() for path in moved for found in self._compare(path, [mark]))
+        return any(found.resume_after() for path in moved for found in self._compare(path, [known]))
 
-    def _edited(self, live: OpenFile, recent: list[Mark]) -> Start:
+    def _edited(self, live: OpenFile, recent: list[FileFingerprint]) -> Start:
         """With times, a file that has the last row in its old place has only been corrected."""
         dated = [m for m in recent[:1] if self._dated or m.layout == {"format": "influx"}]
         for found in compare(live.scan(), dated, True) if dated else ():
-            if found.last_at == found.mark.lines:
-                self._notify(
+            if found.last_at == found.fingerprint.lines:
+                log.info(
                     f"{self._path} has changed after line {found.agrees:,}, which the model cannot "
                     f"take back; resuming after line {found.last_at:,}"
                 )
-                return Start(self._path, found.mark, found.last_at)
+                return Start(self._path, found.fingerprint, found.last_at)
         return Start(self._path)
 
-    def _find(self, mark: Mark, family: list[Path], recent: list[Mark]) -> Start | None:
+    def _find(
+        self, known: FileFingerprint, family: list[Path], recent: list[FileFingerprint]
+    ) -> Start | None:
         """The fullest copy of a file that was rotated away, if it may have more to read."""
-        is_recent = any(mark is other for other in recent)
+        is_recent = any(known is other for other in recent)
         if not is_recent:  # a writer may have gone on with it since
-            family = [p for p in family if _inode(p) == mark.inode and _size(p) != mark.size]
-        copies = [(p, found) for p in family for found in self._compare(p, [mark])]
+            family = [p for p in family if _inode(p) == known.inode and _size(p) != known.size]
+        copies = [(p, found) for p in family for found in self._compare(p, [known])]
         copies = [(path, found) for path, found in copies if found.resume_after()]
         if not copies:
             return None
         path, found = copies[0]
         if len(copies) > 1:
-            lengths = [c.length for p, _ in copies for c in self._compare(p, [mark], whole=True)]
+            lengths = [c.length for p, _ in copies for c in self._compare(p, [known], whole=True)]
             ranks = [
-                (n, _inode(p) == mark.inode) for n, (p, _) in zip(lengths, copies, strict=False)
+                (n, _inode(p) == known.inode) for n, (p, _) in zip(lengths, copies, strict=False)
             ]
             path, found = copies[ranks.index(max(ranks))]
-        self._notify(f"{self._path} was rotated to {path.name}; finishing that first")
-        return Start(path, mark, found.resume_after())
+        log.info(f"{self._path} was rotated to {path.name}; finishing that first")
+        return Start(path, known, found.resume_after())
 
     def _rotated_since(
-        self, mark: Mark, found: list[Start], family: list[Path], own: list[Mark], drained: set[int]
+        self,
+        known: FileFingerprint,
+        found: list[Start],
+        family: list[Path],
+        own: list[FileFingerprint],
+        drained: set[int],
     ) -> list[Start]:
-        """The files that had the source's name after the marked one, and have lost it too."""
-        anchors = [start.path for start in found if start.mark is mark]
-        anchors += [path for path in family if _inode(path) == mark.inode in drained]
+        """The files that had the source's name after the known one, and have lost it too."""
+        anchors = [start.path for start in found if start.fingerprint is known]
+        anchors += [path for path in family if _inode(path) == known.inode in drained]
         anchor = anchors[0] if anchors and _number(anchors[0], self._path) else None
-        if mark.first and not anchors and mark.inode not in drained:
-            self._notify(
-                f"what was read as {self._path.name} up to line {mark.lines:,} is gone or has "
+        if known.first and not anchors and known.inode not in drained:
+            log.info(
+                f"what was read as {self._path.name} up to line {known.lines:,} is gone or has "
                 "changed; any rows that followed it there are missed"
             )
         if anchor:
@@ -151,7 +170,7 @@ class Rotation:
             pattern = re.escape(self._path.suffix) + r"[-._]\d[-\d_]*"
         numbered = [p for p in family if re.fullmatch(pattern, _suffix(p, self._path))]
         origin = _number(anchor, self._path) if anchor else ""
-        since = mark.modified or (anchor.stat().st_mtime_ns if anchor else None)
+        since = known.modified or (anchor.stat().st_mtime_ns if anchor else None)
         newer = [
             path
             for path in numbered
@@ -160,9 +179,9 @@ class Rotation:
             and _inode(path) not in drained
             and (
                 _is_newer(path, _number(path, self._path), since, origin)
-                or (not mark.first and _inode(path) == mark.inode)
+                or (not known.first and _inode(path) == known.inode)
             )
-            and not any(known.resume_after() for known in self._compare(path, own))
+            and not any(other.resume_after() for other in self._compare(path, own))
         ]
         numbers = {path: _number(path, self._path) for path in numbered}
         counts_down = all(
@@ -172,33 +191,34 @@ class Rotation:
         newer.sort(key=lambda path: int(numbers[path]), reverse=counts_down)
         gone = set(range(1, int(origin))) if origin and counts_down else set()
         if gone := gone - set(map(int, numbers.values())):
-            self._notify(
+            log.info(
                 f"{self._path} was rotated again, but {len(gone)} of the files newer than "
                 f"{anchors[0].name} are gone; their rows are missed"
             )
         for path in newer:
-            self._notify(f"{path.name} was rotated since; reading it first")
+            log.info(f"{path.name} was rotated since; reading it first")
         return [Start(path) for path in newer]
 
-    def _explain_new(self, live: OpenFile, recent: list[Mark], was_watched: bool) -> None:
+    def _explain_new(
+        self, live: OpenFile, recent: list[FileFingerprint], was_watched: bool
+    ) -> None:
         """Say what a file that is read from its start seems to repeat."""
-        mark = (recent or _since_last_target(self._marks))[0]
-        found = compare(live.scan(), [mark], whole=True)[0]
-        shares_rows = found.agrees >= mark.first > 0
-        is_shorter_copy = found.differs is None and shares_rows and mark.settled > found.length
+        known = (recent or _since_last_target(self._fingerprints))[0]
+        found = compare(live.scan(), [known], whole=True)[0]
+        shares_rows = found.agrees >= known.first > 0
+        is_shorter_copy = found.differs is None and shares_rows and known.settled > found.length
         if is_shorter_copy and not was_watched:
-            raise ValueError(
-                f"{self._path} starts like the file that the state has read up to line "
-                f"{mark.lines:,}, but that line is gone. Restore the file, or use a new --state"
-            )
-        self._notify(f"{self._path} is new to this state; reading it from the start")
+            fault = f"{self._path} starts like the file that the state has read up to line "
+            fault += f"{known.lines:,}, but that line is gone"
+            raise ValueError(Phrase("{}. Restore the file, or {afresh}", fault))
+        log.info(f"{self._path} is new to this state; reading it from the start")
         if repeated := max(found.last_at or 0, found.agrees * shares_rows):
-            self._notify(
+            log.info(
                 f"its line {repeated:,} was in the file read before; if the two overlap, the rows "
                 "up to that line are learned twice"
             )
-        if mark.size is None and not recent:
-            self._notify(f"{mark.name} was left after line {mark.lines:,}; run it again to finish")
+        if known.size is None and not recent:
+            log.info(f"{known.name} was left after line {known.lines:,}; run it again to finish")
 
 
 def _family(source: Path) -> list[Path]:
@@ -214,10 +234,10 @@ def rotated_files(source: Path) -> set[tuple[int | None, int | None]]:
     return {(_inode(path), _size(path)) for path in rotated}
 
 
-def _since_last_target(marks: list[Mark]) -> list[Mark]:
+def _since_last_target(fingerprints: list[FileFingerprint]) -> list[FileFingerprint]:
     """Files that only asked for forecasts do not take the place of the one before them."""
-    places = [k for k, mark in enumerate(marks) if mark.settled]
-    return marks[max(places, default=0) :]
+    places = [k for k, known in enumerate(fingerprints) if known.settled]
+    return fingerprints[max(places, default=0) :]
 
 
 def _inode(path: Path) -> int | None:

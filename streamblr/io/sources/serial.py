@@ -1,7 +1,5 @@
 """A serial port, which may be unplugged and come back."""
 
-from __future__ import annotations
-
 import errno
 import re
 import time
@@ -10,7 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from ..._errors import require
-from .base import POLL_SECONDS, Notify
+from ..._log import log
+from ..backoff import Backoff
+from .base import POLL_SECONDS
 from .journal import Frame
 from .journalled import Transport
 from .lines import CUT_SHORT
@@ -24,15 +24,17 @@ def _shape(line: str) -> str:
 
 
 class SerialPort(Transport):
+    """Gives whole lines only: one that opening or unplugging cut is marked as cut short."""
+
     live = True
 
-    def __init__(self, device: str, baud: int, encoding: str | None, notify: Notify) -> None:
+    def __init__(self, device: str, baud: int, encoding: str | None) -> None:
         self._serial = require("serial", "serial")
-        self.name, self._baud, self._notify = device, baud, notify
+        self.name, self._baud = device, baud
         self._encoding = encoding or "utf-8"
         self._port: Any = None
         self._connection = Connection(self._encoding)
-        self._retry_at = 0.0
+        self._backoff = Backoff(_RETRY_SECONDS, _RETRY_SECONDS)
         self._under_way = False  # the next line began before the port was open
         self._cut = self._whole = ""  # the line that unplugging cut, and the last one before it
 
@@ -53,7 +55,7 @@ class SerialPort(Transport):
             port.close()
             raise
         self._port, self._connection = port, Connection(self._encoding)
-        self._notify(f"listening to {self.name} at {self._baud} baud")
+        log.info(f"listening to {self.name} at {self._baud} baud")
 
     def is_connected(self) -> bool:
         return self._port is not None
@@ -61,15 +63,15 @@ class SerialPort(Transport):
     def receive(self) -> Frame | None:
         if self._port is None:
             time.sleep(POLL_SECONDS)
-            if time.monotonic() >= self._retry_at:
-                self._retry_at = time.monotonic() + _RETRY_SECONDS
+            if self._backoff.is_due():
+                self._backoff.fail()
                 with suppress(OSError):
                     self._connect()
             return None
         try:
             data = self._port.read(min(self._port.in_waiting, CHUNK) or 1)
         except OSError as error:
-            self._notify(f"lost {self.name} ({error}); waiting for it to come back")
+            log.info(f"lost {self.name} ({error}); waiting for it to come back")
             self._cut = self._connection.splitter.rest
             return self.close()
         if lines := self._connection.splitter.feed(data):

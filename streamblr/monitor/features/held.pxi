@@ -2,10 +2,15 @@
 
 cdef enum:
     RECENT_TARGETS = 8  # a target may be older than all but this many that came before it
+    HELD_BYTES = 40  # of a value and its time
 
 
 @cython.final
 cdef class HeldValues:
+    cdef dict by_feature  # its times in order, and their values
+    cdef list target_times
+    cdef Py_ssize_t count
+
     def __cinit__(self):
         self.by_feature, self.target_times = {}, []
 
@@ -16,6 +21,7 @@ cdef class HeldValues:
     def load(self, dict saved):
         for name, (times, values) in saved.get("values", {}).items():
             self.by_feature[name] = array("d", times), list(values)
+            self.count += len(values)
         self.target_times = list(saved.get("targets", ()))
 
 
@@ -26,9 +32,11 @@ cdef int keep_held(HeldValues held, name, value, double time, Py_ssize_t most) e
     cdef Py_ssize_t place = bisect_right(times, time)
     times.insert(place, time)
     (<list> values).insert(place, value)
+    held.count += 1
     if len(values) > most:
         place = len(values) - most + most // 8
         del times[:place], values[:place]
+        held.count -= place
     return 0
 
 
@@ -41,6 +49,7 @@ cdef int forget_held(HeldValues held, double target_time, double hold) except -1
         for times, values in held.by_feature.values():
             place = bisect_left(times, oldest)
             del times[:place], values[:place]
+            held.count -= place
     return 0
 
 

@@ -1,24 +1,61 @@
-# What one key's earlier rows leave for its later ones.
-
 @cython.final
-cdef class History:
-    def __cinit__(self, spec):
-        # One more than the longest lag, for a held target.
-        self.depth = max(spec.lags, default=int(spec.counts_gaps) - 1) + 1
-        if spec.time_lags:  # with room for a tolerance, and for a change of the clock
-            self.timed = TimedTargets(max(spec.time_lags) * 1.5)
-        if spec.hold:
+cdef class History(Component):
+    """What one key's earlier rows leave for its later ones, from which it builds their features."""
+
+    name = "history"
+    # The latest targets, in a ring that grows to `depth`. NaN is a row that had none.
+    cdef double *ring
+    cdef Py_ssize_t depth, capacity, count, newest
+    # Rows with no target since then, and the first of them by identity: its place and time.
+    cdef Py_ssize_t gaps
+    cdef dict asked
+    cdef TimedTargets timed  # None without lags in time
+    cdef dict held  # by feature: its value and time
+    cdef HeldValues earlier  # None without a hold
+    cdef tuple waiting  # a held target that no row has used yet, and its time
+    cdef tuple previous  # the last reading and its time, to tell a duplicate
+    cdef dict categories  # by column: each feature's name, by what its spellings share
+    cdef dict units  # by column
+
+    def __init__(self, shared):
+        cdef FeatureBuilder builder = shared.builder
+        # One more than the longest lag, for a held target. A horizon counts the gaps too.
+        self.depth = max(builder.lags, default=0 if shared.config.horizon else -1) + 1
+        if builder.time_lags:  # with room for a tolerance, and for a change of the clock
+            self.timed = TimedTargets(max(builder.time_lags) * 1.5)
+        if not isnan(builder.hold):
             self.earlier = HeldValues()
         self.asked, self.held, self.categories, self.units = {}, {}, {}, {}
 
     def __dealloc__(self):
         PyMem_Free(self.ring)
 
+    @staticmethod
+    def merge(states, respell):
+        """Only the categories carry over."""
+        categories = {}
+        for state in states:
+            for column, names in state.params.get("categories", {}).items():
+                categories.setdefault(respell(column), []).extend(map(respell, names))
+        return ModelState("history", {"categories": categories})
+
+    cpdef prepare(self, Row row):
+        row.problem = row.built.build(self, row)
+        row.record[<int> Y] = row.target
+
+    cpdef update(self, Row row):
+        """If the row was of no use to the model, its target still serves later lags."""
+        row.built.commit(self, row)
+
+    cpdef long long size(self) except -1:
+        cdef long long size = 8 * self.depth
+        size += 0 if self.timed is None else self.timed.capacity * sizeof(Timed)
+        return size + (0 if self.earlier is None else self.earlier.count * HELD_BYTES)
+
     def unit_of(self, column):
         return self.units.get(column, "")
 
-    def dump(self):
-        """As JSON, without what is empty."""
+    def state(self):
         targets = [target_before(self, back) for back in reversed(range(self.count))]
         parts = {
             "targets": [None if isnan(target) else target for target in targets],
@@ -32,9 +69,10 @@ cdef class History:
             "categories": {name: list(known.values()) for name, known in self.categories.items()},
             "units": self.units,
         }
-        return {name: part for name, part in parts.items() if part}
+        return ModelState(self.name, {name: part for name, part in parts.items() if part})
 
-    def load(self, dict saved):
+    def load(self, state):
+        saved = state.params
         for target in saved.get("targets", ()) if self.depth else ():
             push(self, NAN if target is None else target)
         for time, offset, target in saved.get("timed", ()) if self.timed is not None else ():

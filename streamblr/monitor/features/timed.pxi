@@ -5,10 +5,17 @@ cdef enum:
     PACE_GAPS = 9  # the gaps around a time that tell the stream's pace there
 cdef double DAY = 86400
 
+cdef struct Timed:
+    double time, offset, target
+
 
 @cython.final
 cdef class TimedTargets:
     """In order of time, from `first` up to `end`."""
+
+    cdef Timed *items
+    cdef Py_ssize_t capacity, first, end
+    cdef double span
 
     def __cinit__(self, double span):
         self.span = span

@@ -18,6 +18,7 @@ from streamblr.io.formats._cells import Grid, read_numbers, read_times
 from streamblr.io.formats.header import split
 from streamblr.io.formats.messages import parse_influx
 from streamblr.io.formats.numbers import Numbers
+from streamblr.time.stamps import show_times
 from tests.support.command import STREAMBLR
 
 Y = "--target", "y"
@@ -50,12 +51,10 @@ zones = st.none() | st.integers(-1439, 1439).map(lambda m: timezone(timedelta(mi
     st.datetimes(datetime(1700, 1, 1), datetime(2200, 1, 1), timezones=zones), st.floats(1e8, 5e9)
 )
 def test_the_compiled_path_reads_a_time_as_datetime_does(time, unix):
-    seconds, stamp = np.empty(2), datetime.fromtimestamp(unix, UTC)
-    assert read_times([str(time), repr(unix)], seconds, True, True, 0) == [
-        time.isoformat(),
-        stamp.isoformat(),
-    ]
-    assert seconds.tolist() == [
+    times, stamp = np.empty((3, 2)), datetime.fromtimestamp(unix, UTC)
+    assert read_times([str(time), repr(unix)], times, True, True, 0) == []
+    assert show_times(times) == [time.isoformat(), stamp.isoformat()]
+    assert times[0].tolist() == [
         time.replace(tzinfo=time.tzinfo or UTC).timestamp(),
         stamp.timestamp(),
     ]

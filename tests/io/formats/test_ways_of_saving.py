@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from streamblr import Monitor
 from streamblr._errors import UsageError
+from streamblr.config.job import SourceConfig
 from streamblr.io.formats.block import Problem
 from streamblr.io.formats.json_rows import parse_json
 from streamblr.io.formats.messages import parse_influx, parse_pairs
 from streamblr.io.formats.numbers import Numbers
-from streamblr.io.formats.reader import FormatReader, Hints
+from streamblr.io.formats.reader import FormatReader
 from streamblr.io.formats.times import Clock
 from streamblr.io.sources.base import Lines, Stream
 from streamblr.io.sources.lines import LineSplitter
@@ -171,7 +172,12 @@ junk = st.lists(st.sampled_from([*PIECES, '"y"', "9" * 30, "\ud800", "\\ud800"])
 
 
 def parse(data, size):
-    reader, stream, batches, first = FormatReader(Hints("y"), False), Stream(), split(data, size), 1
+    reader, stream, batches, first = (
+        FormatReader(SourceConfig(), ["y"], False),
+        Stream(),
+        split(data, size),
+        1,
+    )
     for k, lines in enumerate(batches):
         yield from reader.read(Lines(stream, first, lines, k == len(batches) - 1, may_wait=False))
         first += len(lines)
@@ -183,7 +189,7 @@ STARTS = ["", "t,x,y\n1,2,3\n", "x y\na 2\n", '{"t":1,"y":1}\n', "m x=1,y=2 3\n"
 @settings(max_examples=1500)
 @given(st.sampled_from(STARTS), junk, st.booleans(), st.sampled_from([1, 7, 1000]))
 def test_any_input_gives_records_or_a_clear_error(start, text, timed, size):
-    core = Monitor("y", time=["t"] * timed)._core
+    monitor = Monitor("y", time=["t"] * timed)
     data, end = (start + text).encode(errors="replace"), 0
     try:
         for parsed in parse(data, size):
@@ -191,8 +197,8 @@ def test_any_input_gives_records_or_a_clear_error(start, text, timed, size):
             assert all(line <= parsed.end for line in [*parsed.lines, *parsed.headings])
             end = parsed.end
             if parsed.block.size:
-                core.study(parsed.block)
-                records = core.handle(parsed.block).records()
+                monitor._study(parsed.block)
+                records = monitor._handle(parsed.block).batch.records
                 assert len(records) == len(parsed.lines)
                 assert all(record.y is None or abs(record.y) <= 1e150 for record in records)
         assert end == sum(map(len, split(data, size)))

@@ -1,0 +1,138 @@
+"""A monitor's options, which are also `Monitor`'s arguments."""
+
+from typing import Any
+
+from .._errors import OptionError, Phrase
+from .._types import Bounds
+from ..time.durations import DAY
+from ..time.zones import ZoneName
+from . import rules
+from .declaring import Config, in_group
+
+COLUMNS, HORIZON, INPUT = "Columns", "Horizon", "Input"
+OUTPUT, ALARMS = "Output", "Alarms"
+_column, _horizon, _input, _output, _alarm = map(
+    in_group, [COLUMNS, HORIZON, INPUT, OUTPUT, ALARMS]
+)
+
+# What a model's coefficients mean depends on these, so a saved monitor is tied to them.
+COLUMN_OPTIONS = "target", "features", "categories", "lags", "seasons", "key"
+
+
+class MonitorConfig(Config, frozen=True):
+    """Times are in seconds, and memory is in bytes. A lag or a horizon that is text is a time."""
+
+    target: str = _column(rules.COLUMN, "The column to forecast.", "")
+    features: tuple[str, ...] | None = _column(
+        rules.COLUMNS,
+        "Columns to forecast from; text is a category. With no features and no lags, every other "
+        "numeric column is one.",
+        flag="feature",
+    )
+    categories: tuple[str, ...] = _column(
+        rules.COLUMNS, "Features whose numbers are labels.", (), "category"
+    )
+    lags: tuple[int | str, ...] = _column(
+        rules.LAGS, "Use the target this many rows earlier, or this long before: 1d.", (), "lag"
+    )
+    seasons: tuple[float, ...] = _column(
+        rules.each(rules.DURATION, float), "Cycles to model, such as 1d or 1w.", (), "season"
+    )
+    time: tuple[str, ...] = _column(
+        rules.COLUMNS, "The time's column, by name or by number from 1. Several are joined.", ()
+    )
+    time_format: str | None = _column(
+        rules.TIME_FORMAT, "dmy, mdy or ymd; s, ms, us or ns for Unix time; excel; or strptime's."
+    )
+    key: tuple[str, ...] = _column(
+        rules.COLUMNS, 'Keep one model for each value of these columns. MQTT has "topic".', ()
+    )
+    tz: ZoneName | None = _column(
+        rules.ZONE, "The zone whose clock the seasons follow, and of times that have none."
+    )
+    bounds: Bounds | None = _column(
+        rules.BOUNDS,
+        "The target's possible range, from min to max, which no forecast leaves.",
+        flag="min max",
+    )
+
+    horizon: int | str | None = _horizon(
+        rules.HORIZON, "Also forecast this far ahead: a time such as 24h, or a count of steps."
+    )
+    every: float | None = _horizon(
+        rules.DURATION, "The step of that forecast, such as 1h. By default, the rows' own pace."
+    )
+
+    missing: tuple[str, ...] = _input(
+        rules.TOKENS, "Words or numbers that stand for no reading, such as -200.", ()
+    )
+    decimal: str | None = _input(rules.one_of(".", ","), "The decimal mark, if 1,234 is unclear.")
+    hold: float | None = _input(rules.DURATION, "Join values that arrive up to this far apart.")
+    dedupe: float | None = _input(rules.DURATION, "Skip a reading that repeats within this time.")
+    max_keys: int = _input(rules.count_from(1), "The most keys to accept.", 20_000)
+    max_categories: int = _input(
+        rules.count_from(1), "The most categories in a column, for each key.", 100
+    )
+    max_memory: int = _input(rules.SIZE, "The most memory for all keys, such as 4GB.", 10**9)
+
+    level: float = _output(rules.chance(0.95), "The interval's probability.", 0.95)
+    alarm_rate: float = _output(
+        rules.chance(0.001), "The share of ordinary rows that are flagged as anomalies.", 0.001
+    )
+
+    alarms: bool = _alarm(
+        rules.SWITCH,
+        "Raise an event for each spike, shift, drift, noise, stuck value and silence. "
+        "{event_rate}, {above} and {below} imply it.",
+        False,
+    )
+    event_rate: float = _alarm(rules.EVENT_RATE, "False events for each ordinary row.", 1e-4)
+    above: float | None = _alarm(
+        rules.NUMBER, "Raise an event when the target is above this, or is forecast to be."
+    )
+    below: float | None = _alarm(rules.NUMBER, "The same for a lower limit.")
+
+    def _with_implied(self, given: dict[str, Any]) -> dict[str, Any]:
+        has_limit = given.get("above") is not None or given.get("below") is not None
+        has_rate = given.get("event_rate") is not None and given.get("alarms") is None
+        return given | {"alarms": True} if has_limit or has_rate else given
+
+    def _check(self) -> None:
+        self.require("target")
+        for name in "features", "categories", "time", "key":
+            if self.target in (getattr(self, name) or ()):
+                raise OptionError(name, f"has the target, {self.target!r}: a column is named twice")
+        if self.every and not self.horizon:
+            raise OptionError("every", Phrase("is the step of a forecast, so it needs {horizon}"))
+        if self.above is not None and self.below is not None and self.below >= self.above:
+            raise OptionError(
+                "below", f"is {self.below:g}, which is not under the upper limit, {self.above:g}"
+            )
+
+    @property
+    def row_lags(self) -> list[int]:
+        return [lag for lag in self.lags if isinstance(lag, int)]
+
+    @property
+    def named_features(self) -> list[str] | None:
+        """None if every other numeric column is one."""
+        if self.features is None and not self.lags:
+            return None
+        return list(dict.fromkeys([*(self.features or ()), *self.categories]))
+
+    @property
+    def cycle(self) -> float:
+        """The season that alarms go by."""
+        return self.seasons[0] if self.seasons else DAY
+
+    def needing_time(self, model: Any) -> str | None:
+        """The first option, or parameter of the model, that goes by each row's time."""
+        timed: dict[str, Any] = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
+        timed |= {"lags": len(self.row_lags) < len(self.lags), "every": self.every}
+        timed |= {"horizon": isinstance(self.horizon, str)} | model._timed_params()
+        return next((name for name, given in timed.items() if given), None)
+
+    def shown(self, name: str) -> list[str]:
+        """One of the `COLUMN_OPTIONS`, as a list of texts."""
+        values = [self.target] if name == "target" else getattr(self, name) or ()
+        return [f"{value:.15g}s" if name == "seasons" else str(value) for value in values]

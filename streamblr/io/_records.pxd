@@ -1,0 +1,13 @@
+# A record's numbers. Each time takes three places; see time/stamps.py.
+cpdef enum Column:
+    ROW, OUTCOME, TIME
+    Y = TIME + 3
+    MEAN, STD, LOWER, UPPER, P_VALUE
+    SCORE, ALARM  # the last is a place in CAUSES
+    AHEAD_TIME
+    AHEAD_MEAN = AHEAD_TIME + 3
+    AHEAD_LOWER, AHEAD_UPPER
+    COLUMNS  # their count
+
+cpdef enum Outcome:
+    SKIPPED, PREDICTED, LEARNED, ANOMALY

@@ -1,0 +1,64 @@
+"""Times as people and loggers write them: 13.03.24 18:05, or March 13th, 2024 6:05 pm.
+
+dateutil reads a day that has words in it. It would guess the order of bare numbers, and it knows
+few of loggers' clocks, so those are read here.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from .labels import as_seen
+
+# As C's ctime and the date command write it, with the year last.
+_CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) ([\d:]+(?: utc| gmt)?) (\d{4})")
+_FIELD = r"(?:\d{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
+_WRITTEN = re.compile(
+    rf"""(?:(?:[a-z]+day|mon|tue|wed|thu|fri|sat|sun),?\s+)?
+    ({_FIELD}[-/.\s]\s*{_FIELD}(?:[-/.,\s]+\d{{1,4}}|$))\.?
+    (?:[-t_,\s]+(\d\d?)(?:[-:.\s](\d\d?)(?:[-:.\s](\d\d?(?:[.,]\d+)?))?)?)?
+    \s*(?:([ap])\.?m\.?)?\s*(?:(?:utc|gmt)(?=[-+]))?(z|utc|gmt|[-+]\d\d:?\d\d)?""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+def parse_written(text: str, order: str | None) -> datetime:
+    """Raises LookupError if the date needs an order and has none."""
+    if not (match := _WRITTEN.fullmatch(_CTIME.sub(r"\1 \3 \2", as_seen(text).lower()))):
+        raise ValueError
+    day, hour, minute, seconds, half, zone = match.groups()
+    hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+    minutes, rest = int(minute or 0), float((seconds or "0").replace(",", "."))
+    if hours > 24 or minutes > 59 or rest >= 61:
+        raise ValueError
+    time = _midnight(day, order) + timedelta(hours=hours, minutes=minutes, seconds=rest)
+    if not zone:
+        return time
+    return time.replace(tzinfo=UTC if zone.isalpha() else datetime.strptime(zone, "%z").tzinfo)
+
+
+@lru_cache(maxsize=4096)
+def _midnight(text: str, order: str | None) -> datetime:
+    """A month alone needs its year in full, and stands for its first day."""
+    fields, has_year = re.findall(r"\w+", text), re.search(r"\d{4}", text)
+    if len(fields) == 2 and not (has_year and "." not in text):
+        raise ValueError
+    if not all(map(str.isdigit, fields)):
+        from dateutil.parser import parse
+
+        day: datetime = parse(text, default=datetime(1, 1, 1), dayfirst=not text[:4].isdigit())
+        if day.year == 1 or not any(map(str.isalpha, fields)):
+            raise ValueError
+        return day if has_year else day.replace(year=_full_year(day.year % 100))
+    if len(fields) == 2:
+        fields, order = [*sorted(fields, key=len, reverse=True), "1"], "ymd"
+    if not (order := "ymd" if len(fields[0]) == 4 else order):
+        raise LookupError
+    year, month, number = (fields[order.index(part)] for part in "ymd")
+    if len(year) not in (2, 4):
+        raise ValueError
+    return datetime(int(year) if len(year) == 4 else _full_year(int(year)), int(month), int(number))
+
+
+def _full_year(year: int) -> int:
+    return year + (2000 if year < 69 else 1900)

@@ -1,0 +1,178 @@
+# A key's state is a list of components, and each row goes through them in order.
+
+@cython.final
+cdef class Row:
+    """The row in hand. Each component reads what earlier ones have left in it, and adds its own."""
+
+    cdef readonly KeyState state
+    cdef readonly long long number
+    cdef readonly double seconds, offset  # as in time/stamps.py
+    cdef readonly double clock_offset  # of the zone that the seasons follow
+    cdef readonly double target  # the row's own, or NaN
+    cdef readonly bint is_timed  # it should have a time
+    cdef readonly object problem  # why the regression cannot use it
+    cdef bint over_limit  # that problem is one that more rows will only run into again
+    cdef Py_ssize_t index  # in its block
+    cdef double *record
+    cdef object fleet
+    cdef FeatureBuilder built  # its features, once its key's history has prepared it
+    cdef bint is_new_key, is_covered
+
+    @property
+    def reading(self):
+        """For the models of a series, which need no lag or feature. NaN if it has none."""
+        return reading_of(self)
+
+    @property
+    def stamp(self):
+        """Its time, or else its number."""
+        return self.number if isnan(self.seconds) else self.seconds
+
+    @property
+    def gaps(self):
+        """The rows with no target just before it."""
+        return self.built.gaps
+
+    def features(self):
+        """Those from its columns, if it has them all."""
+        cdef FeatureBuilder built = self.built
+        cdef Py_ssize_t k
+        if self.problem is not None or not built.features:
+            return {}
+        return {
+            built.names[k]: built.values[k] for k in range(len(built.names))
+            if built.names[k] not in built.derived
+        }
+
+    def write(self, Py_ssize_t column, *values):
+        """Into its record, from this `Column` on."""
+        if not 0 <= column <= COLUMNS - len(values):
+            raise IndexError("a record has no such column")
+        for value in values:
+            self.record[column] = value
+            column += 1
+
+    cpdef raise_alarm(self, double cause):
+        """If a row opens several events, its record shows the first."""
+        if isnan(self.record[<int> ALARM]):
+            self.record[<int> ALARM] = cause
+
+
+cdef inline double reading_of(Row row) noexcept:
+    """A held target counts again when its features come."""
+    if row.built.is_duplicate or (row.is_timed and isnan(row.seconds)):
+        return NAN
+    return row.built.y if row.problem is None else row.target
+
+
+cdef class Component:
+    """One part of a key's state. Saving, merging, Spark and the limit on memory know it only by
+    these methods. A subclass has a `name`, and is made with the monitor's `Shared`."""
+
+    may_park = False  # on disk, while its key is idle and memory is short
+
+    @staticmethod
+    def is_wanted(config):
+        return True
+
+    @staticmethod
+    def check_change(former, config):
+        """Raise `UsageError` if what was learned under the former config does not hold now."""
+
+    @staticmethod
+    def merge(states, respell):
+        """One key's states from runs over different rows as one, or None to start afresh.
+        `respell` gives the spelling of a feature's name that all runs are to share."""
+        if len(states) == 1:
+            return states[0]._replace(names=list(map(respell, states[0].names)))
+
+    cpdef prepare(self, Row row):
+        """Add to the row what later components need, or give it a problem. Learn nothing."""
+
+    cpdef update(self, Row row):
+        """Learn from the row, and write into its record."""
+
+    cpdef long long size(self) except -1:
+        """Its bytes in memory or, before its first row, those that it is likely to take."""
+        return 0
+
+    def state(self):
+        """A `ModelState` that later rows leave as it is, or None if there is nothing to save."""
+
+    def load(self, state):
+        """For a new component."""
+
+
+@cython.final
+cdef class KeyState:
+    """All that a monitor knows of one key."""
+
+    cdef public object key  # as records show it
+    cdef public object text  # as rows spell it; None if it was saved without that
+    cdef tuple kept
+    cdef PyObject *live[MOST_COMPONENTS]  # those that are not parked
+    cdef Py_ssize_t count
+    cdef public long long counted  # bytes, towards the limit; 0 until the key has had a target
+    cdef public double last_seen
+    cdef public bint is_parked
+    cdef bint has_learned  # in this process, so its model has a column for every number
+
+    def __init__(self, key, text, list parts):
+        self.key, self.text, self.parts, self.last_seen = key, text, parts, -INFINITY
+
+    @property
+    def parts(self):
+        """None stands for one that is parked."""
+        return self.kept
+
+    @parts.setter
+    def parts(self, parts):
+        cdef Component part
+        if len(parts) > MOST_COMPONENTS:
+            raise ValueError(f"a key has at most {MOST_COMPONENTS} components")
+        self.kept, self.count = tuple(parts), 0
+        for part in filter(None, self.kept):
+            self.live[self.count] = <PyObject *> part
+            self.count += 1
+
+    cpdef long long size(self) except -1:
+        cdef long long size = KEY_BYTES, k
+        for k in range(self.count):
+            size += (<Component> self.live[k]).size()
+        return size
+
+    def part(self, kind):
+        """Its component of this class, or None."""
+        for part in self.kept:
+            if type(part) is kind:
+                return part
+
+
+@cython.final
+cdef class Counts(Component):
+    """How many of a key's rows were learned, and how many of those were anomalies."""
+
+    name = "counts"
+    cdef readonly long long learned, anomalies
+
+    def __init__(self, shared):
+        pass
+
+    @staticmethod
+    def merge(states, respell):
+        sums = {name: sum([own.params[name] for own in states]) for name in states[0].params}
+        return ModelState("counts", sums)
+
+    cpdef prepare(self, Row row):
+        row.is_new_key = self.learned == 0
+
+    cpdef update(self, Row row):
+        self.learned += row.record[<int> OUTCOME] >= <int> LEARNED
+        self.anomalies += row.record[<int> OUTCOME] == <int> ANOMALY
+
+    def state(self):
+        if self.learned:
+            return ModelState(self.name, {"learned": self.learned, "anomalies": self.anomalies})
+
+    def load(self, state):
+        self.learned, self.anomalies = state.params["learned"], state.params["anomalies"]

@@ -1,0 +1,109 @@
+@cython.final
+cdef class Regression(Component):
+    """A key's model, which forecasts each row and then learns it."""
+
+    name, may_park = MODEL, True
+    cdef object shared
+    cdef readonly Core model  # the shared, empty one until the key has had a target
+    cdef long long reserved  # bytes
+    cdef double level, alarm_rate, low, high
+    cdef bint learns, is_own
+    cdef bint is_restored  # and has learned nothing since, under a config that may have grown
+    cdef dict new  # the row's names that the model lacks, with their values
+
+    def __init__(self, shared):
+        self.shared, self.model, self.learns = shared, shared.template, shared.learns
+        self.level, self.alarm_rate = shared.config.level, shared.config.alarm_rate
+        self.low, self.high = shared.bounds
+        self.reserved = shared.model_bytes(0)
+
+    @staticmethod
+    def merge(states, respell):
+        """With an empty model too, which refuses a kind that cannot be merged."""
+        merged = None
+        for state in states:
+            names = list(map(respell, state.names))
+            is_clear = len(set(names)) == len(names)
+            model = Estimator._from_state(state._replace(names=names) if is_clear else state)
+            merged = (merged or model.clone()).merge(model)
+        return merged._state()
+
+    cpdef prepare(self, Row row):
+        """Make way for the row's new names."""
+        cdef FeatureBuilder built = row.built
+        self.new = None
+        if row.problem is not None or isnan(built.y) or not self.learns:
+            return
+        cdef Py_ssize_t known = len(self.model.columns.names)
+        if self.is_restored or built.new_categories is not None or len(built.names) > known:
+            self.new = {
+                name: built.values[k] for k, name in enumerate(built.names)
+                if self.model.columns.column_of(name) < 0
+            }
+            if known + len(self.new) > self.model.max_features:
+                fault = f"the row has names beyond its max_features, {self.model.max_features:,}"
+                row.problem = Problem("refused by the model", fault)
+                return
+            more = self.shared.model_bytes(known + len(self.new)) - self.reserved
+            row.problem = row.fleet.make_room(more, row.state) if self.new else None
+            row.over_limit = row.problem is not None
+
+    cpdef update(self, Row row):
+        if not self.is_own and row.state.counted:
+            self.model, self.is_own = self.shared.new_model(), True
+        if row.problem is not None:
+            return
+        if self.is_restored and self.new is not None:
+            self.admit_added(row.built)
+        try:
+            step(self, row)
+        except (ValueError, FloatingPointError) as error:
+            row.problem = Problem("refused by the model", str(error))
+        if self.new:
+            self.reserved = self.shared.model_bytes(len(self.model.columns.names))
+
+    cdef admit_added(self, FeatureBuilder built):
+        """Every row has all the numbers, so one that is new was added to the config."""
+        self.is_restored = False
+        added = {name: self.new[name] for name in self.new if name in built.numeric_names}
+        if added and self.model.rows_learned():
+            self.model._admit(added)
+
+    cpdef long long size(self) except -1:
+        return max(self.reserved, <long long> (8 * self.model.memory.size))
+
+    def state(self):
+        return self.model._state() if self.is_own else None
+
+    def load(self, state):
+        self.model, self.is_own, self.is_restored = self.shared.new_model(state), True, True
+        self.reserved = self.shared.model_bytes(len(state.names))
+
+
+cdef inline int step(Regression self, Row row) except -1:
+    cdef Prediction prediction
+    cdef double *record = row.record
+    cdef double y = row.built.y, t = NO_TIME if isnan(row.seconds) else row.seconds
+    cdef double taught = y if self.learns else NAN
+    cdef bint was_empty = row.is_new_key and self.model.rows_learned() == 0
+    self.model.step(row.built.names, row.built.values, taught, t, &prediction)
+    cdef double mean = prediction.mean, std = deviation(&prediction)
+    cdef double half = reach(&prediction, 1 - self.level)
+    cdef double lower = bounded(self, mean - half), upper = bounded(self, mean + half)
+    cdef double chance = p_value(&prediction, y) if half < INFINITY and not isnan(y) else NAN
+    record[<int> Y], record[<int> P_VALUE] = y, chance
+    if half < INFINITY:
+        record[<int> LOWER], record[<int> UPPER] = lower, upper
+    if std < INFINITY:
+        record[<int> STD] = std
+    # With no rows and no prior to go by, the mean is only where the arithmetic starts.
+    if not (was_empty and half == INFINITY and mean == 0):
+        record[<int> MEAN] = bounded(self, mean)
+    cdef int outcome = ANOMALY if std < INFINITY and chance < self.alarm_rate else LEARNED
+    record[<int> OUTCOME] = <int> PREDICTED if isnan(taught) else outcome
+    row.is_covered = lower <= bounded(self, y) <= upper
+    return 0
+
+
+cdef inline double bounded(Regression self, double value) noexcept:
+    return self.low if value < self.low else self.high if value > self.high else value

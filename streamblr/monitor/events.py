@@ -1,0 +1,109 @@
+"""A monitor's log of events, and the sequence that users get of it."""
+
+from collections import deque
+from collections.abc import Iterable
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from .._types import Json
+from ..checkpoint.states import EventState, Scores
+from ..config.monitor import MonitorConfig
+from ..detection.events import Event, EventUpdate, Narrator, show_event
+from ..time.frames import frame_of
+from ..time.stamps import WALL, TimeForm, as_datetimes
+from ..time.zones import ZoneName
+from ._loop import History, KeyState
+
+MOST_EVENTS = 10_000
+
+
+class EventLog:
+    """The latest events, and all that are open. Nothing in it is ever handed out, only copies."""
+
+    def __init__(self, config: MonitorConfig) -> None:
+        self._config = config
+        self._log: deque[EventState] = deque(maxlen=MOST_EVENTS)
+        self.open: dict[tuple[str | None, int], EventState] = {}  # by key and slot
+        self._noted: list[EventUpdate] = []
+
+    def _narrator(self, state: KeyState, form: TimeForm) -> Narrator:
+        target, zone = self._config.target, self._config.tz
+        return Narrator(state.key, target, state.part(History).unit_of(target), form, zone)
+
+    def note(
+        self,
+        state: KeyState,
+        form: TimeForm,
+        row: int,
+        now: float,
+        slot: int,
+        facts: Json,
+        is_over: bool,
+    ) -> None:
+        event = self._narrator(state, form).event(slot, facts, is_over, now)
+        self._noted.append(EventUpdate(row, event))
+
+    def settle(self, scores: Scores) -> list[EventUpdate]:
+        """Log and count what has been noted, in the rows' order."""
+        if not self._noted:
+            return []
+        noted, self._noted, updates = self._noted, [], []
+        for row, event, _ in sorted(noted, key=lambda update: update.row or 0):
+            place = event.key, event.slot
+            if known := self.open.pop(place, None):
+                scores.events[known.cause] = scores.events.get(known.cause, 1) - 1
+                _update(known, event)
+            else:
+                self._log.append(event)
+            scores.events[event.cause] = scores.events.get(event.cause, 0) + 1
+            if event.end is None:
+                self.open[place] = known or event
+            updates.append(EventUpdate(row, copy(known or event), not known))
+        scores.events = {cause: count for cause, count in scores.events.items() if count}
+        return updates
+
+    def refresh(self, state: KeyState, slot: int, facts: Json) -> None:
+        """Give an open event its latest figures."""
+        known = self.open[state.key, slot]
+        _update(known, self._narrator(state, known.form).event(slot, facts, False, known.opened))
+
+    def dump(self) -> list[EventState]:
+        """Oldest first."""
+        logged = set(map(id, self._log))
+        older = (event for event in self.open.values() if id(event) not in logged)
+        return list(map(copy, [*older, *self._log]))
+
+    def load(self, events: Iterable[EventState]) -> None:
+        for event in map(copy, events):
+            self._log.append(event)
+            if event.end is None:
+                self.open[event.key, event.slot] = event
+
+
+def _update(known: EventState, newer: EventState) -> None:
+    for name in EventState.__struct_fields__:
+        if name != "opened":
+            setattr(known, name, getattr(newer, name))
+
+
+class Events(list[Event]):
+    """A list of events, oldest first."""
+
+    def __init__(self, states: Iterable[EventState] = (), zone: ZoneName | None = None) -> None:
+        self._states, self._zone = list(states), zone
+        super().__init__(map(show_event, self._states))
+
+    def to_frame(self) -> Any:
+        """A row for each, with real times, in pandas or, if only that is there, in polars."""
+        form = self._states[-1].form if self._states else WALL
+        columns = {}
+        for name in Event.__struct_fields__:
+            values = [getattr(state, name) for state in self._states]
+            columns[name] = np.array(
+                values, object if name in ("key", "cause", "message") else float
+            )
+            if name in ("start", "end", "opened") and form.has_dates:
+                columns[name] = as_datetimes(columns[name])
+        return frame_of(columns, form._replace(zone=self._zone or form.zone))

@@ -1,0 +1,263 @@
+# From typed readings to a model's rows. `build` changes nothing, and `commit` cannot be refused, so
+# a row is applied whole or not at all.
+
+cdef object DUPLICATE = Problem("a duplicate")
+
+cdef enum:
+    MOST_ASKED = 1000  # rows ahead whose forecasts can be asked for, and which can then be sent
+    MOST_SPELLINGS = 10000
+    FEWEST_HELD = 16  # values of one feature and key
+    MOST_HELD = 100000
+cdef double HELD_SHARE = 0.1  # of the memory, for all keys' values
+
+
+@cython.final
+cdef class FeatureBuilder:
+    """Holds the row in hand's features, so all of a monitor's keys share one."""
+
+    cdef object config, readings
+    cdef list features, numeric_names, labels, spellings, lags, time_lags, waves
+    cdef set derived  # the features that it makes itself
+    cdef const double[:, ::1] cells
+    cdef bint has_labels, are_named
+    cdef double hold, dedupe
+    cdef Py_ssize_t max_categories, most_held
+
+    # The row that `build` made. Its `y` may be a held target.
+    cdef list names
+    cdef double *values
+    cdef double y, own_target, seconds, offset
+    cdef bint has_features  # its numbers are all there, though a lag may not be
+    cdef list new_categories
+    # What `commit` makes of it.
+    cdef bint takes_place, is_duplicate, has_own_time
+    cdef Py_ssize_t gaps
+    cdef tuple identity, previous
+    cdef dict held, units
+    cdef list units_of_row
+
+    def __cinit__(self, config, features):
+        self.config, self.features = config, list(features)
+        self.derived, self.are_named = set(derived_names(config)), config.named_features is not None
+        self.numeric_names = self.features + derived_names(config)
+        self.lags, self.waves = config.row_lags, waves_of(config)
+        self.time_lags = [duration("lags", lag) for lag in config.lags[len(self.lags):]]
+        self.hold, self.dedupe = config.hold or NAN, config.dedupe or NAN
+        self.max_categories = config.max_categories
+        self.spellings = [{} for _ in self.features]
+        self.values = <double *> PyMem_Malloc((len(self.numeric_names) + 1) * sizeof(double))
+        if not self.values:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.values)
+
+    def share_memory(self, Py_ssize_t keys):
+        """Among this many keys, for the values that wait for late targets."""
+        share = self.config.max_memory * HELD_SHARE / HELD_BYTES / max(keys * len(self.features), 1)
+        self.most_held = int(min(max(share, FEWEST_HELD), MOST_HELD))
+
+    cdef int use(self, readings) except -1:
+        self.readings, self.cells, self.labels = readings, readings.values, readings.labels
+        self.units = readings.units
+        if self.cells.shape[0] != FIRST + len(self.features):
+            raise ValueError("the readings have other features")
+        self.has_labels = self.labels.count(None) < len(self.labels)
+        return 0
+
+    cdef object build(self, History history, Row given):
+        """Make `names`, `values` and `y`, or return what the row lacks."""
+        cdef list texts = None
+        cdef Py_ssize_t k, count = len(self.features), row = given.index
+        self.y = self.own_target = given.target
+        self.seconds, self.offset, problem = given.seconds, given.clock_offset, given.problem
+        self.is_duplicate = self.has_features = False
+        self.new_categories = self.previous = self.held = None
+        for k in range(count):
+            self.values[k] = self.cells[FIRST + k, row]
+        if self.has_labels:
+            texts = [None if labels is None else (<list> labels)[row] for labels in self.labels]
+        self.units_of_row = self.units.get(row) if self.units else None
+        if self.units_of_row is not None:
+            problem = problem or check_units(self, history)
+            given.target = self.own_target
+        if not isnan(self.dedupe) and repeats(self, history, row, texts):
+            self.is_duplicate = True
+            return DUPLICATE
+        find_place(self, history, row)
+        if problem is not None:
+            return problem
+        if not isnan(self.hold):
+            self.has_own_time = not isnan(self.seconds) and row not in self.readings.arrived
+            texts = join_held(self, history, texts)
+        for k in range(count):
+            if isnan(self.values[k]) and (texts is None or texts[k] is None):
+                return Problem(f"{self.features[k]} is missing")
+        self.has_features = texts is None
+        problem = add_lags(self, history, self.values + count)
+        if problem is not None:
+            return problem
+        add_waves(self, self.values + count + len(self.lags) + len(self.time_lags))
+        self.names = self.numeric_names
+        return None if texts is None else add_categories(self, history, texts, given)
+
+    cdef int commit(self, History history, Row row) except -1:
+        cdef bint used = row.problem is None
+        if self.is_duplicate:
+            return 0
+        if self.previous is not None:
+            history.previous = self.previous
+        if self.takes_place and history.depth:
+            take_place(history, self.own_target, self.gaps, self.identity)
+        if history.timed is not None and not isnan(self.own_target + self.seconds):
+            keep_timed(history.timed, Timed(self.seconds, self.offset, self.own_target))
+        if self.held is not None:
+            history.held.update(self.held)
+            if self.has_own_time:
+                for name, (value, _) in self.held.items():
+                    keep_held(history.earlier, name, value, self.seconds, self.most_held)
+                if not isnan(self.own_target):
+                    forget_held(history.earlier, self.seconds, self.hold)
+            if used:
+                history.waiting = None
+            elif not isnan(self.own_target):
+                history.waiting = self.own_target, self.seconds
+        if self.units_of_row is not None and not isnan(self.own_target):
+            history.units = dict(self.units_of_row) | history.units
+        if used and self.new_categories is not None and not isnan(self.y):
+            for column, shared, name in self.new_categories:
+                history.categories.setdefault(column, {})[shared] = name
+        return 0
+
+
+cdef object check_units(FeatureBuilder self, History history):
+    for column, unit in self.units_of_row:
+        if history.units.get(column, unit) != unit:
+            if column == self.config.target:
+                self.y = self.own_target = NAN
+            return Problem(f"{column} mixes units", f"{unit} after {history.units[column]}")
+    return None
+
+
+cdef bint repeats(FeatureBuilder self, History history, Py_ssize_t row, list texts) except -1:
+    cdef Py_ssize_t k
+    if isnan(self.y) or isnan(self.seconds):
+        return False
+    reading = [self.y]
+    for k in range(len(self.features) if self.are_named else 0):
+        number = None if isnan(self.values[k]) else self.values[k]
+        reading.append(texts and texts[k] or number)
+    if history.previous is not None and not self.readings.time_is_unsure(row):
+        earlier, then = history.previous
+        if reading == earlier and fabs(self.seconds - then) <= self.dedupe:
+            return True
+    self.previous = reading, self.seconds
+    return False
+
+
+cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except -1:
+    """How many rows with no target lie between the latest target and this row.
+
+    One that was only asked about is no gap once it comes again, and nor is any after it.
+    """
+    cdef bint has_target = not isnan(self.own_target)
+    self.gaps, self.identity = history.gaps, None
+    self.takes_place = has_target or (isnan(self.hold) and row not in self.readings.aside)
+    if not (self.takes_place and history.depth) or (has_target and not history.asked):
+        return 0
+    self.identity = name, seconds = self.readings.identity(row)
+    if name in history.asked:
+        self.gaps = history.asked[name][0]
+    if has_target and seconds is not None:
+        for place, then in history.asked.values():
+            if then is not None and then > seconds:
+                self.gaps = min(self.gaps, place)
+    return 0
+
+
+cdef list join_held(FeatureBuilder self, History history, list texts):
+    """Fill what the row lacks from values that came apart. Returns the categories' texts."""
+    cdef Py_ssize_t k
+    self.held = {}
+    for k, name in enumerate(self.features):
+        if texts is not None and texts[k] is not None:
+            self.held[name] = texts[k], self.seconds
+        elif not isnan(self.values[k]):
+            self.held[name] = self.values[k], self.seconds
+        else:
+            found = held_nearest(history.earlier, name, self.seconds) if self.has_own_time else None
+            value, then = found or history.held.get(name, (None, NAN))
+            if not fabs(self.seconds - then) <= self.hold:
+                continue
+            if type(value) is str:
+                texts = texts or [None] * len(self.features)
+                texts[k] = value
+            else:
+                self.values[k] = value
+    if isnan(self.y) and history.waiting is not None:
+        if fabs(self.seconds - history.waiting[1]) <= self.hold:
+            self.y = history.waiting[0]
+    return texts
+
+
+cdef inline object add_lags(FeatureBuilder self, History history, double *values):
+    cdef Py_ssize_t k, back
+    # A held target is the latest in the history already.
+    cdef bint is_held = isnan(self.own_target) and not isnan(self.y)
+    for k in range(len(self.lags)):
+        back = <Py_ssize_t> self.lags[k] - 1 - self.gaps + is_held
+        values[k] = target_before(history, back)
+        if isnan(values[k]):
+            return Problem(f"lag {self.lags[k]} is missing")
+    values += len(self.lags)
+    for k in range(len(self.time_lags)):
+        values[k] = target_earlier(history.timed, self.seconds, self.offset, self.time_lags[k])
+        if isnan(values[k]):
+            return Problem(f"lag {self.config.lags[len(self.lags) + k]} is missing")
+    return None
+
+
+cdef inline double snapped(double wave) noexcept:
+    """sin(π) must be 0: least squares would take its rounding for a feature in tiny units."""
+    return 0 if fabs(wave) < 1e-12 else wave
+
+
+cdef inline int add_waves(FeatureBuilder self, double *values) except -1:
+    cdef double period, harmonic, phase, angle
+    for period, harmonic in self.waves:
+        phase = fmod(self.seconds + self.offset, period)
+        angle = 2 * M_PI * harmonic * ((phase + period if phase < 0 else phase) / period)
+        values[0], values[1] = snapped(sin(angle)), snapped(cos(angle))
+        values += 2
+    return 0
+
+
+cdef object add_categories(FeatureBuilder self, History history, list texts, Row row):
+    """Close up the numbers, and put a 1 for each category after them."""
+    cdef Py_ssize_t k, count = 0
+    cdef dict spellings, known
+    cdef list names = [], categories = []
+    for k, name in enumerate(self.numeric_names):
+        if k >= len(texts) or texts[k] is None:
+            names.append(name)
+            self.values[count] = self.values[k]
+            count += 1
+            continue
+        spellings = self.spellings[k]
+        if texts[k] not in spellings:
+            if len(spellings) > MOST_SPELLINGS:
+                spellings.clear()
+            spellings[texts[k]] = category(name, texts[k])
+        shared, spelt = spellings[texts[k]]
+        known = history.categories.get(name) or {}
+        if shared not in known and not isnan(self.y):
+            if len(known) >= self.max_categories:
+                row.over_limit = True
+                kind = f"{name} has more than {len(known)} categories"
+                return Problem(kind, Phrase("leave it out, or raise {max_categories}"))
+            self.new_categories = [*(self.new_categories or ()), (name, shared, spelt)]
+        categories.append(known.get(shared, spelt))
+    for k in range(len(categories)):
+        self.values[count + k] = 1
+    self.names = names + categories
+    return None

@@ -1,0 +1,86 @@
+"""Records as a frame that joins to the one that its rows came from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..detection.events import CAUSES
+from ..io._records import STATUSES, Column, Outcome
+from ..io.records import RecordBatch
+from ..time.frames import series_of
+from ..time.stamps import as_datetimes, show_times
+
+
+def record_columns(
+    batches: Sequence[RecordBatch], fields: Sequence[str], has_keys: bool = True
+) -> dict[str, Any]:
+    """Each time is still its three rows of numbers."""
+    numbers = np.empty((Column.COLUMNS, sum(map(len, batches))))
+    keys, reasons = np.full((2, numbers.shape[1]), None)
+    places, start = [Column[name.upper()] for name in _numeric(fields)], 0
+    for batch in batches:
+        rows = slice(start, start + len(batch))
+        numbers[: max(places) + 1, rows] = batch.numbers[:, : max(places) + 1].T
+        if batch.keys is not None and has_keys:
+            keys[rows] = np.fromiter(batch.keys, object, len(batch))
+        reasons[[start + i for i in batch.reasons]] = list(map(str, batch.reasons.values()))
+        start = rows.stop
+    columns: dict[str, Any] = {name: numbers[Column[name.upper()]] for name in _numeric(fields)}
+    for name in {"time", "ahead_time"} & columns.keys():
+        columns[name] = numbers[Column[name.upper()] :][:3]
+    if "alarm" in columns:
+        columns["alarm"] = np.array(CAUSES, object)[np.nan_to_num(columns["alarm"]).astype(int)]
+    outcomes = numbers[Column.OUTCOME].astype(int)
+    columns |= {"row": columns["row"].astype(np.int64), "key": keys, "reason": reasons}
+    columns |= {
+        "anomaly": outcomes == Outcome.ANOMALY,
+        "status": np.array(STATUSES, object)[outcomes],
+    }
+    return {name: columns[name] for name in fields}
+
+
+def _numeric(fields: Sequence[str]) -> list[str]:
+    return [name for name in fields if name.upper() in Column.__members__]
+
+
+def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) -> Any:
+    """In that frame's library, with its index. `sources` are its own columns of times and keys,
+    which go back as they came."""
+    import narwhals.stable.v2 as nw
+
+    library, series = nw.get_native_namespace(like), dict(sources)
+    for name in {"time", "ahead_time"} & columns.keys() - sources.keys():
+        times = _like_times(columns[name], sources.get("time"), columns["time"])
+        columns = columns | {name: times}
+        if times.dtype.kind == "M":
+            dtype = sources["time"].dtype
+            series[name] = series_of(name, times, library, getattr(dtype, "time_zone", None))
+            series[name] = series[name].cast(dtype) if dtype == nw.Datetime else series[name]
+    if like.implementation.is_pandas_like():
+        index = like.to_native().index
+        own = {name: values.to_native().set_axis(index) for name, values in series.items()}
+        own |= {
+            name: library.Series(values, index, values.dtype, copy=False)
+            for name, values in columns.items()
+            if name not in own
+        }
+        return library.DataFrame({name: own[name] for name in columns}, copy=False)
+    series |= {name: series_of(name, columns[name], library) for name in columns.keys() - series}
+    return nw.from_dict({name: series[name] for name in columns}, backend=library).to_native()
+
+
+def _like_times(times: Any, source: Any, own: Any) -> Any:
+    """In the type of the `source` of the rows' `own` times, or else as records show them."""
+    if source is not None and source.dtype.is_temporal():
+        return as_datetimes(times[0])
+    if np.isinf(times[1]).any():
+        return times[0]
+    if source is not None and source.dtype.is_numeric() and (own[1] == 0).any():
+        first = int(np.argmax(own[1] == 0))  # Unix time, in some unit
+        return times[0] * 10.0 ** round(
+            np.log10(source[first] / own[0, first] if own[0, first] else 1)
+        )
+    return np.array(
+        show_times(times) if np.isfinite(times[0]).any() else [None] * len(times[0]), object
+    )

@@ -1,0 +1,179 @@
+"""Rows on their way into a monitor: from Python or a source to typed readings."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from .._errors import Phrase, UsageError
+from .._types import INTERCEPT
+from ..checkpoint.states import Schema
+from ..config.monitor import MonitorConfig
+from ..io.formats.block import Block, Messages
+from ..io.formats.frames import read_frame, with_index
+from ..io.formats.inference import SchemaInference, lacking_time
+from ..io.formats.json_rows import flatten
+from ..io.formats.labels import category_identity, key_identity
+from ..io.formats.names import matches
+from ..io.formats.readings import TARGET, ColumnReader, Readings
+from ..io.formats.schema import SourceTraits
+from ..regression.estimator import Estimator
+from ._loop import FeatureBuilder
+from .features.names import derived_names
+from .fleet import Fleet
+from .shared import Shared
+
+# Models that take this share of the memory allowed are worth a look at the rest of the file.
+_WORRYING_SHARE = 1 / 50
+
+
+class Intake:
+    """Settles the schema, checks it against the model, and types each block's cells."""
+
+    def __init__(
+        self, config: MonitorConfig, schema: Schema, template: Estimator, learns: bool, sorts: bool
+    ) -> None:
+        self._config, self._template, self._derived = config, template, derived_names(config)
+        drift, own = getattr(template, "drift", None), [INTERCEPT, *self._derived]
+        drifting = [str(n) for n in drift if n not in own] if isinstance(drift, dict) else []
+        self.inference = SchemaInference(config, schema, config.needing_time(template), drifting)
+        if not learns:  # without times, values that came apart are only left unjoined
+            needs_time = replace(config, hold=None, dedupe=None).needing_time(template)
+            self.inference.optional = {config.target, *(() if needs_time else config.time)}
+        self._reader = ColumnReader(self.inference, not (config.key or config.hold or sorts))
+        self.notices = self.inference.notices
+        self.stops = False  # at a limit, instead of skipping the row
+        self._features: tuple[str, ...] | None = None  # that the builder was made for
+        self._looked_ahead = False
+        self._check_names(schema.features or config.named_features or ())
+
+    @property
+    def schema(self) -> Schema:
+        return self.inference.schema
+
+    def take_notices(self) -> list[str]:
+        notices, self.notices[:] = self.notices[:], ()
+        return notices
+
+    def of_row(self, row: Mapping[str, Any]) -> Block:
+        cells = _cells(row)
+        return Messages([cells]) if type(cells) is dict else Messages.of([cells])
+
+    def of_frame(self, frame: Any, is_first: bool = False) -> tuple[Any, Block]:
+        """The frame in narwhals' wrapping, and as a block. An index of dates is one more column,
+        which gives the times unless the config names others or earlier rows had none."""
+        time, index = self._config.time or [self.schema.index] * bool(self.schema.index), None
+        is_wanted = not time and (is_first or self.inference.needs_time)
+        names = list(map(str, getattr(frame, "columns", ())))
+        if is_wanted or (
+            len(time) == 1 and not (matches(str(time[0]), names) or str(time[0]).isdigit())
+        ):
+            frame, index = with_index(frame, list(map(str, time)))
+        if index and is_wanted:
+            self.inference.adopt(replace(self.schema, index=index))
+        return read_frame(frame)
+
+    def of_future(self, future: Any) -> Block:
+        return (
+            self.of_frame(future)[1]
+            if hasattr(future, "columns")
+            else Messages.of(list(map(_cells, future)))
+        )
+
+    def check_time(self, block: Block) -> None:
+        """For rows from Python, which have no time of arrival."""
+        config, index = self._config, self.schema.index
+        if config.time or not (index or self.inference.needs_time):
+            return
+        self.inference.time_columns = [index] if index and index in block.names() else []
+        needing = self.inference.needs_time or (
+            "alarms" if config.alarms else config.horizon and "horizon"
+        )
+        if needing and not self.inference.time_columns:
+            advice = (
+                f", or give the index's time as {index!r}" if index else ", or index a frame by it"
+            )
+            raise lacking_time(str(needing), advice)
+
+    def sources_in(self, frame: Any) -> dict[str, Any]:
+        """The frame's columns of the time and of the key, where one column gives that."""
+        names = {str(name): name for name in frame.columns}
+        usual, found = self.inference.spellings.usual, {}
+        for field, own in ("time", self.inference.time_columns), ("key", self._config.key):
+            if len(own) == 1 and (name := matches(usual.get(own[0], own[0]), list(names))):
+                found[field] = frame.get_column(names[name[0]])
+        return found
+
+    def study(self, block: Block, new_source: SourceTraits | None = None) -> None:
+        if new_source:
+            self.inference.begin(new_source)
+            self.stops = new_source.attended and not new_source.live
+        known = self.schema.features
+        self.inference.infer_schema(block)
+        if self.schema.features is not known:
+            self._check_names(self.schema.features or ())
+
+    def peek(self, block: Block) -> Readings:
+        return ColumnReader(self.inference).read(block)
+
+    def read(self, block: Block, shared: Shared, fleet: Fleet) -> Readings:
+        """Also sets the shared builder up for them."""
+        readings, features = self._reader.read(block), self.inference.schema.features
+        if features is not self._features:
+            shared.builder, self._features = FeatureBuilder(self._config, features or ()), features
+        if self._config.hold:
+            shared.builder.share_memory(len(fleet.states) + len(fleet.candidates))
+        if self.stops and not self._looked_ahead and readings.keys and any(readings.labels):
+            memory = max(fleet.memory, len(set(readings.keys)) * fleet.new_key_bytes)
+            if memory >= _WORRYING_SHARE * self._config.max_memory:
+                self._looked_ahead = True
+                self._check_memory(shared, fleet)
+        return readings
+
+    def _check_names(self, features: Iterable[str]) -> None:
+        template, features = self._template, set(features)
+        taken = [*self._derived, *[INTERCEPT] * getattr(template, "intercept", True)]
+        if clash := features.intersection(taken):
+            fault = f"the column {min(clash)!r} has a name that streamblr uses itself"
+            raise UsageError(
+                Phrase("{}; rename it, or choose other columns with {features}", fault)
+            )
+        if (count := len(features) + len(self._derived)) > template.max_features:
+            fault = f"there are {count:,} features, and the model's max_features is "
+            fault += f"{template.max_features:,}"
+            raise UsageError(Phrase("{}; choose fewer with {features}", fault))
+
+    def _check_memory(self, shared: Shared, fleet: Fleet) -> None:
+        """Keys times categories can take an hour to fill the memory. A file shows it at once."""
+        config, schema, look_ahead = self._config, self.schema, self.inference.source.look_ahead
+        inference, categories = SchemaInference(config, schema), Counter[str]()
+        reader, text_columns = ColumnReader(inference), sum(schema.is_text.values())
+        numeric = len(schema.features or ()) - text_columns + len(self._derived)
+        other_bytes = fleet.new_key_bytes - shared.model_bytes(0)
+        seen: list[set[tuple[str, str]]] = [set() for _ in schema.features or ()]
+        for block in look_ahead() if look_ahead else ():
+            inference.infer_schema(block)
+            readings = reader.read(block)
+            has_target = (~np.isnan(readings.values[TARGET])).tolist()
+            for known, labels in zip(seen, readings.labels, strict=True):
+                pairs = compress(zip(readings.keys or (), labels or (), strict=False), has_target)
+                new = {
+                    (key_identity(k), category_identity(c)) for k, c in set(pairs) if k and c
+                } - known
+                categories.update(key for key, _ in new)
+                known |= new
+            most = max(categories.values(), default=0)
+            if len(categories) > config.max_keys or most > config.max_categories * text_columns:
+                return  # another limit comes first, at its own row
+            sizes = (other_bytes + shared.model_bytes(numeric + n) for n in categories.values())
+            if sum(sizes) > config.max_memory:
+                raise ValueError(fleet.too_large.reason())
+
+
+def _cells(row: Mapping[str, Any]) -> Any:
+    if not hasattr(row, "items"):
+        raise TypeError(f"a row maps column names to values; got {type(row).__name__}")
+    return flatten({name if type(name) is str else str(name): cell for name, cell in row.items()})

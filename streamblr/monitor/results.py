@@ -1,0 +1,41 @@
+"""What a monitor hands out. Nothing here changes afterwards, so any thread may read it."""
+
+from typing import Any, NamedTuple
+
+from ..checkpoint.states import EventState, Schema, Scores
+from ..detection.events import EventUpdate
+from ..forecasting.forecast import Forecast
+from ..io.formats.block import Problem
+from ..io.records import RecordBatch
+
+
+class Handled(NamedTuple):
+    """What became of a block of rows."""
+
+    batch: RecordBatch
+    problems: dict[int, Problem]  # of the skipped rows, by place
+    updates: list[EventUpdate]
+    notices: list[str]
+    refusal: Problem | None  # the limit that the row after the last ran into
+
+
+class Summary(NamedTuple):
+    scores: Scores
+    schema: Schema
+    keys: int
+    has_learned: bool
+    lacks_a_column: bool  # that no row has had since it was first run
+
+
+class KeyView(NamedTuple):
+    learned: int
+    anomalies: int
+    unit: str
+
+
+class Picture(NamedTuple):
+    """What a dashboard draws of one key."""
+
+    model: Any  # a copy
+    forecast: Forecast | None
+    events: list[EventState]  # of all keys

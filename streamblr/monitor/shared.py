@@ -1,0 +1,85 @@
+"""What the components of all a monitor's keys have in common."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .._errors import Phrase
+from .._kernel.series import DetectorCore
+from .._types import open_ended
+from ..checkpoint.model import ModelState
+from ..config.monitor import MonitorConfig
+from ..regression.estimator import Estimator
+from ._loop import FeatureBuilder
+from .events import EventLog
+
+_NAME_BYTES = 150  # of each feature's name
+_MOST_COMPLAINTS = 5
+_Result = TypeVar("_Result")
+
+
+class Shared:
+    """The config, the makers of new models, and the places where events and notices are left."""
+
+    def __init__(
+        self,
+        config: MonitorConfig,
+        template: Estimator,
+        notices: list[str],
+        learns: bool,
+        sorts: bool,
+    ) -> None:
+        self.config, self.template, self._notices = config, template, notices
+        self.bounds, self.events = open_ended(config.bounds), EventLog(config)
+        self.builder = FeatureBuilder(config, ())
+        self.learns = learns  # if not, a target is only scored
+        self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
+        self.is_live = False
+        self.failure: ValueError | None = None  # to be raised after the block
+        self.told: set[str] = set()
+        self._results, self._sizes = dict[Any, Any](), dict[int, int]()
+        self._empty, self._familiar = template._state(), list[Any]()
+        self.detector_bytes = self.new_detector()._nbytes if config.alarms else 0
+
+    def once(self, work: Callable[[Any], _Result], argument: Any) -> _Result:
+        """For what every key would work out alike."""
+        if (work, argument) not in self._results:
+            self._results[work, argument] = work(argument)
+        result: _Result = self._results[work, argument]
+        return result
+
+    def tell(self, topic: str, notice: str) -> None:
+        """Once for each topic."""
+        if topic not in self.told:
+            self.told.add(topic)
+            self._notices.append(notice)
+
+    def complain(self, key: str | None, loss: str, error: ValueError) -> None:
+        """One device that does not fit must not stop a fleet, or a live feed."""
+        if key is None and not self.is_live:
+            self.failure = self.failure or error
+        elif len(self.told) < _MOST_COMPLAINTS:
+            whose = f" for {key}" * (key is not None)
+            self.tell(str(error), Phrase("{}{}: {}", loss, whose, error))
+
+    def model_bytes(self, features: int) -> int:
+        """A model refuses a row that would take it past its own limit."""
+        if features not in self._sizes:
+            most = min(features, self.template.max_features)
+            self._sizes[features] = self.template._bytes(most) + _NAME_BYTES * features
+        return self._sizes[features]
+
+    def new_model(self, state: ModelState | None = None) -> Estimator:
+        """Most are the template's twins, which are far quicker to make."""
+        template, state = self.template, state or self._empty
+        if (shape := [state.fields, len(state.names), *state[:2]]) != self._familiar:
+            if state[:2] != self._empty[:2] or not template._stores_as(state):
+                model: Estimator = Estimator._from_state(state)
+                return model
+            self._familiar = shape
+        return template._twin(state)
+
+    def new_detector(self) -> DetectorCore:
+        config, detector = self.config, DetectorCore()
+        limits = open_ended((config.below, config.above))
+        detector._configure(config.cycle, config.event_rate, *limits)
+        return detector

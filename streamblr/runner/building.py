@@ -1,0 +1,123 @@
+"""From a job's config and its saved state to a job that can run."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from .._errors import Phrase, UsageError, Wording
+from .._log import log
+from ..checkpoint import archive
+from ..checkpoint.files import RECEIPT, journal_folder
+from ..checkpoint.model import MODEL, ModelState
+from ..checkpoint.position import Position
+from ..checkpoint.states import Checkpoint
+from ..config.job import JobConfig, ModelConfig
+from ..io.records import record_type
+from ..io.sinks.base import Sink
+from ..io.sinks.events import EventFile
+from ..io.sinks.file import RecordFile
+from ..io.sinks.stdout import StandardOutput
+from ..io.sources.opening import open_source
+from ..monitor.changes import fitted
+from ..monitor.monitor import Monitor, empty_checkpoint
+from ..regression import AdaptiveRegression, BayesianLinearRegression
+from ..regression.estimator import Estimator
+from ..regression.parameters import FLAT
+from .controls import Controls
+from .job import Job
+from .runner import Runner
+
+
+def build_job(
+    config: JobConfig,
+    wording: Wording,
+    monitor: Monitor | None = None,
+    stdout_until: Callable[[], bool] | None = None,
+    may_grow: bool = False,
+) -> Job:
+    """It writes nothing until it is opened. Without a `monitor`, it carries on from its state, or
+    starts afresh. If it `may_grow`, the config may have more features than the state.
+
+    With `stdout_until`, which says when to stop waiting for a reader, records go to stdout too.
+    """
+    state, columns = config.state, config.monitor
+    saved = archive.read(state) if state and state.exists() else None
+    position = (saved and saved.position) or Position()
+    monitor = monitor or Monitor._open(_carried_on(saved, config, may_grow))
+    sinks: list[Sink] = []
+    if config.output:
+        kind = record_type(columns.alarms, bool(columns.horizon))
+        sinks.append(
+            RecordFile(config.output, position.output if saved else None, bool(columns.time), kind)
+        )
+    if config.events:
+        sinks.append(EventFile(config.events, position.events if saved else None))
+    if stdout_until:
+        receipt = journal_folder(state) / RECEIPT if state else None
+        if receipt and not saved:  # its rows were another state's
+            receipt.unlink(missing_ok=True)
+        sinks.append(StandardOutput(position.unsent, stdout_until, receipt))
+    return Job(config, monitor, sinks, position, wording)
+
+
+def build_runner(job: Job, controls: Controls, anchors: Sequence[str] = ()) -> Runner:
+    """For a job with a source of its own."""
+    config, name = job.config, job.config.input.source
+    if (
+        name.startswith(("mqtt://", "mqtts://"))
+        and not config.monitor.key
+        and {"+", "#"} & set(name)
+    ):
+        log.info(Phrase("all topics feed one model; {key:topic} keeps one for each device"))
+    source = open_source(config.input, config.state, job.position, bool(config.monitor.time))
+    return Runner(source, [job], controls, config.save_every, anchors=anchors)
+
+
+def new_model(config: ModelConfig) -> Estimator:
+    try:
+        return (
+            BayesianLinearRegression(**config.params)
+            if config.kind == "exact"
+            else AdaptiveRegression()
+        )
+    except ValueError as error:
+        raise UsageError(*error.args) from None
+
+
+def _carried_on(saved: Checkpoint | None, config: JobConfig, may_grow: bool) -> Checkpoint:
+    if saved and (saved.keys or saved.monitor):
+        try:
+            return _with_parameters(fitted(saved, config.monitor, may_grow), config.estimator)
+        except UsageError:
+            if saved.has_learned:
+                raise
+    fresh = empty_checkpoint(config.monitor, new_model(config.estimator))
+    if saved and saved.monitor and fresh.monitor:  # rows count on
+        fresh.monitor = replace(fresh.monitor, last_row=saved.monitor.last_row)
+    return fresh
+
+
+def _with_parameters(saved: Checkpoint, config: ModelConfig) -> Checkpoint:
+    """Only models that no run has saved are converted to other parameters."""
+    assert saved.monitor
+    with archive.blaming(saved.name):
+        former = Estimator._from_state(ModelState(*saved.monitor.model))
+    params: dict[str, Any] = config.params
+    if config.kind not in (None, former._kind):
+        raise UsageError(f"{saved.name} holds the {former._kind} model, not the {config.kind}")
+    changed = [name for name in params if getattr(former, name) != params[name]]
+    changed += ["alpha"] * ("alpha" in params and former._diffuse)
+    if changed and saved.position is not None:
+        value = getattr(former, changed[0])
+        was = f"{changed[0]}={'flat' if value is FLAT else value}"
+        raise UsageError(Phrase("{} was made with {}. Put that back, or {afresh}", saved.name, was))
+    try:
+        for own in (own for own in saved.keys if changed and MODEL in own.parts):
+            model = Estimator._from_state(own.parts[MODEL])
+            own.parts[MODEL] = model.clone(params, include_attributes=True)._state()
+        model = former._kind, former.clone(params)._plain_params()
+    except ValueError as error:
+        raise UsageError(*error.args) from None
+    # The config says how rows are timed, if only by their arrival.
+    return replace(saved, monitor=replace(saved.monitor, model=model, lacks_time=False))

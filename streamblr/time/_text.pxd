@@ -1,0 +1,1 @@
+cpdef object show_time(double seconds, double offset, double nanoseconds)

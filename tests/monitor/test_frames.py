@@ -1,0 +1,97 @@
+"""Records join to the frame that they came from, and events make a frame with real times."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from streamblr import Monitor
+
+TIMES = pd.date_range("2026-03-20", periods=1200, freq="15min", tz="Europe/Paris")
+
+
+def readings(times=TIMES):
+    """The level shifts at row 900, by too little to be raised at once."""
+    y = np.random.default_rng(0).normal(20, 1, len(times)) + 6 * (np.arange(len(times)) >= 900)
+    return pd.DataFrame({"t": times, "id": np.int32(7), "y": y})
+
+
+SPELLINGS = {
+    "zoned": TIMES,
+    "wall": TIMES.tz_localize(None).as_unit("s"),
+    "nanoseconds": TIMES.as_unit("ns") + pd.Timedelta(1, "ns"),
+    "text": TIMES.strftime("%d.%m.%Y %H:%M"),
+    "unix": TIMES.as_unit("ms").asi8,
+    "counter": np.arange(len(TIMES)),
+}
+
+
+@pytest.mark.parametrize("times", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_records_join_on_their_time_and_key(times, library):
+    frame = library(readings(times)[:100])
+    records = pl.DataFrame(Monitor("y", time="t", key="id", horizon=4).process(frame))
+    frame = pl.DataFrame(frame)
+    joined = records.join(frame, left_on=["time", "key"], right_on=["t", "id"])
+    assert len(joined) == 100 and joined["y"].equals(joined["y_right"])
+    if frame["t"].dtype != pl.String:
+        ahead, later = records["ahead_time"][50:-4].to_numpy(), frame["t"][54:].to_numpy()
+        assert np.abs((ahead - later).astype(float)).max() <= 1
+
+
+@pytest.mark.parametrize("name", [None, "stamp"])
+def test_an_index_of_dates_is_the_time(name):
+    options = {"seasons": "1d", "lags": "1h", "alarms": True, "horizon": "2h", "features": ()}
+    frame = readings()
+    expected = Monitor("y", time="t", **options).process(frame)
+    indexed = frame.set_index("t").rename_axis(name)
+    for monitor in Monitor("y", **options), Monitor("y", time=name or "t", **options):
+        first = monitor.process(indexed[:500])
+        records = pd.concat([first, pickle.loads(pickle.dumps(monitor)).process(indexed[500:])])
+        assert records.index.equals(indexed.index)
+        pd.testing.assert_frame_equal(records.reset_index(drop=True), expected)
+
+
+def test_a_step_after_an_index_gives_the_time_by_its_name():
+    indexed = readings().set_index("t")[["y"]]
+    plain, watching = Monitor("y", lags=1), Monitor("y", lags=1, alarms=True)
+    for monitor in plain, watching:
+        monitor.process(indexed[:-1])
+    assert plain.step({"y": 26}).status == "learned"
+    with pytest.raises(ValueError, match=r"alarms needs each row's time.* as 't'"):
+        watching.step({"y": 26})
+    assert watching.step({"y": 26, "t": TIMES[-1]}).time == TIMES[-1].isoformat()
+
+
+def test_rows_with_no_time_are_refused_where_one_is_needed():
+    with pytest.raises(
+        ValueError, match="seasons needs each row's time; name its column with time"
+    ):
+        Monitor("y", seasons="1d").process(readings())
+    with pytest.raises(ValueError, match="hold needs each row's time"):
+        Monitor("y", hold="1h").step({"y": 1})
+
+
+@pytest.mark.parametrize("times", [TIMES, TIMES.tz_localize(None), 60.0 * np.arange(1200), None])
+def test_an_event_opens_at_the_row_that_raised_it(times):
+    frame = readings(TIMES if times is None else times)
+    monitor = Monitor("y", time=None if times is None else "t", lags=1, alarms=True)
+    records = monitor.process(frame)
+    stamps = records["row" if times is None else "time"]
+    raised = records["alarm"].last_valid_index()
+    event = pickle.loads(pickle.dumps(monitor)).events.to_frame().iloc[-1]
+    assert raised > 900 and event["opened"] == stamps[raised] and event["start"] == stamps[900]
+    assert str(event["start"]) in (str(stamps[900]), f"{stamps[900]}.0")  # in the same zone
+    assert event["message"] == monitor.events[-1].message and event["cause"] == "shift"
+
+
+def test_an_open_event_has_no_end_and_no_events_make_an_empty_frame():
+    monitor = Monitor("y", time="t", key="id", above=30)
+    assert monitor.events == [] and monitor.events.to_frame().shape == (0, 9)
+    monitor.process(readings()[:20].assign(y=31))
+    (event,) = monitor.events.to_frame().itertuples()
+    assert event.start == TIMES[0] and event.end is pd.NaT and event.key == "7"
+    assert monitor.events[0].opened == TIMES[0].isoformat()
