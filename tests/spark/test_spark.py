@@ -143,7 +143,8 @@ def test_batch_frames_of_other_types(spark, time_type):
     if time_type == "string":  # Spark's are as records show them
         local["time"] = local["time"].str.replace(" ", "T")
     if time_type == "long":
-        local[["time", "ahead_time"]] = local[["time", "ahead_time"]].map(str, na_action="ignore")
+        times = ["time", "ahead_time"]
+        local[times] = local[times].astype(float).map(str, na_action="ignore")
     assert_same(records, local)
     assert {k: m.trust for k, m in fitted.models.items()} == {
         k: m.trust for k, m in own.models.items()
