@@ -28,7 +28,7 @@ class Event(msgspec.Struct):
     expected: float
     observed: float
     message: str
-    opened: str | float  # the time of the row that raised it
+    opened: str | float | None = None  # the time of the row that raised it
 
 
 def show_event(state: EventState) -> Event:

@@ -8,6 +8,7 @@ from .._errors import Phrase, UsageError, option
 from ..checkpoint.model import DETECTOR, FORECASTER
 from ..checkpoint.states import Checkpoint, MonitorState, Schema
 from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
+from ..detection.events import FORECAST_SLOT
 from ..io.formats.labels import key_text
 from ..io.formats.names import listed, matches, normal
 from .components import COMPONENTS
@@ -37,6 +38,10 @@ def _changed(saved: Checkpoint, config: MonitorConfig, may_grow: bool) -> Monito
         kind.check_change(former, config)
     if former.level != config.level:  # coverage at one level says nothing of another
         scores = replace(scores, scored=0, covered=0, absolute_error=0.0)
+    if (config.above, config.below) == (None, None):  # nothing else would end them
+        left = (event for event in monitor.events if event.slot == FORECAST_SLOT)
+        for event in (event for event in left if event.end is None):
+            event.end = event.opened
     lacks_time = monitor.lacks_time and not config.time
     return replace(monitor, config=config, schema=schema, scores=scores, lacks_time=lacks_time)
 

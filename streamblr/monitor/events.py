@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ..time.zones import ZoneName
 from ._loop import History, KeyState
 
 MOST_EVENTS = 10_000
+_TEXTS = "key", "cause", "message"
 
 
 class EventLog:
@@ -88,22 +90,37 @@ def _update(known: EventState, newer: EventState) -> None:
             setattr(known, name, getattr(newer, name))
 
 
+class Frames(NamedTuple):
+    """What a frame of events needs, to join to the latest frame of records."""
+
+    library: str | None = None
+    has_numbered_keys: bool = False
+
+    @classmethod
+    def like(cls, frame: Any, keys: Any) -> "Frames":
+        library = "polars" if frame.implementation.is_polars() else None
+        return cls(library, keys is not None and keys.dtype.is_numeric())
+
+
 class Events(list[Event]):
     """A list of events, oldest first."""
 
-    def __init__(self, states: Iterable[EventState] = (), zone: ZoneName | None = None) -> None:
-        self._states, self._zone = list(states), zone
-        super().__init__(map(show_event, self._states))
+    def __init__(self, states: list[EventState], zone: ZoneName | None, frames: Frames) -> None:
+        super().__init__(map(show_event, states))
+        self._states, self._zone, self._frames = list(zip(self, states, strict=True)), zone, frames
 
     def to_frame(self) -> Any:
-        """A row for each, with real times, in pandas or, if only that is there, in polars."""
-        form = self._states[-1].form if self._states else WALL
-        columns = {}
+        """A row for each, with real times. It is in polars if the monitor's latest frame was, or
+        if pandas is not there."""
+        known = {id(event): state for event, state in self._states}
+        states = [known[id(event)] for event in self]
+        form, columns = states[-1].form if states else WALL, {}
         for name in Event.__struct_fields__:
-            values = [getattr(state, name) for state in self._states]
-            columns[name] = np.array(
-                values, object if name in ("key", "cause", "message") else float
-            )
+            values = [getattr(state, name) for state in states]
+            columns[name] = np.array(values, object if name in _TEXTS else float)
             if name in ("start", "end", "opened") and form.has_dates:
                 columns[name] = as_datetimes(columns[name])
-        return frame_of(columns, form._replace(zone=self._zone or form.zone))
+        with suppress(ValueError, OverflowError):
+            if self._frames.has_numbered_keys:
+                columns["key"] = columns["key"].astype(np.int64)
+        return frame_of(columns, form._replace(zone=self._zone or form.zone), self._frames.library)

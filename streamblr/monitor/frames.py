@@ -53,10 +53,10 @@ def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) 
     for name in {"time", "ahead_time"} & columns.keys() - sources.keys():
         times = _like_times(columns[name], sources.get("time"), columns["time"])
         columns = columns | {name: times}
-        if times.dtype.kind == "M":
+        if times.dtype.kind in "Mm":
             dtype = sources["time"].dtype
             series[name] = series_of(name, times, library, getattr(dtype, "time_zone", None))
-            series[name] = series[name].cast(dtype) if dtype == nw.Datetime else series[name]
+            series[name] = series[name].cast(dtype) if dtype != nw.Date else series[name]
     if like.implementation.is_pandas_like():
         index = like.to_native().index
         own = {name: values.to_native().set_axis(index) for name, values in series.items()}
@@ -73,7 +73,8 @@ def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) 
 def _like_times(times: Any, source: Any, own: Any) -> Any:
     """In the type of the `source` of the rows' `own` times, or else as records show them."""
     if source is not None and source.dtype.is_temporal():
-        return as_datetimes(times[0])
+        dates = as_datetimes(times[0])
+        return dates - np.datetime64(0, "us") if np.isinf(own[1]).any() else dates
     if np.isinf(times[1]).any():
         return times[0]
     if source is not None and source.dtype.is_numeric() and (own[1] == 0).any():

@@ -62,19 +62,13 @@ class Intake:
         cells = _cells(row)
         return Messages([cells]) if type(cells) is dict else Messages.of([cells])
 
-    def of_frame(self, frame: Any, is_first: bool = False) -> tuple[Any, Block]:
+    def of_frame(self, frame: Any) -> tuple[Any, Block]:
         """The frame in narwhals' wrapping, and as a block. An index of dates is one more column,
-        which gives the times unless the config names others or earlier rows had none."""
-        time, index = self._config.time or [self.schema.index] * bool(self.schema.index), None
-        is_wanted = not time and (is_first or self.inference.needs_time)
-        names = list(map(str, getattr(frame, "columns", ())))
-        if is_wanted or (
-            len(time) == 1 and not (matches(str(time[0]), names) or str(time[0]).isdigit())
-        ):
-            frame, index = with_index(frame, list(map(str, time)))
-        if index and is_wanted:
-            self.inference.adopt(replace(self.schema, index=index))
-        return read_frame(frame)
+        which gives the times unless the config names others."""
+        frame, index = with_index(frame, self._config.time, self.schema.index)
+        like, table = read_frame(frame)
+        table.time_column = index
+        return like, table
 
     def of_future(self, future: Any) -> Block:
         return (
@@ -83,20 +77,22 @@ class Intake:
             else Messages.of(list(map(_cells, future)))
         )
 
-    def check_time(self, block: Block) -> None:
-        """For rows from Python, which have no time of arrival."""
-        config, index = self._config, self.schema.index
-        if config.time or not (index or self.inference.needs_time):
-            return
-        self.inference.time_columns = [index] if index and index in block.names() else []
-        needing = self.inference.needs_time or (
+    def study_python(self, block: Block, is_first: bool) -> None:
+        """Rows from Python have no time of arrival. If options go by the time, and the first rows
+        had it in their index, later rows must give it too."""
+        config, inference, known = self._config, self.inference, self.schema
+        needing = inference.needs_time or (
             "alarms" if config.alarms else config.horizon and "horizon"
         )
-        if needing and not self.inference.time_columns:
-            advice = (
-                f", or give the index's time as {index!r}" if index else ", or index a frame by it"
-            )
-            raise lacking_time(str(needing), advice)
+        if not config.time:
+            if not (is_first or known.index or inference.needs_time) and needing:
+                block.time_column = None  # they have counted rows so far
+            inference.time_columns = []
+            if inference.needs_time and not (block.time_column or known.index):
+                raise lacking_time(inference.needs_time, ", or index a frame by it")
+        self.study(block)
+        if needing and block.time_column and not (config.time or known.index):
+            inference.adopt(replace(self.schema, index=block.time_column))
 
     def sources_in(self, frame: Any) -> dict[str, Any]:
         """The frame's columns of the time and of the key, where one column gives that."""

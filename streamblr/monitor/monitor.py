@@ -31,7 +31,7 @@ from ..regression.estimator import Estimator
 from ._loop import Counts, Detector, History, Regression, run
 from .changes import fitted
 from .components import COMPONENTS, ForecastAlarm, Forecaster
-from .events import MOST_EVENTS, Events
+from .events import MOST_EVENTS, Events, Frames
 from .fleet import Fleet
 from .frames import record_columns, write_frame
 from .future import future_features
@@ -86,7 +86,7 @@ class Monitor:
             template = template or Estimator._from_state(ModelState(*state.model))
         self._config, self._saved, self._position = state.config, state, saved.position
         self._scores, self._last_row = state.scores._copy(), state.last_row
-        self._lock = threading.RLock()
+        self._lock, self._frames = threading.RLock(), Frames()
         self._intake = Intake(state.config, state.schema, template, learns, sorts)
         self._shared = Shared(state.config, template, self._intake.notices, learns, sorts)
         self._fleet = Fleet(self._shared, COMPONENTS)
@@ -105,8 +105,9 @@ class Monitor:
         """A frame of records, one for each row, in the same library and with the same index.
         Times and keys are as they came. With no `time`, a `DatetimeIndex` gives the times."""
         with self._lock:
-            like, table = self._intake.of_frame(frame, is_first=not self._scores.rows)
+            like, table = self._intake.of_frame(frame)
             batches, sources = self._of_python(table), self._intake.sources_in(like)
+            self._frames = Frames.like(like, sources.get("key"))
         columns = record_columns(batches, self._record_type.__struct_fields__, "key" not in sources)
         return write_frame(like, columns, sources)
 
@@ -118,8 +119,7 @@ class Monitor:
             )
         batches = []
         if block.size:
-            self._intake.check_time(block)
-            self._intake.study(block)
+            self._intake.study_python(block, is_first=not self._scores.rows)
         for start in range(0, block.size, BLOCK_ROWS):
             handled = self._handle(block.part(start, start + BLOCK_ROWS))
             batches.append(handled.batch)
@@ -151,7 +151,7 @@ class Monitor:
         with self._lock:
             self._open_events()
             zone = self._config.tz or self._intake.schema.zone
-            return Events(self._shared.events.dump()[-MOST_EVENTS:], zone)
+            return Events(self._shared.events.dump()[-MOST_EVENTS:], zone, self._frames)
 
     @property
     def scores(self) -> Scores:

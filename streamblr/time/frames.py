@@ -22,11 +22,12 @@ def series_of(name: str, values: Any, library: Any, zone: str | None = None) -> 
     return series.fill_nan(None) if values.dtype == float else series
 
 
-def frame_of(columns: Mapping[str, Any], form: TimeForm) -> Any:
-    """In pandas or, if only that is there, in polars. Its datetimes are in this form."""
-    name = next(filter(importlib.util.find_spec, ["pandas", "polars"]), "pandas")
+def frame_of(columns: Mapping[str, Any], form: TimeForm, library_name: str | None = None) -> Any:
+    """By default in pandas or, if only that is there, in polars. Its datetimes are in this form."""
+    name = library_name or next(filter(importlib.util.find_spec, ["pandas", "polars"]), "pandas")
     library, zone = importlib.import_module(name), form.zone or "UTC"
-    zone = zone if isinstance(zone, str) else str(zone_of(zone)).removeprefix("UTC")
+    if not isinstance(zone, str):  # polars has no zone for an offset such as +05:30
+        zone = "UTC" if name == "polars" and zone % 3600 else str(zone_of(zone)).removeprefix("UTC")
     clock = zone if form.kind == "zoned" else None
     series = {
         name: series_of(name, own, library, clock).to_native() for name, own in columns.items()

@@ -61,7 +61,7 @@ def test_a_step_after_an_index_gives_the_time_by_its_name():
     for monitor in plain, watching:
         monitor.process(indexed[:-1])
     assert plain.step({"y": 26}).status == "learned"
-    with pytest.raises(ValueError, match=r"alarms needs each row's time.* as 't'"):
+    with pytest.raises(ValueError, match=r"needs each row's time.* as 't'"):
         watching.step({"y": 26})
     assert watching.step({"y": 26, "t": TIMES[-1]}).time == TIMES[-1].isoformat()
 
@@ -93,5 +93,47 @@ def test_an_open_event_has_no_end_and_no_events_make_an_empty_frame():
     assert monitor.events == [] and monitor.events.to_frame().shape == (0, 9)
     monitor.process(readings()[:20].assign(y=31))
     (event,) = monitor.events.to_frame().itertuples()
-    assert event.start == TIMES[0] and event.end is pd.NaT and event.key == "7"
+    assert event.start == TIMES[0] and event.end is pd.NaT and event.key == 7
     assert monitor.events[0].opened == TIMES[0].isoformat()
+
+
+def test_a_misspelt_time_is_not_taken_for_the_index():
+    frame = readings().set_index(TIMES + pd.Timedelta("600h"))
+    for indexed in frame, frame.rename_axis("stamp"):
+        with pytest.raises(ValueError, match="no column 'tt'"):
+            Monitor("y", lags=1, time="tt").process(indexed)
+
+
+def test_an_index_binds_later_rows_only_where_the_time_matters():
+    indexed, plain = readings().set_index("t").rename_axis(None)[["y"]], Monitor("y", lags=1)
+    plain.process(indexed[:50])
+    assert set(plain.process(readings()[50:60].assign(time="night"))["status"]) == {"learned"}
+    plain.process(indexed[60:61].assign(y=np.nan))
+    assert plain.step({"y": 20}).status == "learned"  # the row that was asked about
+    failed = Monitor("y", features="z", alarms=True)
+    with pytest.raises(ValueError, match="no column 'z'"):
+        failed.process(indexed)
+    assert failed.step({"z": 1, "y": 2}).status == "learned"
+
+
+def test_an_index_that_is_also_a_column_keeps_its_name():
+    monitor = Monitor("y", lags=1, alarms=True)
+    monitor.process(readings()[:50].set_index("t", drop=False))
+    assert monitor.step({"y": 20, "t": TIMES[50]}).time == TIMES[50].isoformat()
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_events_join_to_their_records(library):
+    monitor = Monitor("y", time="t", key="id", lags=1, alarms=True, above=28)
+    records, events = monitor.process(library(readings())), monitor.events
+    del events[1:]
+    assert type(events.to_frame()) is type(records)
+    records, found = (pl.DataFrame(own).to_pandas() for own in (records, events.to_frame()))
+    joined = records.merge(found, left_on=["key", "time"], right_on=["key", "opened"])
+    assert joined["alarm"].notna().tolist() == [True]
+
+
+def test_a_forecast_for_durations_is_at_a_duration():
+    frame = readings(pd.to_timedelta(np.arange(40), "min"))
+    records = Monitor("y", time="t", lags=1, horizon=2).process(frame)
+    assert records["ahead_time"].iloc[-1] == pd.Timedelta("41min")

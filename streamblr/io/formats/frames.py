@@ -1,7 +1,7 @@
 """Data frames as blocks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...forecasting.arguments import dates_of
 from ...time.stamps import show_times
 from ._cells import read_ticks
 from .block import Table
+from .names import matches
 
 
 class TimeColumn:
@@ -99,12 +100,20 @@ def read_frame(native: Any) -> tuple[Any, Table]:
     return frame, Table(_Columns(frame), len(frame))
 
 
-def with_index(frame: Any, names: list[str]) -> tuple[Any, str | None]:
-    """A pandas frame whose index holds dates, with those as a column too; and that column's name.
-    It is the first of `names`, the index's own name and "time" that no other column has."""
+def with_index(frame: Any, time: Sequence[str], known: str | None) -> tuple[Any, str | None]:
+    """A pandas frame whose index gives its times, with those as a column too; and that column's
+    name. `time` are the columns that the user named, and `known` the name that an index had."""
     if (dates := dates_of(frame)) is None or not hasattr(frame, "columns"):
         return frame, None
-    wanted = [*names, *[dates.name] * isinstance(dates.name, str), "time", "index"]
-    name = next((name for name in wanted if name not in frame.columns), None)
+    own, names = dates.name if isinstance(dates.name, str) else None, list(map(str, frame.columns))
+    if time:
+        # Beside another column of dates, a name that is neither's is a slip.
+        is_meant = matches(time[0], [own]) if own else all(d.kind != "M" for d in frame.dtypes)
+        if len(time) > 1 or time[0].isdigit() or matches(time[0], names) or not is_meant:
+            return frame, None
+    if not time and own in names and known in (own, None):
+        return frame, own
+    wanted = [*time, known, own, "time", "index"]
+    name = next((name for name in wanted if name and name not in names), None)
     dates = dates.to_timestamp() if hasattr(dates, "to_timestamp") else dates
     return (frame.assign(**{name: dates}) if name else frame), name

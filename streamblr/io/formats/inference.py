@@ -93,9 +93,12 @@ class SchemaInference:
 
     def infer_schema(self, block: Block) -> None:
         """Look at these rows, unless all is settled."""
-        own = block.time_column
-        if own and not self.time_columns and own in block.names():
-            self.time_columns, self._times_settled = [own], False
+        index = self.schema.index
+        if not self.time_columns and (own := block.time_column or index):
+            if own in block.names():
+                self.time_columns, self._times_settled = [own], False
+            elif index and not self.source.live and block.size:
+                raise lacking_time("a monitor that a frame's index has timed", f", or as {index!r}")
         if self.settled and self._times_settled and not self._unseen:
             return
         rows = SAMPLE_ROWS

@@ -168,10 +168,9 @@ cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except
     self.identity = name, seconds = self.readings.identity(row)
     if name in history.asked:
         self.gaps = history.asked[name][0]
-    if has_target and seconds is not None:
-        for place, then in history.asked.values():
-            if then is not None and then > seconds:
-                self.gaps = min(self.gaps, place)
+    for place, then in history.asked.values() if has_target else ():
+        if then is not None and (seconds is None or then > seconds):
+            self.gaps = min(self.gaps, place)
     return 0
 
 
