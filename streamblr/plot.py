@@ -180,8 +180,8 @@ def fan(
     if not isinstance(forecast, Forecast):
         raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
-    form = forecast._form
-    times = form.array(forecast._starts)
+    form = forecast._line.form
+    times = form.array(forecast._line.labels)
     past, ahead = times[: -len(forecast)], times[-len(forecast) :]
     if form.kind == "zoned":
         ax.xaxis_date(zone_of(form.zone or 0.0))

@@ -17,7 +17,7 @@ LAYERS = """
     _log time
     config
     checkpoint
-    regression
+    regression signals
     forecasting detection bases hyperparameters sklearn dask
     io plot _loading
     monitor

@@ -16,13 +16,14 @@ MODEL = "debug_one merge predict_dist_one predict_learn_many save"
 PUBLIC = {
     "streamblr": {
         "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
-        "AnomalyDetector": "event_rate season threshold learn_one score_one save",
+        "AnomalyDetector": "event_rate season kind unit threshold learn_one score_one save",
         "Event": "key cause start end peak expected observed message opened",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
-        "Forecast": "times mean quantile interval sample total chance_outside to_frame",
-        "Forecaster": "horizon every seasons tz bounds learn_one learn_many forecast forecast_dist"
-        " save",
+        "Forecast": "times mean quantile interval sample total integral kind unit chance_outside"
+        " to_frame",
+        "Forecaster": "horizon every seasons tz bounds kind unit learn_one learn_many forecast"
+        " forecast_dist save",
         "ModelsByKey": "save",
         "Monitor": "events forecast load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",

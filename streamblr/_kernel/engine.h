@@ -93,8 +93,8 @@ typedef struct {
     ptrdiff_t *columns, count;
     const double *lines; /* a sparse kind's cache line for each column, to fetch ahead */
     int solved;
-    void *warmup, *parts;
-    double *warmup_rows;
+    void *clock, *held, *warmup, *parts;
+    double *held_rows, *warmup_rows;
 } Model;
 
 /* Rows of a matrix with strides in doubles. y, w, t and forecasts may be NULL. */

@@ -96,33 +96,34 @@ cdef extern from "engine.h" nogil:
 cdef extern from "series.h" nogil:
     enum:
         KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
+        PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
         Py_ssize_t horizon, features, recent
         double periods[2]
-        bint has_long_steps
+        bint has_long_steps, skips_open_step
 
-    ctypedef struct Reading:
+    ctypedef struct StepValue:
         double step, clock, y
         const double *x
 
     ctypedef struct Progress:
-        double step, steps, adjacent, readings, late
+        double step, steps, adjacent, readings
 
     struct ForecasterEngine:
         void lay_out(Forecaster *, Layout *)
         void start(Forecaster *)
         bint sound(const Forecaster *)
-        void read(Forecaster *, const Reading *)
+        void read(Forecaster *, const StepValue *)
         Progress progress(const Forecaster *)
         void forecast(Forecaster *, ptrdiff_t first, ptrdiff_t count, const double *clocks,
                       const double *x, double *quantiles)
         ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
-        void past(const Forecaster *, double *means)
+        void past(const Forecaster *, ptrdiff_t count, double *means)
 
     ctypedef struct Event:
-        double cause, start, end, peak, expected, observed, lasting
+        double cause, start, end, peak, expected, observed, lasting, is_covered
 
     ctypedef struct Detector:
         Py_ssize_t features
@@ -131,7 +132,8 @@ cdef extern from "series.h" nogil:
         Event *events
 
     ctypedef struct Observation:
-        double y, time, clock, stamp
+        int use
+        double y, time, clock, read, wait, stamp
         bint is_whole
 
     ctypedef struct Judgement:

@@ -14,30 +14,32 @@
 typedef struct {
     ptrdiff_t horizon, features;
     double periods[2]; /* of the seasons in steps, the shorter first; 0 for none */
-    int has_long_steps; /* so that part of one is unlike the whole */
+    int has_long_steps;  /* so that part of one is unlike the whole */
+    int skips_open_step; /* its value is known only once it is over */
     /* Set by `lay_out`. The means of the latest steps are kept, for a chart. */
     ptrdiff_t recent;
     void *parts;
 } Forecaster;
 
-/* `step` counts steps in unbroken time. `clock` is the same moment in steps of the local clock. */
+/* `step` counts steps in unbroken time. `clock` is the same moment in steps of the local clock.
+ * A step before the latest means that the clock has been set back. */
 typedef struct {
     double step, clock, y; /* a NaN for y only says that the step has come */
     const double *x;
-} Reading;
+} StepValue;
 
 typedef struct {
     double step;     /* of the latest reading */
     double steps;    /* that had a reading */
     double adjacent; /* of those, the ones right after another */
-    double readings, late;
+    double readings;
 } Progress;
 
 struct ForecasterEngine {
     void (*lay_out)(Forecaster *, Layout *);
     void (*start)(Forecaster *);
     int (*sound)(const Forecaster *);
-    void (*read)(Forecaster *, const Reading *);
+    void (*read)(Forecaster *, const StepValue *);
     Progress (*progress)(const Forecaster *);
     /* KNOTS quantiles for each of `count` leads from `first`, which is at least 1. Each lead has
      * a clock and, if the model has features, a row of x. It learns nothing. */
@@ -46,8 +48,8 @@ struct ForecasterEngine {
     /* Fills up to PATHS rows of `horizon` standardised errors, oldest first, and each lead's
      * usual error. Returns the number of rows. */
     ptrdiff_t (*errors)(Forecaster *, double *paths, double *sizes);
-    /* The means of the `recent` latest steps, oldest first, and NaN for a gap. */
-    void (*past)(const Forecaster *, double *means);
+    /* The means of so many of the latest steps, oldest first; NaN for one that it lacks. */
+    void (*past)(const Forecaster *, ptrdiff_t count, double *means);
 };
 
 typedef enum {
@@ -81,8 +83,19 @@ typedef struct {
 
 #define FEATURES_AT_ONCE 4
 
+typedef enum {
+    PLAIN_ROW,
+    BELIEVED_ROW, /* it came before as a doubted one */
+    DOUBTED_ROW,  /* its value may be a glitch: it is reported, but not learned */
+    WAITING_ROW,  /* it is only scored, and may come again */
+    MISSING_ROW   /* it has no value, and only shows that time has passed */
+} RowUse;
+
 typedef struct {
+    RowUse use;
     double y, time, clock; /* the last two are NaN for a row with no time */
+    double read;           /* the value for the limits, or NaN */
+    double wait;           /* since the row before, as far as that is sure */
     double stamp;          /* its time, or else its number */
     int is_whole;          /* it has its features */
 } Observation;

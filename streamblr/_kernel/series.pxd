@@ -39,6 +39,9 @@ cdef class DetectorCore(SeriesModel):
     cdef bint counts_rows
     cdef list in_order  # names that are known to start with its columns, in their order
 
+    cdef int add_names(self, names) except -1
+    cdef int read_features(self, x, bint learning) except -1
+    cdef int start_over(self) except -1
     cdef int use_features(self, list names, const double *values, Py_ssize_t count,
                           set left_out) except -1
     cdef void learn(self, const Observation *row, Judgement *judgement) noexcept

@@ -6,15 +6,13 @@ Each call holds the GIL throughout, so no thread sees a model half changed.
 
 cimport cython
 from cpython.float cimport PyFloat_CheckExact
-from libc.math cimport INFINITY, NAN, fabs, isinf, log
+from libc.math cimport INFINITY, NAN, fabs, isinf, isnan, log
 from libc.string cimport memcpy, memset
 
 from .core cimport current_engine, float_value, stored_sizes, transfer
 from .engine cimport *
 
 import numpy as np
-
-from .core import as_seconds, checked_number
 
 KNOT_SCORES = np.linspace(-KNOT_REACH, KNOT_REACH, KNOTS)
 cdef double[::1] KNOT_MASS = np.exp(-KNOT_SCORES**2 / 2) / np.exp(-KNOT_SCORES**2 / 2).sum()
@@ -40,7 +38,7 @@ cdef inline double between_knots(const double *knots, double score, double low,
     cdef double place = (score / KNOT_REACH + 1) * (KNOTS // 2)
     cdef int k = <int> min(max(place, 0), KNOTS - 2)
     cdef double value = knots[k] + (place - k) * (knots[k + 1] - knots[k])
-    return min(max(score if isinf(score) else value, low), high)
+    return value if isnan(knots[0]) else min(max(score if isinf(score) else value, low), high)
 
 
 def at_score(const double[:, ::1] knots, double score, double low, double high):
@@ -112,11 +110,12 @@ cdef class SeriesModel:
 
 @cython.final
 cdef class ForecastCore(SeriesModel):
-    def __cinit__(self, Py_ssize_t horizon, periods, Py_ssize_t features=0):
+    def __cinit__(self, Py_ssize_t horizon, periods, Py_ssize_t features=0, bint starts=True):
         self.model.horizon, self.model.features = horizon, features
         self.model.periods[0], self.model.periods[1] = [*periods, 0, 0][:2]
         self.allocate()
-        current_engine().forecaster.start(&self.model)
+        if starts:
+            current_engine().forecaster.start(&self.model)
 
     cdef void lay_out(self, Layout *layout) noexcept:
         current_engine().forecaster.lay_out(&self.model, layout)
@@ -125,8 +124,8 @@ cdef class ForecastCore(SeriesModel):
         return current_engine().forecaster.sound(&self.model)
 
     cdef void take(self, double step, double clock, double y, const double *x) noexcept:
-        cdef Reading reading = Reading(step, clock, y, x)
-        current_engine().forecaster.read(&self.model, &reading)
+        cdef StepValue value = StepValue(step, clock, y, x)
+        current_engine().forecaster.read(&self.model, &value)
 
     cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
                    double *quantiles) noexcept:
@@ -135,6 +134,17 @@ cdef class ForecastCore(SeriesModel):
     cdef double latest_step(self) noexcept:
         return current_engine().forecaster.progress(&self.model).step
 
+    def emptied(self, Py_ssize_t features, bint starts=True):
+        """One with the same horizon and seasons that has learned nothing."""
+        periods = self.model.periods[0], self.model.periods[1]
+        return ForecastCore(self.model.horizon, periods, features, starts)
+
+    def copy(self):
+        cdef ForecastCore copy = self.emptied(self.model.features, False)
+        memcpy(copy.memory.data, self.memory.data, 8 * self.memory.size)
+        copy.placed()
+        return copy
+
     @property
     def features(self):
         return self.model.features
@@ -142,10 +152,10 @@ cdef class ForecastCore(SeriesModel):
     def progress(self):
         return current_engine().forecaster.progress(&self.model)
 
-    def past(self):
+    def past(self, Py_ssize_t count):
         """The means of the latest steps, oldest first, and NaN for a gap."""
-        means = np.empty(self.model.recent)
-        current_engine().forecaster.past(&self.model, cells_of(means))
+        means = np.empty(count)
+        current_engine().forecaster.past(&self.model, count, cells_of(means))
         return means
 
     def errors(self):

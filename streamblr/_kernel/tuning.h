@@ -89,8 +89,6 @@
 #define NOISE_LEVERAGE 100.0
 /* One step never forgets more than this, so means and intervals survive any gap. */
 #define LEAST_DECAY 1e-12
-/* A step back of this many half-lives is a clock that was reset, not a late row. */
-#define CLOCK_RESET 10.0
 /* Restoring the prior costs O(n^3). It waits for n rows and for this share to be left... */
 #define PRIOR_WORN 0.9
 /* ...unless only this much is, when a stuck feature's variance would soon overflow. */

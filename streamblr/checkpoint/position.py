@@ -79,4 +79,4 @@ class Position(Struct, frozen=True, omit_defaults=True):
     events: EventsPosition = EventsPosition()
     unsent: str = ""  # records that standard output would not take
     # On Spark, each key's count of rows and the time of its latest target.
-    keys: dict[str, tuple[int, float | None]] = {}
+    keys: dict[str, int] = {}

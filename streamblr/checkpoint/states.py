@@ -29,6 +29,7 @@ class Schema(Struct, frozen=True):
     multipliers: tuple[str, ...] = ()  # columns in which K or B is a unit, since all cells have it
     index: str | None = None  # the name of the frames' index, if that gives the times
     zone: str | None = None  # of the frames' times
+    unit: str | None = None  # the target's, if its header gives one
 
 
 class Scores(Struct):

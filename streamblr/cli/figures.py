@@ -11,6 +11,7 @@ from .._errors import require
 from .._text import printable
 from ..forecasting.forecast import Forecast
 from ..plot import fan
+from ..signals.units import with_unit
 from ..tui.fan import INNER_LEVEL, total_text
 from ..tui.messages import say
 
@@ -57,7 +58,7 @@ def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, 
 
     def draw(forecast: Forecast, ax: Any) -> None:
         fan(forecast, levels=sorted({min(INNER_LEVEL, level), level}), ax=ax)
-        ax.set_ylabel(fitted(target, 28, 2))
+        ax.set_ylabel(fitted(with_unit(target, forecast.unit), 28, 2))
         ax.set_title(total_text(forecast, level), loc="right", fontsize=10)
 
     first = list(forecasts.items())[:MOST_PANELS]

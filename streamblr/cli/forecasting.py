@@ -17,7 +17,7 @@ from ..checkpoint.model import FORECASTER
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
 from ..forecasting.forecast import Forecast
-from ..forecasting.series import SeriesForecaster
+from ..forecasting.stream import ForecastStream
 from ..io.formats.block import Block
 from ..io.formats.labels import key_text
 from ..io.formats.names import normal
@@ -29,6 +29,7 @@ from ..monitor.monitor import Monitor, empty_checkpoint
 from ..regression import AdaptiveRegression
 from ..runner.building import build_job, build_runner
 from ..runner.controls import Controls, stopping_on_signals
+from ..signals.units import with_unit
 from ..tui.live import conclude
 from ..tui.messages import say
 from .flags import as_flag
@@ -36,7 +37,11 @@ from .running import job_of
 
 _FIGURES = ".png", ".svg", ".pdf"
 _MOST_CHARTS = 6
-_SURE_RISES = 20  # steps, before readings that never fall are taken for a running count
+_KINDS_CHOSEN = {
+    "held": "the readings come when they change, so each is held until the next",
+    "counter": "the readings never fall except to start again, so they are a running count",
+    "state": "the readings are on or off, so each step is its share of time on",
+}
 
 
 Forecasts: TypeAlias = dict[str | None, Forecast]  # by key
@@ -74,27 +79,36 @@ def forecast_source(source: str, given: dict[str, Any]) -> None:
         left_out = 0
     else:
         left_out = _draw(made, target, level)
-    for key, forecast in list(made.items())[:_MOST_CHARTS]:
-        for remark in _remarks(forecast, request):
+    for key, forecast in made.items():
+        for remark in _remarks(forecast, request, "kind" in given):
             say(f"{key}: " * (key is not None) + remark)
     if left_out:
         say(f"{left_out:,} more keys are not drawn; choose one with --only, or write a .csv")
 
 
-def _remarks(forecast: Forecast, request: _Request) -> Iterator[str]:
+def _remarks(forecast: Forecast, request: _Request, has_kind: bool) -> Iterator[str]:
     from ..tui.text import number
 
     for side, limit in ("above", request.above), ("below", request.below):
         if limit is not None:
             odds = forecast.chance_outside(**{"upper" if side == "above" else "lower": limit})
             yield f"the chance that a step is {side} {limit:g} is {odds:.0%}"
-    past = forecast._past[~np.isnan(forecast._past)]
-    if len(past) >= _SURE_RISES and np.diff(past).min() >= 0 and np.mean(np.diff(past) > 0) > 0.25:
-        ends = forecast.mean, *forecast.interval(request.level)
-        rise, least, most = (number(end[-1] - past[-1]) for end in ends)
+    facts, line = forecast._facts, forecast._line
+    if not np.isnan(facts.suspect):
+        yield f"the times from {line.form.show(facts.suspect)} on may be wrong, and are left out"
+    if has_kind:
+        return
+    if forecast.kind in _KINDS_CHOSEN:
+        yield f"{_KINDS_CHOSEN[forecast.kind]}; --kind can say otherwise"
+    elif facts.may_count:
         yield (
-            "the latest readings never fall. If they are a meter's running count, ignore the "
-            f"total: the count rises by {rise} ({request.level * 100:g}%: {least} to {most})"
+            f"the readings never fall, but are taken for {forecast.kind}s. If they are a running "
+            f"count, give --kind counter: it rises by {number(forecast.mean[-1] - facts.latest)}"
+        )
+    elif forecast.kind == "sample" and not forecast.unit and line.readings_per_step >= 1.5:
+        yield (
+            f"each step is the mean of about {line.readings_per_step:.3g} readings; "
+            "to add them up, give --kind amount"
         )
 
 
@@ -138,9 +152,9 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     for name, state in saved.models().items():
         if request.only in (None, key_text(name)):
             with archive.blaming(path):
-                own = SeriesForecaster.from_state(state)
-            own.config = own.config.changed(given)
-            made[key_text(name)] = (own := own.ready()).forecast(own.count_of(horizon), None)
+                own = ForecastStream.from_state(state)
+            own.series.config = own.series.config.changed(given)
+            made[key_text(name)] = (outlook := own.outlook()).forecast(outlook.leads(horizon), None)
     if not made:
         raise UsageError(f"{path} has no key {request.only!r}")
     return "", made
@@ -157,13 +171,7 @@ def _of_monitor(monitor: Monitor, config: JobConfig, request: _Request, horizon:
             errors.append((key, error))
     if not made:
         raise errors[0][1]
-    if (count := next(iter(made.values()))._readings_per_step) >= 1.5:
-        say(
-            f"each step is the mean of about {count:.3g} readings, and the total adds those means. "
-            f"For amounts such as kWh, multiply by {count:.3g}, or give times and --every as fine "
-            "as the readings"
-        )
-    for key, failure in errors[:_MOST_CHARTS]:
+    for key, failure in errors:
         say(f"no forecast for {key}: {worded(failure, as_flag)}")
     return made
 
@@ -198,8 +206,9 @@ def _write(made: Forecasts, level: float, output: Path | None) -> None:
     else:
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
-    for key, forecast in list(made.items())[:_MOST_CHARTS]:
-        say(f"{key}: " * (key is not None) + total_text(forecast, level))
+    for key, forecast in made.items():
+        if total := total_text(forecast, level):
+            say(f"{key}: " * (key is not None) + total)
 
 
 def _draw(made: Forecasts, target: str, level: float) -> int:
@@ -211,11 +220,14 @@ def _draw(made: Forecasts, target: str, level: float) -> int:
     console = Console(highlight=False)
     height = max(min(console.height - 5, 24 if len(made) == 1 else 14), 8)
     for key, forecast in list(made.items())[:_MOST_CHARTS]:
-        title = " of ".join(filter(None, [target, key]))
+        title = " of ".join(filter(None, [with_unit(target, forecast.unit), key]))
         first = forecast._labels()[-len(forecast)]
         since = f"from {str(first).replace('T', ' ')}"
         console.print(line((printable(f"{title} " * bool(title)), "bold"), (since, "dim")))
         console.print(fan_chart(forecast, level, console.width // 20), height=height)
         console.print(line(total_text(forecast, level)))
     console.print(fan_legend(level))
+    for key, forecast in list(made.items())[_MOST_CHARTS:]:
+        if total := total_text(forecast, level):
+            console.print(line(f"{printable(str(key))}: {total}"))
     return max(len(made) - _MOST_CHARTS, 0)

@@ -15,8 +15,9 @@ from .._text import printable
 from .._types import Name
 from ..checkpoint import archive
 from ..checkpoint.files import holding
-from ..checkpoint.model import DETECTOR, FORECASTER
+from ..checkpoint.model import DETECTOR, FORECASTER, MODEL
 from ..checkpoint.position import Position
+from ..checkpoint.states import KeyCheckpoint
 from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
 from ..detection.events import show_event
 from ..forecasting.config import ForecastConfig
@@ -24,6 +25,8 @@ from ..io.formats.labels import key_text
 from ..monitor.merge import merge
 from ..regression import AdaptiveRegression
 from ..regression.estimator import Estimator
+from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, split_signal
+from ..signals.units import unit_in_name
 from ..tui.dashboard import coefficient_table
 from ..tui.messages import say, summary
 from ..tui.text import number
@@ -62,6 +65,24 @@ def _with_covariance(key: Name, model: Any) -> dict[str, Any]:
     return _describe(key, model) | {"covariance": model.posterior.covariance.tolist()}
 
 
+def _signal(own: KeyCheckpoint, config: MonitorConfig, unit: str) -> dict[str, Any]:
+    """A key's kind and unit, if it has a signal."""
+    model, state = own.parts.get(MODEL), own.parts.get(SIGNAL)
+    if model and SIGNAL in model.params:
+        state, unit = split_signal(model)[1], model.params.get("unit") or ""
+    if not state:
+        return {}
+    load_signal(signal := new_signal(None, None), state)
+    unit = config.unit or state.params.get("units", {}).get(config.target, unit)
+    return {"signal": {"kind": facts_of(signal, unit).kind, "unit": unit or None}}
+
+
+def _kind_text(described: dict[str, Any]) -> str:
+    if not (signal := described.get("signal")):
+        return ""
+    return f", kind {signal['kind']}" + f", in {signal['unit']}" * bool(signal["unit"])
+
+
 def show(path: Path, as_json: bool) -> None:
     if path.is_dir() and (states := sorted(path.glob("*.state"))):
         raise UsageError(f"{path} is a folder; name one of its states, such as {states[0]}")
@@ -73,6 +94,7 @@ def show(path: Path, as_json: bool) -> None:
     position: dict[str, Any] = {"line": run.files[-1].lines} if run.files else {}
     position |= {"address": run.mqtt.address, "client_id": run.mqtt.client_id} if run.mqtt else {}
     events = list(map(show_event, monitor.events if monitor else ()))
+    unit = config.unit or (monitor and monitor.schema.unit) or unit_in_name(config.target)
     with archive.blaming(path):
         stored = saved.models().items()
         models = {
@@ -80,11 +102,13 @@ def show(path: Path, as_json: bool) -> None:
         }
         shown = *ForecastConfig.declared, "rows"
         forecasters = [
-            {"key": key_text(own.key), **{name: state.params[name] for name in shown}}
+            {"key": key_text(own.key), **{name: state.params.get(name) for name in shown}}
+            | _signal(own, config, unit)
             for own in saved.keys
             for state in own.parts.values()
             if state.kind == FORECASTER
         ]
+        signals = {own.key: _signal(own, config, unit) for own in saved.keys}
     is_bare = bool(forecasters and not models)
     if as_json:
         report: dict[str, Any] = {
@@ -92,7 +116,9 @@ def show(path: Path, as_json: bool) -> None:
             "columns": {flag.removeprefix("--"): values for flag, values in flags.items()},
             "position": position,
             "scores": scores,
-            "models": [_with_covariance(key, model) for key, model in models.items()],
+            "models": [
+                _with_covariance(key, model) | signals[key] for key, model in models.items()
+            ],
         } | ({"forecasters": forecasters} if forecasters else {})
         report |= {"events": events} if config.alarms else {}
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
@@ -101,6 +127,7 @@ def show(path: Path, as_json: bool) -> None:
     lines = [f"{path}: {len(models):,} model{'s' * (len(models) != 1)}"] * (not is_bare)
     for horizon, count in Counter(own["horizon"] for own in forecasters).items():
         lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
+    lines += [_kind_text(own)[2:] for own in forecasters if is_bare][:_MOST_MODELS]
     lines += [" ".join(f"{flag} {value}" for flag in flags for value in flags[flag])] * bool(flags)
     lines += [f"input: {name} {value}" for name, value in position.items()]
     lines += summary(scores, level, config.alarms) if scores else []
@@ -112,6 +139,7 @@ def show(path: Path, as_json: bool) -> None:
             f"{facts['key']}: " * (key is not None)
             + f"{model._kind} model, {facts['n']:,.10g} rows"
         )
+        title += _kind_text(signals[key])
         title += f", noise {number(facts['noise_std'])}"
         title += f", memory {facts['memory']:,.0f} rows" if "memory" in facts else ""
         console.print(Text("\n" + printable(title), style="bold"))

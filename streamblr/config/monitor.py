@@ -55,9 +55,18 @@ class MonitorConfig(Config, frozen=True):
         "The target's possible range, from min to max, which no forecast leaves.",
         flag="min max",
     )
+    kind: str | None = _column(
+        rules.KIND,
+        "What a reading is: a sample, a value held until the next, an amount since the last, a "
+        "running count, or on and off. By default it is recognised.",
+    )
+    unit: str | None = _column(
+        rules.UNIT, "The target's unit, such as kW. By default, that in its name or its cells."
+    )
 
     horizon: int | str | None = _horizon(
-        rules.HORIZON, "Also forecast this far ahead: a time such as 24h, or a count of steps."
+        rules.HORIZON,
+        "Also forecast this far ahead: a time such as 24h, tomorrow, or a count of steps.",
     )
     every: float | None = _horizon(
         rules.DURATION, "The step of that forecast, such as 1h. By default, the rows' own pace."

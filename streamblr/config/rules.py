@@ -19,6 +19,8 @@ from ..time.zones import zone_name
 from .declaring import Rule
 
 LONGEST_HORIZON = 10_080  # steps: a week of minutes
+TOMORROW = "tomorrow"
+KINDS = "sample", "held", "amount", "counter", "state"  # by the numbers in signals/
 LONGEST_LAG = 1_000_000  # rows
 UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATE_ORDERS = "dmy", "mdy", "ymd"
@@ -101,6 +103,16 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     return tuple(own.strip() for own in names)
 
 
+def _horizon(name: str, value: Any) -> int | str:
+    if isinstance(value, str) and value.strip().casefold() == TOMORROW:
+        return TOMORROW
+    return steps_or_time(name, value, LONGEST_HORIZON)
+
+
+def _is_unit(value: Any) -> bool:
+    return isinstance(value, str) and 0 < len(value.strip()) <= 40 and value.isprintable()
+
+
 def _window(name: str, value: Any) -> int | timedelta:
     if is_whole(value) or (isinstance(value, str) and value.isdecimal()):
         return int(value)
@@ -176,7 +188,9 @@ ADDRESS = Rule(_address)
 
 DURATION = Rule(duration)
 ZONE = Rule(zone_name)
-HORIZON = Rule(partial(steps_or_time, most=LONGEST_HORIZON))
+HORIZON = Rule(_horizon)
+KIND = one_of(*KINDS)
+UNIT = rule("must be a short text, such as kWh", _is_unit, str.strip, str)
 WINDOW = Rule(_window)
 LAGS = each(
     Rule(partial(steps_or_time, most=LONGEST_LAG, unit="rows")),

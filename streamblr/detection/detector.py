@@ -10,15 +10,16 @@ import numpy as np
 from river.base import SupervisedAnomalyDetector
 
 from .._kernel.core import plain_row
-from .._kernel.series import DetectorCore
 from .._types import Row, is_real
 from ..checkpoint.model import DETECTOR, ModelState
 from ..checkpoint.saveable import Saveable
-from ..config.rules import EVENT_RATE
+from ..config.rules import EVENT_RATE, KIND, UNIT
+from ..signals.signal import load_signal, new_signal, split_signal, with_signal
 from ..time.durations import DAY, duration
+from ._detector import DetectorStream
 
 
-class AnomalyDetector(DetectorCore, Saveable, SupervisedAnomalyDetector):
+class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
     """Scores how strange a reading is, given the stream's past and the row's features.
 
     It sees spikes, shifts, drift, noise and stuck values and, given times, silences. A score is
@@ -30,6 +31,8 @@ class AnomalyDetector(DetectorCore, Saveable, SupervisedAnomalyDetector):
         False events for each ordinary row. It sets `threshold`, the score that opens an event.
     season
         The stream's cycle: a time, or a count of rows. By default the day, if rows have times.
+    kind, unit
+        As for a `Forecaster`. A running count is judged by its rate.
 
     Examples
     --------
@@ -41,19 +44,29 @@ class AnomalyDetector(DetectorCore, Saveable, SupervisedAnomalyDetector):
     """
 
     _kind = DETECTOR
-    _parameters = "event_rate", "season"
+    _parameters = "event_rate", "season", "kind", "unit"
 
     event_rate: float
     season: int | str | timedelta | None
+    kind: str | None
+    unit: str | None
 
     def __init__(
-        self, event_rate: float = 1e-4, season: int | str | timedelta | None = None
+        self,
+        event_rate: float = 1e-4,
+        season: int | str | timedelta | None = None,
+        kind: str | None = None,
+        unit: str | None = None,
     ) -> None:
         period = DAY if season is None else duration("season", season)
         self._configure(
             period, EVENT_RATE.check("event_rate", event_rate), counts_rows=is_real(season)
         )
-        vars(self).update(event_rate=event_rate, season=season)
+        self._signal = new_signal(
+            None if kind is None else KIND.check("kind", kind),
+            None if unit is None else UNIT.check("unit", unit),
+        )
+        vars(self).update(event_rate=event_rate, season=season, kind=kind, unit=unit)
 
     @property
     def threshold(self) -> float:
@@ -73,13 +86,19 @@ class AnomalyDetector(DetectorCore, Saveable, SupervisedAnomalyDetector):
         plain = season if season is None or is_real(season) else f"{duration('', season):f}s"
         plain = plain.item() if isinstance(plain, np.generic) else plain
         params = {"event_rate": float(self.event_rate), "season": plain}
-        return ModelState(DETECTOR, params, self._names(), *self._dump())
+        params |= {"kind": self.kind, "unit": self.unit}
+        return with_signal(ModelState(DETECTOR, params, self._names(), *self._dump()), self._signal)
 
     def _restore(self, state: ModelState) -> None:
-        AnomalyDetector.__init__(self, **state.params)
-        self._take(list(state.names), state.arrays())
+        AnomalyDetector.__init__(self, **split_signal(state)[0].params)
+        self._take_state(state)
+
+    def _take_state(self, state: ModelState) -> None:
+        own, signal = split_signal(state)
+        self._take(list(own.names), own.arrays())
+        load_signal(self._signal, signal)
 
     def _inherit(self, source: Self) -> None:
         if self.season != source.season:
             raise ValueError("what a detector has learned holds only for its own season")
-        self._take(source._names(), source._state().arrays())
+        self._take_state(source._state())

@@ -54,6 +54,7 @@ class Narrator(NamedTuple):
     unit: str
     form: TimeForm
     zone: ZoneName | None
+    is_count: bool = False  # so its faults are in its rate
 
     def _moment(self, seconds: float) -> str:
         return self.form.in_words(seconds, self.zone)
@@ -100,8 +101,15 @@ class Narrator(NamedTuple):
         if cause == "forecast":
             by = self._moment(facts["by"])
             return f"{self.target} is likely ({facts['chance']:.0%}) to go {side} {usual} by {by}"
+        subject = self.target
+        if self.is_count and cause != "limit":
+            if observed < 0:
+                return f"{subject} fell by {self.amount(-observed)} at {when}"
+            if cause == "stuck" and not observed:
+                return f"{subject} stood still from {when}"
+            subject = f"the {'hourly ' * self.form.has_dates}rise of {subject}"
         return (
-            f"{self.target} "
+            f"{subject} "
             + {
                 "spike": f"spiked {way} to {seen} at {when}, where {usual} was expected",
                 "shift": f"shifted {way} at {when}, and read {seen} where {usual} was expected",

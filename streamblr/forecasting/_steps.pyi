@@ -1,7 +1,8 @@
-from typing import final
+from typing import Any, final
 
 from .._kernel.series import ForecastCore
 from .._types import Array
+from ..signals._signal import Signal
 from ..time.zones import ZoneName
 
 @final
@@ -19,28 +20,29 @@ class Steps:
     phase: float
     slack: float
     on_clock: bool
-    zone: Zone
     latest: float
+    is_on_wall: bool
+    counts_rows: bool
+    plain: ForecastCore
+    featured: Any
+    gathered: dict[str, float]
     def __init__(
         self, every: float, phase: float, slack: float, on_clock: bool, zone: Zone
     ) -> None: ...
     def start_of(self, step: float) -> float: ...
-    def read(self, core: ForecastCore, seconds: float, y: float) -> None: ...
-    def read_many(
-        self,
-        plain: ForecastCore,
-        seconds: Array,
-        y: Array,
-        featured: ForecastCore | None = None,
-        x: Array | None = None,
-    ) -> None: ...
-    def starts(self, core: ForecastCore, first: int, count: int) -> Array: ...
+    def read(self, rows: Array) -> int: ...
+    def read_one(self, *row: float) -> bool: ...
+    def prime(self, seconds: Array, values: Array) -> None: ...
+    def is_outpaced(self) -> bool: ...
+    def starts(self, first: int, count: int) -> Array: ...
+    def closed(self, first: int, count: int) -> Any: ...
     def quantiles(
-        self,
-        core: ForecastCore,
-        first: int,
-        count: int,
-        low: float,
-        high: float,
-        x: Array | None = None,
+        self, first: int, count: int, low: float, high: float, x: Array | None = None
     ) -> Array: ...
+    def dump(self) -> dict[str, Array]: ...
+    def load(self, arrays: dict[str, Array]) -> None: ...
+    def copy(self, zone: Zone) -> Steps: ...
+
+def take_plainly(
+    signal: Signal, seconds: float, offset: float, y: float
+) -> tuple[float, ...] | None: ...

@@ -1,10 +1,12 @@
 """Times as steps, and readings into the kernel's forecasters."""
 
 cimport cython
-from libc.math cimport NAN, fabs, floor, isnan, round
+from libc.math cimport NAN, fabs, floor, fmod, isnan, log, round
+from libc.string cimport memcpy
 
 from .._kernel.engine cimport KNOTS
 from .._kernel.series cimport ForecastCore, cells_of
+from ..signals._signal cimport *
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from ..time.zones import from_wall_clock, offset_around, offset_at
 
 cdef double DAY = 86400
 cdef double JITTER = 0.01  # of a logger's clock, as a share of a step
+cdef double SLOW_WAITS = 64  # in a row, and over a day, show that the pace has changed
+
+include "hours.pxi"
+include "gathering.pxi"
 
 
 @cython.final
@@ -62,10 +68,15 @@ cdef class Steps:
     cdef readonly bint on_clock
     cdef readonly Zone zone
     cdef public double latest  # the latest reading's time, as it came
+    cdef public bint is_on_wall, counts_rows
+    cdef public ForecastCore plain, featured
+    cdef readonly Gathered gathered
+    cdef OpenHours hours
 
     def __cinit__(self, double every, double phase, double slack, bint on_clock, Zone zone):
         self.every, self.phase, self.slack = every, phase, slack
         self.on_clock, self.zone, self.latest = on_clock, zone, -1e300
+        self.hours = OpenHours(every)
 
     cdef double step_of(self, double seconds) except? -1:
         """Of the next reading. One that keeps the steps' own pace may be a little early."""
@@ -75,11 +86,19 @@ cdef class Steps:
         seconds += self.zone.offset(seconds) if self.on_clock else 0
         return floor((seconds - self.phase) / self.every + self.slack + JITTER * in_pace)
 
+    cdef double position_of(self, double seconds, double step) except? -1:
+        """In steps, within this one."""
+        seconds += self.zone.offset(seconds) if self.on_clock else 0
+        return max((seconds - self.phase) / self.every + self.slack - 1e-6, step)
+
     cdef double clock_of(self, double step) except? -1:
         """Without the phase's part of a step, which would blur a slot's edges."""
         if self.on_clock:
             return step
         return step + floor((self.phase + self.zone.offset(self.start_of(step))) / self.every + 0.5)
+
+    cdef inline double local_time(self, double clock) noexcept:
+        return clock * self.every + (self.phase if self.on_clock else 0)
 
     cpdef double start_of(self, double step) except? -1:
         cdef double start = self.phase + step * self.every
@@ -88,37 +107,56 @@ cdef class Steps:
         cdef double usual = self.zone.around(start)
         return from_wall_clock(start, self.zone.name, -1e300) if isnan(usual) else start - usual
 
-    def read(self, ForecastCore core, double seconds, double y):
-        cdef double step = self.step_of(seconds)
-        core.take(step, self.clock_of(step), y, NULL)
+    def read(self, const double[:, ::1] rows):
+        """Rows as `Signal.drain` gives them, with instants for times. It stops once the pace has
+        become slower than the step, and returns how many it has read."""
+        cdef Py_ssize_t i
+        cdef bint was_outpaced = self.is_outpaced()
+        cdef bint has_x = self.featured and rows.shape[1] == ROW_HEAD + self.featured.model.features
+        for i in range(rows.shape[0]):
+            gather(self, &rows[i, 0], &rows[i, ROW_HEAD] if has_x else NULL)
+            if self.gathered.slow_waits and not was_outpaced and self.is_outpaced():
+                return i + 1
+        return rows.shape[0]
 
-    def read_many(self, ForecastCore plain, const double[::1] seconds, const double[::1] y,
-                  ForecastCore featured=None, const double[:, ::1] x=None):
-        """A row with a NaN only says that its step has come."""
-        cdef Py_ssize_t i, k
-        cdef double step, clock, value
-        for i in range(y.shape[0]):
-            step, value = self.step_of(seconds[i]), y[i]
-            clock = self.clock_of(step)
-            plain.take(step, clock, value, NULL)
-            if featured is not None:
-                for k in range(featured.model.features):
-                    value = NAN if isnan(x[i, k]) else value
-                featured.take(step, clock, value, &x[i, 0])
+    def read_one(self, double seconds, double y, double total, double wait, double flags,
+                 double gathering):
+        cdef double *row = [seconds, y, total, wait, flags, gathering]
+        gather(self, row, NULL)
+        return self.gathered.slow_waits and self.is_outpaced()
 
-    def starts(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count):
+    def prime(self, const double[::1] seconds, const double[::1] values):
+        """With steps' values from before its first reading."""
+        cdef Py_ssize_t i
+        for i in range(values.shape[0]):
+            feed(self, self.step_of(seconds[i]), values[i], NULL)
+
+    cpdef bint is_outpaced(self) noexcept:
+        cdef const Gathered *g = &self.gathered
+        return g.slow_waits >= SLOW_WAITS and (self.every < 1 or g.seconds - g.slow_since >= DAY)
+
+    def starts(self, Py_ssize_t first, Py_ssize_t count):
         """Of the steps that these leads reach."""
         starts = np.empty(count)
         cdef double *seconds = cells_of(starts)
-        cdef double step = core.latest_step() + first
+        cdef double step = self.plain.latest_step() + first
         cdef Py_ssize_t i
         for i in range(count):
             seconds[i] = self.start_of(step + i)
         return starts
 
-    def quantiles(self, ForecastCore core, Py_ssize_t first, Py_ssize_t count, double low,
-                  double high, const double[:, ::1] x=None):
+    def closed(self, Py_ssize_t first, Py_ssize_t count):
+        """Which of these leads reach a slot that never has a reading; None if there is no gap."""
+        if self.hours.misses is None or self.counts_rows:
+            return None
+        cdef double step = self.plain.latest_step() + first
+        clocks = [self.local_time(self.clock_of(step + i)) for i in range(count)]
+        return np.array([self.hours.is_closed(clock) for clock in clocks], bool)
+
+    def quantiles(self, Py_ssize_t first, Py_ssize_t count, double low, double high,
+                  const double[:, ::1] x=None):
         """A row of knots for each of these leads, held within `low` and `high`."""
+        cdef ForecastCore core = self.plain if x is None else self.featured
         quantiles, scratch = np.empty((count, KNOTS)), np.empty(count)
         cdef double *knots = cells_of(quantiles)
         cdef double *clocks = cells_of(scratch)
@@ -127,7 +165,54 @@ cdef class Steps:
         for i in range(count):
             clocks[i] = self.clock_of(step + i)
         core.model.has_long_steps = self.on_clock
+        core.model.skips_open_step = self.gathered.gathering and not self.gathered.is_fed
         core.fill(first, count, clocks, &x[0, 0] if core.model.features else NULL, knots)
         for i in range(count * KNOTS):
             knots[i] = min(max(knots[i], low), high)
         return quantiles
+
+    def dump(self):
+        """Its arrays by name. Their structs may only gain members at their ends."""
+        hours = self.hours
+        return {
+            "gathered": np.array(<double[:sizeof(Gathered) // 8]> <double *> &self.gathered),
+            "visits": np.array(<double[:sizeof(Visits) // 8]> <double *> &hours.visits),
+        } | ({} if hours.misses is None else {"misses": np.array(hours.misses)})
+
+    def load(self, dict arrays):
+        cdef const double[::1] values
+        if "gathered" not in arrays:  # from before it was stored
+            self.gathered.readings, self.gathered.seconds = 1, self.latest
+            self.gathered.step = self.plain.latest_step()
+            return
+        values = arrays["gathered"]
+        memcpy(&self.gathered, &values[0], min(<size_t> values.nbytes, sizeof(Gathered)))
+        values = arrays["visits"]
+        memcpy(&self.hours.visits, &values[0], min(<size_t> values.nbytes, sizeof(Visits)))
+        if "misses" in arrays:
+            self.hours.misses = np.array(arrays["misses"]).reshape(7 * self.hours.per_day)
+
+    def copy(self, Zone zone):
+        cdef Steps copy = Steps(self.every, self.phase, self.slack, self.on_clock, zone)
+        copy.latest, copy.is_on_wall = self.latest, self.is_on_wall
+        copy.counts_rows = self.counts_rows
+        copy.plain, copy.featured = self.plain.copy(), self.featured and self.featured.copy()
+        copy.gathered, copy.hours.visits = self.gathered, self.hours.visits
+        if self.hours.misses is not None:
+            copy.hours.misses = self.hours.misses.copy()
+        return copy
+
+
+def take_plainly(Signal signal, double seconds, double offset, double y):
+    """One reading with no features. Returns its row if that is all there is to learn; otherwise it
+    is left in the signal's `out` with the others."""
+    cdef Reading reading
+    cdef double row[ROW_HEAD]
+    reading.number, reading.seconds, reading.offset = signal.m.rows, seconds, offset
+    reading.clock_offset, reading.flags, reading.y = 0, 0, y
+    signal.take(&reading, row, None)
+    if <int> reading.flags & FOR_SERIES:
+        as_row(&reading, row)
+        if not signal.out.count:
+            return row[0], row[1], row[2], row[3], row[4], row[5]
+        signal.out.push(&reading, row, None)

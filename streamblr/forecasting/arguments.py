@@ -47,14 +47,3 @@ def dates_of(values: Any) -> Any:
     """A pandas object's index, if that holds dates."""
     has_dates = is_pandas(values) and str(values.index.dtype).startswith(("datetime", "period"))
     return values.index if has_dates else None
-
-
-def in_order(seconds: Array) -> Any:
-    """The rows by their times. A stray date or two, so far ahead that all the others would be
-    long past, are left out, unless they came last."""
-    order = np.argsort(seconds, kind="stable")
-    for count in (1, 2) if len(order) > 4 else ():
-        last, stray = seconds[order[[-count - 1, -count]]]
-        if stray - last > last - seconds[order[0]] and len(order) - 1 not in order[-count:]:
-            return order[:-count] if 0 not in order[-count:] else order
-    return order

@@ -11,13 +11,15 @@ from .._errors import OptionError
 from .._types import Array, Bounds, is_real
 from ..config.declaring import Config, Option, Rule
 from ..config.monitor import MonitorConfig
-from ..config.rules import LONGEST_HORIZON, each
+from ..config.rules import LONGEST_HORIZON, TOMORROW, each
 from ..time.durations import DAY, WEEK, duration, shown_duration
 from ..time.stamps import as_datetimes
 from ..time.zones import ZoneName
 
 MONTH = 30.436875 * DAY
 _SEASONS_IN_ROWS = 24, 168
+_TWO_LONG_DAYS = 49 * 3600.0
+_MOST_CHOSEN_STEPS = 1500  # in a horizon, where any step would do
 _ROUND_STEPS = [
     *(k * 10.0**power for power in range(-6, 0) for k in (1, 2, 5)),
     *(k * unit for unit in (1, 60) for k in (1, 2, 5, 10, 15, 20, 30)),
@@ -61,6 +63,8 @@ class ForecastConfig(Config, frozen=True):
     seasons: tuple[float | str, ...] | None = _SEASONS
     tz: ZoneName | None = _SHARED["tz"]
     bounds: Bounds | None = _SHARED["bounds"]
+    kind: str | None = _SHARED["kind"]
+    unit: str | None = _SHARED["unit"]
 
     @classmethod
     def of_monitor(cls, config: MonitorConfig) -> ForecastConfig:
@@ -93,11 +97,17 @@ def _in_steps(argument: str, span: float | str, every: float | None) -> float:
         return span
     if every is None:
         raise OptionError(argument, f"is a time, {span}, but the readings have no times or step")
-    return duration(argument, span) / every
+    return _seconds(span) / every
+
+
+def _seconds(span: str) -> float:
+    return _TWO_LONG_DAYS if span == TOMORROW else duration("", span)
 
 
 def count_steps(horizon: int | str, every: float | None) -> int:
     """A duration is rounded up to whole steps."""
+    if horizon == TOMORROW and (every or 0) > DAY:
+        raise OptionError("horizon", f"is tomorrow, but a step is {shown_step(every or 1)}")
     steps = _in_steps("horizon", horizon, every)
     step = shown_step(every or 1)
     if steps < 1 - 1e-9:
@@ -127,5 +137,23 @@ def usual_step(times: Array) -> float | None:
             nearest = min(_ROUND_STEPS, key=lambda known: abs(known / step - 1))
             tolerance = 0.09 if in_months(nearest) else 0.05
             return nearest if abs(step / nearest - 1) <= tolerance else float(f"{step:.6g}")
-    least = float(max(np.minimum(gaps, 3 * long).mean(), long))
+    return _round_step(float(max(np.minimum(gaps, 3 * long).mean(), long)))
+
+
+def step_for(times: Array, horizon: int | str, is_filled: bool) -> float | None:
+    """The times' usual step, unless they are uneven and another suits the horizon better. Readings
+    that are `is_filled` give every step a value, however short it is."""
+    if not (step := usual_step(times)):
+        return None
+    gaps = np.diff(np.unique(times))
+    is_uneven = gaps.max() > 3 * gaps.min() and not in_months(step)
+    if is_filled and is_uneven:
+        step = _round_step(min(gaps.mean(), 3600 if isinstance(horizon, str) else DAY))
+    if isinstance(horizon, str) and (is_uneven or horizon == TOMORROW):
+        most = _MOST_CHOSEN_STEPS if is_filled else LONGEST_HORIZON
+        return step if _seconds(horizon) <= most * step else _round_step(_seconds(horizon) / 1440)
+    return step
+
+
+def _round_step(least: float) -> float:
     return next((known for known in _ROUND_STEPS if known >= 0.95 * least), float(round(least)))

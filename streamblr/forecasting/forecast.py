@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._errors import OptionError
 from .._kernel.core import checked_level
 from .._kernel.series import at_score, mean_of, scores_to_paths
-from .._types import Array, Bounds, Seed, is_real, open_ended
+from .._types import Array, Seed, is_real, open_ended
+from ..signals.signal import SignalFacts
+from ..time.durations import duration
 from ..time.frames import frame_of
 from ..time.stamps import TimeForm
 
@@ -37,12 +41,14 @@ def _tails(level: float) -> tuple[float, float]:
 
 
 class Total:
-    """The distribution of the sum of a forecast's steps."""
+    """The distribution of a sum over a forecast's steps."""
 
     def __init__(self, mean: float, draws: Array) -> None:
         self.mean, self._draws = mean, draws
 
-    def quantile(self, p: float) -> float:
+    def quantile(self, p: Any) -> Any:
+        if np.ndim(p):
+            return np.array(list(map(self.quantile, p)))
         normal_score(p)
         return float(np.quantile(self._draws, p))
 
@@ -54,34 +60,69 @@ class Total:
         return f"Total(mean={self.mean:.6g})"
 
 
+class Timeline(NamedTuple):
+    """When a forecast's steps are."""
+
+    labels: Array  # of the latest steps that were read, and then of its own
+    lengths: Array  # of its own, in seconds
+    form: TimeForm
+    every: float
+    first_counted: int  # in totals
+    is_for_tomorrow: bool
+    readings_per_step: float
+
+
+class Copula(NamedTuple):
+    """How steps err together. Past paths of errors, with random weights, have their correlation.
+    The prior is a random walk, under as much white noise as one step's error shows."""
+
+    paths: Array
+    white: Array
+    walk: Array
+    norm: Array
+
+    @classmethod
+    def of(cls, paths: Array, sizes: Array) -> Copula:
+        white, leads = np.minimum(sizes[0] / sizes, 1) ** 2, np.arange(1, len(sizes) + 1)
+        white, walk = np.sqrt(_PRIOR_PATHS * np.array([white, (1 - white) / leads]))
+        return cls(paths, white, walk, np.sqrt((paths**2).sum(axis=0) + _PRIOR_PATHS))
+
+    def scores(self, count: int, rng: np.random.Generator) -> Array:
+        noise, walk = rng.standard_normal((2, count, len(self.norm)))
+        prior = noise * self.white + walk.cumsum(axis=1) * self.walk
+        scores: Array = rng.standard_normal((count, len(self.paths))) @ self.paths + prior
+        return scores / self.norm
+
+
 class Forecast:
-    """The coming steps. Each array has a value for each, and `times` are their starts."""
+    """The coming steps. Each array has a value for each, and `times` are their starts. A step at a
+    time of the week that never has a reading has NaN, and adds nothing to a total."""
 
     mean: Array
+    kind: str
+    unit: str
 
     def __init__(
         self,
         knots: Array,
-        past: Array,
-        starts: Array,
-        form: TimeForm,
-        bounds: Bounds | None,
         errors: tuple[Array, Array],
-        every: float,
-        readings_per_step: float,
+        past: Array,
+        line: Timeline,
+        bounds: tuple[float, float],
+        facts: SignalFacts,
     ) -> None:
-        """`past` is the latest steps' means, and `starts` has their times too."""
-        self._knots, self._past, self._starts, self._form = knots, past, starts, form
-        self._bounds, self._errors, self._every = open_ended(bounds), errors, every
-        self.mean, self._readings_per_step = mean_of(knots), readings_per_step
+        """`past` is the latest steps' values."""
+        self._knots, self._errors, self._past, self._line = knots, errors, past, line
+        self._bounds, self._facts = bounds, facts
+        self.mean, self.kind, self.unit = mean_of(knots), facts.kind, facts.unit
 
     @cached_property
     def times(self) -> Any:
-        return self._form.array(self._starts[len(self._past) :])
+        return self._line.form.array(self._line.labels[len(self._past) :])
 
     def _labels(self) -> list[str | float]:
         """The times of the past and of the forecast, as records show them."""
-        return list(map(self._form.show, self._starts.tolist()))
+        return list(map(self._line.form.show, self._line.labels.tolist()))
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -89,7 +130,10 @@ class Forecast:
     def __repr__(self) -> str:
         return f"Forecast({len(self)} steps from {self.times[0]})"
 
-    def quantile(self, p: float) -> Array:
+    def quantile(self, p: Any) -> Array:
+        """Each step's. For several probabilities, there is a row for each."""
+        if np.ndim(p):
+            return np.array(list(map(self.quantile, p))).reshape(len(p), len(self))
         return at_score(self._knots, normal_score(p), *self._bounds)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
@@ -104,41 +148,50 @@ class Forecast:
         return np.concatenate([np.empty((0, len(self))), *self._paths(n, seed)])
 
     def _paths(self, n: int, seed: Seed) -> Iterator[Array]:
-        """A Gaussian copula. Past paths of errors, with random weights, have their correlation.
-        The prior is a random walk, under as much white noise as one step's error shows."""
-        rng, steps = np.random.default_rng(seed), len(self)
-        past, sizes = (part[..., :steps] for part in self._errors)
-        leads = np.arange(1, steps + 1)
-        white = np.minimum(sizes[0] / sizes, 1) ** 2
-        norm = np.sqrt((past**2).sum(axis=0) + _PRIOR_PATHS)
-        at_once = max(_CELLS_AT_ONCE // steps, 1)
+        rng, copula = np.random.default_rng(seed), Copula.of(*self._errors)
+        at_once = max(_CELLS_AT_ONCE // len(self), 1)
         for start in range(0, n, at_once):
-            count = min(at_once, n - start)
-            noise, walk = rng.standard_normal((2, count, steps))
-            prior = noise * np.sqrt(white) + walk.cumsum(axis=1) * np.sqrt((1 - white) / leads)
-            scores = rng.standard_normal((count, len(past))) @ past + prior * _PRIOR_PATHS**0.5
-            yield scores_to_paths(self._knots, scores / norm, *self._bounds)
+            scores = copula.scores(min(at_once, n - start), rng)
+            yield scores_to_paths(self._knots, scores, *self._bounds)
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Of each step in the total, and in the integral over seconds."""
+        counts = (np.arange(len(self)) >= self._line.first_counted) & ~np.isnan(self.mean)
+        return np.array([counts, counts * self._line.lengths])
 
     @cached_property
     def _summaries(self) -> Array:
-        """Each drawn path's sum, least and greatest value."""
+        """Each drawn path's total, integral, least and greatest value."""
         count = min(max(_MOST_CELLS // len(self), _FEWEST_DRAWS), _DRAWS)
-        parts = ([p.sum(axis=1), p.min(axis=1), p.max(axis=1)] for p in self._paths(count, 0))
+        parts = (
+            [*self._weights @ np.nan_to_num(p.T), np.fmin.reduce(p, 1), np.fmax.reduce(p, 1)]
+            for p in self._paths(count, 0)
+        )
         return np.concatenate(list(parts), axis=1)
 
     def total(self) -> Total:
-        return Total(float(self.mean.sum()), self._summaries[0])
+        """The sum of the steps or, for a running count, its rise."""
+        return Total(float(self.mean[self._weights[0] > 0].sum()), self._summaries[0])
+
+    def integral(self, per: str | float | timedelta = "1h") -> Total:
+        """The sum of each step's value times its length, in units of `per`: kW gives kWh."""
+        if self._line.form.kind == "rows" and self._line.lengths[0] == 1:
+            raise OptionError("every", "is needed for an integral of readings with no times")
+        unit = duration("per", per)
+        mean = self._weights[1] @ np.nan_to_num(self.mean)
+        return Total(float(mean) / unit, self._summaries[1] / unit)
 
     def chance_outside(self, lower: float | None = None, upper: float | None = None) -> float:
         """The chance that any step is below `lower` or above `upper`."""
         low, high = open_ended((lower, upper))
         if not low <= high:
             raise ValueError(f"lower must not be above upper; got {lower!r} and {upper!r}")
-        _, least, greatest = self._summaries
+        least, greatest = self._summaries[2:]
         return float(np.mean((least < low) | (greatest > high)))
 
     def to_frame(self, level: float = 0.95) -> Any:
         """Columns time, mean, lower and upper, in pandas or, if only that is there, in polars."""
         lower, upper = self.interval(level)
         columns = {"time": self.times, "mean": self.mean, "lower": lower, "upper": upper}
-        return frame_of(columns, self._form)
+        return frame_of(columns, self._line.form)

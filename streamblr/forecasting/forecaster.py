@@ -22,10 +22,14 @@ from .arguments import dates_of, read_time, read_times
 from .config import ForecastConfig
 from .forecast import Forecast
 from .future import averaged, rows_by_step
-from .series import LATE, SeriesForecaster
+from .stream import ForecastStream
 
 _Span: TypeAlias = int | str | timedelta
 _NO_FEATURES: Mapping[Name, float] = {}
+_LATE = (
+    "these readings are older than the latest; they are left out or, if there are many in order, "
+    "it goes back to their time"
+)
 
 
 class Forecaster(Saveable, base.Forecaster):
@@ -34,10 +38,11 @@ class Forecaster(Saveable, base.Forecaster):
     Parameters
     ----------
     horizon
-        The furthest that it will be asked to forecast: a count of steps, or a time such as "6h".
+        The furthest that it will be asked to forecast: a count of steps, a time such as "6h", or
+        "tomorrow".
     every
-        The step, such as "15m". Readings within a step are averaged, and a step with none is a
-        gap. By default the first times settle it; with no times, each row is a step.
+        The step, such as "15m". By default the first times settle it; with no times, each row is
+        a step.
     seasons
         Up to two cycles, as times or counts of steps. By default the day and the week or, for
         rows with no times, 24 and 168 steps.
@@ -45,6 +50,11 @@ class Forecaster(Saveable, base.Forecaster):
         The zone whose clock the seasons follow, and of times that have no zone.
     bounds
         The least and the greatest possible value, such as (0, None).
+    kind
+        What a reading is: "sample", "held", "amount", "counter" or "state". By default it is
+        recognised from the readings and the unit.
+    unit
+        Such as "kW". One of energy or volume makes the readings amounts, or a running count.
 
     Examples
     --------
@@ -57,13 +67,15 @@ class Forecaster(Saveable, base.Forecaster):
     """
 
     _kind, _parameters = FORECASTER, tuple(ForecastConfig.declared)
-    _restored = "_series", "_lock"
+    _restored = "_stream", "_lock"
 
     horizon: _Span
     every: str | float | timedelta | None
     seasons: _Span | Iterable[_Span] | None
     tz: str | tzinfo | None
     bounds: Bounds | None
+    kind: str | None
+    unit: str | None
 
     def __init__(
         self,
@@ -72,9 +84,11 @@ class Forecaster(Saveable, base.Forecaster):
         seasons: _Span | Iterable[_Span] | None = None,
         tz: str | tzinfo | None = None,
         bounds: Bounds | None = None,
+        kind: str | None = None,
+        unit: str | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._series, self._lock = SeriesForecaster(ForecastConfig.of(given)), threading.Lock()
+        self._stream, self._lock = ForecastStream(ForecastConfig.of(given)), threading.Lock()
         vars(self).update(given)
 
     def learn_one(self, y: float | None, x: Row | None = None, t: Any = None) -> None:
@@ -84,11 +98,11 @@ class Forecaster(Saveable, base.Forecaster):
         """
         if x is None and t is None and type(y) is float and -1e150 <= y <= 1e150:
             with self._lock:
-                return self._series.learn_one(y, _NO_FEATURES, 0.0, ROWS)
+                return self._stream.learn_one(y, _NO_FEATURES, 0.0, ROWS)
         value = math.nan if is_null(y) else checked_number(y, "the target y")
         features, (seconds, form) = _features(x), read_time(t)
         with self._lock:
-            self._series.learn_one(value, features, seconds, form)
+            self._stream.learn_one(value, features, seconds, form)
 
     def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
         """Learn readings in the order of their times. A pandas series's index may give those."""
@@ -104,19 +118,19 @@ class Forecaster(Saveable, base.Forecaster):
             target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
             check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
         with self._lock:
-            is_past = self._series.is_past(seconds, form)
+            is_past = self._stream.series.is_past(seconds, form)
             if len(values) and is_past.all():
-                warnings.warn(f"these readings are older than the latest; {LATE}", stacklevel=2)
+                warnings.warn(_LATE, stacklevel=2)
             elif is_past.any():  # an overlap with what is known, and no sign of a wrong clock
                 values, seconds = values[~is_past], seconds[~is_past]
                 x = None if x is None else x[~is_past]
-            self._series.learn_many(values, names, x if names else None, seconds, form)
+            self._stream.learn_many(values, names, x if names else None, seconds, form)
 
     def forecast(self, horizon: _Span | None = None, xs: Any = None) -> list[float]:
         """Each coming step's expected value. Before any reading they are 0, as in river."""
         count = self.horizon if horizon is None else horizon
-        if not self._series.rows and isinstance(count, int):
-            return [float(np.clip(0.0, *open_ended(self._series.config.bounds)))] * count
+        if not self._stream.series.form and isinstance(count, int):
+            return [float(np.clip(0.0, *open_ended(self._stream.series.config.bounds)))] * count
         means: list[float] = self.forecast_dist(horizon, xs).mean.tolist()
         return means
 
@@ -133,26 +147,26 @@ class Forecaster(Saveable, base.Forecaster):
             names, x = as_matrix(xs)
             xs = [plain_row(dict(zip(names, row, strict=True))) for row in x.tolist()]
         with self._lock:
-            series = self._series.ready()
-            count = series.count_of(horizon)
-            if dates is not None and series.form and series.form.kind != "rows":
+            outlook = self._stream.outlook()
+            leads = outlook.leads(horizon)
+            if dates is not None and outlook.form.kind != "rows":
                 seconds, form = read_times(dates, len(dates))
-                steps = rows_by_step(series, count, seconds, form.kind == "wall")
+                steps = rows_by_step(leads, outlook.form, seconds, form.kind == "wall")
                 xs = [averaged([xs[row] for row in rows]) for rows in steps]
-            return series.forecast(count, xs)
+            return outlook.forecast(leads, xs)
 
     def _state(self) -> ModelState:
         with self._lock:
-            return self._series.state()
+            return self._stream.state()
 
     def _restore(self, state: ModelState) -> None:
-        self._series, self._lock = SeriesForecaster.from_state(state), threading.Lock()
-        vars(self).update(asdict(self._series.config))
+        self._stream, self._lock = ForecastStream.from_state(state), threading.Lock()
+        vars(self).update(asdict(self._stream.series.config))
 
     def _inherit(self, source: Self) -> None:
-        if self._series.config != source._series.config:
+        if self._stream.series.config != source._stream.series.config:
             raise ValueError("what a forecaster has learned holds only for its own parameters")
-        self._series = SeriesForecaster.from_state(source._state())
+        self._stream = ForecastStream.from_state(source._state())
 
 
 def _features(x: Row | None) -> Mapping[Name, float]:

@@ -11,3 +11,4 @@ cpdef enum Column:
 
 cpdef enum Outcome:
     SKIPPED, PREDICTED, LEARNED, ANOMALY
+    UNLEARNED  # an anomaly whose target is a glitch

@@ -6,7 +6,7 @@ from ..time._text cimport show_time
 
 from ..detection.events import CAUSES
 
-STATUSES = "skipped", "predicted", "learned", "learned"  # by outcome
+STATUSES = "skipped", "predicted", "learned", "learned", "skipped"  # by outcome
 
 
 cdef inline object or_none(double value):
@@ -35,9 +35,9 @@ def make_records(kind, const double[:, ::1] numbers, list keys, dict reasons):
             or_none(row[<int> LOWER]),
             or_none(row[<int> UPPER]),
             or_none(row[<int> P_VALUE]),
-            <int> row[<int> OUTCOME] == ANOMALY,
+            <int> row[<int> OUTCOME] >= ANOMALY,
             statuses[<int> row[<int> OUTCOME]],
-            reasons[i] if <int> row[<int> OUTCOME] == SKIPPED else None,
+            reasons[i] if <int> row[<int> OUTCOME] in (SKIPPED, UNLEARNED) else None,
         )
         if has_alarms:
             record.score = or_none(row[<int> SCORE])

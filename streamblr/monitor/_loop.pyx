@@ -4,14 +4,20 @@ cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, M_PI, NAN, cos, fabs, floor, fmod, isinf, isnan, sin
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 from .._kernel.core cimport Core, deviation, p_value, reach
 from .._kernel.engine cimport (
-    BEHAVIOUR_EVENT, LIMIT_EVENT, NO_TIME, SILENT_EVENT, Judgement, Observation, Prediction,
+    BEHAVIOUR_EVENT, LARGEST, LIMIT_EVENT, NO_TIME, SILENT_EVENT, Judgement, Observation,
+    Prediction,
 )
 from .._kernel.series cimport DetectorCore, cells_of
+from ..detection._detector cimport observe
 from ..io._records cimport *
+from ..signals._signal cimport (
+    APART, COUNTED, COUNTER, FOR_ROWS, FOR_SERIES, GLITCH, GOES_ON, ORDINARY, ROW_HEAD,
+    STAMP_DOUBTED, STARTS_AFRESH, TIME_WEIGHTED, Clock, Reading, Signal, as_row,
+)
 
 from array import array
 from bisect import bisect_left, bisect_right
@@ -25,6 +31,8 @@ from ..checkpoint.model import DETECTOR, MODEL, ModelState
 from ..io.formats import readings as layout
 from ..io.formats.block import Problem
 from ..regression.estimator import Estimator
+from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, signal_state
+from ..signals.units import measure_of
 from ..time.durations import duration, shown_duration
 from ..time.stamps import TimeForm, form_of
 from .features.names import category, category_of, derived_names, waves_of
@@ -37,6 +45,7 @@ cdef enum:
     CACHED_MODELS = 32  # about as many as the processor keeps at hand
 
 include "components/base.pxi"
+include "components/screening.pxi"
 include "components/regression.pxi"
 include "components/detector.pxi"
 include "features/timed.pxi"
@@ -45,9 +54,9 @@ include "features/history.pxi"
 include "features/builder.pxi"
 
 
-def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit, dict ignored):
+def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit, bint skips_late):
     """The records' numbers, the skipped rows' problems, and the limit that stopped the block if
-    one did. `ignored` rows get these problems, and touch no key. `scores` are updated."""
+    one did. `scores` are updated."""
     cdef Py_ssize_t i, k, turn, done = 0, size = readings.size
     cdef dict given = readings.problems, by_text = fleet.by_text, problems = {}
     cdef list keys = readings.keys
@@ -58,7 +67,9 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
     cdef Row row = Row.__new__(Row)
     cdef FeatureBuilder built = shared.builder
     built.use(readings)
+    built.skips_late = skips_late and isnan(built.hold)
     row.built, row.fleet, row.is_timed, refusal = built, fleet, readings.is_timed, None
+    row.x = built.given
     cdef const double[::1] clock_offsets = None
     if shared.config.tz is not None:
         clock_offsets = readings.clock_offsets(shared.config.tz)
@@ -68,18 +79,12 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
     for turn in range(size):
         i = row.index = turn if order is None else order[turn]
         row.number, row.record = first_row + i, records + i * COLUMNS
-        row.target, row.seconds = built.cells[TARGET, i], built.cells[SECONDS, i]
-        row.offset = built.cells[SECONDS + 1, i]
-        row.clock_offset = 0 if clock_offsets is None else clock_offsets[i]
+        row.reading.clock_offset = 0 if clock_offsets is None else clock_offsets[i]
         row.problem, row.over_limit, row.is_covered = given.get(i) if given else None, False, False
         begin_record(row)
         key = None if keys is None else keys[i]
         state = by_text.get(key)
-        if ignored and i in ignored:
-            state, row.problem = None, ignored[i]
-            if keys is not None and (known := fleet.find(key, False)[0]):
-                keys[i] = known.key
-        elif state is None or state.is_parked:
+        if state is None or state.is_parked:
             state, refused = fleet.find(key, not isnan(row.target))
             if refused is not None:
                 row.problem, row.over_limit = refused, fleet.is_limit(refused)
@@ -97,9 +102,13 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
         if state is not None:
             for k in range(state.count):
                 (<Component> state.live[k]).update(row)
+            if row.signal.needs_review:
+                (<Screening> state.live[0]).review(row)
             if state.counted and state.size() != state.counted:
                 fleet.recount(state)
-            state.has_learned |= row.record[<int> OUTCOME] >= <int> LEARNED
+            state.has_learned |= is_learned(row.record)
+        if row.glitch is not None:
+            row.problem = row.glitch
         if row.problem is not None:
             problems[i] = row.problem
             scores.skipped[row.problem.kind] = scores.skipped.get(row.problem.kind, 0) + 1
@@ -117,16 +126,25 @@ cdef inline void begin_record(Row row) noexcept:
     for k in range(3):
         row.record[TIME + k] = row.built.cells[SECONDS + k, row.index]
     row.record[<int> ROW], row.record[<int> OUTCOME] = row.number, <int> SKIPPED
-    row.record[<int> Y] = row.target
+    row.record[<int> Y] = row.target = row.given = row.built.cells[TARGET, row.index]
+    row.reading.seconds, row.reading.offset = row.record[<int> TIME], row.record[TIME + 1]
+    row.reading.number = row.number
+    row.now = row.number if isnan(row.reading.seconds) else row.reading.seconds
+    if row.glitch is not None:
+        row.glitch = None
+
+
+cdef inline bint is_learned(const double *record) noexcept:
+    return <int> LEARNED <= record[<int> OUTCOME] <= <int> ANOMALY
 
 
 cdef inline bint is_scored(const double *record) noexcept:
-    return record[<int> OUTCOME] >= <int> LEARNED and not isnan(record[<int> STD])
+    return is_learned(record) and not isnan(record[<int> STD])
 
 
 cdef int count_outcomes(const double *record, Py_ssize_t size, scores) except -1:
     """In the rows' order, so that the sum is the same however they were divided or grouped."""
-    cdef long long[4] outcomes = [0, 0, 0, 0]
+    cdef long long[5] outcomes = [0, 0, 0, 0, 0]
     cdef long long scored = 0
     cdef double error = scores.absolute_error
     for _ in range(size):

@@ -12,10 +12,11 @@ from .._types import Json
 from ..checkpoint.states import EventState, Scores
 from ..config.monitor import MonitorConfig
 from ..detection.events import Event, EventUpdate, Narrator, show_event
+from ..signals.signal import facts_of
 from ..time.frames import frame_of
 from ..time.stamps import WALL, TimeForm, as_datetimes
 from ..time.zones import ZoneName
-from ._loop import History, KeyState
+from ._loop import KeyState, Screening
 
 MOST_EVENTS = 10_000
 _TEXTS = "key", "cause", "message"
@@ -32,7 +33,9 @@ class EventLog:
 
     def _narrator(self, state: KeyState, form: TimeForm) -> Narrator:
         target, zone = self._config.target, self._config.tz
-        return Narrator(state.key, target, state.part(History).unit_of(target), form, zone)
+        screening = state.part(Screening)
+        is_count = facts_of(screening.signal, "").kind == "counter"
+        return Narrator(state.key, target, screening.unit, form, zone, is_count)
 
     def note(
         self,

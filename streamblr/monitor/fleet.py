@@ -22,6 +22,7 @@ from ..io.formats.labels import (
     quoted,
 )
 from ..io.formats.names import listed
+from ..signals.signal import SIGNAL
 from ._loop import Component, KeyState
 from .shared import Shared
 
@@ -131,6 +132,8 @@ class Fleet:
         for part in state.parts:
             if part.name in saved.parts:
                 part.load(saved.parts[part.name])
+        if SIGNAL not in saved.parts:  # its model was saved alone
+            state.parts[0].load(ModelState(SIGNAL, {}))
         if MODEL not in saved.parts:
             self.candidates[state.text and key_identity(state.text)] = state
             return

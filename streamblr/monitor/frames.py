@@ -34,7 +34,7 @@ def record_columns(
     outcomes = numbers[Column.OUTCOME].astype(int)
     columns |= {"row": columns["row"].astype(np.int64), "key": keys, "reason": reasons}
     columns |= {
-        "anomaly": outcomes == Outcome.ANOMALY,
+        "anomaly": outcomes >= Outcome.ANOMALY,
         "status": np.array(STATUSES, object)[outcomes],
     }
     return {name: columns[name] for name in fields}

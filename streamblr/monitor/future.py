@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .._types import Name
 from ..forecasting.future import averaged, rows_by_step
-from ..forecasting.series import SeriesForecaster
+from ..forecasting.outlook import Leads, Outlook
 from ..io.formats.block import Block
 from ..io.formats.inference import SchemaInference
 from ..io.formats.labels import key_identity
@@ -25,14 +25,14 @@ def future_features(
     blocks: Iterable[Block],
     known: SchemaInference,
     key_text: str | None,
-    forecaster: SeriesForecaster,
-    count: int,
+    outlook: Outlook,
+    leads: Leads,
 ) -> list[dict[Name, float]]:
     """Rows with times are averaged within each step; others are one to a step, in order.
     If they have the key's columns, only this key's count."""
-    if not forecaster.names:
+    if not (names := outlook.series.names):
         raise ValueError("future features are of no use: the monitor has learned with none")
-    assert forecaster.form
+    form, count = outlook.form, len(leads.shown)
     rows, times = list[tuple[Readings, int]](), []
     for block in blocks:
         readings = _read(block, known)
@@ -45,15 +45,14 @@ def future_features(
             rows.append((readings, i))
             if readings.is_timed:
                 times.append(readings.values[[SECONDS, OFFSET], i])
-    if times and len(times) == len(rows) and forecaster.form.kind != "rows":
+    if times and len(times) == len(rows) and form.kind != "rows":
         seconds, offsets = np.transpose(times)
-        steps = rows_by_step(forecaster, count, seconds, np.isnan(offsets))
+        steps = rows_by_step(leads, form, seconds, np.isnan(offsets))
     elif len(rows) < count:
-        start = float(forecaster.starts(1 + len(rows), 1)[0])
-        raise ValueError(f"the future has no row for {forecaster.form.show(start)}")
+        start = float(leads.edges[leads.shown[len(rows)]])
+        raise ValueError(f"the future has no row for {form.show(start)}")
     else:
         steps = [[step] for step in range(count)]
-    names = forecaster.names
     return [averaged([_features(known, names, *rows[k]) for k in own]) for own in steps]
 
 

@@ -34,7 +34,7 @@ class Intake:
     """Settles the schema, checks it against the model, and types each block's cells."""
 
     def __init__(
-        self, config: MonitorConfig, schema: Schema, template: Estimator, learns: bool, sorts: bool
+        self, config: MonitorConfig, schema: Schema, template: Estimator, learns: bool
     ) -> None:
         self._config, self._template, self._derived = config, template, derived_names(config)
         drift, own = getattr(template, "drift", None), [INTERCEPT, *self._derived]
@@ -43,7 +43,7 @@ class Intake:
         if not learns:  # without times, values that came apart are only left unjoined
             needs_time = replace(config, hold=None, dedupe=None).needing_time(template)
             self.inference.optional = {config.target, *(() if needs_time else config.time)}
-        self._reader = ColumnReader(self.inference, not (config.key or config.hold or sorts))
+        self._reader = ColumnReader(self.inference)
         self.notices = self.inference.notices
         self.stops = False  # at a limit, instead of skipping the row
         self._features: tuple[str, ...] | None = None  # that the builder was made for
@@ -118,6 +118,7 @@ class Intake:
     def read(self, block: Block, shared: Shared, fleet: Fleet) -> Readings:
         """Also sets the shared builder up for them."""
         readings, features = self._reader.read(block), self.inference.schema.features
+        shared.use(self.schema)
         if features is not self._features:
             shared.builder, self._features = FeatureBuilder(self._config, features or ()), features
         if self._config.hold:

@@ -21,14 +21,15 @@ from ..checkpoint.states import Checkpoint, MonitorState, Scores
 from ..config.monitor import MonitorConfig
 from ..detection.events import FORECAST_SLOT, EventUpdate
 from ..forecasting.forecast import Forecast
-from ..forecasting.series import SeriesForecaster
-from ..io.formats.block import BLOCK_ROWS, Block, Problem
+from ..forecasting.outlook import Outlook
+from ..io.formats.block import BLOCK_ROWS, Block
 from ..io.formats.readings import Readings
 from ..io.formats.schema import SourceTraits
 from ..io.records import Record, RecordBatch, record_type
 from ..regression import AdaptiveRegression
 from ..regression.estimator import Estimator
-from ._loop import Counts, Detector, History, Regression, run
+from ..signals.signal import facts_of
+from ._loop import Counts, Detector, Regression, Screening, run
 from .changes import fitted
 from .components import COMPONENTS, ForecastAlarm, Forecaster
 from .events import MOST_EVENTS, Events, Frames
@@ -87,8 +88,9 @@ class Monitor:
         self._config, self._saved, self._position = state.config, state, saved.position
         self._scores, self._last_row = state.scores._copy(), state.last_row
         self._lock, self._frames = threading.RLock(), Frames()
-        self._intake = Intake(state.config, state.schema, template, learns, sorts)
+        self._intake = Intake(state.config, state.schema, template, learns)
         self._shared = Shared(state.config, template, self._intake.notices, learns, sorts)
+        self._shared.use(state.schema)
         self._fleet = Fleet(self._shared, COMPONENTS)
         self._record_type = record_type(state.config.alarms, bool(state.config.horizon))
         with archive.blaming(saved.name):
@@ -218,12 +220,12 @@ class Monitor:
         with self._lock:
             return self._intake.peek(block)
 
-    def _handle(self, block: Block, ignored: dict[int, Problem] | None = None) -> Handled:
-        """For rows that have been studied. The `ignored` are skipped, and touch no key."""
+    def _handle(self, block: Block, skips_late: bool = False) -> Handled:
+        """For rows that have been studied. It may skip those older than their key's latest."""
         with self._lock:
             shared, fleet, intake = self._shared, self._fleet, self._intake
             readings, first = intake.read(block, shared, fleet), self._last_row + 1
-            ran = run(readings, fleet, shared, self._scores, first, intake.stops, ignored)
+            ran = run(readings, fleet, shared, self._scores, first, intake.stops, skips_late)
             numbers, problems, refusal = ran
             self._last_row += len(numbers)
             reasons = (
@@ -297,8 +299,10 @@ class Monitor:
         with self._lock:
             if not (state := self._fleet.states.get(key)):
                 return None
-            counts, unit = state.part(Counts), state.part(History).unit_of(self._config.target)
-            return KeyView(counts.learned, counts.anomalies, unit)
+            counts, screening = state.part(Counts), state.part(Screening)
+            return KeyView(
+                counts.learned, counts.anomalies, facts_of(screening.signal, screening.unit)
+            )
 
     def _picture(self, key: str | None) -> Picture:
         with self._lock:
@@ -316,18 +320,12 @@ class Monitor:
             if not self._config.horizon:
                 raise OptionError("horizon", "was not given, so no forecast has been learned")
             self._fleet.before_change(state := self._fleet.known(key))
-            series: SeriesForecaster = self._fleet.part(state, Forecaster).caught_up(state.key)
-            self._raise_failure()
+            outlook: Outlook = self._fleet.part(state, Forecaster).outlook(state)
             for notice in self._intake.take_notices():
                 log.info(notice)
-            if not series.form:
-                raise ValueError(Phrase("there is no reading since {horizon} was given"))
-            series = series.ready()
-            count, inference = series.count_of(horizon), self._intake.inference
-            if future is None:
-                return series.forecast(count, None)
-            xs = future_features(future, inference, state.text, series, count)
-            return series.forecast(count, xs)
+            leads, inference = outlook.leads(horizon), self._intake.inference
+            xs = future and future_features(future, inference, state.text, outlook, leads)
+            return outlook.forecast(leads, xs or None)
 
     def _snapshot(self) -> Snapshot:
         """Any thread may then write it, and must close it."""

@@ -7,6 +7,7 @@ from ..detection.events import EventUpdate
 from ..forecasting.forecast import Forecast
 from ..io.formats.block import Problem
 from ..io.records import RecordBatch
+from ..signals.signal import SignalFacts
 
 
 class Handled(NamedTuple):
@@ -30,7 +31,7 @@ class Summary(NamedTuple):
 class KeyView(NamedTuple):
     learned: int
     anomalies: int
-    unit: str
+    signal: SignalFacts
 
 
 class Picture(NamedTuple):

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._errors import Phrase
+from .._errors import OptionError, Phrase
 from .._kernel.series import DetectorCore
 from .._types import open_ended
 from ..checkpoint.model import ModelState
+from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
 from ..regression.estimator import Estimator
+from ..signals.signal import SignalFacts
+from ..signals.units import unit_in_name
+from ..time.durations import shown_duration
 from ._loop import FeatureBuilder
 from .events import EventLog
 
@@ -31,14 +35,19 @@ class Shared:
         self.config, self.template, self._notices = config, template, notices
         self.bounds, self.events = open_ended(config.bounds), EventLog(config)
         self.builder = FeatureBuilder(config, ())
+        self.unit = config.unit or unit_in_name(config.target)
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
         self.is_live = False
+        self.zone: str | None = None  # of the frames' times
         self.failure: ValueError | None = None  # to be raised after the block
         self.told: set[str] = set()
         self._results, self._sizes = dict[Any, Any](), dict[int, int]()
         self._empty, self._familiar = template._state(), list[Any]()
         self.detector_bytes = self.new_detector()._nbytes if config.alarms else 0
+
+    def use(self, schema: Schema) -> None:
+        self.zone, self.unit = schema.zone, self.config.unit or schema.unit or self.unit
 
     def once(self, work: Callable[[Any], _Result], argument: Any) -> _Result:
         """For what every key would work out alike."""
@@ -60,6 +69,17 @@ class Shared:
         elif len(self.told) < _MOST_COMPLAINTS:
             whose = f" for {key}" * (key is not None)
             self.tell(str(error), Phrase("{}{}: {}", loss, whose, error))
+
+    def tell_kind(self, key: str | None, finding: str) -> None:
+        if not self.sorts:
+            whose = self.config.target + f" of {key}" * (key is not None)
+            self.tell(finding, Phrase("{} {}; {kind} can say otherwise", whose, finding))
+
+    def check_seasons(self, key: str | None, facts: SignalFacts) -> None:
+        if facts.is_regular and (season := self.config.seasons[0]) < facts.pace:
+            fault = f"has {shown_duration(season)}, but readings come every "
+            fault += f"{shown_duration(float(f'{facts.pace:.3g}'))}; a bare number is seconds"
+            self.complain(key, "a season is of no use", OptionError("seasons", fault))
 
     def model_bytes(self, features: int) -> int:
         """A model refuses a row that would take it past its own limit."""

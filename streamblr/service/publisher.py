@@ -174,7 +174,7 @@ class Publisher:
             return
         sent.announced.add(key)
         if key in status.listed_keys and (view := status.job.monitor._view(key)):
-            for name, config in discovery(status, key, view.unit):
+            for name, config in discovery(status, key, view.signal.unit):
                 self._send(name, config)
 
     def _total(self, status: JobStatus, sent: _Sent, record: Any) -> dict[str, Any]:

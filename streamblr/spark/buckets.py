@@ -2,8 +2,8 @@
 records and a stored monitor out. It knows nothing of the cluster."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -17,19 +17,18 @@ from ..checkpoint import archive
 from ..checkpoint.position import Position
 from ..checkpoint.states import Checkpoint
 from ..config.monitor import MonitorConfig
-from ..io.formats.block import BLOCK_ROWS, Problem
+from ..io.formats.block import BLOCK_ROWS
 from ..io.formats.frames import read_frame
+from ..io.formats.inference import SchemaInference
 from ..io.formats.labels import join_key, key_identity, label, plain_key
-from ..io.formats.readings import SECONDS, TARGET, Readings
+from ..io.formats.readings import SECONDS, Readings
 from ..monitor.components import Counts
 from ..monitor.frames import record_columns
 from ..monitor.monitor import Monitor
 from ..time.stamps import as_datetimes, show_times
 
-_LATE = Problem("late", "its key has had a later reading")
 _GLANCE_ROWS = 16
-# By key: its count of rows, and the time of its latest target.
-_Progress: TypeAlias = dict[str, tuple[int, float | None]]
+_Progress: TypeAlias = dict[str, int]  # each key's count of rows
 
 
 def bucket_of(key: str, count: int) -> int:
@@ -63,6 +62,7 @@ class SparkJob:
         assert monitor
         parts = saved.split(lambda own: bucket_of(own.text or str(own.key), count))
         self._starts = {bucket: archive.to_bytes(part) for bucket, part in parts.items()}
+        self._reading = monitor.config, monitor.schema
         layout = {"buckets": count, "columns": sorted(monitor.schema.features or ())}
         terms = monitor.config, {"model": monitor.model[0]} | monitor.model[1] | layout
         self.terms = msgspec.json.encode(terms).decode()
@@ -85,6 +85,25 @@ class SparkJob:
     def start(self, bucket: int) -> bytes:
         return self._starts.get(bucket, self._starts[None])
 
+    def date_order(self, table: Any) -> str | None:
+        """Whether these rows' dates are day first, if they show it and that is not yet known."""
+        config, schema = self._reading
+        if schema.date_order or config.time_format or not pa.types.is_string(table.schema.types[0]):
+            return None
+        (inference := SchemaInference(config, schema)).infer_schema(read_frame(table)[1])
+        return inference.schema.date_order
+
+
+def with_date_order(state: bytes, orders: Iterable[str | None]) -> bytes:
+    """Every bucket hears of the order that any rows have shown, so all read dates alike."""
+    if not (order := min(filter(None, orders), default=None)):
+        return state
+    saved = archive.read("the checkpoint's state", state)
+    if not saved.monitor or saved.monitor.schema.date_order:
+        return state
+    saved.monitor = replace(saved.monitor, schema=replace(saved.monitor.schema, date_order=order))
+    return archive.to_bytes(saved)
+
 
 def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
     """The records of these rows in this Arrow schema, and the state after them."""
@@ -95,13 +114,10 @@ def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
     monitor, block = Monitor._open(saved), read_frame(table)[1]
     is_settled = known.last_row and pa.types.is_timestamp(table.schema.types[0])
     monitor._study(block.part(0, _GLANCE_ROWS) if is_settled else block)
-    order, rows, is_late = _arrange(monitor._read(block), progress)
-    # Under a hold, a late target is paired with the readings of its own time.
-    is_late &= not known.config.hold
+    order, rows = _arrange(monitor._read(block), progress)
     block, batches = read_frame(table := table.take(order))[1], []
     for start in range(0, block.size, BLOCK_ROWS):
-        late = dict.fromkeys(np.flatnonzero(is_late[start : start + BLOCK_ROWS]).tolist(), _LATE)
-        batches.append(monitor._handle(block.part(start, start + BLOCK_ROWS), late).batch)
+        batches.append(monitor._handle(block.part(start, start + BLOCK_ROWS), True).batch)
     saved = monitor._checkpoint()
     if len(progress) > 2 * known.config.max_keys:  # keys that have no model must not pile up
         progress = {key: progress[key] for key in progress.keys() & {"", *_first_progress(saved)}}
@@ -111,20 +127,11 @@ def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
 
 def _first_progress(saved: Checkpoint) -> _Progress:
     counts = ((own, own.parts.get(Counts.name)) for own in saved.keys)
-    return {
-        key_identity(o.text or str(o.key)): (n.params["learned"] if n else 0, None)
-        for o, n in counts
-    }
+    return {key_identity(o.text or str(o.key)): n.params["learned"] if n else 0 for o, n in counts}
 
 
-class _Arrangement(NamedTuple):
-    order: Any  # of the rows, by key and time; the others follow it
-    rows: Any  # their numbers
-    is_late: Any
-
-
-def _arrange(readings: Readings, progress: _Progress) -> _Arrangement:
-    """Also moves the keys' progress on."""
+def _arrange(readings: Readings, progress: _Progress) -> tuple[Any, Any]:
+    """The rows' order by key and time, and their numbers in it. It moves the progress on."""
     values = readings.values
     spellings, texts = pd.factorize(np.array(readings.keys, object), use_na_sentinel=False)
     identities = [key_identity(text) if isinstance(text, str) else "" for text in texts]
@@ -134,14 +141,11 @@ def _arrange(readings: Readings, progress: _Progress) -> _Arrangement:
     if ((np.diff(seconds) == 0) & (np.diff(codes) == 0)).any():
         # A shuffle has no order, and a retried task must give the same records.
         order = order[np.lexsort([*values[::-1, order], seconds, codes])]
-    counts, latest = np.array([progress.get(name, (0, None)) for name in names], float).T
+    counts = np.array([progress.get(name, 0) for name in names])
     firsts = np.searchsorted(codes, np.arange(len(names)))
     rows = (np.arange(1, len(order) + 1) + (counts - firsts)[codes]).astype(np.int64)
-    reached = np.fmax.reduceat(np.where(np.isnan(values[TARGET, order]), np.nan, seconds), firsts)
-    counted, timed = np.maximum.reduceat(rows, firsts).tolist(), np.fmax(latest, reached).tolist()
-    for name, count, time in zip(names, counted, timed, strict=True):
-        progress[name] = count, None if time != time else time
-    return _Arrangement(order, rows, seconds < latest[codes])
+    progress.update(zip(names, np.maximum.reduceat(rows, firsts).tolist(), strict=True))
+    return order, rows
 
 
 def _typed(columns: dict[str, Any], rows: Any, schema: Any) -> Any:

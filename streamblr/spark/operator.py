@@ -20,7 +20,7 @@ from ..config.monitor import MonitorConfig
 from ..io.formats.names import find, no_such_column
 from ..io.records import record_type
 from ..monitor.monitor import Monitor
-from .buckets import SparkJob, advance, scatter
+from .buckets import SparkJob, advance, scatter, with_date_order
 
 _BUCKETS, _MOST_BUCKETS = 64, 65_536
 _GATHERED_BYTES, _PARCEL_RECORDS = 1 << 25, 100_000
@@ -48,16 +48,19 @@ def process(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Any:
     def of_batch(group: Any, parcels: Any) -> Any:
         if not (tables := _unpacked(parcels["parcel"])):
             return pd.DataFrame()
-        return _as_parcels(advance(job.start(group[0]), pa.concat_tables(tables), schema)[0])
+        stored = with_date_order(job.start(group[0]), parcels["dates"])
+        return _as_parcels(advance(stored, pa.concat_tables(tables), schema)[0])
 
     def of_stream(group: Any, chunks: Any, state: Any) -> Iterator[Any]:
         stored, terms = state.getOption or (job.start(group[0]), job.terms)
         job.check(terms)
-        if tables := _unpacked(parcel for chunk in chunks for parcel in chunk["parcel"]):
-            records, stored = advance(bytes(stored), pa.concat_tables(tables), schema)
+        parcels = pd.concat(chunks)
+        newer = with_date_order(stored := bytes(stored), parcels["dates"])
+        if tables := _unpacked(parcels["parcel"]):
+            records, newer = advance(newer, pa.concat_tables(tables), schema)
             yield _as_parcels(records)
-        if tables or not state.exists:
-            state.update((stored, terms))
+        if newer is not stored or not state.exists:
+            state.update((newer, terms))
 
     if frame.isStreaming:
         parcels = grouped.applyInPandasWithState(of_stream, _PARCEL, _STATE, "append", "NoTimeout")
@@ -74,7 +77,7 @@ def fit(monitor: Monitor, frame: Any, *, buckets: int = _BUCKETS) -> Monitor:
         raise ValueError("fit needs a frame that ends; for a stream, use process and then load")
 
     def learn(group: Any, parcels: Any) -> Any:
-        stored = job.start(group[0])
+        stored = with_date_order(job.start(group[0]), parcels["dates"])
         if tables := _unpacked(parcels["parcel"]):
             stored = advance(stored, pa.concat_tables(tables), schema)[1]
         return pd.DataFrame({"monitor": [stored]})
@@ -120,20 +123,24 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, SparkJob
     # Spark takes a column's name apart at its dots.
     names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))
 
+    job = SparkJob(saved, buckets)
+
     def parcel(batches: Iterable[Any]) -> Iterator[Any]:
         """Every bucket gets one, if only an empty one. So each batch holds all buckets to the
         job's terms, and the first puts all keys in the checkpoint."""
         for table in _gathered(batches):
-            parts = scatter(_in_utc(table.rename_columns(names)), keys, buckets)
+            parts = scatter(named := _in_utc(table.rename_columns(names)), keys, buckets)
+            dates = pa.array([job.date_order(named) or ""] * buckets, pa.string())
             parcels = pa.array(
                 [_packed(part) if len(part) else None for part in parts], pa.binary()
             )
             yield pa.record_batch(
-                [pa.array(range(buckets), pa.int32()), parcels], ["bucket", "parcel"]
+                [pa.array(range(buckets), pa.int32()), parcels, dates],
+                ["bucket", "parcel", "dates"],
             )
 
-    grouped = rows.mapInArrow(parcel, "bucket int, parcel binary").groupBy("bucket")
-    return grouped, SparkJob(saved, buckets), _record_schema(config, time_type)
+    grouped = rows.mapInArrow(parcel, "bucket int, parcel binary, dates string").groupBy("bucket")
+    return grouped, job, _record_schema(config, time_type)
 
 
 def _record_schema(config: MonitorConfig, time_type: str) -> Any:

@@ -15,13 +15,31 @@ ZoneName: TypeAlias = str | float
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST, _LAST = -6.2e10, 2.5e11  # just within the years that a datetime can have
+_names_by_repr: dict[str, str | None] = {}
 
 
 def name_of(zone: tzinfo) -> ZoneName | None:
-    """None for a zone that has neither a name nor one offset."""
+    """None for a zone that has neither one offset nor the rules of any that has a name."""
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, or pytz's
-    offset = zone.utcoffset(None)
-    return name or (None if offset is None else offset.total_seconds())
+    if name:
+        return str(name)
+    if (offset := zone.utcoffset(None)) is not None:
+        return offset.total_seconds()
+    if (shown := repr(zone)) not in _names_by_repr:  # dateutil's cannot be hashed
+        _names_by_repr[shown] = _name_by_rules(zone, shown)
+    return _names_by_repr[shown]
+
+
+def _name_by_rules(zone: tzinfo, shown: str) -> str | None:
+    from zoneinfo import available_timezones
+
+    now = datetime.now(UTC)
+    moments = [now - timedelta(days=days) for days in range(0, 3 * 365, 5)]
+    for name in sorted(available_timezones(), key=lambda name: (name not in shown, -len(name))):
+        own = zone_of(name)
+        if all(t.astimezone(own).utcoffset() == t.astimezone(zone).utcoffset() for t in moments):
+            return name
+    return None
 
 
 def zone_name(argument: str, value: Any) -> ZoneName:

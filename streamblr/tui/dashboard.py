@@ -21,6 +21,7 @@ from ..regression import AdaptiveRegression
 from ..regression.predictive import half_width
 from ..runner.controls import Controls
 from ..runner.job import commonest_reasons
+from ..signals.units import with_unit
 from .chart import ALARM, BAND, LINE, Chart, padded
 from .fan import add_fan, total_text
 from .text import grid, key_help, line, number, time_labels
@@ -75,7 +76,7 @@ def forecast_chart(
         marks = time_labels(ahead._labels()[-len(ahead) - 1 :], labels // 3)
         ticks += [(end + place * end / 2 / len(ahead), text) for place, text in marks]
         least, most = ahead.interval(level)
-        end, low, high = steps[-1], min(low, least.min()), max(high, most.max())
+        end, low, high = steps[-1], np.nanmin([low, *least]), np.nanmax([high, *most])
     chart = Chart((0, end), padded(low, high), ticks)
     stamps: list[Any] = [r.row if r.time is None else r.time for r in shown]
     for event in events:
@@ -178,7 +179,9 @@ class Dashboard:
         return screen
 
     def _title(self, key: str | None, width: int) -> Table:
-        target = self._config.target + (f" of {key}" if key is not None else "")
+        view = self._monitor._view(key)
+        target = with_unit(self._config.target, view.signal.unit if view else "")
+        target += f" of {key}" if key is not None else ""
         title = line((printable(target), "bold"), (f"  {printable(self._source)}", "dim"))
         bar, share = line(), self._progress()
         if share is not None:

@@ -3,9 +3,12 @@
 import numpy as np
 from rich.text import Text
 
+from .._text import printable
 from .._types import Array
 from ..forecasting.config import shown_step
 from ..forecasting.forecast import Forecast
+from ..signals._signal import Measure
+from ..signals.units import integral_of, measure_of
 from .chart import BAND, LINE, Chart, padded
 from .text import line, number, time_labels
 
@@ -28,7 +31,7 @@ def fan_chart(forecast: Forecast, level: float, labels: int) -> Chart:
     first = read[0] if len(read) else len(past)
     # One spike must not flatten the rest.
     usual = np.quantile(past[read], [0.01, 0.99], method="nearest") if len(read) else forecast.mean
-    limits = padded(min(usual.min(), lower.min()), max(usual.max(), upper.max()))
+    limits = padded(np.nanmin([*usual, *lower]), np.nanmax([*usual, *upper]))
     ticks = [(first + x, text) for x, text in time_labels(forecast._labels()[first:], labels)]
     chart = Chart((first - 0.5, len(past) + len(forecast) - 0.5), limits, ticks)
     add_fan(chart, len(past) + np.arange(len(forecast), dtype=float), forecast, level)
@@ -49,9 +52,27 @@ def fan_legend(level: float) -> Text:
 
 
 def total_text(forecast: Forecast, level: float) -> str:
-    total = forecast.total()
+    """The one figure that suits the signal's kind and unit. A temperature has none."""
+    line, unit, steps = forecast._line, forecast.unit, len(forecast)
+    if line.is_for_tomorrow:
+        span = "tomorrow"
+    else:
+        span = f"{steps:,} step{'s' * (steps != 1)}"
+        span += f" of {shown_step(line.every)}" if line.form.has_dates else ""
+    integral = integral_of(unit) if line.form.has_dates else None
+    if forecast.kind == "counter":
+        words, total = (
+            f"{'' if line.is_for_tomorrow else 'over '}{span}, it rises by",
+            forecast.total(),
+        )
+    elif forecast.kind == "state" and line.form.has_dates:
+        words, total, unit = f"time on, of {span}:", forecast.integral(), "h"
+    elif integral and forecast.kind != "amount":
+        words, total, unit = f"total of {span}:", forecast.integral(integral[1]), integral[0]
+    elif measure_of(unit) != Measure.LEVEL or forecast.kind == "amount":
+        words, total = f"total of {span}:", forecast.total()
+    else:
+        return ""
     lower, upper = map(number, total.interval(level))
-    steps = f"{len(forecast):,} step{'s' * (len(forecast) != 1)}"
-    if forecast._form.has_dates:
-        steps += f" of {shown_step(forecast._every)}"
-    return f"total of {steps}: {number(total.mean)} ({level * 100:g}%: {lower} to {upper})"
+    figure = f"{number(total.mean)} {printable(unit)}".rstrip()
+    return f"{words} {figure} ({level * 100:g}%: {lower} to {upper})"

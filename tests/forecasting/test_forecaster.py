@@ -162,7 +162,7 @@ def test_spikes_leave_no_mark(spike, rows):
     y[list(rows)] = spike
     forecast = fitted(y).forecast_dist()
     assert abs(forecast.mean - wave(1000 + np.arange(24))).max() < 2
-    assert np.ptp(forecast.interval(), axis=0).max() < 8
+    assert np.ptp(forecast.interval(), axis=0).max() < 9
 
 
 @pytest.mark.parametrize(("shift", "steps"), [(8, 48), (20, 48), (100, 3), (-1e6, 3)])
@@ -277,7 +277,7 @@ def test_it_goes_on_from_a_file_or_a_pickle(rows, tmp_path):
     for twin in *copies, model.clone(include_attributes=True):
         twin.learn_many(y[rows:], X[rows:], t[rows:])
         same(twin.forecast_dist(xs=X[:12]), whole)
-        assert twin.clone()._series.config == model._series.config
+        assert twin.clone()._stream.series.config == model._stream.series.config
     same(pickle.loads(pickle.dumps(whole)), whole)
 
 

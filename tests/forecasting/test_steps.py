@@ -45,7 +45,7 @@ def test_months_are_steps(stamp):
     y = [float(y) for _, y in datasets.AirlinePassengers()]
     t = pd.date_range("1949-01-01", periods=len(y), freq=stamp)
     forecast = fitted(y[:-12], t=t[:-12], horizon="1y").forecast_dist()
-    assert list(forecast.times) == list(pd.date_range("1960-01-01", periods=12, freq="MS"))
+    assert list(forecast.times) == list(t[-12:])
     assert abs(forecast.mean - y[-12:]).mean() < 0.6 * abs(np.subtract(y[-24:-12], y[-12:])).mean()
 
 

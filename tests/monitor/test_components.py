@@ -29,7 +29,7 @@ class Total(Component):
         return states[0]._replace(values=sum(state.values for state in states))
 
     def update(self, row):
-        self.sum += row.reading
+        self.sum += row.given if row.is_present else 0
 
     def size(self):
         return BYTES

@@ -107,7 +107,8 @@ def test_a_window_in_time_is_the_fit_to_its_rows_however_it_is_fed(seed, tmp_pat
     model, straight = Model(**params), learn(Model(**params), x, y, w=w, t=t)
     for rows in np.split(np.arange(500), np.unique([200, *rng.integers(1, 500, 12)])):
         model.learn_many(x[rows, : 2 + (rows[0] >= 200)], y[rows], w[rows], t[rows])
-        inside = (t > t[rows[-1]] - 30) & (np.arange(500) <= rows[-1])
+        last = rows[-1] - int(model._state().arrays()["clock.held"][0])  # after an unheard-of gap
+        inside = (t > t[last] - 30) & (np.arange(500) <= last)
         oracle = Batch(x[inside], y[inside], w[inside], 0.1)
         close(model.posterior.mean, oracle.mean[: len(model.posterior.mean)])
         assert model.posterior.n == inside.sum()
@@ -153,7 +154,7 @@ def test_bad_parameters_name_their_cause(params, message):
 
 
 def test_drift_by_name_and_by_time_is_a_kalman_filter(run, tmp_path):
-    (x, y), t = linear_data(80, 2), np.cumsum(np.random.default_rng(0).choice([0, 1, 600], 80))
+    (x, y), t = linear_data(80, 2), np.cumsum(np.random.default_rng(0).choice([0, 60, 600], 80))
     drift = {"intercept": 0.3, "b": 0.02}
     model = Model(0.5, 4.0, drift=drift, drift_per=timedelta(minutes=1), **KALMAN)
     mean, covariance, expected = np.zeros(3), np.diag([1e9, 2, 2]), []

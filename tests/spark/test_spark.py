@@ -122,6 +122,24 @@ def test_a_job_starts_from_a_saved_monitor_skips_late_rows_and_refuses_other_ter
         finish(spark, monitor(), tmp_path, buckets=5)
 
 
+def test_a_row_dated_2106_costs_only_itself(spark, tmp_path):
+    frame = readings(90, 4).dropna().query("y < 1e9")
+    frame.loc[[0, 101], "t"] = pd.Timestamp("2106-02-07", tz="UTC")
+    arrive(tmp_path, frame[:1], frame[1:150], frame[150:])
+    records = finish(spark, monitor(), tmp_path)
+    assert not records.reason.str.startswith("late", na=False).any()
+    assert records.ahead_time[records.row > 50].dt.year.max() == 2026
+
+
+def test_every_bucket_reads_dates_in_the_order_that_any_row_shows(spark):
+    rows = [("early", f"0{day}/03/2026", 1.0) for day in range(1, 9)] + [
+        ("late", "25/03/2026", 1.0)
+    ]
+    frame = spark.createDataFrame(rows, "id string, t string, y double")
+    records = collected(streamblr.spark.process(streamblr.Monitor("y", time="t", key="id"), frame))
+    assert set(records.time.str[:7]) == {"2026-03"} and set(records.status) == {"learned"}
+
+
 @pytest.mark.parametrize("time_type", ["timestamp_ntz", "string", "long"])
 def test_batch_frames_of_other_types(spark, time_type):
     frame = readings(40, 4)[:100].rename(columns={"x": "a.b `c`"})
@@ -192,7 +210,8 @@ def test_killing_an_executor_and_then_the_job_leaves_each_record_once(spark, tmp
     try:
         begun(2)
         own = job.children(recursive=True)
-        executors = [p for p in own if "CoarseGrainedExecutorBackend" in " ".join(p.cmdline())]
+        commands = {p: " ".join(p.as_dict(["cmdline"])["cmdline"] or ()) for p in own}
+        executors = [p for p in own if "CoarseGrainedExecutorBackend" in commands[p]]
         assert len(executors) == 2
         executors[0].kill()
         begun(4)

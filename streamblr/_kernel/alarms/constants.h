@@ -141,6 +141,8 @@
 #define RETURN_ROWS 2000
 #define RETURN_SHARE 0.4
 
+/* A doubted value that has come this many times in a row is stuck. */
+#define FROZEN_ROWS 5
 /* A run of one value is too long beyond this multiple of the longest, plus these rows. It is not
  * judged before the fewest rows that moved. */
 #define STUCK_MULTIPLE 3.0

@@ -20,7 +20,7 @@ static void detector_start(Detector *d)
     DetectorParts *m = d->parts;
     normal_start(&m->views.normal);
     ridge_start(&m->views.step, 0, STEP_PRIOR);
-    m->pace->time = NO_TIME, m->views.running->gain = 1;
+    m->views.running->gain = 1;
 }
 
 static int detector_sound(const Detector *d)
@@ -38,11 +38,6 @@ static double detector_rows(const Detector *d) { return ((DetectorParts *)d->par
 INLINE double score_beyond(const Detector *d, double amount, double allowed)
 {
     return amount > allowed ? d->threshold + TAIL_COUNT * log(amount / allowed) : 0;
-}
-
-INLINE double wait_until(const Pace *p, const Observation *row)
-{
-    return p->time == NO_TIME || isnan(row->time) ? 0 : row->time - p->time;
 }
 
 INLINE double repeats_allowed(const Detector *d, const Pace *p, const Observation *row)
@@ -65,7 +60,7 @@ static const Look *look_once(Detector *d, const Observation *row)
     if (m->has_looked && row->y == m->scored.y &&
         !memcmp(&row->clock, &m->scored.clock, sizeof(double)) && !memcmp(d->x, m->scored_x, bytes))
         return &m->look;
-    look_at(&m->views, d->x, row, wait_until(m->pace, row), m->pace->usual_wait, &m->look);
+    look_at(&m->views, d->x, row, row->wait, m->pace->usual_wait, &m->look);
     m->scored = *row, m->has_looked = 1;
     memcpy(m->scored_x, d->x, bytes);
     return &m->look;
@@ -75,7 +70,7 @@ static double detector_score(Detector *d, const Observation *row)
 {
     const Pace *p = ((DetectorParts *)d->parts)->pace;
     const double timing =
-        greater(stuck_score(d, p, row), score_beyond(d, wait_until(p, row), wait_allowed(p)));
+        greater(stuck_score(d, p, row), score_beyond(d, row->wait, wait_allowed(p)));
     return row->is_whole ? greater(timing, look_once(d, row)->score) : timing;
 }
 
@@ -93,20 +88,21 @@ static int detector_wait(Detector *d, double waited)
 
 static void watch_silence(Detector *d, Pace *p, const Observation *row, Judgement *judgement)
 {
-    const double wait = wait_until(p, row);
     Event *e = d->events + SILENT_EVENT;
-    if (wait > SILENT_USUAL * p->usual_wait)
-        judgement->opened |= detector_wait(d, wait) << SILENT_EVENT;
+    if (row->wait > SILENT_USUAL * p->usual_wait)
+        judgement->opened |= detector_wait(d, row->wait) << SILENT_EVENT;
+    if (row->use == WAITING_ROW || (row->use == DOUBTED_ROW && !row->wait)) return;
     if (e->cause) e->end = row->stamp, close_event(d, SILENT_EVENT, judgement);
-    learn_wait(p, wait);
-    p->time = isnan(row->time) ? NO_TIME : row->time, p->stamp = row->stamp;
+    learn_wait(p, row->wait);
+    p->stamp = row->stamp;
 }
 
 static void watch_limits(Detector *d, const Observation *row, Judgement *judgement)
 {
     Event *e = d->events + LIMIT_EVENT;
-    const double bound = row->y > d->above ? d->above : d->below;
-    if (row->y > d->above || row->y < d->below) {
+    const double y = row->read, bound = y > d->above ? d->above : d->below;
+    if (isnan(y)) return;
+    if (y > d->above || y < d->below) {
         /* A sensor that reports only on change may have been quiet for long in a single row. */
         const double rest = greater(LIMIT_QUIET_ROWS * e->last_wait, LIMIT_QUIET_SECONDS);
         const int has_rested = e->quiet && row->time - e->end > rest + e->last_wait;
@@ -115,7 +111,7 @@ static void watch_limits(Detector *d, const Observation *row, Judgement *judgeme
             open_event(d, LIMIT_EVENT, LIMIT_CAUSE,
                        (Event){.start = row->stamp, .expected = bound, .observed = bound},
                        judgement);
-        if (fabs(row->y - bound) > fabs(e->observed - bound)) e->observed = row->y;
+        if (fabs(y - bound) > fabs(e->observed - bound)) e->observed = y;
         e->end = row->stamp, e->quiet = 0, e->peak = greater(e->peak, judgement->score);
     } else if (e->cause) {
         if (!e->quiet) e->last_wait = greater(row->stamp - e->end, 0);
@@ -154,10 +150,45 @@ static int watch_repeats(Detector *d, Pace *p, const Observation *row, const Loo
     return 1;
 }
 
+/* A row that is not learned leaves no trace but its events. */
+static void watch_unlearned(Detector *d, const Observation *row, Judgement *judgement)
+{
+    DetectorParts *m = d->parts;
+    Event *e = d->events + BEHAVIOUR_EVENT;
+    const Look *look = row->is_whole && row->use != MISSING_ROW ? look_once(d, row) : NULL;
+    judgement->score = look ? look->score : 0;
+    watch_silence(d, m->pace, row, judgement);
+    watch_limits(d, row, judgement);
+    m->has_looked = 0;
+    if (row->use != DOUBTED_ROW || !(judgement->score > d->threshold)) return;
+    if (!m->watching->doubts) {
+        /* A fault that still goes on has told of it. */
+        if (e->cause > SPIKE_CAUSE && e->quiet < SPIKE_QUIET_ROWS) return;
+        close_event(d, BEHAVIOUR_EVENT, judgement);
+        const Event event = {.start = row->stamp, .is_covered = d->events[LIMIT_EVENT].cause != 0};
+        open_event(d, BEHAVIOUR_EVENT, SPIKE_CAUSE, event, judgement);
+    }
+    if (++e->rows >= FROZEN_ROWS && row->y == e->observed && e->cause == SPIKE_CAUSE)
+        e->cause = STUCK_CAUSE, judgement->changed |= !e->is_covered << BEHAVIOUR_EVENT;
+    const Running *r = m->views.running;
+    extend_event(e, row->stamp, look->score, look->expected + r->origin + r->level, row->y);
+    m->watching->doubts = 1;
+}
+
 static void detector_learn(Detector *d, const Observation *row, Judgement *judgement)
 {
     DetectorParts *m = d->parts;
     Watching *w = m->watching;
+    judgement->opened = judgement->changed = judgement->closed = 0;
+    if (w->doubts && row->use <= BELIEVED_ROW) {
+        if (d->events[BEHAVIOUR_EVENT].cause == STUCK_CAUSE) w->echo = ECHO_MOST;
+        if (row->use == PLAIN_ROW) close_event(d, BEHAVIOUR_EVENT, judgement);
+        w->doubts = 0;
+    }
+    if (row->use > BELIEVED_ROW) {
+        watch_unlearned(d, row, judgement);
+        return;
+    }
     const Look *look = row->is_whole ? look_once(d, row) : NULL;
     if (look && look->score > d->threshold && has_returned(m, look)) {
         set_level(&m->views, w->former_level);
@@ -165,7 +196,6 @@ static void detector_learn(Detector *d, const Observation *row, Judgement *judge
         d->events[BEHAVIOUR_EVENT].lasting = m->suspicion->rows = 0;
     }
     w->returnable = greater(w->returnable - 1, 0);
-    judgement->opened = judgement->changed = judgement->closed = 0;
     judgement->score = detector_score(d, row);
     watch_silence(d, m->pace, row, judgement);
     watch_limits(d, row, judgement);

@@ -10,8 +10,9 @@ typedef struct {
     double signal;                   /* the one that raised the suspicion */
     double level_sum, level_rows;    /* of an event's residuals, since its level last moved */
     double former_level, returnable; /* and the rows for which a return to it is no event */
+    double doubts;                   /* the open event is of rows that may be glitches */
 } Watching;
-MEMBERS(Watching, signal, level_sum, level_rows, former_level, returnable, echo);
+MEMBERS(Watching, signal, level_sum, level_rows, former_level, returnable, echo, doubts);
 
 typedef struct {
     Views views;

@@ -4,12 +4,12 @@
 #include "linalg/running.h"
 
 typedef struct {
-    double time, stamp, waits, usual_wait, longest_wait;
+    double stamp, waits, usual_wait, longest_wait;
     double rows, value, run, run_start, run_time;
     /* A solar array rests at one value all night, and at no other. */
     double rest_value, longest_rest, longest_run;
 } Pace;
-MEMBERS(Pace, time, stamp, waits, usual_wait, longest_wait, rows, value, run, run_start, run_time,
+MEMBERS(Pace, stamp, waits, usual_wait, longest_wait, rows, value, run, run_start, run_time,
         rest_value, longest_rest, longest_run);
 
 /* The longest of few says less of what is to come. */

@@ -18,47 +18,6 @@ cdef int grow(DetectorCore core, Py_ssize_t count) except -1:
     return 0
 
 
-cdef int add_names(DetectorCore core, names) except -1:
-    for name in names:
-        if len(core.columns) < MOST_FEATURES:
-            core.columns.setdefault(name, len(core.columns))
-    return grow(core, len(core.columns))
-
-
-cdef int read_features(DetectorCore core, x, bint learning) except -1:
-    """Returns whether all was plain: floats, under names that need no new column."""
-    if type(x) is not dict:
-        return False
-    memset(core.model.x, 0, core.model.features * sizeof(double))
-    for name, value in (<dict> x).items():
-        if not (PyFloat_CheckExact(value) and fabs(float_value(value)) <= LARGEST):
-            return False
-        column = core.columns.get(name)
-        if column is not None:
-            core.model.x[<Py_ssize_t> column] = float_value(value)
-        elif learning and len(core.columns) < MOST_FEATURES:
-            return False
-    return True
-
-
-cdef int read_row(DetectorCore core, x, y, t, bint learning, Observation *row) except -1:
-    if core.memory is None:
-        raise RuntimeError("the model's __init__ has not run")
-    cdef bint is_plain = PyFloat_CheckExact(y) and fabs(float_value(y)) <= LARGEST
-    row.y = float_value(y) if is_plain else checked_number(y, "the target y")
-    row.time = NAN if t is None else as_seconds(t)
-    if not read_features(core, x, learning):
-        x, own_time = core._plain(x)
-        if t is None and own_time is not None:
-            row.time = as_seconds(own_time)
-        if learning:
-            add_names(core, x)
-        read_features(core, x, False)
-    row.stamp, row.is_whole = current_engine().detector.rows(&core.model), True
-    row.clock = row.stamp if core.counts_rows else row.time
-    return 0
-
-
 cdef class DetectorCore(SeriesModel):
     def _configure(self, double period, double rate, double below=-INFINITY,
                    double above=INFINITY, bint counts_rows=False):
@@ -70,7 +29,7 @@ cdef class DetectorCore(SeriesModel):
         current_engine().detector.start(&self.model)
 
     def _take(self, list names, dict arrays):
-        add_names(self, names)
+        self.add_names(names)
         self._load(arrays)
 
     cdef void lay_out(self, Layout *layout) noexcept:
@@ -78,6 +37,36 @@ cdef class DetectorCore(SeriesModel):
 
     cdef bint is_sound(self) noexcept:
         return current_engine().detector.sound(&self.model)
+
+    cdef int add_names(self, names) except -1:
+        for name in names:
+            if len(self.columns) < MOST_FEATURES:
+                self.columns.setdefault(name, len(self.columns))
+        return grow(self, len(self.columns))
+
+    cdef int read_features(self, x, bint learning) except -1:
+        """Returns whether all was plain: floats, under names that need no new column."""
+        if type(x) is not dict:
+            return False
+        memset(self.model.x, 0, self.model.features * sizeof(double))
+        for name, value in (<dict> x).items():
+            if not (PyFloat_CheckExact(value) and fabs(float_value(value)) <= LARGEST):
+                return False
+            column = self.columns.get(name)
+            if column is not None:
+                self.model.x[<Py_ssize_t> column] = float_value(value)
+            elif learning and len(self.columns) < MOST_FEATURES:
+                return False
+        return True
+
+    cdef int start_over(self) except -1:
+        """Forget all that was learned. Limits are not learned, so their event goes on."""
+        cdef Event limit = self.model.events[LIMIT_EVENT]
+        memset(self.memory.data, 0, 8 * self.memory.size)
+        self.placed()
+        current_engine().detector.start(&self.model)
+        self.model.events[LIMIT_EVENT] = limit
+        return 0
 
     cdef int use_features(self, list names, const double *values, Py_ssize_t count,
                           set left_out) except -1:
@@ -87,9 +76,9 @@ cdef class DetectorCore(SeriesModel):
             memcpy(self.model.x, values, count * sizeof(double))
             return 0
         x = {names[k]: values[k] for k in range(count) if names[k] not in left_out}
-        if not read_features(self, x, True):
-            add_names(self, x)
-            read_features(self, x, False)
+        if not self.read_features(x, True):
+            self.add_names(x)
+            self.read_features(x, False)
         is_same = len(self.columns) == count and list(self.columns) == names[:count]
         self.in_order = names if is_same else None
         return 0
@@ -103,19 +92,3 @@ cdef class DetectorCore(SeriesModel):
     def _wait(self, double seconds):
         """Whether so long a silence opens an event."""
         return current_engine().detector.wait(&self.model, seconds)
-
-    def score_one(self, x, y, t=None, **others):
-        """How strange the row is: minus the log of the rate of ordinary rows as strange.
-
-        A river pipeline passes `y=` only to a method that also takes other keywords.
-        """
-        cdef Observation row
-        read_row(self, x, y, t, False, &row)
-        return current_engine().detector.score(&self.model, &row)
-
-    def learn_one(self, x, y, t=None):
-        """Learn the target `y` of the features `x`, at the time `t`."""
-        cdef Observation row
-        cdef Judgement judgement
-        read_row(self, x, y, t, True, &row)
-        self.learn(&row, &judgement)

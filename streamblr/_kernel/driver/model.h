@@ -34,7 +34,11 @@ static size_t model_transfer(const Field *f, double *memory, double *stored, int
     return f->tiled ? f->tiled * packed : f->count;
 }
 
-static void model_start(Model *m) { kind_of(m)->start(m); }
+static void model_start(Model *m)
+{
+    if (m->clock) ((Clock *)m->clock)->is_lenient = 1;
+    kind_of(m)->start(m);
+}
 
 static void model_open(Model *m, ptrdiff_t first) { kind_of(m)->open(m, first); }
 
@@ -53,6 +57,7 @@ static double model_rows(const Model *m) { return kind_of(m)->rows(m); }
 static int model_sound(const Model *m)
 {
     const double count = m->warmup ? ((Warmup *)m->warmup)->count : 0;
+    if (m->clock && !clock_sound(m->clock)) return 0;
     return count >= 0 && count <= WARMUP_ROWS && count == floor(count) && kind_of(m)->sound(m);
 }
 

@@ -1,5 +1,5 @@
 /* What a kind of model must do. The driver does the rest: caching a solve, repeating a weighted
- * row, the warm-up, arrays of rows, and storing the fields. */
+ * row, the clock, the warm-up, arrays of rows, and storing the fields. */
 #pragma once
 #include "linalg/layout.h"
 

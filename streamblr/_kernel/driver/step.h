@@ -1,6 +1,7 @@
 /* One row through a model of any kind: solve once, forecast, learn. */
 #pragma once
 #include "kinds.h"
+#include "timing.h"
 #include "warmup.h"
 
 INLINE const Operations *kind_of(const Model *m) { return KINDS[m->options.kind]; }
@@ -21,6 +22,7 @@ static void model_lay_out(Model *m, Layout *layout)
     /* A sparse row is as quick to solve again as to compare, which frees that space. */
     m->columns = is_sparse ? (ptrdiff_t *)m->known : NULL;
     m->count = is_sparse ? 0 : m->n;
+    timing_lay_out(m, layout);
     m->warmup = m->options.screened ? STRUCTS(layout, "warmup", Warmup, 1) : NULL;
     m->warmup_rows = m->options.screened ? field(layout, "warmup.x", m->n * WARMUP_ROWS) : NULL;
     m->parts = kind_of(m)->lay_out(m, layout);
@@ -39,7 +41,7 @@ INLINE int is_solved(const Model *m)
     return !differences;
 }
 
-/* Forget everything but the warm-up, which lies first in memory after the two rows. */
+/* Forget everything but the warm-up, and what lies before it in memory. */
 static void restart(Model *m)
 {
     double *learned = m->warmup_rows + m->n * WARMUP_ROWS;
@@ -81,7 +83,7 @@ INLINE int is_repeated(const Model *m, double w)
 static int model_needs_backup(const Model *m, double w)
 {
     /* A sparse kind's copy is dear, and its later steps only narrow what the first has solved. */
-    return in_warmup(m) || (is_repeated(m, w) && !m->columns);
+    return in_warmup(m) || holds_rows(m) || (is_repeated(m, w) && !m->columns);
 }
 
 static int weight_overflows(const Model *m, double y, double w)
@@ -91,11 +93,8 @@ static int weight_overflows(const Model *m, double y, double w)
     return !acceptable(largest * sqrt(w));
 }
 
-INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w, double t)
+INLINE Status learn_at(const Operations *kind, Model *m, double y, double w, double t)
 {
-    if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
-    if (w < DBL_MIN) return OK;
-    m->solved = 0;
     int steps = 1;
     if (is_repeated(m, w)) w /= steps = (int)lesser(ceil(w), MOST_STEPS);
     for (;;) {
@@ -106,9 +105,56 @@ INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w,
     }
 }
 
+/* At the clock's time. */
+static Status learn_held(Model *m, int place)
+{
+    double y, w;
+    recall_row(m, place, &y, &w);
+    const Status status = kind_of(m)->solve(m);
+    const double now = own_time(m, ((Clock *)m->clock)->now);
+    return status == OK ? learn_at(kind_of(m), m, y, w, now) : status;
+}
+
+RARE Status learn_stamped(Model *m, double y, double w, double t)
+{
+    Clock *clock = m->clock;
+    Status status = OK;
+    int held = holds_rows(m) ? (int)clock->held : 0;
+    const int is_expected = clock_expects(clock, t);
+    /* The clock moves only once the row is in, since a window may have to grow first. */
+    if (is_expected || t < clock->now) {
+        status = learn_at(kind_of(m), m, y, w, own_time(m, is_expected ? t : clock->now));
+        if (status != OK) return status;
+    } else if (!held && clock->held) {
+        clock->held = 0;
+        return learn_stamped(m, y, w, t);
+    }
+    if (is_expected) return clock_advance(clock, t), OK;
+    const int place = clock_hold(clock, t), is_ahead = t >= clock->now;
+    if (place == LATE_STAMP) return OK;
+    if (is_ahead) hold_row(m, held, y, w);
+    for (; held > place && status == OK; held--) status = learn_held(m, place);
+    for (double before = clock->now; status == OK && clock_release(clock); before = clock->now) {
+        if (is_ahead) status = learn_held(m, 0);
+        else if (clock->now < before) ((HeldRows *)m->held)->shift += before - clock->now;
+    }
+    /* The rows of a clock that was set back are in already. */
+    if (!is_ahead && !clock_is_held_back(clock)) clock->held = 0;
+    return status;
+}
+
+INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w, double t)
+{
+    if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
+    if (w < DBL_MIN) return OK;
+    m->solved = 0;
+    return m->clock && t != NO_TIME ? learn_stamped(m, y, w, t) : learn_at(kind, m, y, w, t);
+}
+
 INLINE void forecast_solved(const Operations *kind, const Model *m, double unseen, double t,
                             int scored, Prediction *out)
 {
+    t = own_time(m, t);
     if (scored && kind->forecast_scored) kind->forecast_scored(m, unseen, t, out);
     else kind->forecast(m, unseen, t, out);
 }

@@ -109,7 +109,7 @@ static void factored_learn(Model *m, double y, double weight, double t)
     if (forgets(o)) gain = learn_forgetting(m, y, weight * passed, decay);
     else if (passed > 0) gain = learn_factor(f, m->row, y, weight * passed);
     count_fading_row(m, gain, weight, row, f->opens ? 0 : passed, decay);
-    advance_clock(&f->filter, t, o->half_life);
+    note_time(&f->filter, t);
 }
 
 static void factored_describe(Model *m, double *out, double *workspace)

@@ -78,11 +78,9 @@ INLINE double elapsed(const Model *m, double rows, double t)
     return t == NO_TIME ? rows : clock == NO_TIME ? 0 : greater(t - clock, 0);
 }
 
-/* `span` is the time over which the model changes. */
-INLINE void advance_clock(Filter *f, double t, double span)
+INLINE void note_time(Filter *f, double t)
 {
-    double *clock = &f->forgetting->clock;
-    if (t != NO_TIME && (t > *clock || t < *clock - CLOCK_RESET * span)) *clock = t;
+    f->forgetting->clock = greater(f->forgetting->clock, t);
 }
 
 INLINE double next_decay(const Model *m, double rows, double t)

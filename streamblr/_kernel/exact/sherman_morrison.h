@@ -81,7 +81,7 @@ static void sherman_morrison_learn(Model *m, double y, double weight, double t)
     if (o->robust) count_fading_row(m, gain, weight, row, passed, 1);
     else count_row(m, gain, weight);
     if (passed == 1) *usual_walk += WALK_RATE * (walk - *usual_walk);
-    if (o->robust || o->drift_per > 0) advance_clock(&s->filter, t, o->drift_per);
+    if (o->drift_per > 0) note_time(&s->filter, t);
 }
 
 static void sherman_morrison_describe(Model *m, double *out, double *workspace)

@@ -173,20 +173,17 @@ INLINE double window_clock(const Model *m, double t)
     const Stack *s = w->stack;
     if (s->next == s->oldest) return t == NO_TIME ? 0 : t;
     const double latest = w->t[slot_of(m, s->next - 1)];
-    if (t == NO_TIME) return latest + 1;
-    return t < latest - CLOCK_RESET * m->options.duration ? t : greater(t, latest);
+    return t == NO_TIME ? latest + 1 : greater(t, latest);
 }
 
-/* The oldest row that stays when another comes. One stamped ahead of a reset clock does not. */
+/* The oldest row that stays when another comes. */
 INLINE double oldest_after(const Model *m, double now)
 {
     const Window *w = m->parts;
     const Stack *s = w->stack;
     if (m->options.window > 0) return greater(s->oldest, s->next + 1 - m->options.window);
     double row = s->oldest;
-    while (row < s->next && (w->t[slot_of(m, row)] <= now - m->options.duration ||
-                             w->t[slot_of(m, row)] > now))
-        row++;
+    while (row < s->next && w->t[slot_of(m, row)] <= now - m->options.duration) row++;
     return row;
 }
 

@@ -68,14 +68,12 @@
  * reading up to this many times as far out is believed, and renews the memory. */
 #define EXCURSION_CYCLES 10.0
 #define EXCURSION_REACH 4.0
-/* Beyond this many ranges, nothing is. */
+/* A young stream's gate is at most this many ranges wide. */
 #define DOUBT_WIDEST 1e6
 /* A long step is not forecast from until it has this share of the usual count of readings. */
 #define WHOLE_STEP 0.85
 /* A stream that has not moved is given a range of this share of its level. */
 #define UNMOVED_RANGE 0.01
-/* This many readings in a row from over a cycle ago mean that the clock was wrong before. */
-#define RESET_READINGS 3
 
 /* ---- Each band's regressions ---- */
 

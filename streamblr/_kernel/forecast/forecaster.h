@@ -7,12 +7,10 @@
 typedef struct {
     double step, clock, sum, count;
     double now; /* counts steps as `step` does, except that a long gap is cut short */
-    double adjacent, readings, late;
-    double late_run, late_from; /* readings from long ago in a row, and the first one's step */
+    double adjacent, readings;
     double usual_count; /* of readings in a step */
 } OpenStep;
-MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings, late, late_run,
-        late_from);
+MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings);
 
 typedef struct {
     int64_t horizon, path_steps; /* between the origins of paths */
@@ -226,20 +224,12 @@ static void close_step(ForecasterParts *m)
     memset(m->x_sums, 0, m->effect.features * sizeof(double));
 }
 
-static void forecaster_read(Forecaster *f, const Reading *r)
+static void forecaster_read(Forecaster *f, const StepValue *r)
 {
     ForecasterParts *m = f->parts;
     OpenStep *open = m->open;
     const int is_first = !open->readings++;
     const double ahead = r->step - open->step;
-    if (!is_first && ahead < 0) {
-        /* A clock that has been set back runs forwards. A newest-first file does not. */
-        if (!open->late_run || r->step < open->late_from)
-            open->late_run = 0, open->late_from = r->step;
-        open->late++, open->late_run = ahead < -m->cycle ? open->late_run + 1 : 0;
-        if (open->late_run < RESET_READINGS || r->step == open->late_from) return;
-    }
-    open->late_run = 0;
     if (is_first || ahead != 0) {
         /* No lead spans more of a gap than the horizon. */
         const double most = m->horizon + 1.0, steps = ahead < 0 ? most : lesser(ahead, most);
@@ -260,7 +250,7 @@ static Progress forecaster_progress(const Forecaster *f)
     const ForecasterParts *m = f->parts;
     const OpenStep *open = m->open;
     const double steps = origin_at(m, as_index(open->now) - 1)->count + (open->count > 0);
-    return (Progress){open->step, steps, open->adjacent, open->readings, open->late};
+    return (Progress){open->step, steps, open->adjacent, open->readings};
 }
 
 static void forecaster_forecast(Forecaster *f, ptrdiff_t first, ptrdiff_t count,
@@ -270,8 +260,9 @@ static void forecaster_forecast(Forecaster *f, ptrdiff_t first, ptrdiff_t count,
     Profile p;
     const Origin *o = open_origin(m, &p);
     /* The mean of a day's first hours says little of that day's. */
-    const int early = f->has_long_steps && m->open->count < WHOLE_STEP * m->open->usual_count &&
-                      m->open->count + 1 < m->open->usual_count;
+    const int is_partial = m->open->count < WHOLE_STEP * m->open->usual_count &&
+                           m->open->count + 1 < m->open->usual_count;
+    const int early = f->skips_open_step || (f->has_long_steps && is_partial);
     const int64_t origin = as_index(m->open->now) - early;
     if (early) o = origin_at(m, origin);
     for (ptrdiff_t i = 0; i < count; i++, quantiles += KNOTS) {
@@ -302,12 +293,20 @@ static ptrdiff_t forecaster_errors(Forecaster *f, double *paths, double *sizes)
     return count;
 }
 
-static void forecaster_past(const Forecaster *f, double *means)
+/* Beyond the recent steps, the shorter season's slots still have them. */
+static void forecaster_past(const Forecaster *f, ptrdiff_t count, double *means)
 {
     const ForecasterParts *m = f->parts;
-    for (ptrdiff_t k = 0; k < f->recent; k++) {
-        const double mean = m->recent[wrapped(as_index(m->open->step) + 1 + k, f->recent)];
-        means[k] = mean == UNREAD ? NAN : mean;
+    const Season *s = m->seasons;
+    const Origin *o = origin_at(m, as_index(m->open->now) - 1);
+    for (ptrdiff_t back = 0; back < count; back++) {
+        double mean = m->recent[wrapped(as_index(m->open->step) - back, f->recent)];
+        if (back >= f->recent) {
+            const int is_kept = s->slots && back < SHORT_DEPTH * s->period;
+            mean = is_kept ? *cell_at(s, place_of(s, m->open->clock - back)) : UNREAD;
+            mean = mean == UNREAD ? mean : shifted(o->shift, mean);
+        }
+        means[count - 1 - back] = mean == UNREAD ? NAN : mean;
     }
 }
 

@@ -73,12 +73,11 @@ static void remember_excursion(Origin *o, int side, double distance, double cycl
     o->remembered[side] = EXCURSION_CYCLES * cycle;
 }
 
-/* What has happened before is believed, unless it is as far out as an overrange code. */
+/* What has happened before is believed. */
 static int has_precedent(const Origin *o, double value)
 {
     const double away = value - o->level[SLOW_LEVEL];
-    return o->remembered[away > 0] > 0 && fabs(away) < EXCURSION_REACH * o->excursion[away > 0] &&
-           !doubted_side(o, value, DOUBT_WIDEST);
+    return o->remembered[away > 0] > 0 && fabs(away) < EXCURSION_REACH * o->excursion[away > 0];
 }
 
 /* Whether the reading is to be learned. A lasting shift is taken out, so that all that was learned
@@ -100,9 +99,7 @@ static int pass_reading(Origin *o, double y, double cycle)
     o->furthest = fabs(run) > 1 ? greater(o->furthest, fabs(away)) : fabs(away);
     o->doubted = is_shift ? 0 : run;
     if (is_shift) change_shift(o, y, o->value, cycle);
-    if (side) return is_shift;
-    /* A reading that only repeats the shift's first may be an instrument's overrange code. */
-    return !(y == o->shift[0] && o->settling > 0);
+    return !side || is_shift;
 }
 
 static void follow_value(Origin *o, double value, double cycle)

@@ -2,24 +2,16 @@
 
 import json
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from ..._types import Json
 
-_HISTORY = [
-    "targets",
-    "timed",
-    "gaps",
-    "asked",
-    "held",
-    "earlier",
-    "waiting",
-    "previous",
-    "categories",
-    "units",
-]
+_HISTORY = "targets", "timed", "gaps", "asked", "held", "earlier", "waiting", "categories"
+_NO_TIME, _SERIES = -1e300, ("detector", "forecaster")
 # Parameters that some states lack.
 _DEFAULTS: dict[str, Json] = {
     "exact": {"window": None, "weights": "count", "drift_per": None},
@@ -28,7 +20,41 @@ _DEFAULTS: dict[str, Json] = {
 
 
 def upgraded_model(entry: Json) -> Json:
-    return entry | {"params": _DEFAULTS.get(entry["kind"], {}) | entry["params"]}
+    params = _DEFAULTS.get(entry["kind"], {}) | entry["params"]
+    if entry["kind"] == "forecaster":
+        rows = params["waiting"]  # each gains its total, its wait, its flags and its gathering
+        params["waiting"] = [[t, y, y, 1, 0, 0, *x] for t, y, *x in rows]
+    if entry["kind"] in _SERIES and "last_time" not in params:
+        params["signal"] = {"clock": _clock(entry)}
+    latest = max(
+        [_NO_TIME, *_array(entry, "forgetting.clock"), *filter(None, _array(entry, "window.t"))]
+    )
+    if latest > _NO_TIME and (params["half_life"] or params["drift_per"] or params["window"]):
+        fields = entry["fields"] | {"clock.now": 1, "clock.rows": 1}
+        entry = entry | {"fields": fields, "values": np.append(entry["values"], [latest, 1])}
+    return entry | {"params": params}
+
+
+def _array(entry: Json, name: str) -> Any:
+    fields = entry.get("fields", {})
+    start = sum(takewhile(lambda size: size >= 0, (-1 if n == name else fields[n] for n in fields)))
+    return entry["values"][start : start + fields[name]].tolist() if name in fields else []
+
+
+def _clock(entry: Json) -> list[float] | None:
+    """The latest time of a forecaster or a detector, and its pace."""
+    params = entry["params"]
+    if entry["kind"] == "detector":
+        clock = [*_array(entry, "pace.time"), *_array(entry, "pace.usual_wait")]
+        return clock if clock[0] > _NO_TIME else None
+    if not params["steps"] or not params["times"] or params["times"][0] == "rows":
+        return None
+    (every, *_, now), (kind, zone) = params["steps"], params["times"]
+    if kind == "wall" and isinstance(zone, str):
+        now = datetime.fromtimestamp(now, ZoneInfo(zone)).replace(tzinfo=UTC).timestamp()
+    elif kind == "wall":
+        now += zone or 0
+    return [now, every]
 
 
 def upgraded_header(header: Json) -> Json:
@@ -41,11 +67,17 @@ def upgraded_header(header: Json) -> Json:
     for key, facts in alarms.get("foreseen", ()):
         parts[key].append(_plain("forecast alarm", facts))
     entries = []
+    reached = {key.casefold(): time for key, (_, time) in ((run or {}).get("keys") or {}).items()}
     known = monitor.get("series") or [{"key": key} for key in parts]
     for place, own in enumerate([*known, *monitor.get("candidates", ())]):
         counts = {name: own.get("counts", {}).get(name, 0) for name in ("learned", "anomalies")}
         found = [*parts[own["key"]], _plain("counts", counts)] if place < len(known) else []
-        found.append(_plain("history", _history(own)))
+        clocks = filter(None, (_clock(entry) for entry in found if entry["kind"] in _SERIES))
+        signal = {name: own[name] for name in ("units", "previous") if own.get(name)}
+        latest = reached.get(str(own.get("text") or own["key"]).casefold())
+        clock = next(clocks, None if latest is None else [latest, 0])
+        signal["clock"] = clock and [*clock, counts["learned"]]
+        found += [_plain("history", _history(own)), _plain("signal", signal)]
         whose = {"key": own["key"], "text": own.get("text"), "place": place}
         entries += [entry | whose for entry in found]
     model, scores = upgraded_model(monitor.get("model") or models[0]), monitor.get("scores", {})
@@ -69,7 +101,7 @@ def _plain(part: str, params: Json) -> Json:
 def _part(entry: Json) -> Json:
     if entry["kind"] == "detector":
         entry = entry | {"params": {"form": _form(entry["params"]["last_time"])}}
-    return entry | {"part": entry["kind"]} if entry["kind"] in ("detector", "forecaster") else entry
+    return entry | {"part": entry["kind"]} if entry["kind"] in _SERIES else entry
 
 
 def _history(own: Json) -> Json:
@@ -107,6 +139,7 @@ def _position(run: Json | None) -> Json | None:
         return None
     run = {name: value for name, value in run.items() if value is not None}
     run["files"] = [own | {"quotes": dict(own.get("ends") or ())} for own in run.get("files", ())]
+    run["keys"] = {key: count for key, (count, _) in run.get("keys", {}).items()}
     if events := run.get("events"):
         run["events"] = events | {"start": events["from"]}
     return run

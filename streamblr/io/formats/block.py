@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from ..._errors import Phrase
@@ -62,6 +63,7 @@ class Block(ABC):
     delimiter: str | None = None
     time_column: str | None = None  # for a format that has one of its own
     arrivals: Sequence[float] | None = None  # each row's time of arrival
+    units: Mapping[str, str] = MappingProxyType({})  # by column, from a line below the names
     backlog = False  # the rows waited somewhere, so their arrivals say little
 
     @abstractmethod
@@ -83,7 +85,7 @@ class Block(ABC):
             return self
         part = self._cut(slice(start, stop))
         part.problems = {i - start: why for i, why in self.problems.items() if start <= i < stop}
-        part.delimiter, part.time_column = self.delimiter, self.time_column
+        part.delimiter, part.time_column, part.units = self.delimiter, self.time_column, self.units
         part.arrivals, part.backlog = self.arrivals and self.arrivals[start:stop], self.backlog
         return part
 

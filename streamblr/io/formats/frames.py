@@ -9,7 +9,9 @@ import numpy as np
 from ..._types import Array
 from ...config.rules import UNIX_UNITS
 from ...forecasting.arguments import dates_of
+from ...regression.arrays import is_frame, is_pandas
 from ...time.stamps import show_times
+from ...time.zones import name_of, zone_of
 from ._cells import read_ticks
 from .block import Table
 from .names import matches
@@ -91,13 +93,22 @@ def read_frame(native: Any) -> tuple[Any, Table]:
     import narwhals.stable.v2 as nw
 
     try:
-        frame = nw.from_native(native, eager_only=True)
+        frame = nw.from_native(_with_named_zones(native), eager_only=True)
     except TypeError:
         raise TypeError(
             f"process takes a data frame in memory, not {type(native).__name__}; "
             "give single rows to step"
         ) from None
     return frame, Table(_Columns(frame), len(frame))
+
+
+def _with_named_zones(frame: Any) -> Any:
+    """narwhals does not know a pandas column whose zone is dateutil's."""
+    for name, dtype in frame.dtypes.items() if is_pandas(frame) and is_frame(frame) else ():
+        if type(getattr(dtype, "tz", None)).__module__.startswith("dateutil"):
+            frame = frame.copy(deep=False)
+            frame[name] = frame[name].dt.tz_convert(zone_of(name_of(dtype.tz) or "UTC"))
+    return frame
 
 
 def with_index(frame: Any, time: Sequence[str], known: str | None) -> tuple[Any, str | None]:

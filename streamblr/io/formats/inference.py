@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..._errors import OptionError, Phrase, UsageError, option
 from ...checkpoint.states import Schema
 from ...config.monitor import MonitorConfig
+from ...signals.units import unit_in_name
 from ._cells import read_numbers
 from .block import ABSENT, HIDDEN, Block, Label, Messages, Table
 from .frames import TimeColumn, as_list
@@ -106,6 +107,9 @@ class SchemaInference:
             rows = min(rows, max(_SAMPLE_CELLS // max(len(block.columns), 1), 2 * SURE_ROWS))
         sample = block.part(0, rows)
         self._check_names(sample)
+        name = self.spellings.usual.get(self.config.target, "")
+        if not self.schema.unit and (unit := block.units.get(name) or unit_in_name(name)):
+            self.adopt(replace(self.schema, unit=unit))
         if len(sample.problems) < sample.size:
             if not self._times_settled:
                 self._settle_times(sample, block)

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from ..._types import Array
 from ...checkpoint.states import Schema
-from ...time.stamps import show_time
 from ...time.zones import ZoneName, offsets_at
 from ._cells import convert_each, read_named_numbers, read_numbers, read_times
 from .block import ABSENT, Block, CellError, Messages, Problem
@@ -72,13 +71,12 @@ class Readings:
 class ColumnReader:
     """Types whole columns in compiled code. A cell that is not plain costs only itself."""
 
-    def __init__(self, inference: SchemaInference, expects_order: bool = False) -> None:
+    def __init__(self, inference: SchemaInference) -> None:
         self.inference = inference
         self._keys: dict[Any, str] = {}
         self._categories: dict[Any, str | None] = {}
         self._plain_for: Schema | None = None
         self._plain_names: list[str | None] = []
-        self._latest = -math.inf if expects_order else None  # until a step back is reported
 
     def read(self, block: Block) -> Readings:
         inference = self.inference
@@ -231,18 +229,6 @@ class ColumnReader:
                         times[0, i], times[1, i], times[2, i] = inference.clock.read(cell)
                     except CellError as error:
                         readings.problems.setdefault(i, error.problem("the time", quoted(cell)))
-        if self._latest is not None and source.attended:
-            self._note_step_back(times, self._latest)
-
-    def _note_step_back(self, times: Array, latest: float) -> None:
-        reached = np.fmax.accumulate(np.append(latest, times[0]))
-        self._latest = float(reached[-1])
-        for i in np.flatnonzero(times[0] < reached[:-1])[:1]:
-            shown = show_time(*times[:, i])
-            self.inference.notices.append(
-                f"time steps back at {shown}; rows are taken as they come"
-            )
-            self._latest = None
 
 
 def _arrivals(block: Block) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 from ..._errors import Phrase
+from ...signals.units import as_unit
 from ..sources.lines import FAULTS
 from ._cells import Grid
 from .block import BLOCK_ROWS, Problem, Table
@@ -50,7 +51,7 @@ class TableParser:
         self._place = header.place_of(self._target)
         self._own_name = header.names[self._place - header.row_names]
         self._cue = re.split(r"[\s_]", self._own_name.casefold())[0]  # cheap to look for
-        self._unit_rows = 0
+        self._unit_rows, self._units = 0, dict[str, str]()
         self._begin_block()
 
     def _begin_block(self) -> None:
@@ -62,6 +63,7 @@ class TableParser:
     def _end_block(self, end: int) -> Parsed:
         block = Table(dict(zip(self._names, self._grid.columns(), strict=True)), len(self._lines))
         block.problems, block.delimiter = self._problems, self._header.delimiter
+        block.units = self._units
         parsed = Parsed(block, self._lines, end, self._headings, self._layout)
         self._begin_block()
         return parsed
@@ -157,6 +159,8 @@ class TableParser:
         if not line.strip(" \x1a"):
             return
         cells = split(line, self._header.delimiter)
+        if not self._started and not has_data(cells):
+            self._note_units(read_names(line, self._header.delimiter))
         if self._is_note(line, cells) or not ("".join(cells).strip() or line == '""'):
             self._headings.append(number)
             return
@@ -176,6 +180,11 @@ class TableParser:
             self._append(number, [], Problem("a quote is never closed"))
         else:
             self._append(number, cells)
+
+    def _note_units(self, cells: list[str]) -> None:
+        if len(cells) == len(self._names):
+            units = zip(self._names, (as_unit(cell.strip("()[]")) for cell in cells), strict=True)
+            self._units = {name: unit for name, unit in units if unit} | self._units
 
     def _append(self, number: int, cells: list[str], problem: Problem | None = None) -> None:
         if problem:

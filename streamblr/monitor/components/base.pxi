@@ -6,9 +6,8 @@ cdef class Row:
 
     cdef readonly KeyState state
     cdef readonly long long number
-    cdef readonly double seconds, offset  # as in time/stamps.py
-    cdef readonly double clock_offset  # of the zone that the seasons follow
-    cdef readonly double target  # the row's own, or NaN
+    cdef readonly double now  # its time, or else its number
+    cdef readonly double given  # its target as it came, or NaN
     cdef readonly bint is_timed  # it should have a time
     cdef readonly object problem  # why the regression cannot use it
     cdef bint over_limit  # that problem is one that more rows will only run into again
@@ -18,25 +17,50 @@ cdef class Row:
     cdef FeatureBuilder built  # its features, once its key's history has prepared it
     cdef bint is_new_key, is_covered
 
-    @property
-    def reading(self):
-        """For the models of a series, which need no lag or feature. NaN if it has none."""
-        return reading_of(self)
+    # From its key's screening. An earlier row that was held back has no `signal`, and the number
+    # and `now` of the present one.
+    cdef readonly Signal signal
+    cdef Reading reading
+    cdef double *x  # its columns' numbers
+    cdef list texts  # and their categories, if any has them
+    cdef double target, base, scale  # what the regression learns: (y - base) / scale
+    cdef object glitch  # the problem with a target that is scored, but is no reading
+    cdef bint is_replayed  # its events have been raised before
+    cdef readonly bint has_turned  # for `start_over`: the signal has become a counter, or ceased to
+    cdef bint learns_rate
 
     @property
-    def stamp(self):
-        """Its time, or else its number."""
-        return self.number if isnan(self.seconds) else self.seconds
+    def seconds(self):
+        """As in time/stamps.py."""
+        return self.reading.seconds
+
+    @property
+    def offset(self):
+        return self.reading.offset
+
+    @property
+    def is_present(self):
+        return self.signal is not None
 
     @property
     def gaps(self):
         """The rows with no target just before it."""
-        return self.built.gaps
+        return self.built.gaps if <int> self.reading.flags & FOR_ROWS else 0
+
+    def for_forecast(self):
+        """Its reading as a forecaster takes it, or None."""
+        cdef double row[ROW_HEAD]
+        cdef Reading reading = self.reading
+        if comes_again(self, &reading) or <int> reading.flags & FOR_SERIES:
+            as_row(&reading, row)
+            return row[0], row[1], row[2], row[3], row[4], row[5]
 
     def features(self):
         """Those from its columns, if it has them all."""
         cdef FeatureBuilder built = self.built
         cdef Py_ssize_t k
+        if built.has_features:
+            return {name: built.values[k] for k, name in enumerate(built.features)}
         if self.problem is not None or not built.features:
             return {}
         return {
@@ -58,11 +82,15 @@ cdef class Row:
             self.record[<int> ALARM] = cause
 
 
-cdef inline double reading_of(Row row) noexcept:
-    """A held target counts again when its features come."""
-    if row.built.is_duplicate or (row.is_timed and isnan(row.seconds)):
-        return NAN
-    return row.built.y if row.problem is None else row.target
+cdef inline bint comes_again(Row row, Reading *reading) noexcept:
+    """A held target counts again when its features come, unless steps add their readings up."""
+    if not isnan(row.target) or row.problem is not None or isnan(row.built.y + reading.seconds):
+        return False
+    if reading.gathering > <int> TIME_WEIGHTED or not <int> reading.flags & FOR_ROWS:
+        return False
+    reading.y = reading.value = reading.total = row.built.y
+    reading.flags, reading.wait = FOR_SERIES, 0
+    return True
 
 
 cdef class Component:
@@ -91,6 +119,9 @@ cdef class Component:
 
     cpdef update(self, Row row):
         """Learn from the row, and write into its record."""
+
+    cpdef start_over(self, Row row):
+        """Forget what the key's rows have taught: they were misread. The first may come again."""
 
     cpdef long long size(self) except -1:
         """Its bytes in memory or, before its first row, those that it is likely to take."""
@@ -167,7 +198,9 @@ cdef class Counts(Component):
         row.is_new_key = self.learned == 0
 
     cpdef update(self, Row row):
-        self.learned += row.record[<int> OUTCOME] >= <int> LEARNED
+        if row.signal is None:
+            return
+        self.learned += is_learned(row.record)
         self.anomalies += row.record[<int> OUTCOME] == <int> ANOMALY
 
     def state(self):

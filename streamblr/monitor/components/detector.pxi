@@ -27,27 +27,46 @@ cdef class Detector(Component):
         cdef Judgement judgement
         cdef FeatureBuilder built = row.built
         cdef Py_ssize_t count = len(built.features)
-        seen.y = reading_of(row)
-        if isnan(seen.y):
-            return
+        cdef Reading reading = row.reading
+        if not (comes_again(row, &reading) or <int> reading.flags & FOR_SERIES):
+            if row.signal is None or isnan(row.given) or <int> reading.flags & APART:
+                return
+        observe(&reading, row.signal, &seen)
         if self.core is None:
             self.core = self.shared.new_detector()
-        self.seconds, self.offset = row.seconds, row.offset
-        seen.time, seen.clock = row.seconds, row.seconds + row.clock_offset
-        seen.stamp = row.number if isnan(row.seconds) else row.seconds
+        self.seconds, self.offset = reading.seconds, reading.offset
+        seen.stamp = reading.number if isnan(reading.seconds) else reading.seconds
         seen.is_whole = row.problem is None or built.has_features or not count
-        if count and built.has_features:
+        if row.signal is not None and row.signal.verdict and row.signal.blamed:
+            seen.is_whole = False
+        elif count and built.has_features:
             self.core.use_features(built.numeric_names, built.values, count, built.derived)
         elif count and seen.is_whole:
             self.core.use_features(built.names, built.values, len(built.names), built.derived)
         self.core.learn(&seen, &judgement)
         row.record[<int> SCORE] = judgement.score
-        if judgement.opened | judgement.changed | judgement.closed:
+        if row.is_replayed:
+            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
+            self.core.model.events[SILENT_EVENT].cause = 0
+        elif judgement.opened | judgement.changed | judgement.closed:
             self.report(&judgement, row)
+
+    cpdef start_over(self, Row row):
+        cdef Judgement judgement
+        cdef int slot
+        if self.core is None:
+            return
+        judgement.opened = judgement.changed = judgement.closed = 0
+        for slot in SILENT_EVENT, BEHAVIOUR_EVENT:
+            judgement.ended[slot] = self.core.model.events[slot]
+            if self.is_open(slot) and not judgement.ended[slot].is_covered:
+                judgement.closed |= 1 << slot
+        self.report(&judgement, row)
+        self.core.start_over()
 
     cdef report(self, Judgement *judgement, Row row):
         cdef int slot
-        note = partial(self.shared.events.note, row.state, self.form, row.number, row.stamp)
+        note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
         for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
             facts = None
             if judgement.closed >> slot & 1:
@@ -76,6 +95,8 @@ cdef class Detector(Component):
             facts = self.facts(SILENT_EVENT)
             now = facts["start"] + round(waited, 3)
             self.shared.events.note(state, self.form, 0, now, SILENT_EVENT, facts, False)
+        if is_dated and self.is_open(SILENT_EVENT):
+            state.part(Screening).signal.vouch(waited)
 
     cpdef long long size(self) except -1:
         return self.shared.detector_bytes if self.core is None else 8 * self.core.memory.size

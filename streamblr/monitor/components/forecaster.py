@@ -1,6 +1,8 @@
 """A key's forecaster, and the event that it raises when a limit is likely to be passed."""
 
 import math
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,24 @@ from ..._types import Json, Name, open_ended
 from ...checkpoint.model import FORECASTER, ModelState
 from ...config.monitor import MonitorConfig
 from ...detection.events import CAUSES, FORECAST_SLOT, LIMIT_SLOT
-from ...forecasting.arguments import in_order
 from ...forecasting.config import ForecastConfig
 from ...forecasting.forecast import normal_score
-from ...forecasting.series import LATE, MOST_FEATURES, SeriesForecaster, likely_bytes
+from ...forecasting.outlook import Outlook
+from ...forecasting.series import MOST_FEATURES, SeriesForecaster, likely_bytes
+from ...forecasting.stream import ForecastStream
 from ...io._records import Column
+from ...signals.ordering import in_order
+from ...signals.signal import facts_of
 from ...time.durations import shown_duration
 from ...time.stamps import ROWS, TimeForm, form_of
-from .._loop import Component, Detector, Row
+from ...time.zones import zone_name
+from .._loop import Component, Detector, KeyState, Row, Screening
 from ..shared import Shared
 
 # A forecast event opens at the first chance of passing a limit, and closes at the second.
 _LIKELY, _UNLIKELY = 0.5, 0.2
 _PATHS, _FORECASTS_A_HORIZON = 200, 24
+_AHEAD = int(Column.AHEAD_TIME)
 
 
 class Forecaster(Component):
@@ -55,42 +62,48 @@ class Forecaster(Component):
             )
 
     def update(self, row: Row) -> None:
-        if not math.isnan(y := row.reading):
-            reading = y, row.features(), row.seconds, form_of(row.seconds, row.offset), row.gaps
-            if self._shared.sorts and row.is_timed:
-                self._unsorted.append(reading)
-            else:
-                self._learn(row.state.key, *reading)
-        if (row.problem is None or not math.isnan(y)) and not self._shared.sorts:
+        form = form_of(row.seconds, row.offset)
+        if self._shared.zone and form.kind == "zoned":
+            form = form._replace(zone=_named(self._shared.zone) or form.zone)
+        if self._shared.sorts and row.is_timed:
+            if not math.isnan(row.given + row.seconds):
+                self._unsorted.append((row.given, row.features(), row.seconds, form))
+            return
+        if reading := row.for_forecast():
+            self._learn(row, reading, form)
+        if row.is_present and (row.problem is None or not math.isnan(row.given)):
             self._write_end(row)
 
-    def caught_up(self, key: str | None) -> SeriesForecaster:
-        readings, self._unsorted = self._unsorted, []
-        for i in in_order(np.array([seconds for _, _, seconds, _, _ in readings])):
-            self._learn(key, *readings[i])
-        return self.series
+    def start_over(self, row: Row) -> None:
+        count = facts_of(row.state.part(Screening).signal, "").latest
+        self.series.start_over(count if row.has_turned else None)
 
-    def _learn(
-        self, key: Any, y: float, x: dict[Name, float], seconds: float, form: TimeForm, gaps: int
-    ) -> None:
+    def outlook(self, state: KeyState) -> Outlook:
+        screening = state.part(Screening)
+        if not self._unsorted:
+            if not self.series.form:
+                raise ValueError(Phrase("there is no reading since {horizon} was given"))
+            return Outlook.required(self.series, screening.signal, screening.unit)
+        stream = ForecastStream(replace(self.series.config, unit=screening.unit or None))
+        for i in in_order(np.array([seconds for _, _, seconds, _ in self._unsorted])):
+            y, x, seconds, form = self._unsorted[i]
+            self._note_offset(seconds, form, stream.series.form)
+            stream.learn_one(y, _within_limit(stream.series, x), seconds, form)
+        return stream.outlook()
+
+    def _learn(self, row: Row, reading: tuple[float, ...], form: TimeForm) -> None:
         own = self.series
-        if len(own.names) + len(x) > MOST_FEATURES and len(x.keys() | own.names) > MOST_FEATURES:
-            x = {}
-        if own.form:
-            self._note_doubts(seconds, form, own.form)
+        self._note_offset(row.seconds, form, own.form)
         try:
             if form is ROWS and own.rows:
-                own.rows += gaps
-            own.learn_one(y, x, seconds, form)
+                own.rows += row.gaps
+            own.learn_one(reading, _within_limit(own, row.features()), form)
         except ValueError as error:
-            self._shared.complain(key, "no forecast", error)
+            self._shared.complain(row.state.key, "no forecast", error)
 
-    def _note_doubts(self, seconds: float, form: TimeForm, first: TimeForm) -> None:
+    def _note_offset(self, seconds: float, form: TimeForm, first: TimeForm | None) -> None:
         shared = self._shared
-        if "late" not in shared.told and self.series.is_past(seconds, form):
-            shown = form.show(seconds)
-            shared.tell("late", f"readings from {shown} on are older than the latest; {LATE}")
-        is_moved = form != first and form.kind == first.kind == "zoned"
+        is_moved = first and form != first and form.kind == first.kind == "zoned"
         if is_moved and "offset" not in shared.told and not shared.config.tz:
             doubt = f"the offset changes at {form.show(seconds)}, but forecasts keep to the first"
             advice = "{}; give {tz}, such as Europe/Paris, to follow daylight saving"
@@ -98,17 +111,16 @@ class Forecaster(Component):
 
     def _write_end(self, row: Row) -> None:
         try:
-            own = self.series.settled(cheaply=True)
+            own = Outlook.of(self.series, row.signal, "", cheaply=True)
         except ValueError:  # the first few times need not show the true step
             return
         if own and (misfit := own.misfit()):
             self._shared.complain(row.state.key, "no forecast", misfit)
-        elif own and own.form:
-            knots, bounds = own.knots(own.length, 1), self._shared.bounds
-            lower = at_score(knots, -self._score, *bounds).item()
-            upper = at_score(knots, self._score, *bounds).item()
-            time = own.form.stamp(own.starts(own.length, 1).item())
-            row.write(_AHEAD, *time, mean_of(knots).item(), lower, upper)
+        elif own and (end := own.end()):
+            seconds, knots = end
+            lower = at_score(knots, -self._score, *own.bounds).item()
+            upper = at_score(knots, self._score, *own.bounds).item()
+            row.write(_AHEAD, *own.form.stamp(seconds), mean_of(knots).item(), lower, upper)
 
     def size(self) -> int:
         return self.series.nbytes or self._shared.once(likely_bytes, self.series.config)
@@ -121,7 +133,17 @@ class Forecaster(Component):
         self.series.config = replace(self.series.config, bounds=self._shared.config.bounds)
 
 
-_AHEAD = int(Column.AHEAD_TIME)
+@cache
+def _named(zone: str) -> str | None:
+    """A frame's zone may be only an offset."""
+    with suppress(ValueError):
+        return str(zone_name("tz", zone))
+    return None
+
+
+def _within_limit(series: SeriesForecaster, x: dict[Name, float]) -> dict[Name, float]:
+    is_over = len(series.names) + len(x) > MOST_FEATURES
+    return {} if is_over and len(x.keys() | series.names) > MOST_FEATURES else x
 
 
 class ForecastAlarm(Component):
@@ -143,30 +165,31 @@ class ForecastAlarm(Component):
     def update(self, row: Row) -> None:
         own, detector = row.state.part(Forecaster).series, row.state.part(Detector)
         # A young forecaster's fan is all doubt.
-        if (step := own.step()) == self._step or not own.is_seasoned():
+        if (step := own.step()) == self._step or not (own.is_seasoned() and row.is_present):
             return
         if step % -(-own.length // _FORECASTS_A_HORIZON):
             return
+        outlook = row.state.part(Forecaster).outlook(row.state)
         # A limit that has been passed is no forecast.
-        is_idle = detector.is_open(LIMIT_SLOT) or own.misfit()
-        chance, found = (0.0, None) if is_idle else self._look(own, row.stamp)
+        is_idle = detector.is_open(LIMIT_SLOT) or outlook.misfit()
+        chance, found = (0.0, None) if is_idle else self._look(outlook, row.now)
         is_new = not self._facts
         if not (facts := self._facts or found):
             return
-        facts = facts | {"end": row.stamp, "peak": max(facts["peak"], chance)}
+        facts = facts | {"end": row.now, "peak": max(facts["peak"], chance)}
         self._facts = None if chance < _UNLIKELY else facts
         if is_new or not self._facts:
-            when = detector.form, row.number, row.stamp
+            when = detector.form, row.number, row.now
             self._shared.events.note(row.state, *when, FORECAST_SLOT, facts, not self._facts)
         if is_new:
             row.raise_alarm(facts["cause"])
 
-    def _look(self, own: SeriesForecaster, stamp: float) -> tuple[float, Json | None]:
+    def _look(self, outlook: Outlook, stamp: float) -> tuple[float, Json | None]:
         """The chance of passing a limit and, if that is likely, the facts of an event."""
         low, high = open_ended((self._shared.config.below, self._shared.config.above))
-        forecast = own.forecast(own.length, None)
+        forecast = outlook.forecast(leads := outlook.leads(), None, past=1)
         lower, upper = forecast.interval(0.99)
-        if lower.min() >= low and upper.max() <= high:
+        if not ((lower < low).any() or (upper > high).any()):
             return 0.0, None
         paths = forecast.sample(_PATHS, seed=0)
         above, below = paths > high, paths < low
@@ -174,16 +197,16 @@ class ForecastAlarm(Component):
         if (chance := float(crossed[-1])) < _LIKELY:
             return chance, None
         is_above = above.any(axis=1).sum() >= below.any(axis=1).sum()
-        lead = int(np.argmax(crossed >= _LIKELY)) + 1
+        start = leads.edges[leads.shown[np.argmax(crossed >= _LIKELY)]]
         return chance, {
             "cause": CAUSES.index("forecast"),
             "start": stamp,
             "peak": 0.0,
             "expected": high if is_above else low,
-            "observed": float(np.median(paths.max(axis=1) if is_above else paths.min(axis=1))),
+            "observed": float(np.median((np.nanmax if is_above else np.nanmin)(paths, axis=1))),
             "lasting": False,
             "chance": chance,
-            "by": stamp + float(own.starts(lead, 1)[0] - own.starts(0, 1)[0]),
+            "by": stamp + float(start - forecast._line.labels[0]),
         }
 
     def facts(self, slot: int) -> Json | None:

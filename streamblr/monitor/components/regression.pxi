@@ -1,3 +1,6 @@
+cdef double FITTING_CHANCE = 0.05
+
+
 @cython.final
 cdef class Regression(Component):
     """A key's model, which forecasts each row and then learns it."""
@@ -32,7 +35,7 @@ cdef class Regression(Component):
         """Make way for the row's new names."""
         cdef FeatureBuilder built = row.built
         self.new = None
-        if row.problem is not None or isnan(built.y) or not self.learns:
+        if row.problem is not None or isnan(built.y) or not (self.learns and is_for_rows(row)):
             return
         cdef Py_ssize_t known = len(self.model.columns.names)
         if self.is_restored or built.new_categories is not None or len(built.names) > known:
@@ -51,7 +54,7 @@ cdef class Regression(Component):
     cpdef update(self, Row row):
         if not self.is_own and row.state.counted:
             self.model, self.is_own = self.shared.new_model(), True
-        if row.problem is not None:
+        if row.problem is not None or (row.signal is None and not is_for_rows(row)):
             return
         if self.is_restored and self.new is not None:
             self.admit_added(row.built)
@@ -61,6 +64,10 @@ cdef class Regression(Component):
             row.problem = Problem("refused by the model", str(error))
         if self.new:
             self.reserved = self.shared.model_bytes(len(self.model.columns.names))
+
+    cpdef start_over(self, Row row):
+        if self.is_own and self.learns and (row.learns_rate or not row.has_turned):
+            self.model, self.is_restored = self.shared.new_model(), False
 
     cdef admit_added(self, FeatureBuilder built):
         """Every row has all the numbers, so one that is new was added to the config."""
@@ -80,29 +87,48 @@ cdef class Regression(Component):
         self.reserved = self.shared.model_bytes(len(state.names))
 
 
+cdef inline bint is_for_rows(Row row) noexcept:
+    return <int> row.reading.flags & FOR_ROWS
+
+
 cdef inline int step(Regression self, Row row) except -1:
     cdef Prediction prediction
-    cdef double *record = row.record
-    cdef double y = row.built.y, t = NO_TIME if isnan(row.seconds) else row.seconds
-    cdef double taught = y if self.learns else NAN
+    cdef FeatureBuilder built = row.built
+    cdef double y = built.y, t = NO_TIME if isnan(row.reading.seconds) else row.reading.seconds
+    cdef double taught = y if self.learns and is_for_rows(row) else NAN
     cdef bint was_empty = row.is_new_key and self.model.rows_learned() == 0
-    self.model.step(row.built.names, row.built.values, taught, t, &prediction)
-    cdef double mean = prediction.mean, std = deviation(&prediction)
-    cdef double half = reach(&prediction, 1 - self.level)
+    if <int> row.reading.flags & STAMP_DOUBTED and built.waves:
+        # Its seasons go by a time that may be wrong, so its value must vouch for them.
+        self.model.step(built.names, built.values, NAN, t, &prediction)
+        taught = NAN if p_value(&prediction, y) < FITTING_CHANCE else taught
+    self.model.step(built.names, built.values, taught, t, &prediction)
+    if row.signal is not None:
+        write_forecast(self, row, &prediction, was_empty)
+    return 0
+
+
+cdef inline void write_forecast(Regression self, Row row, const Prediction *prediction,
+                                bint was_empty) noexcept:
+    cdef double *record = row.record
+    cdef double y = row.built.y, half = row.scale * reach(prediction, 1 - self.level)
+    cdef double mean = row.base + row.scale * prediction.mean
+    cdef double std = row.scale * deviation(prediction)
     cdef double lower = bounded(self, mean - half), upper = bounded(self, mean + half)
-    cdef double chance = p_value(&prediction, y) if half < INFINITY and not isnan(y) else NAN
-    record[<int> Y], record[<int> P_VALUE] = y, chance
+    cdef double chance = p_value(prediction, y) if half < INFINITY and not isnan(y) else NAN
+    record[<int> P_VALUE] = chance
+    if isnan(record[<int> Y]):
+        record[<int> Y] = y
     if half < INFINITY:
         record[<int> LOWER], record[<int> UPPER] = lower, upper
     if std < INFINITY:
         record[<int> STD] = std
     # With no rows and no prior to go by, the mean is only where the arithmetic starts.
-    if not (was_empty and half == INFINITY and mean == 0):
+    if not (was_empty and half == INFINITY and prediction.mean == 0):
         record[<int> MEAN] = bounded(self, mean)
     cdef int outcome = ANOMALY if std < INFINITY and chance < self.alarm_rate else LEARNED
-    record[<int> OUTCOME] = <int> PREDICTED if isnan(taught) else outcome
-    row.is_covered = lower <= bounded(self, y) <= upper
-    return 0
+    outcome = outcome if row.glitch is None else <int> UNLEARNED
+    record[<int> OUTCOME] = outcome if self.learns and not isnan(y) else <int> PREDICTED
+    row.is_covered = lower <= bounded(self, record[<int> Y]) <= upper
 
 
 cdef inline double bounded(Regression self, double value) noexcept:

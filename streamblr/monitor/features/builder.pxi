@@ -1,8 +1,6 @@
 # From typed readings to a model's rows. `build` changes nothing, and `commit` cannot be refused, so
 # a row is applied whole or not at all.
 
-cdef object DUPLICATE = Problem("a duplicate")
-
 cdef enum:
     MOST_ASKED = 1000  # rows ahead whose forecasts can be asked for, and which can then be sent
     MOST_SPELLINGS = 10000
@@ -19,9 +17,13 @@ cdef class FeatureBuilder:
     cdef list features, numeric_names, labels, spellings, lags, time_lags, waves
     cdef set derived  # the features that it makes itself
     cdef const double[:, ::1] cells
-    cdef bint has_labels, are_named
+    cdef dict units  # by row of the block
+    cdef bint has_labels, has_arrivals, are_named, skips_late
     cdef double hold, dedupe
     cdef Py_ssize_t max_categories, most_held
+
+    cdef double *given  # the present row's numbers
+    cdef double *earlier  # those of one that was held back
 
     # The row that `build` made. Its `y` may be a held target.
     cdef list names
@@ -30,11 +32,10 @@ cdef class FeatureBuilder:
     cdef bint has_features  # its numbers are all there, though a lag may not be
     cdef list new_categories
     # What `commit` makes of it.
-    cdef bint takes_place, is_duplicate, has_own_time
+    cdef bint takes_place, has_own_time
     cdef Py_ssize_t gaps
-    cdef tuple identity, previous
-    cdef dict held, units
-    cdef list units_of_row
+    cdef tuple identity
+    cdef dict held
 
     def __cinit__(self, config, features):
         self.config, self.features = config, list(features)
@@ -45,9 +46,11 @@ cdef class FeatureBuilder:
         self.hold, self.dedupe = config.hold or NAN, config.dedupe or NAN
         self.max_categories = config.max_categories
         self.spellings = [{} for _ in self.features]
-        self.values = <double *> PyMem_Malloc((len(self.numeric_names) + 1) * sizeof(double))
+        cdef Py_ssize_t count = len(self.numeric_names) + 1
+        self.values = <double *> PyMem_Malloc(3 * count * sizeof(double))
         if not self.values:
             raise MemoryError
+        self.given, self.earlier = self.values + count, self.values + 2 * count
 
     def __dealloc__(self):
         PyMem_Free(self.values)
@@ -59,37 +62,36 @@ cdef class FeatureBuilder:
 
     cdef int use(self, readings) except -1:
         self.readings, self.cells, self.labels = readings, readings.values, readings.labels
-        self.units = readings.units
+        self.units, self.has_arrivals = readings.units, bool(readings.arrived)
         if self.cells.shape[0] != FIRST + len(self.features):
             raise ValueError("the readings have other features")
         self.has_labels = self.labels.count(None) < len(self.labels)
         return 0
 
+    cdef inline int read(self, Row row) except -1:
+        """The present row's cells."""
+        cdef Py_ssize_t k, i = row.index
+        for k in range(len(self.features)):
+            row.x[k] = self.cells[FIRST + k, i]
+        if self.has_labels:
+            row.texts = [None if labels is None else (<list> labels)[i] for labels in self.labels]
+        return 0
+
     cdef object build(self, History history, Row given):
         """Make `names`, `values` and `y`, or return what the row lacks."""
-        cdef list texts = None
+        cdef list texts = given.texts
         cdef Py_ssize_t k, count = len(self.features), row = given.index
         self.y = self.own_target = given.target
-        self.seconds, self.offset, problem = given.seconds, given.clock_offset, given.problem
-        self.is_duplicate = self.has_features = False
-        self.new_categories = self.previous = self.held = None
-        for k in range(count):
-            self.values[k] = self.cells[FIRST + k, row]
-        if self.has_labels:
-            texts = [None if labels is None else (<list> labels)[row] for labels in self.labels]
-        self.units_of_row = self.units.get(row) if self.units else None
-        if self.units_of_row is not None:
-            problem = problem or check_units(self, history)
-            given.target = self.own_target
-        if not isnan(self.dedupe) and repeats(self, history, row, texts):
-            self.is_duplicate = True
-            return DUPLICATE
+        self.seconds, self.offset = given.reading.seconds, given.reading.clock_offset
+        self.has_features = False
+        self.new_categories = self.held = None
+        memcpy(self.values, given.x, count * sizeof(double))
         find_place(self, history, row)
-        if problem is not None:
-            return problem
+        if given.problem is not None:
+            return given.problem
         if not isnan(self.hold):
             self.has_own_time = not isnan(self.seconds) and row not in self.readings.arrived
-            texts = join_held(self, history, texts)
+            texts = join_held(self, history, texts and list(texts))
         for k in range(count):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):
                 return Problem(f"{self.features[k]} is missing")
@@ -103,14 +105,14 @@ cdef class FeatureBuilder:
 
     cdef int commit(self, History history, Row row) except -1:
         cdef bint used = row.problem is None
-        if self.is_duplicate:
+        cdef int flags = <int> row.reading.flags
+        cdef bint is_timed = flags & FOR_SERIES and not isnan(self.own_target + self.seconds)
+        if history.timed is not None and is_timed:
+            keep_timed(history.timed, Timed(self.seconds, self.offset, self.own_target))
+        if not flags & FOR_ROWS:
             return 0
-        if self.previous is not None:
-            history.previous = self.previous
         if self.takes_place and history.depth:
             take_place(history, self.own_target, self.gaps, self.identity)
-        if history.timed is not None and not isnan(self.own_target + self.seconds):
-            keep_timed(history.timed, Timed(self.seconds, self.offset, self.own_target))
         if self.held is not None:
             history.held.update(self.held)
             if self.has_own_time:
@@ -122,37 +124,10 @@ cdef class FeatureBuilder:
                 history.waiting = None
             elif not isnan(self.own_target):
                 history.waiting = self.own_target, self.seconds
-        if self.units_of_row is not None and not isnan(self.own_target):
-            history.units = dict(self.units_of_row) | history.units
         if used and self.new_categories is not None and not isnan(self.y):
             for column, shared, name in self.new_categories:
                 history.categories.setdefault(column, {})[shared] = name
         return 0
-
-
-cdef object check_units(FeatureBuilder self, History history):
-    for column, unit in self.units_of_row:
-        if history.units.get(column, unit) != unit:
-            if column == self.config.target:
-                self.y = self.own_target = NAN
-            return Problem(f"{column} mixes units", f"{unit} after {history.units[column]}")
-    return None
-
-
-cdef bint repeats(FeatureBuilder self, History history, Py_ssize_t row, list texts) except -1:
-    cdef Py_ssize_t k
-    if isnan(self.y) or isnan(self.seconds):
-        return False
-    reading = [self.y]
-    for k in range(len(self.features) if self.are_named else 0):
-        number = None if isnan(self.values[k]) else self.values[k]
-        reading.append(texts and texts[k] or number)
-    if history.previous is not None and not self.readings.time_is_unsure(row):
-        earlier, then = history.previous
-        if reading == earlier and fabs(self.seconds - then) <= self.dedupe:
-            return True
-    self.previous = reading, self.seconds
-    return False
 
 
 cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except -1:
@@ -165,7 +140,11 @@ cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except
     self.takes_place = has_target or (isnan(self.hold) and row not in self.readings.aside)
     if not (self.takes_place and history.depth) or (has_target and not history.asked):
         return 0
-    self.identity = name, seconds = self.readings.identity(row)
+    if row >= 0:
+        self.identity = self.readings.identity(row)
+    else:  # its cells are gone
+        self.identity = (None, None) if isnan(self.seconds) else (repr(self.seconds), self.seconds)
+    name, seconds = self.identity
     if name in history.asked:
         self.gaps = history.asked[name][0]
     for place, then in history.asked.values() if has_target else ():

@@ -13,9 +13,7 @@ cdef class History(Component):
     cdef dict held  # by feature: its value and time
     cdef HeldValues earlier  # None without a hold
     cdef tuple waiting  # a held target that no row has used yet, and its time
-    cdef tuple previous  # the last reading and its time, to tell a duplicate
     cdef dict categories  # by column: each feature's name, by what its spellings share
-    cdef dict units  # by column
 
     def __init__(self, shared):
         cdef FeatureBuilder builder = shared.builder
@@ -25,7 +23,7 @@ cdef class History(Component):
             self.timed = TimedTargets(max(builder.time_lags) * 1.5)
         if not isnan(builder.hold):
             self.earlier = HeldValues()
-        self.asked, self.held, self.categories, self.units = {}, {}, {}, {}
+        self.asked, self.held, self.categories = {}, {}, {}
 
     def __dealloc__(self):
         PyMem_Free(self.ring)
@@ -41,19 +39,21 @@ cdef class History(Component):
 
     cpdef prepare(self, Row row):
         row.problem = row.built.build(self, row)
-        row.record[<int> Y] = row.target
 
     cpdef update(self, Row row):
         """If the row was of no use to the model, its target still serves later lags."""
         row.built.commit(self, row)
 
+    cpdef start_over(self, Row row):
+        if row.learns_rate or not row.has_turned:
+            self.count, self.gaps, self.asked, self.waiting = 0, 0, {}, None
+            self.capacity = 0  # so that the ring starts at its beginning
+            self.timed = self.timed and TimedTargets(self.timed.span)
+
     cpdef long long size(self) except -1:
         cdef long long size = 8 * self.depth
         size += 0 if self.timed is None else self.timed.capacity * sizeof(Timed)
         return size + (0 if self.earlier is None else self.earlier.count * HELD_BYTES)
-
-    def unit_of(self, column):
-        return self.units.get(column, "")
 
     def state(self):
         targets = [target_before(self, back) for back in reversed(range(self.count))]
@@ -65,9 +65,7 @@ cdef class History(Component):
             "held": dict(self.held),
             "earlier": self.earlier and self.earlier.dump(),
             "waiting": self.waiting,
-            "previous": self.previous,
             "categories": {name: list(known.values()) for name, known in self.categories.items()},
-            "units": self.units,
         }
         return ModelState(self.name, {name: part for name, part in parts.items() if part})
 
@@ -85,8 +83,6 @@ cdef class History(Component):
         if self.earlier is not None:
             self.earlier.load(saved.get("earlier", {}))
         self.waiting = tuple(saved.get("waiting") or ()) or None
-        self.previous = tuple(saved.get("previous") or ()) or None
-        self.units = dict(saved.get("units", {}))
         self.categories = {
             column: {category_of(column, name): name for name in names}
             for column, names in saved.get("categories", {}).items()
