@@ -68,6 +68,7 @@ cdef class Core:
     cdef Columns columns
     cdef Py_ssize_t max_features
     cdef dict drifts  # by name, if coefficients drift apart
+    cdef list awaited  # those of its names that a young model has yet to meet, if any
     cdef Lock lock
     cdef void *fetched  # the row just forecast, which is then in the cache
 

@@ -31,13 +31,15 @@ static inline ptrdiff_t sparse_room(ptrdiff_t n)
     return room;
 }
 
-typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM } Status;
+typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME } Status;
 
 typedef struct {
     int kind;      /* its place in kinds.h */
     int intercept; /* column 0 is the constant 1 */
     int flat;      /* and has no prior */
     int diffuse;   /* nor have the others, wherever the data determine them */
+    int shrinks;   /* but a ridge forecasts the rows that they do not support */
+    int restrains; /* `precision` alone is their prior, and every row counts in full */
     int precise;   /* a weight divides a row's noise variance, instead of repeating the row */
     int robust;
     int screened;     /* the first rows are checked for spikes in hindsight */
@@ -92,6 +94,7 @@ typedef struct {
      * a value for each of the n. */
     ptrdiff_t *columns, count;
     const double *lines; /* a sparse kind's cache line for each column, to fetch ahead */
+    double *const *spare; /* where to find `spare` doubles, which any call may write over */
     int solved;
     void *clock, *held, *warmup, *parts;
     double *held_rows, *warmup_rows;
@@ -139,6 +142,7 @@ typedef struct {
     /* Whether a failed `learn` of this weight could leave the model half changed. */
     int (*needs_backup)(const Model *, double w);
     size_t (*workspace)(const Model *, int describing);
+    size_t (*spare)(const Model *);
     Status (*run)(Model *, Batch *);
     /* The next four return whether the model's kind has them.
      * Sweep in the row with any weight, counting it in the residual alone. */

@@ -7,11 +7,11 @@ cdef extern from "engine.h" nogil:
     Py_ssize_t sparse_room(Py_ssize_t n)
 
     ctypedef enum Status:
-        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM
+        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME
 
     ctypedef struct Options:
         int kind
-        bint intercept, flat, diffuse, precise, robust, screened
+        bint intercept, flat, diffuse, shrinks, restrains, precise, robust, screened
         double precision, noise, forgetting, half_life, drift, drift_per, window, duration
         Py_ssize_t delay, room
 
@@ -43,6 +43,7 @@ cdef extern from "engine.h" nogil:
         double *row
         ptrdiff_t *columns
         const double *lines
+        double **spare
         Py_ssize_t count
 
     ctypedef struct Batch:
@@ -80,6 +81,7 @@ cdef extern from "engine.h" nogil:
         Status learn(Model *, double y, double w, double t)
         bint needs_backup(const Model *, double w)
         size_t workspace(const Model *, bint describing)
+        size_t spare(const Model *)
         Status run(Model *, Batch *) nogil
         bint fold(Model *, double y, double w)
         bint absorb(Model *, const Batch *, Totals)

@@ -43,14 +43,57 @@
 #define WORN_PIVOT 1e-8
 /* And it stops here, short of underflow. Nor does a row fix a pivot at less. */
 #define LEAST_PIVOT 1e-280
-/* Doubles of stack for choosing among equally good fits: all cases up to 85 features, and seven
- * collinear columns among a thousand. It also bounds the work, which is cubic. */
+/* Doubles of spare memory for choosing among equally good fits: all cases up to 85 features, and
+ * seven collinear columns among a thousand. It also bounds the work, which is cubic. */
 #define LEAST_NORM_DOUBLES 8192
 /* With more columns than this, a forecast makes that choice only for up to seven free pivots. */
 #define LEAST_NORM_NARROW 86
 /* Otherwise a forecast uses columns until it has this leverage: enough for a row like one that
  * was learned, which has up to 1, and for a few categories that were each seen once. */
 #define LEADING_LEVERAGE 4.0
+
+/* ---- A given prior that is far too weak ---- */
+
+/* The rows outweigh it by this much or more, and slopes have used this share of them or more. */
+#define WEAK_PRIOR 100.0
+#define FEW_SPENT 0.2
+
+/* ---- The default's ridge, for rows that the data do not support ---- */
+
+/* Least squares gives way between these leverages. A row like one that was learned has under 1. */
+#define SUPPORTED_LEVERAGE 1.001
+#define UNSUPPORTED_LEVERAGE 1.5
+/* And between these squared deviations along a direction whose pivot is under this share of its
+ * column's spread. A row of slight leverage is not looked at. */
+#define USUAL_DISTANCE 12.0
+#define UNUSUAL_DISTANCE 16.0
+#define COLLINEAR_PIVOT 1e-7
+#define SLIGHT_LEVERAGE 0.05
+/* It does so only between these shares of the targets' variance that its own doubt comes to. */
+#define HARMLESS_DOUBT 0.003
+#define HARMFUL_DOUBT 0.03
+/* Two rows are taken for a line up to this leverage, which is a step or so beyond them. */
+#define LINE_LEVERAGE 8.0
+/* Rounding leaves at least this share of it as noise. */
+#define ROUNDED_NOISE 1e-24
+/* With few degrees of freedom, that doubt is taken to be greater by this over their square. */
+#define UNSURE_DOF 30.0
+/* The strengths, for columns of unit length, and minus twice the log of each one's prior. */
+#define RIDGES 16
+#define RIDGE_RATIO 6.3
+#define RIDGE_STRENGTHS \
+    {100, 16, 2.5, 0.4, 0.063, 0.01, 1.6e-3, 2.5e-4, \
+     4e-5, 6.3e-6, 1e-6, 1.6e-7, 2.5e-8, 4e-9, 6.3e-10, 1e-10}
+#define RIDGE_DOUBTS {2, 1, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+/* A strength that costs this much more than the best has no weight. */
+#define RIDGE_HOPELESS 30.0
+/* Lanczos's method takes at most so many steps. It stops once what least squares could still fit
+ * is under this share of what the new row leaves open anyway, or only rounding is left. */
+#define RIDGE_STEPS 24
+#define RIDGE_UNFITTED 0.01
+#define RIDGE_BREAKDOWN 1e-14
+/* Such a row may be unlike the others, so its tails are those of this many degrees of freedom. */
+#define RIDGE_TAILS 4.0
 
 /* ---- Windows ---- */
 
@@ -119,6 +162,12 @@
 /* In units of the deviation from the median that three rows in four stay within. */
 #define WARMUP_SPIKE 30.0
 
+/* ---- The adaptive model: rows further ahead ---- */
+
+/* How far the level strays is averaged at this rate, from errors of at most this many scales. */
+#define WANDER_RATE 1e-4
+#define WANDER_CAP 1e3
+
 /* ---- The adaptive model: its members ---- */
 
 /* Five plain memories, seven with a drifting level, and four whose slopes fade to zero.
@@ -140,6 +189,10 @@
  * no more of them, and the shortest memory has next to no prior left after the larger. */
 #define MEMBER_TOP_UP_LEAST 8
 #define MEMBER_TOP_UP_MOST 128
+/* One of a feature's first few moves that is this much smaller than the very first shows that to
+ * have been a glitch, so the feature starts afresh. */
+#define EARLY_MOVES 3
+#define FALSE_UNIT 300.0
 /* A row's weight falls from errors of about the root of this many scales on. */
 #define MEMBER_ERROR_KNEE 8.0
 /* A row of this leverage has half its weight, so a spike in a feature bends no slope. */

@@ -105,6 +105,12 @@ class AdaptiveRegression(Estimator):
             root *= (stds / np.linalg.norm(root, axis=1))[:, None]
             return np.asarray(root @ root.T)
 
+    def _measured(self) -> list[Name]:
+        arrays = self._state().arrays()
+        values = np.array([arrays[f"features.{name}"][1:] for name in ("origin", "unit", "last")])
+        is_flag = np.isin(values, (0, 1)).all(axis=0)
+        return [name for name, flag in zip(self._names(), is_flag, strict=True) if not flag]
+
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT, *names], summaries, is_student=False)
 

@@ -28,7 +28,12 @@ def is_frame(X: Any) -> bool:
 
 
 def is_pandas(X: Any) -> bool:
-    return type(X).__module__.startswith("pandas")
+    return any(cls.__module__.startswith("pandas") for cls in type(X).__mro__)
+
+
+def library_of(X: Any) -> str:
+    """Of a frame, or of the class that it inherits from."""
+    return str(_narwhals_frame(X).__native_namespace__().__name__)
 
 
 def _narwhals_frame(X: Any) -> Any:

@@ -23,6 +23,11 @@ from .rows import Missing, Rows, read_features, read_rows
 _BIG_BATCH = 1000  # rows
 
 
+def _is_sparse(X: Any) -> bool:
+    """As a frame of word counts is, which leaves out the words that it does not have."""
+    return is_pandas(X) and all(hasattr(dtype, "fill_value") for dtype in X.dtypes)
+
+
 class Estimator(Core, Saveable, MiniBatchRegressor):
     """The base of the regressions. A state names a subclass by its `_kind`."""
 
@@ -58,13 +63,22 @@ class Estimator(Core, Saveable, MiniBatchRegressor):
     def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
         """Each row's expected target, as a series like X, or their `Predictions`."""
         rows = read_features(X, t)
-        if rows.names and (known := self._names_unless_any(rows.names)):
+        if rows.names and not is_frame(X) and (known := self._names_unless_any(rows.names)):
             problem = f"columns are named {rows.names[:3]}, but the model's features are {known}"
-            if not is_frame(X):
-                raise ValueError(f"an array's {problem}; pass a data frame with those columns")
-            warnings.warn(f"the frame's {problem}, so all of them count as 0", stacklevel=2)
+            raise ValueError(f"an array's {problem}; pass a data frame with those columns")
+        self._check_measured(X, rows.names)
         forecasts = self._run_rows(rows, outputs=4 if with_dist else 1)[0]
         return Predictions(forecasts, X) if with_dist else series_like(X, forecasts[0])
+
+    def _check_measured(self, X: Any, columns: list[Name]) -> None:
+        """An absent name counts as 0, which suits a category but not a measurement."""
+        if (absent := set(self._names()).difference(columns)) and len(X) and not _is_sparse(X):
+            for name in (name for name in self._measured() if name in absent):
+                raise ValueError(f"X lacks the column {name!r}, which the model has learned from")
+
+    @abstractmethod
+    def _measured(self) -> list[Name]:
+        """The features that have been other than 0 and 1."""
 
     def predict_learn_many(
         self,
@@ -86,7 +100,7 @@ class Estimator(Core, Saveable, MiniBatchRegressor):
 
     def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
         if t is None and is_pandas(X) and X.index.dtype.kind == "M":
-            for name in filter(self._timed_params().get, self._timed_params()):
+            for name in filter(self._timed_params().get, ["half_life", "drift_per"]):
                 advice = "without t each row takes one second; pass t=X.index"
                 warnings.warn(f"{name} goes by time, but {advice}", stacklevel=3)
         return read_rows(X, y, w, t, missing)

@@ -28,7 +28,8 @@ class BayesianLinearRegression(Estimator):
     ----------
     alpha
         Prior precision of each coefficient; relative to the noise precision if that is learned.
-        By default the prior is flat, and the fit is least squares in any units.
+        By default the prior is flat, and the fit is least squares in any units. A row that the
+        data do not support is then forecast by a ridge. 0 is least squares for every row.
     beta
         Noise precision. None learns it, and forecasts are then Student's t.
     intercept
@@ -134,7 +135,9 @@ class BayesianLinearRegression(Estimator):
             self.max_features,
             intercept=self.intercept,
             flat=self._flat,
-            diffuse=self.alpha is FLAT and self.solver != "sherman-morrison",
+            diffuse=self._alpha is FLAT and self.solver != "sherman-morrison",
+            shrinks=self.alpha is FLAT and self.solver == "factored" and self.prior is None,
+            restrains=not (self._diffuse or self.prior or (self._why_inexact() and not window)),
             precise=self.weights == "precision",
             robust=self.robust,
             screened=bool(self.robust) and self.prior is None,
@@ -226,12 +229,12 @@ class BayesianLinearRegression(Estimator):
         return bool(factors)
 
     def _made_proper(self) -> Self:
-        return self.clone({"alpha": float(self.alpha)}, True) if self._diffuse else self
+        return self.clone({"alpha": float(self._alpha)}, True) if self._diffuse else self
 
     def _inherit(self, source: Self) -> None:
         if self._diffuse and (not source._diffuse or source.prior not in (None, self.prior)):
             # A prior that is taken out leaves its rounding, which would pass for data.
-            self._set_up(self._params() | {"alpha": float(self.alpha)})
+            self._set_up(self._params() | {"alpha": float(self._alpha)})
         changed = [n for n in self._parameters if getattr(self, n) != getattr(source, n)]
         changed += ["alpha"] * (self._diffuse != source._diffuse)
         same_kind = bool(source._why_inexact()) == bool(self._why_inexact())
@@ -283,7 +286,11 @@ class BayesianLinearRegression(Estimator):
     @property
     def _diffuse(self) -> bool:
         """The textbook recursion cannot start from a flat prior."""
-        return self.alpha is FLAT and self.solver == "factored"
+        return self._alpha is FLAT and self.solver == "factored"
+
+    @property
+    def _alpha(self) -> float:
+        return self.alpha or FLAT
 
     @property
     def _flat(self) -> bool:
@@ -291,7 +298,7 @@ class BayesianLinearRegression(Estimator):
 
     @property
     def _prior_precision(self) -> float:
-        return self.alpha / (self.beta or 1)
+        return self._alpha / (self.beta or 1)
 
     def _under_alpha(self, names: Sequence[Name]) -> list[Name]:
         covered = {*(self.prior.names if self.prior else ()), *[INTERCEPT] * self._flat}
@@ -330,6 +337,13 @@ class BayesianLinearRegression(Estimator):
             # The old level holds the new features' effect at their unknown means, so it is left
             # the weight of one row. The slopes keep all of theirs.
             arrays["diagonal"][0] = min(arrays["diagonal"][0], 1)
+
+    def _check_measured(self, X: Any, columns: list[Name]) -> None:
+        if self.solver != "diagonal":
+            super()._check_measured(X, columns)
+
+    def _measured(self) -> list[Name]:
+        return self._factor().measured(self._flat, 0 if self._diffuse else self._prior_precision)
 
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT] * bool(self.intercept) + names, summaries, is_student=True)

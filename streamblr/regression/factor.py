@@ -50,6 +50,14 @@ class Factor:
         """Each column's sum of squares."""
         return self.diagonal @ self.upper**2
 
+    def measured(self, is_centred: bool, precision: float) -> list[Name]:
+        """Only a column of 0s and 1s has the same sum as its squares, beside the prior's part."""
+        if not is_centred:
+            return []
+        sums, squares = self.diagonal[0] * self.upper[0], self.squares()
+        differ = np.abs(squares - sums) > 1.001 * precision + 1e-6 * squares
+        return [self.names[k] for k in np.flatnonzero(differ)]
+
     def as_rows(self) -> PseudoRows:
         return PseudoRows(self.names, self.upper, self.target, self.diagonal)
 

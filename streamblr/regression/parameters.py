@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import OptionError
 from .._kernel.core import LONGEST_WINDOW, as_seconds
-from .._types import is_whole
+from .._types import is_real, is_whole
 from .prior import Prior
 
 SOLVERS = ("factored", "sherman-morrison", "diagonal")
@@ -115,7 +115,9 @@ def check_exact(
     weights: Any,
     drift_per: Any,
 ) -> None:
-    _check_number("alpha", alpha, 1e-150, 1e150, "a positive precision, from 1e-150 to 1e150")
+    if not (is_real(alpha) and alpha == 0 and solver == "factored"):
+        wanted = "a precision from 1e-150 to 1e150 or, with the factored solver, 0"
+        _check_number("alpha", alpha, 1e-150, 1e150, wanted)
     if beta is not None:
         _check_number("beta", beta, 1e-150, 1e150, "a positive precision, or None to learn it")
     _check_number("forgetting", forgetting, math.ulp(0), 1, "above 0 and at most 1")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernel.core import SUMMARY_FACTS, Predictive, checked_level, make_predictive
 from .._types import Array, Name
-from .arrays import is_frame, is_pandas
+from .arrays import is_frame, is_pandas, library_of
 
 __all__ = ["Predictions", "Predictive"]
 
@@ -70,7 +70,7 @@ class Predictions:
         self.df: Array = forecasts[3]
         self._path = path
         self._index = X.index if is_pandas(X) else None
-        self._library = type(X).__module__.partition(".")[0] if is_frame(X) else "pandas"
+        self._library = "pandas" if is_pandas(X) or not is_frame(X) else library_of(X)
 
     @property
     def names(self) -> tuple[Name, ...] | None:

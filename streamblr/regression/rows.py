@@ -71,14 +71,14 @@ def aligned(values: Any, X: Any, what: str) -> Any:
     wanted, own = X.index, values.index
     if own is wanted or own.equals(wanted):
         return values
-    # An index that merely counts from 0 may label nothing. If it also fits the other, as after
-    # a shuffle, there is no telling whether labels or positions are meant.
-    by_position = len(own) == len(wanted) and any(
-        np.array_equal(index, np.arange(len(index))) for index in (own, wanted)
-    )
+    # An index that merely counts from 0 may label nothing. If the values have such a one and it
+    # also fits X's, as after a shuffle of X, there is no telling what is meant.
+    counts = [len(own) == len(wanted) and np.array_equal(i, range(len(i))) for i in (own, wanted)]
     by_label = own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0
-    if by_label != by_position:
-        return values.iloc[places] if by_label else values
+    if by_label and not counts[0]:
+        return values.iloc[places]
+    if any(counts) and not by_label:
+        return values
     if len(own) < len(wanted):
         raise ValueError(f"X has {len(wanted)} rows, but the index of {what} has only {len(own)}")
     raise ValueError(

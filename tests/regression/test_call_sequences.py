@@ -51,7 +51,7 @@ class Calls(RuleBasedStateMachine):
     @rule(seed=seeds)
     def predict(self, seed):
         frame, before = self.draw(seed, 3)[0], state(self.model)
-        self.model.predict_many(frame)
+        self.model.predict_many(frame.reindex(columns=range(WIDTH), fill_value=0))
         self.model.predict_dist_one(frame.iloc[0].to_dict())
         assert state(self.model) == before
 

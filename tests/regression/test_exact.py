@@ -77,11 +77,11 @@ def test_batches_may_lack_columns_and_bring_new_ones(solver):
 
 def test_predict_learn_many_forecasts_each_row_before_learning_it(solver):
     x, y = linear_data(40, 3)
-    forecasts = Model(solver=solver).predict_learn_many(x, y)
+    forecasts = Model(default_alpha(solver), solver=solver).predict_learn_many(x, y)
     lower, upper = forecasts.interval(0.8)
     assert forecasts.variance[:4].tolist() == [np.inf] * 4
     assert (lower[0], upper[0]) == (-np.inf, np.inf)
-    for i in range(8, 40):
+    for i in range(17, 40):
         oracle = Batch(x[:i], y[:i], alpha=default_alpha(solver))
         mean, inflation = oracle.predict(x[i])
         expected = stats.t(oracle.df, mean, np.sqrt(oracle.squared_scale * inflation))

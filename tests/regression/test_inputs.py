@@ -92,16 +92,16 @@ def test_a_dict_may_be_reused_between_the_forecast_and_the_learning(make):
             self.a = self.b = 0.0
 
     x, y = linear_data(300, 2)
-    reusing, fresh, row, holder = make(), make(), {"a": 0.0, "b": 0.0}, Holder()
+    reusing, fresh, row, holder = make(), make(), {"a": 0.0, "b": 0.0, 1: 0}, Holder()
     for i, (a, b) in enumerate(x.tolist()):
         reused = vars(holder) if i % 2 else row
         reusing.predict_one(reused)
         if i % 5 == 0:
-            reusing.predict_many(pd.DataFrame({"a": [9.0], 0: [0.0]}))
+            reusing.predict_many(pd.DataFrame({"a": [9.0], "b": [1.0], 0: [0.0]}))
         elif i % 5 < 4:
             holder.a, holder.b, row["a"], row["b"] = a, b, a, b
-        reusing.learn_one(reused, y[i])
-        fresh.learn_one(dict(reused), y[i])
+        reusing.learn_one(reused, y[i], t=i)
+        fresh.learn_one(dict(reused), y[i], t=i)
     assert reusing._dump()[1].tolist() == fresh._dump()[1].tolist()
 
 
@@ -228,7 +228,7 @@ def test_one_feature_too_many_is_refused_with_advice(kind):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"alpha": 0}, "alpha"),
+        ({"alpha": -1}, "alpha"),
         ({"beta": float("nan")}, "beta"),
         ({"beta": "1"}, "beta"),
         ({"forgetting": 1.1}, "forgetting"),

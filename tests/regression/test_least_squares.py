@@ -34,7 +34,7 @@ def check(model, x, y, units=1.0, w=None, tolerance=1e-6):
     same(np.transpose(posterior.interval()) * units[:, None], fit.conf_int(), tolerance)
     same([posterior.df, posterior.residual_variance], [fit.df_resid, fit.scale], tolerance)
     probe = np.linspace(-1, 2, x.shape[1])
-    forecast = model.predict_dist_one(
+    forecast = model.clone({"alpha": 0}, include_attributes=True).predict_dist_one(
         dict(zip(posterior.names[1:], probe * units[1:], strict=True))
     )
     expected = fit.get_prediction(np.r_[1, probe], weights=1.0).conf_int(obs=True)[0]
@@ -170,7 +170,7 @@ def test_collinear_columns_stay_sane_and_are_named(way, kind):
 
 def test_a_direction_that_no_row_has_taken_is_unknown_in_any_units():
     x, y = linear_data(50, 1)
-    model = batched(np.c_[x, 2 * x] * 1e-9, y)
+    model = batched(np.c_[x, 2 * x] * 1e-9, y, alpha=0)
     assert model.predict_dist_one({0: 1e-9, 1: 2e-9}).std < 2
     assert 500 < model.predict_dist_one({0: 1e-9}).std < np.inf
     assert 500 < model.predict_dist_one({"new": 1e-9}).std < np.inf
@@ -184,7 +184,7 @@ def test_intervals_cover_with_few_rows(shape):
     covered = []
     for seed in range(400):
         x, y = linear_data(shape[0] + 1, shape[1], seed)
-        lower, upper = batched(x[1:], y[1:]).predict_dist_one(dicts(x)[0]).interval()
+        lower, upper = batched(x[1:], y[1:], alpha=0).predict_dist_one(dicts(x)[0]).interval()
         covered.append(lower <= y[0] <= upper)
     assert 0.92 < np.mean(covered) < 0.98
 
@@ -365,7 +365,7 @@ def test_among_equally_good_fits_the_standardised_slopes_are_least(intercept, ro
     slopes = np.linalg.pinv((x[3:] - centre) / spread, 1e-12) @ (y[3:] - level) / spread
     expected, order = level + (x - centre) @ slopes, np.random.default_rng(0).permutation(12)
     for columns in x, x[:, order] * 10.0 ** np.arange(-6, 6):
-        model = learn(Model(intercept=intercept), columns[3:], y[3:])
+        model = learn(Model(0, intercept=intercept), columns[3:], y[3:])
         close([model.predict_one(row) for row in dicts(columns)], expected, 1e-8)
         close(model.predict_many(columns), expected, 1e-8)
         close(model.posterior.predict_joint(dicts(columns))[0], expected, 1e-8)
@@ -373,7 +373,7 @@ def test_among_equally_good_fits_the_standardised_slopes_are_least(intercept, ro
 
 def test_a_wide_young_model_forecasts_from_its_leading_columns():
     x, y = linear_data(70, 200)
-    model = batched(x[:60], y[:60])
+    model = batched(x[:60], y[:60], alpha=0)
     close(model.predict_many(x[:60]), y[:60], 1e-8)
     close(model.predict_many(x[:60] + 1e-7), y[:60], 1e-4)
     for row, found in zip(with_ones(x[60:]), model.predict_many(x[60:]), strict=True):

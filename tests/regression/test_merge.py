@@ -62,8 +62,8 @@ def test_no_digits_are_lost_with_unix_time():
 
 
 def test_single_rows_merge_under_a_vanishing_prior():
-    x, y = linear_data(12, 3)
-    models = [learn(Model(1e-40), x[i : i + 1], y[i : i + 1]) for i in range(12)]
+    x, y = linear_data(20, 3)
+    models = [learn(Model(1e-40), x[i : i + 1], y[i : i + 1]) for i in range(20)]
     Batch(x, y, alpha=1e-40).check(reduce(Model.merge, models))
 
 

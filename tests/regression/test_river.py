@@ -23,19 +23,20 @@ from streamblr import AdaptiveRegression, BayesianLinearRegression, Predictive, 
 from tests.support.models import MAKERS, every_model
 from tests.support.oracle import Batch, close, default_alpha, dicts, learn, linear_data, state
 
+UNTIMED = [name for name in MAKERS if name not in ("duration", "named-drift")]
 both = pytest.mark.parametrize("kind", [BayesianLinearRegression, AdaptiveRegression])
 
 
 @pytest.mark.parametrize(
     "estimator",
-    [make() for make in MAKERS.values()]
+    [MAKERS[name]() for name in UNTIMED]
     + [
         bases.Polynomial(2),
         bases.GaussianRBF([40, 45], 5),
         bases.Fourier(7, 2),
         bases.RandomFourier(21, 1e3, seed=None),
     ],
-    ids=[*MAKERS, "polynomial", "rbf", "fourier", "random"],
+    ids=[*UNTIMED, "polynomial", "rbf", "fourier", "random"],
 )
 def test_check_estimator_with_no_skips(estimator):
     assert not estimator._unit_test_skips()

@@ -9,6 +9,7 @@
 #include "driver/operations.h"
 #include "driver/warmup.h"
 #include "error_scale.h"
+#include "linalg/running.h"
 
 enum { TERMS = 12 };
 
@@ -20,9 +21,10 @@ typedef struct {
     double error, bias, error_size;
     double log_weight; /* the running mean over precision weights */
     double code;       /* the size of the last row's overrange value, or 0 */
+    double wander;     /* the mean squared error of a fixed level, less that of the forecast */
 } History;
 MEMBERS(History, rows, moves, repeats, gate, since_top_up, last, step, centre, deviation, trend,
-        quantum, error, bias, error_size, log_weight, code);
+        quantum, error, bias, error_size, log_weight, code, wander);
 
 typedef struct {
     History *history;
@@ -131,6 +133,18 @@ static void adaptive_forecast(const Model *m, double unseen, double t, Predictio
     *out = (Prediction){a->mean, df > 0 ? scale * scale : INFINITY, leverage, df};
 }
 
+/* The level takes a share of each error, and so walks. But it strays no further than it has been
+ * seen to, which for a long walk grows with the distance. */
+static double adaptive_drift_over(const Model *m, double rows)
+{
+    const Adaptive *a = m->parts;
+    const History *h = a->history;
+    const double variance = square(GAUSSIAN_RATIO * a->error_scale.errors->size[USUAL]);
+    const double seen = greater(h->wander, 0) * (2 + 6 * rows / lesser(h->rows, 1 / WANDER_RATE));
+    const double walk = rows * square(members_gain(&a->members, a->members.weights[STEADY]));
+    return variance > 0 ? lesser(walk, seen / variance) : 0;
+}
+
 typedef enum { IGNORED, ORDINARY, JUMP, RARE_EFFECT } Verdict;
 
 /* An instrument's code for no reading, such as 9.9e37, in the target or in a feature. A stream
@@ -193,6 +207,9 @@ INLINE void remember(Adaptive *a, double y, double excess)
     h->error = y - excess - a->members.blends[STEADY];
     h->bias += BIAS_RATE * (limit(h->error, most) - h->bias);
     track(&h->error_size, fabs(h->error), ERROR_SIZE_RATE, h->rows);
+    const double fixed = limit(y - a->members.means[LONGEST_MEMBER], WANDER_CAP * a->scale);
+    const double wander = lesser(square(fixed), LARGEST) - lesser(square(h->error), LARGEST);
+    track(&h->wander, a->members.leverage < 1 ? wander : h->wander, WANDER_RATE, h->rows);
     h->last = y;
 }
 
@@ -296,6 +313,7 @@ static const Operations ADAPTIVE = {
     .solve = adaptive_solve,
     .forecast = adaptive_forecast,
     .learn = adaptive_learn,
+    .drift_over = adaptive_drift_over,
     .relative_weight = adaptive_relative_weight,
     .describe = adaptive_describe,
 };

@@ -19,6 +19,19 @@ static void estimate(Members *s, const double *weights, const double *shares, pt
     *deviation = sqrt(dot(weights, means, LANES) + dot(shares, variances, LANES));
 }
 
+INLINE double noise_share(const Members *s, int l)
+{
+    return 1 / (1 + 1 / s->bank.diagonal[0][l] + DRIFT[l]);
+}
+
+/* The share of an error that the level takes. */
+static double members_gain(const Members *s, const double *weights)
+{
+    double gain = 0;
+    EACH_LANE gain += weights[l] * (1 - noise_share(s, l));
+    return gain;
+}
+
 /* Memory in rows, the level's gain, and n coefficients and n deviations in the features' own
  * units, given the deviation of a forecast's error. Overwrites the last solve. */
 static void members_describe(Members *s, double error, double *memory, double *gain, double *means)
@@ -28,12 +41,10 @@ static void members_describe(Members *s, double error, double *memory, double *g
     double *deviations = means + n, log_memory = 0;
     Lanes weights, shares;
     weigh_members(s, STEADY, none, weights);
-    *gain = 0;
+    *gain = members_gain(s, weights);
     EACH_LANE {
-        const double noise_share = 1 / (1 + 1 / s->bank.diagonal[0][l] + DRIFT[l]);
         log_memory -= weights[l] * log(1 - FORGETTING[l]);
-        *gain += weights[l] * (1 - noise_share);
-        shares[l] = weights[l] * noise_share * error * error;
+        shares[l] = weights[l] * noise_share(s, l) * error * error;
     }
     *memory = exp(log_memory);
     s->inputs[0] = 1;

@@ -151,6 +151,13 @@ static void delayed_forecast_scored(const Model *m, double unseen, double t, Pre
     late_forecast(TRAILING(m), then, d->counts->scored - m->options.delay, unseen, out);
 }
 
+static double delayed_drift_over(const Model *m, double rows)
+{
+    const Model leading = LEADING(m);
+    const double before = adaptive_drift_over(&leading, m->options.delay);
+    return (adaptive_drift_over(&leading, m->options.delay + rows) - before) / (1 + before);
+}
+
 static double delayed_relative_weight(const Model *m, double weight)
 {
     const Model trailing = TRAILING(m);
@@ -225,6 +232,7 @@ static const Operations DELAYED = {
     .forecast = delayed_forecast,
     .learn = delayed_learn,
     .forecast_scored = delayed_forecast_scored,
+    .drift_over = delayed_drift_over,
     .relative_weight = delayed_relative_weight,
     .describe = delayed_describe,
 };

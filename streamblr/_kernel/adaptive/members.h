@@ -168,11 +168,25 @@ static double members_overrange(const Members *s, const double *row)
     return 0;
 }
 
+RARE void forget_feature(Members *s, ptrdiff_t j, double origin)
+{
+    Bank *bank = &s->bank;
+    s->features[j] = (Feature){.origin = origin, .last = origin, .variance = 1};
+    memset(bank->upper + triangle(j - 1), 0, j * sizeof(Lanes));
+    for (ptrdiff_t k = j + 1; k < bank->n; k++) EACH_LANE bank->upper[triangle(k - 1) + j][l] = 0;
+    EACH_LANE bank->diagonal[j][l] = PRIOR[l], bank->target[j][l] = 0;
+    s->inputs[j] = 0, s->newly_moved = 1;
+}
+
 INLINE void track_features(Members *s, const double *row)
 {
     for (ptrdiff_t j = 1; j < s->bank.n; j++) {
         Feature *f = s->features + j;
         if (row[j] == f->last) continue;
+        if (f->moves <= EARLY_MOVES && FALSE_UNIT * fabs(row[j] - f->last) < f->unit) {
+            forget_feature(s, j, row[j]);
+            continue;
+        }
         f->last = row[j];
         if (f->unit == 0) {
             f->unit = fabs(row[j] - f->origin);

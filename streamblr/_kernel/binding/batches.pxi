@@ -43,9 +43,14 @@ cdef Status run_batch(Core core, Batch *batch, list names, Py_ssize_t *places) e
     cdef Py_ssize_t k
     for k in range(batch.width):
         places[k] = core.columns.column_of(names[k])
-    cdef Memory workspace = Memory(engine.workspace(&core.model, batch.summaries != NULL))
+    cdef bint describes = batch.summaries or (batch.means_only and 2 * batch.rows >= core.model.n)
+    cdef Memory workspace = Memory(engine.workspace(&core.model, describes))
     batch.workspace = workspace.data
     if batch.rows * (core.model.n * core.model.n + 100) < LONG_WORK:
         return engine.run(&core.model, batch)
+    cdef Memory own = Memory(engine.spare(&core.model))
+    core.model.spare = &own.data
     with nogil:
-        return engine.run(&core.model, batch)
+        status = engine.run(&core.model, batch)
+    core.model.spare = &spare_cells
+    return status

@@ -56,7 +56,9 @@ cdef class Core:
                 backup = None if y is None else switch_to_copy(self, columns, room)
                 room, status = 2 * room, BAD_VALUE
                 try:
-                    status = run_batch(self, &batch, names, <Py_ssize_t *> places.data)
+                    outcome = run_batch(self, &batch, names, <Py_ssize_t *> places.data)
+                    check_awaited(self)
+                    status = outcome
                 finally:
                     if status != OK and backup is not None:
                         restore(self, backup)
@@ -68,17 +70,17 @@ cdef class Core:
             release(&self.lock)
 
     def _configure(self, str kind, Py_ssize_t max_features, *, bint intercept=True, bint flat=True,
-                   bint diffuse=False, bint precise=False, bint robust=False, bint screened=True,
-                   double precision=1, double noise=0, double forgetting=1, double half_life=0,
-                   drift=0, double drift_per=0, double window=0, double duration=0,
-                   Py_ssize_t delay=0):
+                   bint diffuse=False, bint shrinks=False, bint restrains=False,
+                   bint precise=False, bint robust=False, bint screened=True, double precision=1,
+                   double noise=0, double forgetting=1, double half_life=0, drift=0,
+                   double drift_per=0, double window=0, double duration=0, Py_ssize_t delay=0):
         """Become an empty model."""
         cdef Model model
         cdef Columns columns = Columns([], intercept)
         drifts = dict(drift) if isinstance(drift, dict) else None
         model.options = Options(
-            engine.find_kind(kind.encode()), intercept, flat, diffuse, precise, robust, screened,
-            precision, noise, forgetting, half_life,
+            engine.find_kind(kind.encode()), intercept, flat, diffuse, shrinks, restrains, precise,
+            robust, screened, precision, noise, forgetting, half_life,
             drift if drifts is None else max(drifts.values(), default=0), drift_per,
             window, duration, delay, WINDOW_LEAST_ROOM if window or duration else 0,
         )

@@ -4,11 +4,16 @@
 # writes. Calls that add names or take several steps work on a copy of the memory instead,
 # and keep it only if they succeed.
 
+cdef enum:
+    AWAITED_ROWS = 32  # for the names that are to drift
+
+
 @cython.final
 cdef class Backup:
     cdef Model model
     cdef Memory memory
     cdef Columns columns
+    cdef list awaited
 
 
 cdef inline int enter(Core core) except -1:
@@ -21,24 +26,40 @@ cdef Backup switch_to_copy(Core core, Columns columns, Py_ssize_t room):
     """Carry on in a copy that has these columns, and this room for a window's rows."""
     cdef Backup backup = Backup.__new__(Backup)
     backup.model, backup.memory, backup.columns = core.model, core.memory, core.columns
+    backup.awaited = core.awaited
     if room > WINDOW_MOST_ROOM:
         raise ValueError(f"a window holds at most {WINDOW_MOST_ROOM:,} rows")
     core.memory = copy_model(&core.model, core.memory, columns.first + len(columns.names), room)
     core.columns = columns
-    if columns is not backup.columns:
+    if core.drifts is not None:
         set_drifts(core)
     return backup
 
 
 cdef int set_drifts(Core core) except -1:
+    core.awaited = None
     if core.drifts is not None:
-        for column, name in enumerate(["intercept"] * core.columns.first + core.columns.names):
+        names = ["intercept"] * core.columns.first + core.columns.names
+        for column, name in enumerate(names):
             engine.set_drift(&core.model, column, core.drifts.get(name, 0.0))
+        if engine.rows(&core.model) < AWAITED_ROWS:
+            core.awaited = [name for name in core.drifts if name not in names] or None
+    return 0
+
+
+cdef int check_awaited(Core core) except -1:
+    """After learning in a copy. A misspelt name would otherwise just not drift."""
+    if core.awaited and engine.rows(&core.model) >= AWAITED_ROWS:
+        raise ValueError(
+            f"drift names {core.awaited[0]!r}, which none of the first {AWAITED_ROWS} rows has; "
+            f"they have {core.columns.names[:8]}. If it comes later, give it as 0 until then"
+        )
     return 0
 
 
 cdef void restore(Core core, Backup backup) noexcept:
     core.model, core.memory, core.columns = backup.model, backup.memory, backup.columns
+    core.awaited = backup.awaited
 
 
 cdef inline int forecast_row(Core core, x, double t, Prediction *out) except -1:
@@ -136,7 +157,9 @@ cdef int learn_in_copy(Core core, Columns columns, dict x, double y, double w, d
         backup, room, status = switch_to_copy(core, columns, room), 2 * room, BAD_VALUE
         try:
             if read_dict(core.columns, x, &core.model, &unseen) == READ:
-                status = engine.learn(&core.model, y, w, t)
+                learned = engine.learn(&core.model, y, w, t)
+                check_awaited(core)
+                status = learned
         finally:
             if status != OK:
                 restore(core, backup)
@@ -145,7 +168,7 @@ cdef int learn_in_copy(Core core, Columns columns, dict x, double y, double w, d
 
 cdef inline bint learn_in_place(Core core, double y, double w, double t) except -1:
     """Learn the row that has been read, unless that takes a copy."""
-    if engine.needs_backup(&core.model, w):
+    if core.awaited is not None or engine.needs_backup(&core.model, w):
         return False
     cdef Status status = engine.learn(&core.model, y, w, t)
     return status != NO_ROOM and check(status) == 0

@@ -30,6 +30,11 @@ cdef class Memory:
         return (self.size + 8) * sizeof(double)
 
 
+# For every call that holds the GIL. A batch that lets go of that brings its own.
+cdef Memory spare = Memory(0)
+cdef double *spare_cells = spare.data
+
+
 cdef Layout measure(Model model) noexcept:
     cdef Layout layout
     layout.memory = NULL
@@ -40,7 +45,11 @@ cdef Layout measure(Model model) noexcept:
 cdef Memory move_in(Model *model, Layout *layout):
     """Give the model fresh memory for its `n` columns."""
     cdef Memory memory = Memory(measure(model[0]).size)
-    layout.memory = memory.data
+    global spare, spare_cells
+    if engine.spare(model) > spare.size:
+        spare = Memory(engine.spare(model))
+        spare_cells = spare.data
+    layout.memory, model.spare = memory.data, &spare_cells
     engine.lay_out(model, layout)
     return memory
 

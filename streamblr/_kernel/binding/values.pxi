@@ -92,6 +92,8 @@ cdef inline int check(Status status) except -1:
 
 
 cdef int fail(Status status) except -1:
+    if status == NEEDS_TIME:
+        raise ValueError("window is a span of time, so each row needs its time: pass t")
     if status == LOST_DIGITS:
         raise FloatingPointError(
             "the 'sherman-morrison' solver has lost its digits on ill-conditioned data; "

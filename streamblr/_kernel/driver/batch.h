@@ -46,6 +46,7 @@ INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
     if (b->forecasts) {
         Prediction forecast;
         forecast_solved(kind, m, unseen, t, b->y != NULL, &forecast);
+        if (!b->y && r && kind->drift_over) forecast.leverage += kind->drift_over(m, r);
         if (b->w && m->options.precise && weight > 0) weigh_forecast(m, weight, &forecast);
         write_forecast(b, r, forecast);
     }

@@ -40,6 +40,11 @@ static void model_start(Model *m)
     kind_of(m)->start(m);
 }
 
+static size_t model_spare(const Model *m)
+{
+    return m->options.diffuse ? (size_t)greater(LEAST_NORM_SPARE, shrinkage_spare(m->n)) : 0;
+}
+
 static void model_open(Model *m, ptrdiff_t first) { kind_of(m)->open(m, first); }
 
 static void model_move(Model *m, const Model *old)
@@ -108,6 +113,7 @@ const Engine ENGINE = {
     .learn = model_learn,
     .needs_backup = model_needs_backup,
     .workspace = model_workspace,
+    .spare = model_spare,
     .run = model_run,
     .fold = model_fold,
     .absorb = model_absorb,

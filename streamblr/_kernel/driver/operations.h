@@ -32,6 +32,8 @@ typedef struct {
     size_t (*workspace)(const Model *, int describing);
     /* Optional. The forecast of a row that is about to be learned, if that is another one. */
     void (*forecast_scored)(const Model *, double unseen, double t, Prediction *);
+    /* Optional. The leverage that the row just solved gains if this many rows come before it. */
+    double (*drift_over)(const Model *, double rows);
     /* Optional. Whether another row at this time needs a larger `room`. */
     int (*is_full)(const Model *, double t);
     /* Optional. A precision weight over the one that forecasts are for, if that is not 1. */

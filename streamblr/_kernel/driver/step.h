@@ -148,7 +148,8 @@ INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w,
     if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
     if (w < DBL_MIN) return OK;
     m->solved = 0;
-    return m->clock && t != NO_TIME ? learn_stamped(m, y, w, t) : learn_at(kind, m, y, w, t);
+    if (m->clock && t != NO_TIME) return learn_stamped(m, y, w, t);
+    return m->clock && m->options.duration ? NEEDS_TIME : learn_at(kind, m, y, w, t);
 }
 
 INLINE void forecast_solved(const Operations *kind, const Model *m, double unseen, double t,

@@ -3,13 +3,33 @@
 #include "linalg/block.h"
 #include "rank.h"
 
-/* Means alone take O(n) a row. They are summed about the features' means, like a solve. */
+/* The leverage up to which every row's mean is that of least squares. */
+INLINE double plain_leverage(const Model *m)
+{
+    const Factor *f = &((Factored *)m->parts)->factor;
+    for (ptrdiff_t i = m->options.flat; i < m->n; i++)
+        if (is_collinear(f, m->options.flat, i)) return SLIGHT_LEVERAGE;
+    return SUPPORTED_LEVERAGE;
+}
+
+/* Means alone take O(n) a row. They are summed about the features' means, like a solve. Only a
+ * row whose leverage may be high is solved: its root is at most the sum of the row's distances
+ * from those means, each times its coefficient's deviation. */
 static Status run_means(Model *m, Batch *b)
 {
     Factored *f = m->parts;
     const ptrdiff_t first = m->options.intercept;
-    double *centre = b->workspace;
-    if (!fit_coefficients(m)) return run_rows(m, b, 0, b->rows);
+    const int shrinks = m->options.shrinks;
+    double *centre = b->workspace, *deviations = centre + 2 * padded(m->n), most = INFINITY;
+    if ((shrinks && (is_deficient(&f->factor) || 2 * b->rows < m->n)) || !fit_coefficients(m))
+        return run_rows(m, b, 0, b->rows);
+    if (shrinks) {
+        for (ptrdiff_t i = 0; i < padded(m->n); i++) centre[i] = 1 / f->factor.diagonal[i];
+        factor_variances(&f->factor, centre, deviations, deviations + padded(m->n));
+        for (ptrdiff_t j = 0; j < m->n; j++) deviations[j] = sqrt(deviations[j]);
+        const double usual = usual_weight(m, &f->factor, f->filter.noise);
+        most = sqrt(greater(plain_leverage(m) / usual - first * centre[0], 0));
+    }
     for (ptrdiff_t j = first; j < m->n; j++) centre[j] = first ? *entry(f->factor.upper, 0, j) : 0;
     double level = first ? f->factor.target[0] : 0, *slopes = centre + m->n, unseen = 0;
     for (ptrdiff_t r = 0; r < b->rows; r++) {
@@ -18,6 +38,11 @@ static Status run_means(Model *m, Batch *b)
         for (ptrdiff_t j = first; j < m->n; j++) slopes[j] = m->row[j] - centre[j];
         b->forecasts[r] = level + dot(slopes + first, f->coefficients + first, m->n - first);
         if (!is_finite(b->forecasts[r])) return TOO_LARGE;
+        if (!shrinks) continue;
+        for (ptrdiff_t j = first; j < m->n; j++) slopes[j] = fabs(slopes[j]);
+        if (dot(slopes + first, deviations + first, m->n - first) < most) continue;
+        const Status status = run_rows(m, b, r, r + 1);
+        if (status != OK) return status;
     }
     return OK;
 }
@@ -112,7 +137,7 @@ static Status run_blocks(Model *m, Batch *b)
 
 static size_t factored_workspace(const Model *m, int describing)
 {
-    const size_t inverse = describing ? (m->n + 1) * padded(m->n) : 0;
+    const size_t inverse = describing ? (m->n + 3) * padded(m->n) : 0;
     return block_size(m->n) > inverse ? block_size(m->n) : inverse;
 }
 

@@ -46,11 +46,30 @@ static Status factored_solve(Model *m)
     return is_finite(f->factor.mean) ? OK : TOO_LARGE;
 }
 
+RARE void charge_free_slopes(const Model *m, const Factor *f, Prediction *out)
+{
+    double count = 0, explained = 0;
+    for (ptrdiff_t i = m->options.flat; i < m->n; i++) {
+        count += ramp(f->diagonal[i] / m->options.precision, WEAK_PRIOR, 10 * WEAK_PRIOR);
+        explained += f->diagonal[i] * square(f->target[i]);
+    }
+    charge_slopes(out, count, explained);
+}
+
 static void factored_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
+    const Factored *f = m->parts;
+    const NoiseStats *noise = f->filter.noise;
     filter_forecast(m, unseen, t, out);
-    if (((Factored *)m->parts)->opens) out->mean = undetermined_mean(m);
     if (out->df == 0 && m->options.diffuse) saturated_noise(m, out);
+    if (m->options.shrinks && (f->filter.leverage > SLIGHT_LEVERAGE || m->options.precise)) {
+        const Fit fit = {&f->factor, f->factor.target, 1, noise->residual, noise->dof,
+                         usual_weight(m, &f->factor, noise), f->filter.leverage, f->opens};
+        if (fit.leverage * fit.usual_weight > SLIGHT_LEVERAGE && shrink_forecast(m, &fit, out))
+            return;
+    }
+    if (f->opens) out->mean = undetermined_mean(m);
+    if (may_overfit(m, out)) charge_free_slopes(m, &f->factor, out);
 }
 
 /* Learn the row just solved. Returns the gain in the residual sum of squares. */

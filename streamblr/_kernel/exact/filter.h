@@ -126,6 +126,29 @@ INLINE void filter_forecast(const Model *m, double unseen, double t, Prediction 
     *out = noise_forecast(m, f->mean, leverage);
 }
 
+/* How far a value is from `low` to `high`, on a log scale. */
+INLINE double ramp(double value, double low, double high)
+{
+    return value <= low ? 0 : value < high ? log(value / low) / log(high / low) : 1;
+}
+
+/* Whether a given prior could be hiding that its slopes have used up many of the rows. */
+INLINE int may_overfit(const Model *m, const Prediction *out)
+{
+    const Options *o = &m->options;
+    return m->n > FEW_SPENT * out->df && out->df > 0 && o->restrains;
+}
+
+/* Under a proper prior slopes cost no degrees of freedom, since their size stands in for the noise
+ * that they fit. Under a far too weak one it does not, so these many are charged after all. If
+ * that leaves none, all the `explained` sum of squares may be noise, with Cauchy's tails. */
+INLINE void charge_slopes(Prediction *out, double spent, double explained)
+{
+    const double left = out->df - spent * ramp(spent / out->df, FEW_SPENT, 1.5 * FEW_SPENT);
+    if (left < USABLE_DOF) out->noise += explained / out->df, out->df = 1;
+    else out->noise *= out->df / left, out->df = left;
+}
+
 /* Fill a summary's facts, and turn its relative variances into deviations. Under the flat prior
  * those are the standard errors of least squares; otherwise Student's t's own. */
 static void filter_describe(const Model *m, double *out)
@@ -201,5 +224,6 @@ INLINE void count_fading_row(Model *m, double gain, double weight, Innovation ro
     noise->dof *= kept;
     noise->residual = lesser(noise->residual + share * gain, DBL_MAX);
     noise->dof += share * rows_of(&m->options, weight);
+    if (m->options.precise) noise->log_weights += log(weight);
     noise->rows += rows_of(&m->options, weight);
 }

@@ -41,6 +41,13 @@ typedef struct {
     double spreads[LEAST_NORM_COLUMNS];
 } Unknowns;
 
+typedef struct {
+    double rows[LEAST_NORM_DOUBLES], factors[LEAST_NORM_COLUMNS];
+    int offsets[LEAST_NORM_COLUMNS];
+    Unknowns unknowns;
+} LeastNormSpace;
+enum { LEAST_NORM_SPARE = sizeof(LeastNormSpace) / sizeof(double) };
+
 /* Returns 0 as soon as too many are free. The first `flat` columns have no spread. */
 INLINE int list_unknowns(const Factor *f, ptrdiff_t flat, Unknowns *u)
 {
@@ -70,25 +77,25 @@ INLINE int list_unknowns(const Factor *f, ptrdiff_t flat, Unknowns *u)
 }
 
 /* Returns 0, and leaves `coefficients` alone, if there are too many free directions. */
-RARE int least_norm_fit(const Factor *f, ptrdiff_t flat, double *coefficients)
+RARE int least_norm_fit(const Factor *f, ptrdiff_t flat, double *coefficients, void *spare)
 {
-    Unknowns u;
-    if (f->n > LEAST_NORM_COLUMNS || !list_unknowns(f, flat, &u)) return 0;
-    const ptrdiff_t fixed = u.fixed, count = u.free, width = padded(count + 1);
-    _Alignas(64) double rows[LEAST_NORM_DOUBLES];
-    double factors[LEAST_NORM_COLUMNS], *weights = u.spreads;
-    int offsets[LEAST_NORM_COLUMNS];
+    LeastNormSpace *space = spare;
+    Unknowns *u = &space->unknowns;
+    if (f->n > LEAST_NORM_COLUMNS || !list_unknowns(f, flat, u)) return 0;
+    const ptrdiff_t fixed = u->fixed, count = u->free, width = padded(count + 1);
+    double *rows = space->rows, *factors = space->factors, *weights = u->spreads;
+    int *offsets = space->offsets;
     for (ptrdiff_t r = 0; r < fixed + count; r++)
-        offsets[r] = (int)(entry(f->upper, 0, u.columns[r]) - f->upper);
+        offsets[r] = (int)(entry(f->upper, 0, u->columns[r]) - f->upper);
     memset(rows, 0, (fixed + count) * width * sizeof(double));
 
     /* [W, b], by back substitution. */
     for (ptrdiff_t r = 0; r < fixed; r++) {
-        const double *upper = f->upper + TILE * u.columns[r];
+        const double *upper = f->upper + TILE * u->columns[r];
         double *row = rows + r * width;
-        for (ptrdiff_t k = 0; k < count && u.columns[fixed + k] > u.columns[r]; k++)
+        for (ptrdiff_t k = 0; k < count && u->columns[fixed + k] > u->columns[r]; k++)
             row[k] = upper[offsets[fixed + k]];
-        row[count] = f->target[u.columns[r]];
+        row[count] = f->target[u->columns[r]];
         for (ptrdiff_t k = 0; k < r; k++) factors[k] = -upper[offsets[k]];
         add_combination(row, factors, rows, r, 0, width);
     }
@@ -109,9 +116,9 @@ RARE int least_norm_fit(const Factor *f, ptrdiff_t flat, double *coefficients)
     for (ptrdiff_t k = count - 1, r = fixed + k; k >= 0; k--, r--) {
         double sum = 0;
         for (ptrdiff_t j = count; j > k; j--) sum += rows[r * width + j] * t[j];
-        coefficients[u.columns[r]] = t[k] = weights[r] * sum;
+        coefficients[u->columns[r]] = t[k] = weights[r] * sum;
     }
     for (ptrdiff_t r = 0; r < fixed; r++)
-        coefficients[u.columns[r]] = -dot(rows + r * width, t, width);
+        coefficients[u->columns[r]] = -dot(rows + r * width, t, width);
     return 1;
 }

@@ -7,6 +7,7 @@
 #include "least_norm.h"
 #include "filter.h"
 #include "linalg/rotations.h"
+#include "shrinkage.h"
 
 typedef struct {
     Filter filter;
@@ -98,7 +99,7 @@ RARE double undetermined_mean(const Model *m)
     const Factored *f = m->parts;
     const Factor *factor = &f->factor;
     if (!forecasts_by_least_norm(factor) ||
-        !least_norm_fit(factor, m->options.flat, f->coefficients))
+        !least_norm_fit(factor, m->options.flat, f->coefficients, *m->spare))
         return leading_mean(factor);
     double mean = factor->mean;
     for (ptrdiff_t i = factor->first; i < factor->n; i++)
@@ -110,7 +111,8 @@ RARE double undetermined_mean(const Model *m)
 INLINE int fit_coefficients(const Model *m)
 {
     const Factored *f = m->parts;
-    if (is_deficient(&f->factor) && least_norm_fit(&f->factor, m->options.flat, f->coefficients))
+    if (is_deficient(&f->factor) &&
+        least_norm_fit(&f->factor, m->options.flat, f->coefficients, *m->spare))
         return forecasts_by_least_norm(&f->factor);
     factor_mean(&f->factor, f->coefficients);
     return !is_deficient(&f->factor);

@@ -54,8 +54,16 @@ INLINE double steps_until(const Model *m, double t)
 
 static void sherman_morrison_forecast(const Model *m, double unseen, double t, Prediction *out)
 {
+    const Dense *dense = &((ShermanMorrison *)m->parts)->dense;
     filter_forecast(m, unseen, t, out);
-    out->leverage += steps_until(m, t) * ((ShermanMorrison *)m->parts)->dense.walk;
+    out->leverage += steps_until(m, t) * dense->walk;
+    if (!may_overfit(m, out)) return;
+    double fitted = 0;
+    for (ptrdiff_t i = m->options.flat; i < m->n; i++)
+        fitted += 1 - m->options.precision * *dense_diagonal(dense->covariance, i);
+    const double held = greater(lesser(out->df, m->n - m->options.flat) - fitted, DBL_MIN);
+    charge_slopes(out, fitted * ramp(fitted / held, WEAK_PRIOR, 10 * WEAK_PRIOR),
+                  greater(dot(dense->coefficients, dense->information, m->n), 0));
 }
 
 static void sherman_morrison_learn(Model *m, double y, double weight, double t)

@@ -1,0 +1,245 @@
+/* The default's forecast of a row that the data do not support: that of a ridge on standardised
+ * features, averaged over its strengths by their evidence.
+ *
+ * Let B be the factor's centred rows, with each column scaled to unit length once the new row has
+ * joined it. Lanczos's method turns B'B into a tridiagonal matrix T, starting from the direction
+ * that explains most. A strength s then costs one pass over T + s I. The method stops once further
+ * directions could add little, and takes their eigenvalues to be equal.
+ */
+#pragma once
+#include "filter.h"
+#include "linalg/factor.h"
+#include "linalg/running.h"
+
+/* Least squares for one target, and what it makes of the row just solved. */
+typedef struct {
+    const Factor *factor;
+    const double *z; /* the target's column of the factor */
+    ptrdiff_t stride;
+    double residual, dof;
+    double usual_weight; /* 1, unless weights are precisions */
+    double leverage;
+    int opens;
+} Fit;
+
+typedef struct {
+    ptrdiff_t steps;
+    double diagonal[RIDGE_STEPS], beside[RIDGE_STEPS]; /* T */
+    double along[RIDGE_STEPS];                         /* the new row in its basis */
+    double pull;                                       /* the length of B'y */
+    double columns, rank, trace; /* that have varied, their rank, and the trace outside T */
+    double outside;              /* the new row's squared length outside the basis */
+    double spread, residual;     /* the targets' sum of squares, and what least squares leaves */
+} Krylov;
+
+INLINE size_t shrinkage_spare(ptrdiff_t n) { return (RIDGE_STEPS + 6) * padded(n); }
+
+INLINE double usual_weight(const Model *m, const Factor *f, const NoiseStats *noise)
+{
+    if (!m->options.precise || !(noise->rows > 0)) return 1;
+    if (!m->options.flat) return exp(noise->log_weights / noise->rows);
+    return f->diagonal[0] / greater(noise->dof + f->n - *f->free_count, 1);
+}
+
+/* out = U v, for the first `rows` rows. Both are padded. */
+INLINE void times_upper(const Factor *f, ptrdiff_t rows, const double *v, double *out)
+{
+    for (ptrdiff_t i = 0; i < rows; i += TILE) {
+        Vector sums[TILE] = {0};
+        for (ptrdiff_t j = i; j < f->n; j += TILE) {
+            const double *u = tile(f->upper, i, j);
+            UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+                const Vector values = AT(v + j + l);
+                UNROLL for (int k = 0; k < TILE; k++) sums[k] += AT(u + TILE * k + l) * values;
+            }
+        }
+        UNROLL for (int k = 0; k < TILE; k++) out[i + k] = v[i + k] + total(sums[k]);
+    }
+}
+
+/* out = U' w, or with U's entries squared. Only the first `rows` of w count. */
+INLINE void times_transposed(const Factor *f, ptrdiff_t rows, const double *w, int squared,
+                             double *out)
+{
+    for (ptrdiff_t j = 0; j < f->n; j += TILE) {
+        Vector sums[2][TILE / WIDTH] = {0};
+        for (ptrdiff_t i = 0; i < rows && i <= j; i += TILE) {
+            const double *u = tile(f->upper, i, j);
+            UNROLL for (int k = 0; k < TILE; k++)
+                UNROLL for (int l = 0; l < TILE / WIDTH; l++) {
+                    const Vector values = AT(u + TILE * k + WIDTH * l);
+                    sums[k % 2][l] += (squared ? w[i + k] * values : w[i + k] + ZERO) * values;
+                }
+        }
+        UNROLL for (int l = 0; l < TILE / WIDTH; l++)
+            AT(out + j + WIDTH * l) =
+                sums[0][l] + sums[1][l] + (j < rows ? AT(w + j + WIDTH * l) : ZERO);
+    }
+}
+
+/* Rows count relative to the usual weight. */
+static void find_krylov(const Fit *fit, int flat, const double *row, double *spare, Krylov *k)
+{
+    const Factor *f = fit->factor;
+    const double *z = fit->z, per_weight = 1 / fit->usual_weight;
+    const ptrdiff_t width = padded(f->n), stride = fit->stride;
+    double *weights = spare, *scales = weights + width, *x = scales + width, *u = x + width;
+    double *v = u + width, *basis = v + width;
+    ptrdiff_t rows = 0;
+    k->spread = k->residual = fit->residual * per_weight;
+    k->steps = 0, k->columns = k->rank = k->trace = 0;
+    for (ptrdiff_t i = 0; i < width; i++) {
+        weights[i] = i < flat || i >= f->n || f->free[i] ? 0 : f->diagonal[i] * per_weight;
+        u[i] = weights[i] ? weights[i] * z[i * stride] : 0;
+        if (weights[i]) rows = i + 1, k->rank++, k->spread += u[i] * z[i * stride];
+    }
+    times_transposed(f, rows, weights, 1, scales);
+    times_transposed(f, rows, u, 0, basis);
+    for (ptrdiff_t j = 0; j < width; j++) {
+        const double own = j < flat || j >= f->n ? 0 : row[j] - flat * *entry(f->upper, 0, j);
+        const double spread = scales[j], joined = spread + own * own;
+        const int varies = j >= flat && j < f->n && joined > DBL_MIN &&
+                           joined > RANK_TOLERANCE * RANK_TOLERANCE * f->squares[j] * per_weight;
+        scales[j] = varies ? 1 / sqrt(joined) : 0;
+        x[j] = own * scales[j], basis[j] *= scales[j];
+        k->columns += varies, k->trace += spread * scales[j] * scales[j];
+    }
+    k->rank = lesser(k->rank, k->columns);
+    const double whole = k->outside = dot(x, x, width), least = RIDGE_BREAKDOWN * k->trace;
+    double length = k->pull = sqrt(dot(basis, basis, width)), pull = length, pivot = 1;
+    double unfitted = k->spread - k->residual;
+    for (double *q = basis; length > 0 && k->steps < k->rank; q += width) {
+        const ptrdiff_t step = k->steps++;
+        for (ptrdiff_t j = 0; j < width; j++) q[j] *= 1 / length, v[j] = q[j] * scales[j];
+        times_upper(f, rows, v, u);
+        double diagonal = 0;
+        for (ptrdiff_t i = 0; i < padded(rows); i++) v[i] = weights[i] * u[i];
+        k->diagonal[step] = diagonal = dot(u, v, padded(rows));
+        k->beside[step] = step ? length : 0, k->along[step] = dot(q, x, width);
+        k->trace -= diagonal, k->outside -= square(k->along[step]);
+        pull *= step ? length / pivot : 1, pivot = diagonal - square(k->beside[step]) / pivot;
+        unfitted -= pull * pull / pivot;
+        const int is_enough = unfitted < RIDGE_UNFITTED * k->spread * k->outside / whole;
+        if (is_enough || k->steps == RIDGE_STEPS || k->steps == k->rank) break;
+        double *next = q + width;
+        times_transposed(f, rows, v, 0, next);
+        for (ptrdiff_t j = 0; j < width; j++) next[j] *= scales[j];
+        for (const double *former = q; former >= basis; former -= width)
+            add_scaled(next, -dot(next, former, width), former, width);
+        length = sqrt(dot(next, next, width));
+        length *= length > least;
+    }
+    k->outside = greater(k->outside, 0), k->trace = greater(k->trace, 0);
+}
+
+/* The mean is a departure from the targets' own, and the leverage lacks the intercept's. `df` is
+ * the rows' beside the intercept, and `noise` is 0 unless it is given. */
+static Prediction averaged_ridges(const Krylov *k, double df, double noise)
+{
+    static const double STRENGTHS[RIDGES] = RIDGE_STRENGTHS, DOUBTS[RIDGES] = RIDGE_DOUBTS;
+    double pivot[RIDGES], pull[RIDGES], along[RIDGES], volume[RIDGES];
+    double fit[RIDGES] = {0}, mean[RIDGES] = {0}, leverage[RIDGES] = {0}, cost[RIDGES];
+    for (int s = 0; s < RIDGES; s++) pivot[s] = volume[s] = 1, pull[s] = along[s] = 0;
+    for (ptrdiff_t j = 0; j < k->steps; j++)
+        for (int s = 0; s < RIDGES; s++) {
+            const double ratio = k->beside[j] * pivot[s];
+            const double own = greater(k->diagonal[j] - k->beside[j] * ratio, 0) + STRENGTHS[s];
+            pivot[s] = 1 / own, volume[s] *= own * (1 / STRENGTHS[s]);
+            pull[s] = (j ? 0 : k->pull) - ratio * pull[s];
+            along[s] = k->along[j] - ratio * along[s];
+            fit[s] += pull[s] * pull[s] * pivot[s], mean[s] += pull[s] * along[s] * pivot[s];
+            leverage[s] += along[s] * along[s] * pivot[s];
+        }
+    const double unseen = k->rank - k->steps, typical = unseen > 0 ? k->trace / unseen : 0;
+    const double spanned = unseen > 0 ? unseen / (k->columns - k->steps) : 0;
+    double least = DBL_MAX;
+    for (int s = 0; s < RIDGES; s++) {
+        const double left = greater(k->spread - fit[s], k->residual + 1e-14 * k->spread);
+        leverage[s] +=
+            k->outside * (spanned / (STRENGTHS[s] + typical) + (1 - spanned) / STRENGTHS[s]);
+        cost[s] = log(volume[s]) + (typical ? unseen * log(1 + typical / STRENGTHS[s]) : 0);
+        cost[s] += (noise ? left / noise : df * log(left)) + DOUBTS[s];
+        fit[s] = noise ? noise : left / df, least = lesser(least, cost[s]);
+    }
+    double weights = 0, centre = 0, own = 0, whole = 0;
+    for (int s = 0; s < RIDGES; s++) {
+        cost[s] = cost[s] < least + RIDGE_HOPELESS ? exp((least - cost[s]) / 2) : 0;
+        weights += cost[s];
+        if (!cost[s]) continue;
+        /* The further out a row is, the less the others say of it: its ridge is the stronger. */
+        const double place = greater(s - log1p(leverage[s]) / log(RIDGE_RATIO), 0);
+        const int below = (int)place, above = below + (below < s);
+        centre += cost[s] * (mean[below] + (place - below) * (mean[above] - mean[below]));
+    }
+    centre /= weights;
+    for (int s = 0; s < RIDGES; s++) {
+        own += cost[s] * fit[s];
+        whole += cost[s] * (fit[s] * leverage[s] + square(mean[s] - centre));
+    }
+    return (Prediction){centre, own / weights, whole / own, noise ? INFINITY : df};
+}
+
+INLINE int is_collinear(const Factor *f, int flat, ptrdiff_t i)
+{
+    const double level = flat ? f->diagonal[0] * square(*entry(f->upper, 0, i)) : 0;
+    return f->diagonal[i] < COLLINEAR_PIVOT * (f->squares[i] - level);
+}
+
+/* How far the row just solved is from being supported by others of this total weight, from 0 to 1.
+ * Its leverage may be high, or it may lie far out in a direction along which the columns all but
+ * repeat each other. A coefficient is huge there, and so is the error if the model is a bit off. */
+INLINE double lack_of_support(const Factor *f, int flat, double leverage, double weight)
+{
+    if (leverage >= UNSUPPORTED_LEVERAGE) return 1;
+    double furthest = 0;
+    for (ptrdiff_t i = flat > f->first ? flat : f->first; i < f->n; i++)
+        if (f->ratio[i] * weight > USUAL_DISTANCE && is_collinear(f, flat, i))
+            furthest = greater(furthest, f->ratio[i] * weight);
+    return greater(ramp(leverage, SUPPORTED_LEVERAGE, UNSUPPORTED_LEVERAGE),
+                   ramp(furthest, USUAL_DISTANCE, UNUSUAL_DISTANCE));
+}
+
+INLINE void blend_forecasts(Prediction *ridge, double share, const Prediction *plain)
+{
+    const double gap = plain->mean - ridge->mean, rest = 1 - share;
+    const double doubt =
+        share * ridge->noise * ridge->leverage + rest * plain->noise * plain->leverage;
+    ridge->mean += rest * gap, ridge->noise += rest * (plain->noise - ridge->noise);
+    ridge->leverage = (doubt + share * rest * gap * gap) / ridge->noise;
+    if (is_finite(ridge->df)) ridge->df += rest * (plain->df - ridge->df);
+}
+
+/* `out` comes as least squares' forecast, and gives way by degrees if its row lacks support.
+ * Returns whether it gave way at all. */
+RARE int shrink_forecast(const Model *m, const Fit *fit, Prediction *out)
+{
+    const Factor *f = fit->factor;
+    const int flat = m->options.flat;
+    const double rows = fit->dof + f->n - flat - *f->free_count, usual = fit->usual_weight;
+    const double leverage = fit->leverage * usual, given = m->options.noise / usual;
+    double share = lack_of_support(f, flat, leverage, rows * usual), spread = fit->residual;
+    if (share == 0 || (flat && !(f->diagonal[0] > 0))) return 0;
+    if (rows <= 1 && !fit->opens && leverage < LINE_LEVERAGE) return 0;
+    for (ptrdiff_t i = flat; i < f->n; i++)
+        spread += f->free[i] ? 0 : f->diagonal[i] * square(fit->z[i * fit->stride]);
+    if (fit->dof >= GATE_DOF && !fit->opens) {
+        /* Its doubt may yet be small beside the targets' own spread. */
+        const double learned = fit->residual / fit->dof * (1 + UNSURE_DOF / square(fit->dof));
+        const double unexplained = (given ? m->options.noise : learned) * rows / spread;
+        share *= ramp(leverage * (unexplained + ROUNDED_NOISE), HARMLESS_DOUBT, HARMFUL_DOUBT);
+    }
+    if (!(share > 0 && spread > TINY_SCALE && rows >= USABLE_DOF)) return 0;
+    Krylov k;
+    find_krylov(fit, flat, m->row, *m->spare, &k);
+    Prediction ridge = averaged_ridges(&k, rows, given);
+    ridge.mean += flat ? fit->z[0] : 0, ridge.noise *= usual;
+    ridge.leverage = ridge.leverage / usual + (flat ? 1 / f->diagonal[0] : 0);
+    ridge.df = given ? INFINITY : lesser(ridge.df, greater(fit->dof, RIDGE_TAILS));
+    if (!is_finite(ridge.mean + ridge.noise * ridge.leverage) || !(ridge.noise > 0)) return 0;
+    if (share < 1 && is_finite(out->noise * out->leverage)) blend_forecasts(&ridge, share, out);
+    /* What least squares added for names that it has not met, or for time gone by, stays. */
+    if (is_finite(fit->leverage))
+        ridge.leverage += share * greater(out->leverage - fit->leverage, 0);
+    *out = ridge;
+    return 1;
+}
