@@ -1,16 +1,27 @@
 """The logistic and Poisson models on real data, beside scikit-learn, river and statsmodels.
 
-    python benchmarks/likelihoods.py
+python benchmarks/likelihoods.py DATA_FOLDER
 """
+
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from river import datasets, linear_model, preprocessing
+from river import datasets, linear_model, optim, preprocessing
 from sklearn import datasets as bundled
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from timing import dict_stream, duration, machine, race
+
+from streamblr import (
+    BayesianLinearRegression,
+    BayesianLogisticRegression,
+    BayesianPoissonRegression,
+    MultiTargetRegression,
+)
 
 ROWS, REFIT_ROWS = 2000, 25
 
@@ -22,7 +33,9 @@ def shuffled(x, y):
 
 def of_river(dataset, is_yes=bool):
     rows = list(dataset.take(ROWS))
-    return pd.DataFrame([x for x, _ in rows]).to_numpy(float), np.array([is_yes(y) for _, y in rows])
+    return pd.DataFrame([x for x, _ in rows]).to_numpy(float), np.array(
+        [is_yes(y) for _, y in rows]
+    )
 
 
 def yes_or_no():
@@ -67,3 +80,80 @@ def progressive(model, x, y):
         chances.append(model.predict_proba_one(row)[True])
         model.learn_one(row, label)
     return np.array(chances)
+
+
+def rivers():
+    return preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+
+def counts(folder):
+    bikes = pd.read_csv(folder / "streams/bike_hour.csv")
+    x = pd.get_dummies(bikes["hr"], drop_first=True).join(
+        bikes[["yr", "workingday", "temp", "hum", "weathersit"]]
+    )
+    yield "bike hires", x.to_numpy(float), bikes["cnt"].to_numpy()
+    yield "casual riders", x.to_numpy(float), bikes["casual"].to_numpy()
+    visits = sm.datasets.randhie.load_pandas()
+    yield "doctor visits", visits.exog.to_numpy(), visits.endog.to_numpy()
+
+
+def steps(model, predict, rows):
+    def work():
+        own = model()
+        forecast, learn = getattr(own, predict), own.learn_one
+        for x, y in rows:
+            forecast(x)
+            learn(x, y)
+
+    return work, len(rows)
+
+
+def speeds():
+    rows = dict_stream(5000, 16)
+    labels = [(x, y > 0) for x, y in rows]
+    sides = (steps(m, "predict_proba_one", labels) for m in (BayesianLogisticRegression, rivers))
+    yield "logistic, against river's scaler and logistic regression", race(*sides)
+
+    def poisson():
+        model = linear_model.LinearRegression(loss=optim.losses.Poisson())
+        return preprocessing.StandardScaler() | model
+
+    tallies = [(x, float(int(np.exp(y / 5)))) for x, y in rows]
+    sides = (steps(m, "predict_one", tallies) for m in (BayesianPoissonRegression, poisson))
+    yield "Poisson, against river's scaler and Poisson loss", race(*sides)
+    several = [(x, {k: y + k * x["x0"] for k in range(8)}) for x, y in rows]
+
+    def singles():
+        models = [BayesianLinearRegression() for _ in range(8)]
+        for x, y in several:
+            for model, value in zip(models, y.values(), strict=True):
+                model.predict_one(x)
+                model.learn_one(x, value)
+
+    ours = steps(MultiTargetRegression, "predict_one", several)
+    yield "8 targets, against 8 single models", race(ours, (singles, len(rows)))
+
+
+def main():
+    print(f"{'progressive log loss':22}{'ours':>8}{'scikit-learn':>14}{'river':>8}")
+    for name, x, y in yes_or_no():
+        ours, river = (progressive(m, x, y) for m in (BayesianLogisticRegression(), rivers()))
+        losses = [log_loss(chances, y) for chances in (ours, refitted(x, y), river)]
+        print("{:22}{:8.3f}{:14.3f}{:8.3f}".format(name, *losses))
+    print(
+        f"\n{'counts':22}80% and 95% cover; furthest coefficient from statsmodels', in its errors"
+    )
+    for name, x, y in counts(Path(sys.argv[1])):
+        forecasts = (model := BayesianPoissonRegression()).predict_learn_many(x, y)
+        ends = [forecasts.interval(level) for level in (0.8, 0.95)]
+        covers = [((lower <= y) & (y <= upper)).mean() for lower, upper in ends]
+        fit = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit(scale="X2")
+        furthest = np.abs((model.posterior.mean - fit.params) / fit.bse).max()
+        print("{:22}{:7.1%}{:7.1%}{:7.2f}".format(name, *covers, furthest))
+    print(f"\nA step at 16 features, from an empty model. {machine()}")
+    for name, (ratio, ours, _) in speeds():
+        print(f"{name:58}{ratio:5.1f}x {duration(ours)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,6 @@
 """The default regression where people put it, beside river's Bayesian model and `alpha=1`.
 
-    python benchmarks/safety.py [first seed]
+python benchmarks/safety.py [first seed]
 """
 
 import sys
@@ -23,7 +23,9 @@ def numeric(dataset):
 
 
 def table(x, y):
-    return [(dict(enumerate(row)), target) for row, target in zip(x.tolist(), y, strict=False)][:ROWS]
+    return [(dict(enumerate(row)), target) for row, target in zip(x.tolist(), y, strict=False)][
+        :ROWS
+    ]
 
 
 def streams(rng):
@@ -50,7 +52,10 @@ def transformers(seed, features):
         for count in 3, 10, 25:
             yield f"RBFSampler({count})", scaler() | feature_extraction.RBFSampler(1, count, seed)
         yield "squares", scaler() | feature_extraction.PolynomialExtender()
-        yield "Gaussians", preprocessing.MinMaxScaler() | bases.GaussianRBF(np.linspace(0, 1, 9), 0.1)
+        yield (
+            "Gaussians",
+            preprocessing.MinMaxScaler() | bases.GaussianRBF(np.linspace(0, 1, 9), 0.1),
+        )
         yield "Fourier", scaler() | bases.Fourier(8, 3)
     if features <= 6:
         yield "cubes", scaler() | bases.Polynomial(3)
@@ -95,7 +100,10 @@ def main():
     print(f"{len(results)} cases. Mean error to the better rival's:", end=" ")
     print(f"{np.exp(np.log(ratios).mean()):.2f} on average, and over 1.5 in {sum(ratios > 1.5)}")
     print(f"coverage: {coverages.mean():.1%} on average, and under 90% in {sum(coverages < 0.9)}")
-    for ratio, coverage, name in [*sorted(results)[:-6:-1], *sorted(results, key=lambda r: r[1])[:5]]:
+    for ratio, coverage, name in [
+        *sorted(results)[:-6:-1],
+        *sorted(results, key=lambda r: r[1])[:5],
+    ]:
         print(f"{ratio:8.2f} {coverage:7.1%}  {name}")
 
 

@@ -10,6 +10,10 @@ from .checkpoint.saveable import ModelsByKey
 from .regression import (
     AdaptiveRegression,
     BayesianLinearRegression,
+    BayesianLogisticRegression,
+    BayesianPoissonRegression,
+    JointPredictive,
+    MultiTargetRegression,
     Posterior,
     Predictions,
     Predictive,
@@ -18,6 +22,7 @@ from .regression import (
 )
 
 if TYPE_CHECKING:
+    from . import bandit
     from .detection.detector import AnomalyDetector
     from .detection.events import Event
     from .forecasting.forecast import Forecast
@@ -33,17 +38,22 @@ __all__ = [
     "AdaptiveRegression",
     "AnomalyDetector",
     "BayesianLinearRegression",
+    "BayesianLogisticRegression",
+    "BayesianPoissonRegression",
     "Event",
     "Forecast",
     "Forecaster",
+    "JointPredictive",
     "ModelsByKey",
     "Monitor",
+    "MultiTargetRegression",
     "Posterior",
     "Predictions",
     "Predictive",
     "Prior",
     "Record",
     "Trust",
+    "bandit",
     "bases",
     "hyperparameters",
     "load",
@@ -62,6 +72,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "bandit":
+        return importlib.import_module(f"{__name__}.bandit")
     if name in _LAZY:
         return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

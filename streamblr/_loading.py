@@ -3,9 +3,10 @@
 from typing import Any
 
 from ._types import FilePath
-from .checkpoint.model import DETECTOR, FORECASTER, ModelState
+from .checkpoint.model import BANDIT, DETECTOR, FORECASTER, TARGETS, ModelState
 from .checkpoint.saveable import ModelsByKey
 from .regression.estimator import Estimator
+from .regression.multi_target import MultiTargetRegression
 
 
 def model_from(state: ModelState) -> Any:
@@ -17,7 +18,11 @@ def model_from(state: ModelState) -> Any:
         from .detection.detector import AnomalyDetector
 
         return AnomalyDetector._from_state(state)
-    return Estimator._from_state(state)
+    if state.kind == BANDIT:
+        from .bandit import LinearThompson
+
+        return LinearThompson._from_state(state)
+    return (MultiTargetRegression if state.kind == TARGETS else Estimator)._from_state(state)
 
 
 def load(path: FilePath) -> Any:

@@ -1,32 +1,139 @@
-"""The exact model as a scikit-learn regressor (the `sklearn` extra)."""
+"""The regressions as scikit-learn estimators (the `sklearn` extra)."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ._errors import require
-from ._types import INTERCEPT, Array
-from .regression.arrays import frame_like
-from .regression.exact import BayesianLinearRegression
+from ._types import INTERCEPT, Array, Name
+from .regression import (
+    BayesianLinearRegression,
+    BayesianLogisticRegression,
+    BayesianPoissonRegression,
+    MultiTargetRegression,
+    Posterior,
+)
+from .regression.arrays import as_weights, frame_like
 from .regression.parameters import FLAT
-from .regression.posterior import Posterior
 
-__all__ = ["BayesianRegressor"]
+__all__ = [
+    "BayesianClassifier",
+    "BayesianPoissonRegressor",
+    "BayesianRegressor",
+    "MultiTargetRegressor",
+]
 
 _base = require("sklearn.base", "sklearn")
+_multiclass = require("sklearn.utils.multiclass", "sklearn")
 _validation = require("sklearn.utils.validation", "sklearn")
 
+_DENSE_CELLS = 4_000_000  # of a sparse matrix, at a time
 
-class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[misc,name-defined]
-    """Bayesian linear regression that can go on learning; by default, least squares.
 
-    `alpha=None` or 0 is the flat prior. The other parameters are `BayesianLinearRegression`'s, and
-    `model_` is that model once fitted.
+class _Wrapper(_base.BaseEstimator):  # type: ignore[misc,name-defined]
+    """`model_` is the streamblr model, once fitted."""
+
+    _class: ClassVar[Any]
+    _target_checks: ClassVar[dict[str, bool]] = {"y_numeric": True}
+
+    def __init__(self, forgetting: float = 1.0) -> None:
+        self.forgetting = forgetting
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._learn(*self._checked(X, y, afresh=True), sample_weight, afresh=True)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn more rows, as if they had been at the end of those so far."""
+        afresh = not hasattr(self, "model_")
+        return self._learn(*self._checked(X, y, afresh), sample_weight, afresh)
+
+    def _checked(self, X: Any, y: Any, afresh: bool) -> tuple[Any, Any]:
+        checks = {"dtype": float, "accept_sparse": "csr", **self._target_checks}
+        return _validation.validate_data(self, X, y, reset=afresh, **checks)  # type: ignore[no-any-return]
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> Self:
+        weights = None
+        if sample_weight is not None:
+            weights = as_weights(np.asarray(sample_weight)[()], len(y))
+            if len(weights) != len(y):
+                raise ValueError(f"X has {len(y)} rows, but sample_weight has {len(weights)}")
+            if afresh and not weights.any():
+                raise ValueError("sample_weight is all zero, which leaves nothing to fit")
+        params, blocks = self._model_params(), list(_blocks(X))
+        if afresh:
+            model = self._class(**params, max_features=X.shape[1])
+        elif params != self._fitted_params or len(blocks) > 1:
+            model = self.model_.clone(params, include_attributes=True)
+        else:
+            model = self.model_
+        for rows in blocks:
+            is_settled = afresh and rows.start == 0 and hasattr(model, "_settle")
+            learn = model._settle if is_settled else model.learn_many
+            learn(self._named(X[rows]), y[rows], None if weights is None else weights[rows])
+        self.model_: Any = model
+        self._fitted_params: dict[str, Any] = params
+        self._keep_coefficients()
+        return self
+
+    def _model_params(self) -> dict[str, Any]:
+        return dict(self.get_params())
+
+    def _keep_coefficients(self) -> None:
+        mean, first = self.model_.posterior.mean, int(getattr(self, "fit_intercept", True))
+        self.coef_: Array = mean[first:].copy()
+        self.intercept_: Any = float(mean[0]) if first else 0.0
+
+    def _named(self, X: Any) -> Any:
+        """With the names that it had as a frame, unless the intercept has one of them."""
+        X = X.toarray() if hasattr(X, "toarray") else X
+        names = list(getattr(self, "feature_names_in_", []))
+        return frame_like(X, names, X) if names and INTERCEPT not in names else X
+
+    def _rows_to_forecast(self, X: Any) -> Iterator[Any]:
+        _validation.check_is_fitted(self)
+        X = _validation.validate_data(self, X, reset=False, dtype=float, accept_sparse="csr")
+        return (self._named(X[rows]) for rows in _blocks(X))
+
+
+def _blocks(X: Any) -> Iterator[slice]:
+    rows, columns = X.shape
+    step = max(_DENSE_CELLS // columns, 1) if hasattr(X, "toarray") else rows
+    return (slice(first, first + step) for first in range(0, rows, step))
+
+
+class _OfOneTarget(_Wrapper):
+    @property
+    def posterior_(self) -> Posterior:
+        """The features have a frame's names, or else their columns' numbers."""
+        _validation.check_is_fitted(self)
+        posterior: Posterior = self.model_.posterior
+        return posterior
+
+
+class _Regressor(_base.RegressorMixin, _OfOneTarget):  # type: ignore[misc,name-defined]
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """With `return_std`, also each target's standard deviation, the noise included."""
+        found = [self.model_.predict_many(rows, return_std) for rows in self._rows_to_forecast(X)]
+        if not return_std:
+            return np.concatenate(found)
+        return np.concatenate([f.mean for f in found]), np.concatenate([f.std for f in found])
+
+
+class BayesianRegressor(_Regressor):
+    """`BayesianLinearRegression`, whose parameters these are. `alpha=None` is its default.
 
     >>> regressor = BayesianRegressor().fit([[0], [1], [2], [3]], [1, 3, 5, 7])
     >>> regressor.partial_fit([[4]], [9]).coef_.round(9).tolist()
     [2.0]
     """
+
+    _class = BayesianLinearRegression
 
     def __init__(
         self,
@@ -46,46 +153,101 @@ class BayesianRegressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ign
         self.robust = robust
         self.weights = weights
 
+    def _model_params(self) -> dict[str, Any]:
+        params = super()._model_params()
+        params["intercept"] = params.pop("fit_intercept")
+        return params | {"alpha": FLAT if self.alpha is None else self.alpha}
+
+
+class BayesianPoissonRegressor(_Regressor):
+    """`BayesianPoissonRegression`. `coef_` and `intercept_` give the log of the mean count."""
+
+    _class = BayesianPoissonRegression
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+class BayesianClassifier(_base.ClassifierMixin, _OfOneTarget):  # type: ignore[misc,name-defined]
+    """`BayesianLogisticRegression`, for any two labels. The later one of `classes_` is the yes.
+
+    >>> classifier = BayesianClassifier().fit([[1], [2], [8], [9]], ["ok", "ok", "worn", "worn"])
+    >>> classifier.predict([[7]]).tolist()
+    ['worn']
+    """
+
+    _class = BayesianLogisticRegression
+    _target_checks: ClassVar[dict[str, bool]] = {}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._learn(X, y, sample_weight, afresh=True)
+        return self._learn_labels(X, y, None, sample_weight, afresh=True)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn more rows, as if they had been at the end of those so far."""
-        return self._learn(X, y, sample_weight, afresh=not hasattr(self, "model_"))
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """The first call needs `classes`, unless its rows have both."""
+        return self._learn_labels(X, y, classes, sample_weight, not hasattr(self, "model_"))
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> Self:
-        X, y = _validation.validate_data(self, X, y, reset=afresh, dtype=float, y_numeric=True)
-        model = self._new_model(X.shape[1]) if afresh else self.model_
-        if afresh and sample_weight is not None and not np.any(np.asarray(sample_weight)):
-            raise ValueError("sample_weight is all zero, which leaves nothing to fit")
-        weights = None if sample_weight is None else np.asarray(sample_weight, float)
-        model.learn_many(self._named(X), y, weights)
-        self.model_: BayesianLinearRegression = model
-        mean = model.posterior.mean
-        self.coef_ = mean[int(model.intercept) :].copy()
-        self.intercept_ = float(mean[0]) if model.intercept else 0.0
+    def _learn_labels(self, X: Any, y: Any, classes: Any, sample_weight: Any, afresh: bool) -> Self:
+        X, y = self._checked(X, y, afresh)
+        _multiclass.check_classification_targets(y)
+        labels = np.unique(y if classes is None else classes) if afresh else self.classes_
+        if len(labels) != 2:
+            found = "one class" if len(labels) == 1 else f"{len(labels)} classes"
+            raise ValueError(f"Only binary classification is supported. There is a y of {found}")
+        if others := {*np.unique(y).tolist(), *([] if classes is None else classes)} - {*labels}:
+            raise ValueError(f"the label {others.pop()!r} is not among {labels.tolist()}")
+        self._learn(X, y == labels[1], sample_weight, afresh)
+        self.classes_: Any = labels
         return self
 
-    def _named(self, X: Array) -> Any:
-        """With the names that it had as a frame, unless the intercept has one of them."""
-        names = list(getattr(self, "feature_names_in_", []))
-        return frame_like(X, names, X) if names and INTERCEPT not in names else X
+    def _keep_coefficients(self) -> None:
+        mean = self.model_.posterior.mean
+        self.coef_, self.intercept_ = mean[None, 1:].copy(), mean[:1].copy()
 
-    def _new_model(self, features: int) -> BayesianLinearRegression:
-        params = self.get_params()
-        params["alpha"] = FLAT if self.alpha in (None, 0) else self.alpha
-        params["intercept"] = params.pop("fit_intercept")
-        return BayesianLinearRegression(**params, max_features=features)
+    def predict_proba(self, X: Any) -> Array:
+        blocks = self._rows_to_forecast(X)
+        return np.concatenate([self.model_.predict_proba_many(rows) for rows in blocks])
 
-    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """With `return_std`, also each target's standard deviation, the noise included."""
-        _validation.check_is_fitted(self)
-        X = _validation.validate_data(self, X, reset=False, dtype=float)
-        mean: Array = X @ self.coef_ + self.intercept_
-        return (mean, self.model_.predict_many(self._named(X), True).std) if return_std else mean
+    def predict(self, X: Any) -> Any:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+
+class MultiTargetRegressor(_base.RegressorMixin, _Wrapper):  # type: ignore[misc,name-defined]
+    """`MultiTargetRegression`, for a y with a column for each target."""
+
+    _class = MultiTargetRegression
+    _target_checks: ClassVar[dict[str, bool]] = {"y_numeric": True, "multi_output": True}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> Self:
+        y = y.toarray() if hasattr(y, "toarray") else y
+        if not afresh and y.shape[1:] != self._row_shape:
+            raise ValueError(f"y has rows of shape {y.shape[1:]}, but had {self._row_shape}")
+        self._row_shape: tuple[int, ...] = y.shape[1:]
+        return super()._learn(X, y.reshape(len(y), -1), sample_weight, afresh)
+
+    def _keep_coefficients(self) -> None:
+        means = np.array([own.mean for own in self.model_.posteriors.values()])
+        means = means.reshape(*self._row_shape, -1)
+        self.coef_, self.intercept_ = means[..., 1:], means[..., 0]
+
+    def predict(self, X: Any) -> Array:
+        means = [self.model_.predict_many(rows) for rows in self._rows_to_forecast(X)]
+        return np.concatenate(means).reshape(-1, *self._row_shape)
 
     @property
-    def posterior_(self) -> Posterior:
-        """The features have a frame's names, or else their columns' numbers."""
+    def posteriors_(self) -> dict[Name, Posterior]:
+        """Each target's, by the number of its column."""
         _validation.check_is_fitted(self)
-        return self.model_.posterior
+        return dict(self.model_.posteriors)

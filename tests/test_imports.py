@@ -18,7 +18,7 @@ LAYERS = """
     config
     checkpoint
     regression signals
-    forecasting detection bases hyperparameters sklearn dask
+    forecasting detection bandit bases hyperparameters sklearn dask
     io plot _loading
     monitor
     runner spark

@@ -4,11 +4,19 @@ import ast
 import importlib
 import inspect
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
-from river.base import Estimator, MiniBatchRegressor, MiniBatchTransformer
-from sklearn.base import BaseEstimator, RegressorMixin
+from river.bandit.base import ContextualPolicy
+from river.base import (
+    Estimator,
+    MiniBatchClassifier,
+    MiniBatchRegressor,
+    MiniBatchTransformer,
+    MultiTargetRegressor,
+)
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 import streamblr
 
@@ -20,6 +28,10 @@ PUBLIC = {
         "Event": "key cause start end peak expected observed message opened",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
+        "BayesianLogisticRegression": f"{MODEL} posterior",
+        "BayesianPoissonRegression": f"{MODEL} posterior",
+        "MultiTargetRegression": "learn_many predict_dist_one predict_many posteriors save",
+        "JointPredictive": "correlation covariance given mean names sample",
         "Forecast": "times mean quantile interval sample total integral kind unit chance_outside"
         " to_frame",
         "Forecaster": "horizon every seasons tz bounds kind unit learn_one learn_many forecast"
@@ -35,6 +47,7 @@ PUBLIC = {
         " sample sigma std variance",
         "Prior": "covariance mean names",
         "Trust": "coefficient_std coefficients last_value memory n noise_std",
+        "bandit": "",
         "bases": "",
         "hyperparameters": "",
         "load": "",
@@ -46,14 +59,22 @@ PUBLIC = {
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
     "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "fan", "paths"], ""),
-    "streamblr.sklearn": {"BayesianRegressor": "fit partial_fit posterior_ predict"},
+    "streamblr.bandit": {
+        "LinearThompson": "seed forgetting max_features posteriors pull_many save update_many"
+    },
+    "streamblr.sklearn": {
+        "BayesianClassifier": "fit partial_fit posterior_ predict predict_proba",
+        "BayesianPoissonRegressor": "fit partial_fit posterior_ predict",
+        "BayesianRegressor": "fit partial_fit posterior_ predict",
+        "MultiTargetRegressor": "fit partial_fit posteriors_ predict",
+    },
     "streamblr.spark": dict.fromkeys(["fit", "load", "process"], ""),
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),
 }
 REFERENCE = (Path(__file__).parent.parent / "docs/api.md").read_text()
 # Users get these from calls, and never make them.
 RETURNED = "Draws Event Forecast ModelsByKey Posterior Predictions Predictive Record Trust Tuned"
-RETURNED = RETURNED.split()
+RETURNED = [*RETURNED.split(), "JointPredictive"]
 TABULATED = "BayesianLinearRegression", "Monitor"
 ESTIMATOR = ["clone", "learn_one", "learn_many", "predict_one", "predict_many"]
 INHERITED = {"AdaptiveRegression": ESTIMATOR, "BayesianLinearRegression": ESTIMATOR}
@@ -63,7 +84,8 @@ def own_members(thing):
     if not inspect.isclass(thing):
         return set()
     bases = MiniBatchRegressor, MiniBatchTransformer, dict, BaseEstimator, RegressorMixin
-    bases += (Estimator,)
+    bases += Estimator, MiniBatchClassifier, MultiTargetRegressor, ContextualPolicy, Mapping
+    bases += (ClassifierMixin,)
     inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
     names = {*dir(thing), *inspect.get_annotations(thing)} - inherited
     return {name for name in names if not name.startswith("_") and not name.endswith("_request")}

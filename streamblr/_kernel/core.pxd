@@ -6,7 +6,7 @@ from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport uint32_t
 
-from .engine cimport Engine, Prediction, Layout, Model
+from .engine cimport Engine, Family, Layout, Model, Prediction
 
 
 cdef extern from "Python.h":
@@ -64,6 +64,7 @@ cdef class Columns:
 
 cdef class Core:
     cdef Model model
+    cdef Family family
     cdef Memory memory
     cdef Columns columns
     cdef Py_ssize_t max_features
@@ -82,5 +83,5 @@ cdef size_t transfer(Layout *layout, double *stored, bint loading) noexcept
 cdef dict stored_sizes(Layout *layout)
 
 cdef double deviation(const Prediction *forecast) noexcept
-cdef double reach(const Prediction *forecast, double tails) noexcept
-cdef double p_value(const Prediction *forecast, double y) noexcept
+cdef (double, double) interval_of(Family family, const Prediction *forecast, double tails) noexcept
+cdef double chance_of(Family family, const Prediction *forecast, double y) noexcept

@@ -18,7 +18,7 @@ from cpython.pythread cimport (
 )
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_CheckExact
-from libc.math cimport INFINITY, fabs, isnan, log, sqrt
+from libc.math cimport INFINITY, M_PI, cos, fabs, floor, isnan, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
@@ -31,6 +31,7 @@ import numpy as np
 include "binding/values.pxi"
 include "binding/student.pxi"
 include "binding/predictive.pxi"
+include "binding/families.pxi"
 include "binding/columns.pxi"
 include "binding/reading.pxi"
 include "binding/engines.pxi"
@@ -41,8 +42,11 @@ include "binding/learning.pxi"
 include "binding/batches.pxi"
 include "binding/estimator.pxi"
 include "binding/row_calls.pxi"
+include "binding/targets.pxi"
+include "binding/arms.pxi"
 
 LONGEST_WINDOW = WINDOW_MOST_ROOM
 SUMMARY_FACTS = FACTS
 LEAST_USABLE_DF = USABLE_DOF
+WIDEST_PRIOR_EFFECT = WIDEST_EFFECT
 ROUNDING_SHARE = RANK_TOLERANCE

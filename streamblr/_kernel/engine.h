@@ -31,7 +31,10 @@ static inline ptrdiff_t sparse_room(ptrdiff_t n)
     return room;
 }
 
-typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME } Status;
+typedef enum { OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME, BAD_TARGET } Status;
+
+/* What a forecast is of. Counts are negative binomial, with its mean and variance. */
+typedef enum { NUMBERS, COUNTS, YES_OR_NO } Family;
 
 typedef struct {
     int kind;      /* its place in kinds.h */
@@ -48,7 +51,7 @@ typedef struct {
     double forgetting, half_life;
     double drift, drift_per; /* the variance per row, or per this much time */
     double window, duration; /* in rows or in time */
-    ptrdiff_t delay;
+    ptrdiff_t delay, targets;
     ptrdiff_t room; /* for a window's rows: a power of two, which NO_ROOM asks to double */
 } Options;
 
@@ -135,10 +138,20 @@ typedef struct {
     size_t (*transfer)(const Field *, double *memory, double *stored, int loading);
     int (*sound)(const Model *);
     double (*rows)(const Model *);
+    Family (*family)(const Model *);
+    /* Of a family but NUMBERS: the log likelihood and its two derivatives, the second negated.
+     * Returns the variance of the level's prior. */
+    double (*log_likelihood)(const Model *, double y, double eta, double out[3]);
+    /* Why this is a BAD_TARGET, or NULL. */
+    const char *(*objection)(const Model *, double y);
     /* `unseen` is the sum of squares of values that have no column. `scored`: the row's target
      * is at hand, and will be learned next. */
     Status (*forecast)(Model *, double unseen, double t, int scored, Prediction *);
     Status (*learn)(Model *, double y, double w, double t);
+    /* For the kind named "targets", with an entry for each; see exact/targets.h. */
+    Status (*forecast_targets)(Model *, double unseen, Prediction *);
+    /* After that. It returns the share of the residuals that was kept. */
+    double (*learn_targets)(Model *, const double *y, double w, double *errors);
     /* Whether a failed `learn` of this weight could leave the model half changed. */
     int (*needs_backup)(const Model *, double w);
     size_t (*workspace)(const Model *, int describing);

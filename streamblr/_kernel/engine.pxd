@@ -7,13 +7,16 @@ cdef extern from "engine.h" nogil:
     Py_ssize_t sparse_room(Py_ssize_t n)
 
     ctypedef enum Status:
-        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME
+        OK, BAD_VALUE, TOO_LARGE, LOST_DIGITS, NO_ROOM, NEEDS_TIME, BAD_TARGET
+
+    ctypedef enum Family:
+        NUMBERS, COUNTS, YES_OR_NO
 
     ctypedef struct Options:
         int kind
         bint intercept, flat, diffuse, shrinks, restrains, precise, robust, screened
         double precision, noise, forgetting, half_life, drift, drift_per, window, duration
-        Py_ssize_t delay, room
+        Py_ssize_t delay, targets, room
 
     ctypedef struct Prediction:
         double mean, noise, leverage, df
@@ -79,8 +82,13 @@ cdef extern from "engine.h" nogil:
         double rows(const Model *)
         Status forecast(Model *, double unseen, double t, bint scored, Prediction *)
         Status learn(Model *, double y, double w, double t)
+        Status forecast_targets(Model *, double unseen, Prediction *)
+        double learn_targets(Model *, const double *y, double w, double *errors)
+        double log_likelihood(const Model *, double y, double eta, double *out)
         bint needs_backup(const Model *, double w)
         size_t workspace(const Model *, bint describing)
+        Family family(const Model *)
+        const char *objection(const Model *, double y)
         size_t spare(const Model *)
         Status run(Model *, Batch *) nogil
         bint fold(Model *, double y, double w)
@@ -155,7 +163,14 @@ cdef extern from "series.h" nogil:
 
 cdef extern from "tuning.h":
     const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM, GRAM_ROWS
-    const double RANK_TOLERANCE, USABLE_DOF
+    const double RANK_TOLERANCE, WIDEST_EFFECT, USABLE_DOF
+
+
+cdef extern from "linalg/counts.h" nogil:
+    double count_size(double mean, double variance)
+    double count_log_chance(double mean, double variance, double k)
+    double count_tail(double mean, double variance, double k, bint above)
+    double count_quantile(double mean, double variance, double p)
 
 
 cdef extern from "linalg/student.h" nogil:

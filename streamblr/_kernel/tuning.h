@@ -72,8 +72,10 @@
 /* It does so only between these shares of the targets' variance that its own doubt comes to. */
 #define HARMLESS_DOUBT 0.003
 #define HARMFUL_DOUBT 0.03
-/* Two rows are taken for a line up to this leverage, which is a step or so beyond them. */
-#define LINE_LEVERAGE 8.0
+/* A forecast under this share of its target's mean is 0. */
+#define ROUNDED_ZERO 1e-12
+/* Two rows are taken for a line up to this leverage, which is three steps beyond them. */
+#define LINE_LEVERAGE 25.0
 /* Rounding leaves at least this share of it as noise. */
 #define ROUNDED_NOISE 1e-24
 /* With few degrees of freedom, that doubt is taken to be greater by this over their square. */
@@ -152,6 +154,46 @@
 #define GATE_CLOSING 0.97857206208770
 /* The variance that drift usually adds to a forecast follows over about 20 rows. */
 #define WALK_RATE 0.05
+
+/* ---- Yes or no, and counts ---- */
+
+/* A slope's prior is topped up once its feature's variance has changed by this factor. */
+#define PRIOR_SLACK 1.5
+/* A rare or skewed feature counts as spread enough that, by the prior, its furthest value moves the
+ * predictor by a deviation of at most this. */
+#define WIDEST_EFFECT 6.0
+/* The variance that a feature's first move adds to the predictor. */
+#define NEW_GROUND_VARIANCE 1.0
+/* The search for a peak: its first step at most, its steps, and how near it gets, in variances. */
+#define PEAK_STRIDE 2.0
+#define PEAK_STEPS 200
+#define PEAK_TOLERANCE 0.25
+/* A peak of this curvature is Gaussian to three digits, and needs no quadrature. */
+#define GAUSSIAN_SHARPNESS 1e3
+/* The trapezoid rule's gap, in deviations and at most, gives five digits. It ends at a node this
+ * small. Only a predictor wider than any prior's would need more nodes. */
+#define NODE_DEVIATIONS 1.2
+#define NODE_GAP 0.9
+#define LEAST_NODE 1e-4
+#define MOST_NODES 2000
+#define WIDEST_PREDICTOR 1e3
+/* A row that was sure to go the other way has almost no curvature. It gets this share of its slope,
+ * so that its Gaussian target stays within reach. */
+#define LEAST_CURVATURE 1e-8
+/* The gain on the log odds has a prior of 1 ± 0.3, and stays within this factor of 1. */
+#define GAIN_PRECISION 11.0
+#define MOST_GAIN 3.0
+/* It leaves out the first rows, whose forecasts say more of the prior than of the fit. */
+#define GAIN_WARMUP 30.0
+/* Whole numbers are exact to here, and the squares of means up to e to this are finite. */
+#define LARGEST_COUNT 1e15
+#define LARGEST_LOG 100.0
+/* A count's squared error counts for at most this many variances. */
+#define COUNT_ERROR_CAP 50.0
+/* Its variance is unbounded until it has this many degrees of freedom. */
+#define COUNT_DOF 3.0
+/* Past this variance of the predictor, a forecast above the usual level falls back to that. */
+#define COUNT_DOUBT 2.0
 
 /* ---- The warm-up, in which first rows are judged in hindsight ---- */
 

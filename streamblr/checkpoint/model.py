@@ -12,8 +12,8 @@ from .._types import Array, Json, Name
 VERSION = 3
 # The part that `streamblr.load` gives for a key: in a monitor, its regression.
 MODEL = "model"
-# The kinds of model beside the regressions.
-FORECASTER, DETECTOR = "forecaster", "detector"
+# The kinds of model beside the regressions of one target.
+FORECASTER, DETECTOR, TARGETS, BANDIT = "forecaster", "detector", "targets", "bandit"
 
 
 class ModelState(NamedTuple):

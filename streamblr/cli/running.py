@@ -15,6 +15,7 @@ from ..config.service import is_address
 from ..monitor.changes import fitted
 from ..monitor.components import History
 from ..monitor.monitor import Monitor
+from ..regression.estimator import Estimator
 from ..runner.building import build_job, build_runner
 from ..runner.controls import Controls, stopping_on_signals
 from ..tui.live import run_job
@@ -47,10 +48,8 @@ def run_source(source: str, given: dict[str, Any]) -> None:
 
 def predict_source(state: Path, source: str, given: dict[str, Any]) -> None:
     saved = archive.read(state)
-    if not (
-        saved.has_learned
-        and any(own.kind in ("exact", "adaptive") for own in saved.models().values())
-    ):
+    kinds = {own.kind for own in saved.models().values()}
+    if not (saved.has_learned and kinds & Estimator._classes.keys()):
         raise UsageError(f"{state} holds no regression that has learned anything")
     former = saved.monitor.config if saved.monitor else MonitorConfig("(no target)")
     config = job_of("predict", source, _ONE_ROW_ONLY | given, former, STATE=state)

@@ -11,11 +11,12 @@ from rich.console import Console
 from rich.text import Text
 
 from .._errors import UsageError
+from .._loading import model_from
 from .._text import printable
 from .._types import Name
 from ..checkpoint import archive
 from ..checkpoint.files import holding
-from ..checkpoint.model import DETECTOR, FORECASTER, MODEL
+from ..checkpoint.model import DETECTOR, FORECASTER, MODEL, ModelState
 from ..checkpoint.position import Position
 from ..checkpoint.states import KeyCheckpoint
 from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
@@ -35,6 +36,17 @@ from .flags import as_flag
 _MOST_MODELS = 20
 
 
+def _regressions(key: Name, state: ModelState) -> list[tuple[Name, Any]]:
+    """A model of several targets or arms is shown as one for each."""
+    if state.kind in (FORECASTER, DETECTOR):
+        return []
+    model = model_from(state)
+    if isinstance(model, Estimator):
+        return [(key, model)]
+    prefix = "" if key is None else f"{key_text(key)}: "
+    return [(f"{prefix}{name}", own) for name, own in model._singles().items()]
+
+
 def _describe(key: Name, model: Any) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         trust = model.trust
@@ -44,7 +56,8 @@ def _describe(key: Name, model: Any) -> dict[str, Any]:
     else:
         posterior = model.posterior
         means, stds = posterior.coefficients, posterior.std.tolist()
-        facts = {"n": posterior.n, "noise_std": posterior._spread**0.5}
+        noise = "noise_std" if model._family == "numbers" else "dispersion"
+        facts = {"n": posterior.n, noise: posterior._spread ** (0.5 if "std" in noise else 1)}
         facts |= {"undetermined": list(map(str, posterior.undetermined))}
     names = [str(name) for name in means]
     return {
@@ -60,7 +73,9 @@ def _describe(key: Name, model: Any) -> dict[str, Any]:
 def _with_covariance(key: Name, model: Any) -> dict[str, Any]:
     if isinstance(model, AdaptiveRegression):
         return _describe(key, model) | {"covariance": model._covariance().tolist()}
-    if model.solver == "diagonal":  # the deviations say it all, and the matrix may be huge
+    if (
+        getattr(model, "solver", "") == "diagonal"
+    ):  # the deviations say it all, and the matrix may be huge
         return _describe(key, model) | {"covariance": None}
     return _describe(key, model) | {"covariance": model.posterior.covariance.tolist()}
 
@@ -96,10 +111,7 @@ def show(path: Path, as_json: bool) -> None:
     events = list(map(show_event, monitor.events if monitor else ()))
     unit = config.unit or (monitor and monitor.schema.unit) or unit_in_name(config.target)
     with archive.blaming(path):
-        stored = saved.models().items()
-        models = {
-            k: Estimator._from_state(m) for k, m in stored if m.kind not in (FORECASTER, DETECTOR)
-        }
+        models = dict(pair for stored in saved.models().items() for pair in _regressions(*stored))
         shown = *ForecastConfig.declared, "rows"
         forecasters = [
             {"key": key_text(own.key), **{name: state.params.get(name) for name in shown}}
@@ -117,7 +129,7 @@ def show(path: Path, as_json: bool) -> None:
             "position": position,
             "scores": scores,
             "models": [
-                _with_covariance(key, model) | signals[key] for key, model in models.items()
+                _with_covariance(key, model) | signals.get(key, {}) for key, model in models.items()
             ],
         } | ({"forecasters": forecasters} if forecasters else {})
         report |= {"events": events} if config.alarms else {}
@@ -139,8 +151,9 @@ def show(path: Path, as_json: bool) -> None:
             f"{facts['key']}: " * (key is not None)
             + f"{model._kind} model, {facts['n']:,.10g} rows"
         )
-        title += _kind_text(signals[key])
-        title += f", noise {number(facts['noise_std'])}"
+        title += _kind_text(signals.get(key, {}))
+        title += f", noise {number(facts['noise_std'])}" if "noise_std" in facts else ""
+        title += f", dispersion {number(facts['dispersion'])}" if model._family == "counts" else ""
         title += f", memory {facts['memory']:,.0f} rows" if "memory" in facts else ""
         console.print(Text("\n" + printable(title), style="bold"))
         console.print(coefficient_table(model, level), width=min(console.width, 80))

@@ -39,7 +39,8 @@ class ModelConfig(Config, frozen=True):
     """Which estimator each key gets. The estimator checks its parameters against each other."""
 
     model: str | None = _model(
-        rules.one_of("adaptive", "exact"), "adaptive, the default, needs no tuning."
+        rules.one_of("adaptive", "exact", "logistic", "poisson"),
+        "adaptive, the default, needs no tuning. logistic is for a yes or no, poisson for counts.",
     )
     alpha: float | None = _model(rules.NUMBER, "Prior precision of each coefficient.")
     beta: float | None = _model(rules.NUMBER, "Noise precision. It is learned if left out.")
@@ -79,6 +80,9 @@ class ModelConfig(Config, frozen=True):
         if self.model == "adaptive" and self.params:
             complaint = Phrase("is an option of {model:exact}; the adaptive model has none")
             raise OptionError(min(self.params), complaint)
+        if self.model in ("logistic", "poisson") and (own := self.params.keys() - {"forgetting"}):
+            complaint = Phrase("is an option of {model:exact}; this model has only {forgetting}")
+            raise OptionError(min(own - {"solver"} or own), complaint)
 
 
 class JobConfig(Config, frozen=True):

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject
 from libc.math cimport INFINITY, M_PI, NAN, cos, fabs, floor, fmod, isinf, isnan, sin
 from libc.string cimport memcpy, memmove
 
-from .._kernel.core cimport Core, deviation, p_value, reach
+from .._kernel.core cimport Core, chance_of, deviation, interval_of
 from .._kernel.engine cimport (
     BEHAVIOUR_EVENT, LARGEST, LIMIT_EVENT, NO_TIME, SILENT_EVENT, Judgement, Observation,
     Prediction,

@@ -2,6 +2,10 @@
 
 from .adaptive import AdaptiveRegression, Trust
 from .exact import BayesianLinearRegression
+from .joint import JointPredictive
+from .logistic import BayesianLogisticRegression
+from .multi_target import MultiTargetRegression
+from .poisson import BayesianPoissonRegression
 from .posterior import Posterior
 from .predictive import Predictions, Predictive
 from .prior import Prior
@@ -9,6 +13,10 @@ from .prior import Prior
 __all__ = [
     "AdaptiveRegression",
     "BayesianLinearRegression",
+    "BayesianLogisticRegression",
+    "BayesianPoissonRegression",
+    "JointPredictive",
+    "MultiTargetRegression",
     "Posterior",
     "Predictions",
     "Predictive",

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from river.base import MiniBatchRegressor
 
 from .._types import INTERCEPT, Array, Name, Row
 from .estimator import Estimator
+from .factor import unpacked_upper
 from .parameters import check_adaptive
 from .predictive import Path
 
@@ -29,7 +31,7 @@ class Trust:
     """Approximate: the doubt within the members, and their disagreement."""
 
 
-class AdaptiveRegression(Estimator):
+class AdaptiveRegression(Estimator, MiniBatchRegressor):
     """Regression for streams that drift, spike, stick and change their noise, with no tuning.
 
     Sixteen Bayesian filters with different memories run side by side and are weighted by
@@ -94,8 +96,7 @@ class AdaptiveRegression(Estimator):
         diagonals = arrays["members.diagonal"].reshape(size, -1)
         members = diagonals.shape[1]
         best = arrays["members.loss"].reshape(-1, members).sum(axis=0).argmin()
-        upper = np.eye(size)
-        upper.T[np.tri(size, k=-1, dtype=bool)] = arrays["members.upper"][best::members]
+        upper = unpacked_upper(arrays["members.upper"][best::members], size)
         # Members see (x - origin) / unit.
         units = np.where(arrays["features.unit"] == 0, 1, arrays["features.unit"])
         to_own_units = np.diag(1 / units)
@@ -108,7 +109,7 @@ class AdaptiveRegression(Estimator):
     def _measured(self) -> list[Name]:
         arrays = self._state().arrays()
         values = np.array([arrays[f"features.{name}"][1:] for name in ("origin", "unit", "last")])
-        is_flag = np.isin(values, (0, 1)).all(axis=0)
+        is_flag = np.isin(values, (0, 1)).min(axis=0)
         return [name for name, flag in zip(self._names(), is_flag, strict=True) if not flag]
 
     def _path(self, names: list[Name], summaries: Array) -> Path:

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
-from river.base import MiniBatchRegressor
+from river import base
 
 from .._kernel.core import Core, add_row_calls, plain_row
 from .._text import plain_table, printable
@@ -28,7 +28,7 @@ def _is_sparse(X: Any) -> bool:
     return is_pandas(X) and all(hasattr(dtype, "fill_value") for dtype in X.dtypes)
 
 
-class Estimator(Core, Saveable, MiniBatchRegressor):
+class Estimator(Core, Saveable, base.Estimator):
     """The base of the regressions. A state names a subclass by its `_kind`."""
 
     _classes: ClassVar[dict[str, type[Estimator]]] = {}
@@ -62,13 +62,18 @@ class Estimator(Core, Saveable, MiniBatchRegressor):
     def predict_many(self, X: Any, with_dist: Literal[True], t: Any = None) -> Predictions: ...
     def predict_many(self, X: Any, with_dist: bool = False, t: Any = None) -> Any:
         """Each row's expected target, as a series like X, or their `Predictions`."""
+        forecasts = self._forecast_rows(X, t, outputs=4 if with_dist else 1)
+        if with_dist:
+            return Predictions(forecasts, X, family=self._family)
+        return series_like(X, forecasts[0])
+
+    def _forecast_rows(self, X: Any, t: Any, outputs: int) -> Array:
         rows = read_features(X, t)
         if rows.names and not is_frame(X) and (known := self._names_unless_any(rows.names)):
             problem = f"columns are named {rows.names[:3]}, but the model's features are {known}"
             raise ValueError(f"an array's {problem}; pass a data frame with those columns")
         self._check_measured(X, rows.names)
-        forecasts = self._run_rows(rows, outputs=4 if with_dist else 1)[0]
-        return Predictions(forecasts, X) if with_dist else series_like(X, forecasts[0])
+        return self._run_rows(rows, outputs)[0]
 
     def _check_measured(self, X: Any, columns: list[Name]) -> None:
         """An absent name counts as 0, which suits a category but not a measurement."""
@@ -96,7 +101,7 @@ class Estimator(Core, Saveable, MiniBatchRegressor):
         """
         rows = self._read_rows(X, y, w, t, missing)
         forecasts, described = self._run_rows(rows, 4, coefficients)
-        return Predictions(forecasts, X, described and self._path(*described))
+        return Predictions(forecasts, X, described and self._path(*described), self._family)
 
     def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
         if t is None and is_pandas(X) and X.index.dtype.kind == "M":

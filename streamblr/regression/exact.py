@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
+from river.base import MiniBatchRegressor
 
 from .._kernel.core import Core
 from .._types import INTERCEPT, Array, Name
@@ -21,7 +22,7 @@ from .prior import Prior
 from .rows import Rows
 
 
-class BayesianLinearRegression(Estimator):
+class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
     Parameters

@@ -139,12 +139,18 @@ def stored_arrays(core: Core) -> tuple[list[Name], Array, dict[str, Array]]:
     return names, values, named_arrays(sizes, values)
 
 
+def unpacked_upper(packed: Array, size: int) -> Array:
+    """U, from its strict triangle packed by columns."""
+    upper = np.eye(size)
+    upper.T[np.tri(size, k=-1, dtype=bool)] = packed
+    return upper
+
+
 def read_factor(core: Core, intercept: bool, drifts: bool = False) -> Factor:
     features, _, fields = stored_arrays(core)
     names = (INTERCEPT,) * intercept + tuple(features)
     if "upper" in fields:
-        upper = np.eye(len(names))
-        upper.T[np.tri(len(names), k=-1, dtype=bool)] = fields["upper"]
+        upper = unpacked_upper(fields["upper"], len(names))
         diagonal, target = fields["diagonal"] * (1 - fields.get("rank.free", 0)), fields["target"]
     else:
         diagonal, upper, target = _factorise(fields, drifts)

@@ -78,8 +78,12 @@ def _check_count(name: str, value: Any, low: int, high: float, wanted: str) -> N
         raise OptionError(name, f"must be {wanted}; got {value!r}")
 
 
-def _check_common(max_features: Any, weights: Any) -> None:
+def check_pace(forgetting: Any, max_features: Any) -> None:
+    _check_number("forgetting", forgetting, math.ulp(0), 1, "above 0 and at most 1")
     _check_count("max_features", max_features, 0, math.inf, "a whole number, 0 or more")
+
+
+def _check_weights(weights: Any) -> None:
     if np.ndim(weights):
         raise TypeError(
             "weights says what a weight means, 'count' or 'precision'; "
@@ -90,7 +94,8 @@ def _check_common(max_features: Any, weights: Any) -> None:
 
 
 def check_adaptive(max_features: Any, delay: Any, weights: Any) -> None:
-    _check_common(max_features, weights)
+    check_pace(1, max_features)
+    _check_weights(weights)
     _check_count(
         "delay", delay, 0, _LONGEST_DELAY, f"a count of rows, from 0 to {_LONGEST_DELAY:,}"
     )
@@ -120,7 +125,7 @@ def check_exact(
         _check_number("alpha", alpha, 1e-150, 1e150, wanted)
     if beta is not None:
         _check_number("beta", beta, 1e-150, 1e150, "a positive precision, or None to learn it")
-    _check_number("forgetting", forgetting, math.ulp(0), 1, "above 0 and at most 1")
+    check_pace(forgetting, max_features)
     for variance in drift.values() if isinstance(drift, Mapping) else [drift]:
         _check_number("drift", variance, 0, 1e150, "a finite variance, 0 or more")
     for name, span in ("half_life", half_life), ("drift_per", drift_per):
@@ -129,7 +134,7 @@ def check_exact(
     if window is not None and not (isinstance(window, timedelta) and window > timedelta(0)):
         wanted = f"a count of rows, from 1 to {LONGEST_WINDOW:,}, or a positive timedelta"
         _check_count("window", window, 1, LONGEST_WINDOW, wanted)
-    _check_common(max_features, weights)
+    _check_weights(weights)
     for name, flag in ("intercept", intercept), ("robust", robust):
         if flag not in (True, False):
             raise TypeError(f"{name} must be True or False; got {flag!r}")

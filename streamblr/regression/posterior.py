@@ -343,8 +343,12 @@ class Posterior:
         circle = root @ np.array([np.cos(angles), np.sin(angles)])
         return names, [self.mean[pair, None] + radius * circle for radius in (3, 2, 1)]
 
+    @property
+    def _noise_text(self) -> str:
+        return f", noise std {self._spread**0.5:.4g}"
+
     def _table(self) -> CoefficientTable:
-        caption = f"Posterior after {self.n:,.10g} rows, noise std {self._spread**0.5:.4g}"
+        caption = f"Posterior after {self.n:,.10g} rows{self._noise_text}"
         columns = np.c_[self.mean, self.std, *self.interval()]
         return CoefficientTable(caption, self.names, columns, self.undetermined)
 

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernel.core import SUMMARY_FACTS, Predictive, checked_level, make_predictive
+from .._kernel.core import (
+    SUMMARY_FACTS,
+    Predictive,
+    checked_level,
+    count_intervals,
+    make_predictive,
+)
 from .._types import Array, Name
 from .arrays import is_frame, is_pandas, library_of
 
@@ -61,9 +67,12 @@ class Path(NamedTuple):
 class Predictions:
     """The `Predictive` distributions of many rows, as arrays."""
 
-    __slots__ = ("_index", "_leverage", "_library", "_noise", "_path", "df", "mean")
+    __slots__ = ("_family", "_index", "_leverage", "_library", "_noise", "_path", "df", "mean")
 
-    def __init__(self, forecasts: Array, X: Any = (), path: Path | None = None) -> None:
+    def __init__(
+        self, forecasts: Array, X: Any = (), path: Path | None = None, family: str = "numbers"
+    ) -> None:
+        self._family = family
         self.mean: Array = forecasts[0]
         self._noise: Array = forecasts[1]
         self._leverage: Array = forecasts[2]
@@ -119,5 +128,11 @@ class Predictions:
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of each row's central interval."""
+        if self._family == "counts":
+            forecasts = np.array([self.mean, self._noise, self._leverage, self.df])
+            return count_intervals(forecasts, level)
+        if self._family == "yes or no":
+            tail, unknown = (1 - checked_level(level)) / 2, 0 * self.mean
+            return unknown + (1 - self.mean <= tail), unknown + (self.mean > tail)
         half = half_width(self._squared_scale(), self.df, level)
         return self.mean - half, self.mean + half

@@ -21,7 +21,6 @@ from ..io.sinks.stdout import StandardOutput
 from ..io.sources.opening import open_source
 from ..monitor.changes import fitted
 from ..monitor.monitor import Monitor, empty_checkpoint
-from ..regression import AdaptiveRegression, BayesianLinearRegression
 from ..regression.estimator import Estimator
 from ..regression.parameters import FLAT
 from .controls import Controls
@@ -76,11 +75,8 @@ def build_runner(job: Job, controls: Controls, anchors: Sequence[str] = ()) -> R
 
 def new_model(config: ModelConfig) -> Estimator:
     try:
-        return (
-            BayesianLinearRegression(**config.params)
-            if config.kind == "exact"
-            else AdaptiveRegression()
-        )
+        make: Callable[..., Estimator] = Estimator._classes[config.kind or "adaptive"]
+        return make(**config.params)
     except ValueError as error:
         raise UsageError(*error.args) from None
 
@@ -104,7 +100,8 @@ def _with_parameters(saved: Checkpoint, config: ModelConfig) -> Checkpoint:
     with archive.blaming(saved.name):
         former = Estimator._from_state(ModelState(*saved.monitor.model))
     params: dict[str, Any] = config.params
-    if config.kind not in (None, former._kind):
+    takes_them = not config.model and params.keys() <= set(former._parameters)
+    if config.kind != former._kind and not takes_them:
         raise UsageError(f"{saved.name} holds the {former._kind} model, not the {config.kind}")
     changed = [name for name in params if getattr(former, name) != params[name]]
     changed += ["alpha"] * ("alpha" in params and former._diffuse)

@@ -68,7 +68,7 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in re.sub(
-                "[`,]", "", linked.read_text().lower()
+                "[`,.]", "", linked.read_text().lower()
             )
 
 

@@ -32,11 +32,11 @@ def test_frames_keep_their_names_in_the_regressor_and_in_bands(model):
     close(np.c_[model.posterior.band(X)[1:]], fit.conf_int())
 
 
-def test_columns_or_times_that_go_unused_are_warned_of(model):
-    with pytest.warns(UserWarning, match="airflow.*AIRFLOW.*count as 0"):
+def test_columns_or_times_that_would_go_unused_are_refused(model):
+    with pytest.raises(ValueError, match="lacks the column 'AIRFLOW'"):
         model.predict_many(X.rename(columns=str.lower))
     dated = X.set_index(pd.date_range("2024-01-01", periods=len(X)))
-    with pytest.warns(UserWarning, match="window goes by time.*t=X.index"):
+    with pytest.raises(ValueError, match="window is a span of time"):
         Model(window=timedelta(days=7)).learn_many(dated, Y.to_numpy())
 
 

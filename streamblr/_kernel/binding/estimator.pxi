@@ -64,6 +64,8 @@ cdef class Core:
                         restore(self, backup)
             if status == BAD_VALUE:
                 return batch.failed_row, None
+            if status == BAD_TARGET:
+                check_learned(self, status, y[batch.failed_row], f"row {batch.failed_row}: ")
             check(status if batch.rows else OK)
             return -1, (list(columns.names), summaries.base) if describing else None
         finally:
@@ -73,7 +75,8 @@ cdef class Core:
                    bint diffuse=False, bint shrinks=False, bint restrains=False,
                    bint precise=False, bint robust=False, bint screened=True, double precision=1,
                    double noise=0, double forgetting=1, double half_life=0, drift=0,
-                   double drift_per=0, double window=0, double duration=0, Py_ssize_t delay=0):
+                   double drift_per=0, double window=0, double duration=0, Py_ssize_t delay=0,
+                   Py_ssize_t targets=0):
         """Become an empty model."""
         cdef Model model
         cdef Columns columns = Columns([], intercept)
@@ -82,7 +85,7 @@ cdef class Core:
             engine.find_kind(kind.encode()), intercept, flat, diffuse, shrinks, restrains, precise,
             robust, screened, precision, noise, forgetting, half_life,
             drift if drifts is None else max(drifts.values(), default=0), drift_per,
-            window, duration, delay, WINDOW_LEAST_ROOM if window or duration else 0,
+            window, duration, delay, targets, WINDOW_LEAST_ROOM if window or duration else 0,
         )
         if model.options.kind < 0:
             raise ValueError(f"the kernel has no kind of model named {kind!r}")
@@ -92,6 +95,7 @@ cdef class Core:
         try:
             self.model, self.memory, self.columns = model, memory, columns
             self.max_features, self.drifts = max_features, drifts
+            self.family = engine.family(&model)
             set_drifts(self)
         finally:
             release(&self.lock)
@@ -100,6 +104,7 @@ cdef class Core:
         """For a new model, which `_load` must then give its memory."""
         self.model.options, self.columns = other.model.options, other.columns
         self.max_features, self.drifts = other.max_features, other.drifts
+        self.family = other.family
 
     def _copy_from(self, Core other):
         """For a new model that will learn no more."""
@@ -110,6 +115,10 @@ cdef class Core:
             self.memory = copy_model(&self.model, other.memory, self.model.n, room)
         finally:
             release(&other.lock)
+
+    @property
+    def _family(self):
+        return ("numbers", "counts", "yes or no")[<int> self.family]
 
     def _names(self):
         """The features so far. The list is copied in one step, so no lock is needed."""
@@ -236,6 +245,18 @@ cdef class Core:
             return draws
         finally:
             release(&self.lock)
+
+    def _log_likelihood(self, const double[::1] y, const double[::1] eta):
+        """A row for each target: its value, slope and curvature. And the level's prior variance."""
+        cdef double[:, ::1] terms = np.empty((y.shape[0], 3))
+        cdef double variance = 0
+        cdef Py_ssize_t r
+        address(eta, y.shape[0])
+        if self.family == NUMBERS:
+            raise TypeError("this kind of model has no link")
+        for r in range(y.shape[0]):
+            variance = engine.log_likelihood(&self.model, y[r], eta[r], &terms[r, 0])
+        return terms.base, variance
 
     def _describe(self):
         """The feature names, and the engine's summary."""

@@ -163,7 +163,7 @@ cdef int learn_in_copy(Core core, Columns columns, dict x, double y, double w, d
         finally:
             if status != OK:
                 restore(core, backup)
-    return check(status)
+    return check_learned(core, status, y)
 
 
 cdef inline bint learn_in_place(Core core, double y, double w, double t) except -1:
@@ -171,4 +171,11 @@ cdef inline bint learn_in_place(Core core, double y, double w, double t) except 
     if core.awaited is not None or engine.needs_backup(&core.model, w):
         return False
     cdef Status status = engine.learn(&core.model, y, w, t)
-    return status != NO_ROOM and check(status) == 0
+    return status == OK or (status != NO_ROOM and check_learned(core, status, y) == 0)
+
+
+cdef int check_learned(Core core, Status status, double y, str place="") except -1:
+    if status == BAD_TARGET:
+        objection = engine.objection(&core.model, y).decode()
+        raise ValueError(f"{place}the target y is {y:g}, but {objection}")
+    return check(status)

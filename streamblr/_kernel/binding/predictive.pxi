@@ -13,7 +13,6 @@ cdef double checked_error(const Prediction *forecast, double y) except? -1:
 
 
 # It has no C methods and holds no objects, so zeroed memory is a whole one.
-@cython.final
 cdef class Predictive:
     """What a model expects of one row: Student's t, or a Gaussian when `df` is infinite.
 
@@ -73,9 +72,15 @@ cdef class Predictive:
         cdef double half = reach(&self.value, 1 - checked_level(level))
         return self.value.mean - half, self.value.mean + half
 
-    def quantile(self, double p):
+    def quantile(self, p):
+        """Of a probability, or an array of them for several."""
+        if not isinstance(p, float) and np.ndim(p):
+            return np.array([self.quantile(each) for each in p])
         if not 0 <= p <= 1:
             raise ValueError(f"p must lie between 0 and 1; got {p}")
+        return self._quantile(p)
+
+    def _quantile(self, double p):
         if p < 0.5:
             return self.value.mean - reach(&self.value, 2 * p)
         return self.value.mean + reach(&self.value, 2 * (1 - p))
@@ -97,7 +102,9 @@ cdef class Predictive:
         """An array of `n` draws of the target."""
         if scale_of(&self.value) == INFINITY:
             raise ValueError("the model has seen too few rows to draw from this forecast")
-        rng = np.random.default_rng(seed)
+        return self._draws(np.random.default_rng(seed), n)
+
+    def _draws(self, rng, n):
         draws = rng.standard_normal(n) if self.df == INFINITY else rng.standard_t(self.df, n)
         return self.value.mean + scale_of(&self.value) * draws
 

@@ -68,7 +68,7 @@ cdef object predict_one(Core core, PyObject **given, Py_ssize_t count, PyObject 
     values[:] = [NULL, <PyObject *> NO, <PyObject *> None]
     bind("predict_one", PREDICT, values, given, count, keywords)
     forecast_row(core, <object> values[0], time_of(<object> values[2]), &forecast)
-    return predictive_of(&forecast) if <object> values[1] else forecast.mean
+    return predictive_of(core, &forecast) if <object> values[1] else forecast.mean
 
 
 cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
@@ -81,15 +81,18 @@ cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyOb
         given, seconds = values, time_of(<object> values[1])
     cdef PyObject *x = given[0]
     forecast_row(core, <object> x, seconds, &forecast)
-    return predictive_of(&forecast)
+    return predictive_of(core, &forecast)
 
 
 cdef inline double time_of(t) except? -1:
     return NO_TIME if t is None else as_seconds(t)
 
 
-cdef inline Predictive predictive_of(const Prediction *forecast):
-    cdef Predictive predictive = <Predictive> PyType_GenericAlloc(<PyTypeObject *> Predictive, 0)
+cdef inline Predictive predictive_of(Core core, const Prediction *forecast):
+    cdef PyTypeObject *kind = <PyTypeObject *> Predictive
+    if core.family == COUNTS:
+        kind = <PyTypeObject *> CountPredictive
+    cdef Predictive predictive = <Predictive> PyType_GenericAlloc(kind, 0)
     predictive.value = forecast[0]
     return predictive
 

@@ -59,6 +59,23 @@ static void model_set_drift(Model *m, ptrdiff_t column, double variance)
 
 static double model_rows(const Model *m) { return kind_of(m)->rows(m); }
 
+static Family model_family(const Model *m)
+{
+    return kind_of(m)->likelihood ? kind_of(m)->likelihood->family : NUMBERS;
+}
+
+static double model_log_likelihood(const Model *m, double y, double eta, double out[3])
+{
+    const LogLikelihood own = kind_of(m)->likelihood->at(y, eta);
+    out[0] = own.value, out[1] = own.slope, out[2] = own.curvature;
+    return kind_of(m)->likelihood->level_variance;
+}
+
+static const char *model_objection(const Model *m, double y)
+{
+    return kind_of(m)->likelihood ? kind_of(m)->likelihood->objection(y) : NULL;
+}
+
 static int model_sound(const Model *m)
 {
     const double count = m->warmup ? ((Warmup *)m->warmup)->count : 0;
@@ -109,6 +126,11 @@ const Engine ENGINE = {
     .transfer = model_transfer,
     .sound = model_sound,
     .rows = model_rows,
+    .forecast_targets = model_forecast_targets,
+    .learn_targets = model_learn_targets,
+    .log_likelihood = model_log_likelihood,
+    .family = model_family,
+    .objection = model_objection,
     .forecast = model_forecast,
     .learn = model_learn,
     .needs_backup = model_needs_backup,

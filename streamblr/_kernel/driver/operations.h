@@ -5,6 +5,7 @@
 
 typedef struct {
     const char *name;
+    const struct Likelihood *likelihood; /* unless that is Gaussian */
     /* Whether its rows list their columns. It lays out for `sparse_room`, and so grows in place. */
     int is_sparse;
     /* For such a kind: where it keeps a cache line for each column. */

@@ -145,6 +145,7 @@ RARE Status learn_stamped(Model *m, double y, double w, double t)
 
 INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w, double t)
 {
+    if (kind->likelihood && kind->likelihood->objection(y)) return BAD_TARGET;
     if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
     if (w < DBL_MIN) return OK;
     m->solved = 0;
@@ -160,18 +161,22 @@ INLINE void forecast_solved(const Operations *kind, const Model *m, double unsee
     else kind->forecast(m, unseen, t, out);
 }
 
+INLINE Status solve_once(const Operations *kind, Model *m)
+{
+    if (!kind->is_sparse && is_solved(m)) return OK;
+    const Status status = kind->solve(m);
+    m->solved = status == OK;
+    for (ptrdiff_t i = 0; !kind->is_sparse && i < m->n; i += WIDTH)
+        AT(m->known + i) = AT(m->row + i);
+    return status;
+}
+
 INLINE Status solve_and_forecast(const Operations *kind, Model *m, double unseen, double t,
                                  int scored, Prediction *out)
 {
-    if (kind->is_sparse || !is_solved(m)) {
-        const Status status = kind->solve(m);
-        m->solved = status == OK;
-        if (status != OK) return status;
-        for (ptrdiff_t i = 0; !kind->is_sparse && i < m->n; i += WIDTH)
-            AT(m->known + i) = AT(m->row + i);
-    }
-    forecast_solved(kind, m, unseen, t, scored, out);
-    return OK;
+    const Status status = solve_once(kind, m);
+    if (status == OK) forecast_solved(kind, m, unseen, t, scored, out);
+    return status;
 }
 
 INLINE Status solve_and_learn(const Operations *kind, Model *m, double y, double w, double t)
@@ -192,4 +197,21 @@ FLATTEN Status model_forecast(Model *m, double unseen, double t, int scored, Pre
 FLATTEN Status model_learn(Model *m, double y, double w, double t)
 {
     return WITH_KIND(solve_and_learn, m, y, w, t);
+}
+
+/* With no `out`, it only solves the row. */
+static Status model_forecast_targets(Model *m, double unseen, Prediction *out)
+{
+    Status status = solve_once(&TARGETS, m);
+    if (status != OK || !out) return status;
+    targets_forecast(m, unseen, out);
+    for (ptrdiff_t k = 0; k < m->options.targets; k++)
+        if (!is_finite(out[k].mean)) status = TOO_LARGE;
+    return status;
+}
+
+static double model_learn_targets(Model *m, const double *y, double w, double *errors)
+{
+    m->solved = 0;
+    return targets_learn(m, y, w, errors);
 }

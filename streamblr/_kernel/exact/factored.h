@@ -56,20 +56,26 @@ RARE void charge_free_slopes(const Model *m, const Factor *f, Prediction *out)
     charge_slopes(out, count, explained);
 }
 
-static void factored_forecast(const Model *m, double unseen, double t, Prediction *out)
+/* Where least squares, or a weak prior, may be fitting noise. */
+RARE void guard_forecast(const Model *m, Prediction *out)
 {
     const Factored *f = m->parts;
     const NoiseStats *noise = f->filter.noise;
-    filter_forecast(m, unseen, t, out);
-    if (out->df == 0 && m->options.diffuse) saturated_noise(m, out);
-    if (m->options.shrinks && (f->filter.leverage > SLIGHT_LEVERAGE || m->options.precise)) {
-        const Fit fit = {&f->factor, f->factor.target, 1, noise->residual, noise->dof,
-                         usual_weight(m, &f->factor, noise), f->filter.leverage, f->opens};
-        if (fit.leverage * fit.usual_weight > SLIGHT_LEVERAGE && shrink_forecast(m, &fit, out))
-            return;
-    }
-    if (f->opens) out->mean = undetermined_mean(m);
     if (may_overfit(m, out)) charge_free_slopes(m, &f->factor, out);
+    if (!m->options.diffuse) return;
+    const Fit fit = {&f->factor, f->factor.target, 1, noise->residual, noise->dof,
+                     usual_weight(m, &f->factor, noise), f->filter.leverage, f->opens};
+    if (out->df == 0) saturated_noise(m, &fit, out);
+    if (m->options.shrinks && shrink_forecast(m, &fit, out)) return;
+    if (f->opens) out->mean = undetermined_mean(m);
+}
+
+static void factored_forecast(const Model *m, double unseen, double t, Prediction *out)
+{
+    const Factored *f = m->parts;
+    filter_forecast(m, unseen, t, out);
+    if (f->filter.leverage > SLIGHT_LEVERAGE || m->options.precise || m->n > FEW_SPENT * out->df)
+        guard_forecast(m, out);
 }
 
 /* Learn the row just solved. Returns the gain in the residual sum of squares. */

@@ -212,13 +212,23 @@ INLINE void count_row(Model *m, double gain, double weight)
     if (m->options.precise && weight != 1) noise->log_weights += log(weight);
 }
 
+INLINE double noise_share_of(double leverage, double decay)
+{
+    return lesser(1, NOISE_LEVERAGE / (1 + leverage / decay));
+}
+
+INLINE double noise_kept(const NoiseStats *noise, double decay)
+{
+    return lesser(1, greater(decay, LEAST_DOF / noise->dof));
+}
+
 /* The same after the gate has `passed` this share of its weight, and the past has decayed. */
 INLINE void count_fading_row(Model *m, double gain, double weight, Innovation row, double passed,
                              double decay)
 {
     NoiseStats *noise = ((Filter *)m->parts)->noise;
-    const double share = passed < 1 ? 0 : lesser(1, NOISE_LEVERAGE / (1 + row.leverage / decay));
-    const double kept = lesser(1, greater(decay, LEAST_DOF / noise->dof));
+    const double share = passed < 1 ? 0 : noise_share_of(row.leverage, decay);
+    const double kept = noise_kept(noise, decay);
     noise->residual *= kept;
     noise->unevenness = kept * (kept * noise->unevenness + (1 - kept) * noise->dof);
     noise->dof *= kept;

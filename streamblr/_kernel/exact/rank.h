@@ -120,14 +120,13 @@ INLINE int fit_coefficients(const Model *m)
 
 /* While the fit passes through every row, it says nothing of the noise. All the targets' spread
  * may be noise, so that stands in for it, with Cauchy's tails. */
-RARE void saturated_noise(const Model *m, Prediction *out)
+RARE void saturated_noise(const Model *m, const Fit *fit, Prediction *out)
 {
-    const Factored *state = m->parts;
-    const Factor *f = &state->factor;
-    const double spare = state->filter.noise->rows - m->options.flat;
+    const Factor *f = fit->factor;
+    const double spare = filter_rows(m) - m->options.flat;
     double spread = 0;
     for (ptrdiff_t i = m->options.flat; i < f->n; i++)
-        spread += f->diagonal[i] * f->target[i] * f->target[i];
+        spread += f->diagonal[i] * square(fit->z[i * fit->stride]);
     if (spare >= USABLE_DOF && spread > 0) out->noise = spread / spare, out->df = 1;
 }
 

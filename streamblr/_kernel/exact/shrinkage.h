@@ -190,7 +190,7 @@ INLINE int is_collinear(const Factor *f, int flat, ptrdiff_t i)
  * repeat each other. A coefficient is huge there, and so is the error if the model is a bit off. */
 INLINE double lack_of_support(const Factor *f, int flat, double leverage, double weight)
 {
-    if (leverage >= UNSUPPORTED_LEVERAGE) return 1;
+    if (leverage >= UNSUPPORTED_LEVERAGE || leverage <= SLIGHT_LEVERAGE) return leverage > 1;
     double furthest = 0;
     for (ptrdiff_t i = flat > f->first ? flat : f->first; i < f->n; i++)
         if (f->ratio[i] * weight > USUAL_DISTANCE && is_collinear(f, flat, i))

@@ -16,6 +16,10 @@ typedef struct {
     double *gain, *before, *errors, *rest;
     ptrdiff_t first; /* p is 0 before this column, a multiple of TILE */
     double mean, leverage;
+    /* An update leaves its rotations in p and gain, and the weight that the row had left. If it was
+     * a sweep, `before` has the share of each pivot that was there already. */
+    double weight_left;
+    int was_swept;
     /* Under a flat prior: each column's sum of squares, 1 for each pivot that no row has fixed
      * yet, and their count. Such a pivot holds a placeholder, and its row of U and z is 0. */
     double *squares, *free, *free_count;

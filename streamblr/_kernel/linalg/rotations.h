@@ -112,6 +112,7 @@ RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
     const ptrdiff_t n = f->n;
     double *rest = memcpy(f->rest, row, n * sizeof(double));
     memset(rest + n, 0, (padded(n) - n) * sizeof(double));
+    for (ptrdiff_t i = 0; i < n; i++) f->p[i] = f->gain[i] = 0, f->before[i] = 1;
     for (ptrdiff_t start = 0; start < n && weight != 0; start += TILE) {
         Rotations waiting = {0};
         int waits = 0;
@@ -141,11 +142,13 @@ RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
                 f->target[i] = z + gain * left;
             }
             y = left;
+            f->p[i] = p, f->gain[i] = gain, f->before[i] = kept;
             f->diagonal[i] = grown;
             weight *= kept;
         }
         if (waits) rotate_beyond(f, start, &waiting);
     }
+    f->weight_left = weight, f->was_swept = 1;
     return weight == 0 ? 0 : weight * y * y;
 }
 
@@ -170,7 +173,8 @@ INLINE double factor_update(Factor *f, const double *row, double y, double weigh
         AT(f->target + i) += gain * AT(f->errors + i);
     }
     rotate_tiles(f, row);
-    return error / variance * error;
+    f->weight_left = 1 / variance, f->was_swept = 0;
+    return error * f->weight_left * error;
 }
 
 /* Add `precision` to each coefficient from `first` on, by pseudo-rows aimed at `aims`.

@@ -100,7 +100,7 @@ cdef inline int step(Regression self, Row row) except -1:
     if <int> row.reading.flags & STAMP_DOUBTED and built.waves:
         # Its seasons go by a time that may be wrong, so its value must vouch for them.
         self.model.step(built.names, built.values, NAN, t, &prediction)
-        taught = NAN if p_value(&prediction, y) < FITTING_CHANCE else taught
+        taught = NAN if chance_of(self.model.family, &prediction, y) < FITTING_CHANCE else taught
     self.model.step(built.names, built.values, taught, t, &prediction)
     if row.signal is not None:
         write_forecast(self, row, &prediction, was_empty)
@@ -110,20 +110,25 @@ cdef inline int step(Regression self, Row row) except -1:
 cdef inline void write_forecast(Regression self, Row row, const Prediction *prediction,
                                 bint was_empty) noexcept:
     cdef double *record = row.record
-    cdef double y = row.built.y, half = row.scale * reach(prediction, 1 - self.level)
+    cdef double y = row.built.y, lower, upper
+    lower, upper = interval_of(self.model.family, prediction, 1 - self.level)
+    cdef bint is_bounded = upper < INFINITY
     cdef double mean = row.base + row.scale * prediction.mean
     cdef double std = row.scale * deviation(prediction)
-    cdef double lower = bounded(self, mean - half), upper = bounded(self, mean + half)
-    cdef double chance = p_value(prediction, y) if half < INFINITY and not isnan(y) else NAN
+    lower = bounded(self, row.base + row.scale * lower)
+    upper = bounded(self, row.base + row.scale * upper)
+    cdef double chance = NAN
+    if is_bounded and not isnan(y):
+        chance = chance_of(self.model.family, prediction, y)
     record[<int> P_VALUE] = chance
     if isnan(record[<int> Y]):
         record[<int> Y] = y
-    if half < INFINITY:
+    if is_bounded:
         record[<int> LOWER], record[<int> UPPER] = lower, upper
     if std < INFINITY:
         record[<int> STD] = std
     # With no rows and no prior to go by, the mean is only where the arithmetic starts.
-    if not (was_empty and half == INFINITY and prediction.mean == 0):
+    if not (was_empty and not is_bounded and (prediction.mean == 0 or self.model.family)):
         record[<int> MEAN] = bounded(self, mean)
     cdef int outcome = ANOMALY if std < INFINITY and chance < self.alarm_rate else LEARNED
     outcome = outcome if row.glitch is None else <int> UNLEARNED

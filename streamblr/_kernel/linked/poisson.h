@@ -1,0 +1,66 @@
+/* Counts with the mean m = exp(eta). The coefficients solve Poisson's equations, and the variance
+ * is learned as m + a m + b m^2. */
+#pragma once
+#include "linked.h"
+
+static const char *poisson_objection(double y)
+{
+    return y < 0 ? "a count cannot be negative" : y > LARGEST_COUNT ? "no count passes 1e15" : NULL;
+}
+
+INLINE LogLikelihood poisson_at(double y, double eta)
+{
+    const double mean = exp(lesser(eta, LARGEST_LOG));
+    return (LogLikelihood){y * eta - mean, y - mean, mean};
+}
+
+/* a and b solve one equation for each row of the sums, unless one of them would be negative. */
+INLINE double count_variance(const Dispersion *d, double mean)
+{
+    const double *large = d->sums[0], *small = d->sums[1];
+    if (!(large[1] > 0 && large[2] > 0 && small[1] > 0)) return mean;
+    const double determinant = large[2] * small[1] - small[2] * large[1];
+    const double excess = greater(large[0], 0), most = excess / large[2];
+    const double solved = (large[0] * small[1] - small[0] * large[1]) / determinant;
+    const double b = determinant > 0 ? clamp(solved, 0, most) : most;
+    return mean * (1 + (excess - b * large[2]) / large[1] + b * mean);
+}
+
+static void poisson_learn_dispersion(Dispersion *d, Predictor p, double y, double weight,
+                                     double chance)
+{
+    const double mean = exp(limit(p.mean, LARGEST_LOG));
+    const double spread = 1 + mean * p.variance / d->factor;
+    const double share = weight * lesser(1, NOISE_LEVERAGE / spread), per_size = 1 / (mean + 0.5);
+    const double most = COUNT_ERROR_CAP * (count_variance(d, mean) + 1);
+    const double terms[3] = {lesser(square(y - mean) / spread, most) - mean, mean, mean * mean};
+    for (int k = 0; k < 3; k++) {
+        d->sums[0][k] += share * per_size * terms[k];
+        d->sums[1][k] += share * per_size * per_size * terms[k];
+    }
+    d->dof += share;
+    d->factor = 1 + greater(d->sums[0][0], 0) / (d->sums[0][1] + 1);
+}
+
+static Prediction poisson_forecast(Predictor p, const Dispersion *d)
+{
+    /* The exponential would turn a wild guess into a huge count. */
+    const double trust = 1 / (1 + square(square(p.variance / COUNT_DOUBT)));
+    const double eta = p.mean - (1 - trust) * greater(p.mean - p.usual, 0);
+    const double mean = exp(limit(eta + trust * p.variance / 2, LARGEST_LOG));
+    if (d->dof < COUNT_DOF) return (Prediction){mean, INFINITY, 0, 0};
+    const double noise = mean + (count_variance(d, mean) - mean) * (1 + COUNT_DOF / d->dof);
+    const double doubt = mean * mean * expm1(lesser(p.variance, COUNT_DOUBT));
+    return (Prediction){mean, noise, doubt / noise, INFINITY};
+}
+
+static const Likelihood POISSON_LIKELIHOOD = {
+    .family = COUNTS,
+    .level_variance = 100,
+    .objection = poisson_objection,
+    .at = poisson_at,
+    .forecast = poisson_forecast,
+    .learn_dispersion = poisson_learn_dispersion,
+};
+
+LINKED_KIND(POISSON, "poisson", POISSON_LIKELIHOOD);
