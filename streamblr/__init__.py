@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from . import bandit
     from .detection.detector import AnomalyDetector
     from .detection.events import Event
+    from .forecasting.backtesting import Backtest
     from .forecasting.forecast import Forecast
-    from .forecasting.forecaster import Forecaster
+    from .forecasting.forecaster import Forecaster, backtest
     from .io.records import Record
     from .monitor.monitor import Monitor
 
@@ -37,6 +38,7 @@ register_moved_modules()
 __all__ = [
     "AdaptiveRegression",
     "AnomalyDetector",
+    "Backtest",
     "BayesianLinearRegression",
     "BayesianLogisticRegression",
     "BayesianPoissonRegression",
@@ -53,6 +55,7 @@ __all__ = [
     "Prior",
     "Record",
     "Trust",
+    "backtest",
     "bandit",
     "bases",
     "hyperparameters",
@@ -63,6 +66,8 @@ __all__ = [
 # These load on first use, so they cost nothing to those who only need a regression.
 _LAZY = {
     "AnomalyDetector": "detection.detector",
+    "Backtest": "forecasting.backtesting",
+    "backtest": "forecasting.forecaster",
     "Event": "detection.events",
     "Forecast": "forecasting.forecast",
     "Forecaster": "forecasting.forecaster",

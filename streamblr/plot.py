@@ -23,7 +23,7 @@ from .time.zones import zone_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["band", "contours", "curves", "fan", "paths"]
+__all__ = ["band", "components", "contours", "curves", "fan", "paths"]
 
 _BLUE, _ORANGE = "#2a78b5", "#e08a1e"
 _THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
@@ -199,3 +199,39 @@ def fan(
     marker = "" if len(forecast) > 1 else "o"
     ax.plot(ahead, forecast.mean, marker=marker, color=_BLUE, linewidth=1.8, label="forecast")
     return ax
+
+
+def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[Axes]:
+    """A panel for a forecast's mean, and one for each part of it that is not 0. The parts beside
+    the level share a scale, so that their sizes can be compared."""
+    if not isinstance(forecast, Forecast):
+        raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
+    parts = {name: own for name, own in forecast._components().items() if np.nansum(abs(own))}
+    panels = {"forecast": forecast.mean} | parts
+    if axes is None:
+        size, pyplot = (8, 0.6 + 1.2 * len(panels)), require("matplotlib.pyplot", "plot")
+        axes = pyplot.figure(figsize=size, layout="constrained").subplots(
+            len(panels), sharex=True, squeeze=False
+        )[:, 0]
+    if len(axes) < len(panels):
+        raise ValueError(f"this forecast needs {len(panels)} axes: for {', '.join(panels)}")
+    added = np.array([0 * forecast.mean, *(own for name, own in parts.items() if name != "level")])
+    low, high = np.nanmin(added), np.nanmax(added)
+    margin, form = 0.08 * (high - low) or 1, forecast._line.form
+    for ax, (name, values) in zip(axes, panels.items(), strict=False):
+        ax.plot(forecast.times, values, marker="o" * (len(values) == 1), color=_BLUE)
+        ax.set_ylabel(name)
+        ax.spines[["top", "right"]].set_visible(False)
+        if name == "forecast":
+            ax.fill_between(forecast.times, *forecast.interval(0.8), color=_BLUE, alpha=0.2, lw=0)
+        elif name == "level":
+            ax.set_ylim(np.nanmin(values) - (high - low) / 2 - margin, np.nanmax(values) + (high - low) / 2 + margin)
+        else:
+            ax.axhline(0, color="grey", linewidth=0.6)
+            ax.set_ylim(low - margin, high + margin)
+    if forecast.times.dtype.kind == "M":
+        dates, zone = require("matplotlib.dates", "plot"), zone_of(form.zone or 0.0)
+        zone = zone if form.kind == "zoned" else None
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    return list(axes[: len(panels)])

@@ -153,6 +153,12 @@ class BayesianRegressor(_Regressor):
         self.robust = robust
         self.weights = weights
 
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        if self.alpha is None or return_std:
+            return super().predict(X, return_std)
+        blocks = self._rows_to_forecast(X)  # the kernel only approximates a very wide fit
+        return np.concatenate([np.asarray(rows) @ self.coef_ + self.intercept_ for rows in blocks])
+
     def _model_params(self) -> dict[str, Any]:
         params = super()._model_params()
         params["intercept"] = params.pop("fit_intercept")

@@ -106,20 +106,44 @@ cdef extern from "engine.h" nogil:
 cdef extern from "series.h" nogil:
     enum:
         KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
+        PARTS, BANK_MEMBERS, BANK_SCALES, BANK_COPIES, MOVING_TERMS
         PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
         Py_ssize_t horizon, features, recent
         double periods[2]
-        bint has_long_steps, skips_open_step
+        bint has_holidays, has_long_steps, skips_open_step
 
     ctypedef struct StepValue:
         double step, clock, y
         const double *x
+        bint is_holiday
+
+    ctypedef struct Leads:
+        Py_ssize_t count
+        const double *leads
+        const double *clocks
+        const double *are_holidays
+        const double *x
 
     ctypedef struct Progress:
-        double step, steps, adjacent, readings
+        double step, steps, adjacent, readings, is_early
+
+    ctypedef struct BankScores:
+        pass
+
+    ctypedef struct KalmanBank:
+        Py_ssize_t terms, horizon
+        bint has_logs, is_robust
+        const double *noise
+        const double *damping
+        const double *fading
+        const double *drift
+        double *covariance
+        double *means
+        double *work
+        BankScores *scores
 
     struct ForecasterEngine:
         void lay_out(Forecaster *, Layout *)
@@ -127,8 +151,10 @@ cdef extern from "series.h" nogil:
         bint sound(const Forecaster *)
         void read(Forecaster *, const StepValue *)
         Progress progress(const Forecaster *)
-        void forecast(Forecaster *, ptrdiff_t first, ptrdiff_t count, const double *clocks,
-                      const double *x, double *quantiles)
+        void forecast(Forecaster *, const Leads *, double *quantiles, double *parts)
+        void learn_bank(KalmanBank *, ptrdiff_t count, const double *x, const double *y)
+        void forecast_bank(const KalmanBank *, ptrdiff_t first, ptrdiff_t count, const double *x,
+                           const double *weights, double *parts, double *variances)
         ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
         void past(const Forecaster *, ptrdiff_t count, double *means)
 

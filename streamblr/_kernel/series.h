@@ -14,6 +14,7 @@
 typedef struct {
     ptrdiff_t horizon, features;
     double periods[2]; /* of the seasons in steps, the shorter first; 0 for none */
+    int has_holidays;
     int has_long_steps;  /* so that part of one is unlike the whole */
     int skips_open_step; /* its value is known only once it is over */
     /* Set by `lay_out`. The means of the latest steps are kept, for a chart. */
@@ -26,14 +27,44 @@ typedef struct {
 typedef struct {
     double step, clock, y; /* a NaN for y only says that the step has come */
     const double *x;
+    int is_holiday;
 } StepValue;
+
+/* The steps to forecast. With features the leads must follow each other, and each has a row of x. */
+typedef struct {
+    ptrdiff_t count;
+    const double *leads, *clocks, *are_holidays, *x;
+} Leads;
+
+/* What a forecast's median is made of, but for what the latest steps add. */
+enum { LEVEL_PART, SHORT_PART, LONG_PART, HOLIDAY_PART, FEATURE_PART, PARTS };
 
 typedef struct {
     double step;     /* of the latest reading */
     double steps;    /* that had a reading */
     double adjacent; /* of those, the ones right after another */
     double readings;
+    double is_early; /* 1 if the latest step is not over, and so is not forecast from */
 } Progress;
+
+/* See forecast/kalman.h. The scales are the target and its log. */
+enum { BANK_MEMBERS = 64, BANK_SCALES = 2, BANK_COPIES = 4, MOVING_TERMS = 3 };
+
+typedef struct {
+    double steps, seen, copies, scored;
+    double cost[BANK_SCALES][BANK_MEMBERS]; /* minus twice the log evidence */
+    double loss[BANK_SCALES][BANK_MEMBERS]; /* the mean absolute error over the horizon */
+    double noise[BANK_SCALES][BANK_MEMBERS], recent_noise[BANK_SCALES][BANK_MEMBERS];
+} BankScores;
+
+/* Each array has a last axis for the members. `drift` and `work` have a row for each term. */
+typedef struct {
+    ptrdiff_t terms, horizon;
+    int has_logs, is_robust;
+    const double *noise, *damping, *fading, *drift;
+    double *covariance, *means, *work;
+    BankScores *scores;
+} KalmanBank;
 
 struct ForecasterEngine {
     void (*lay_out)(Forecaster *, Layout *);
@@ -41,15 +72,19 @@ struct ForecasterEngine {
     int (*sound)(const Forecaster *);
     void (*read)(Forecaster *, const StepValue *);
     Progress (*progress)(const Forecaster *);
-    /* KNOTS quantiles for each of `count` leads from `first`, which is at least 1. Each lead has
-     * a clock and, if the model has features, a row of x. It learns nothing. */
-    void (*forecast)(Forecaster *, ptrdiff_t first, ptrdiff_t count, const double *clocks,
-                     const double *x, double *quantiles);
+    /* KNOTS quantiles and PARTS parts for each lead. It learns nothing. */
+    void (*forecast)(Forecaster *, const Leads *, double *quantiles, double *parts);
     /* Fills up to PATHS rows of `horizon` standardised errors, oldest first, and each lead's
      * usual error. Returns the number of rows. */
     ptrdiff_t (*errors)(Forecaster *, double *paths, double *sizes);
     /* The means of so many of the latest steps, oldest first; NaN for one that it lacks. */
     void (*past)(const Forecaster *, ptrdiff_t count, double *means);
+    /* Each step has a row of x for the terms that do not move, and a y on each scale, or NaN. */
+    void (*learn_bank)(KalmanBank *, ptrdiff_t count, const double *x, const double *y);
+    /* For each lead and scale, by the members' weights on that scale: each term's part, and the
+     * variance. */
+    void (*forecast_bank)(const KalmanBank *, ptrdiff_t first, ptrdiff_t count, const double *x,
+                          const double *weights, double *parts, double *variances);
 };
 
 typedef enum {

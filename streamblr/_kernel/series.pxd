@@ -2,7 +2,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from .core cimport Memory
-from .engine cimport Detector, Forecaster, Layout, Observation, Judgement
+from .engine cimport Detector, Forecaster, Layout, Leads, Observation, Judgement, StepValue
 
 
 cdef inline double *cells_of(array) except NULL:
@@ -27,9 +27,8 @@ cdef class SeriesModel:
 cdef class ForecastCore(SeriesModel):
     cdef Forecaster model
 
-    cdef void take(self, double step, double clock, double y, const double *x) noexcept
-    cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
-                   double *quantiles) noexcept
+    cdef void take(self, const StepValue *value) noexcept
+    cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept
     cdef double latest_step(self) noexcept
 
 

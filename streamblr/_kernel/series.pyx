@@ -6,7 +6,7 @@ Each call holds the GIL throughout, so no thread sees a model half changed.
 
 cimport cython
 from cpython.float cimport PyFloat_CheckExact
-from libc.math cimport INFINITY, NAN, fabs, isinf, isnan, log
+from libc.math cimport INFINITY, NAN, erfc, fabs, floor, isinf, isnan, log, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from .core cimport current_engine, float_value, stored_sizes, transfer
@@ -29,6 +29,31 @@ def mean_of(const double[:, ::1] knots):
         for k in range(KNOTS):
             shift += KNOT_MASS[k] * (knots[i, k] - knots[i, KNOTS // 2])
         out[i] = knots[i, KNOTS // 2] + shift
+    return means
+
+
+def hold_within(knots, double low, double high):
+    """In place, for a new array."""
+    cdef double *cells = cells_of(knots)
+    cdef Py_ssize_t i
+    for i in range(len(knots) * KNOTS):
+        cells[i] = low if cells[i] < low else high if cells[i] > high else cells[i]
+    return knots
+
+
+def whole_mean_of(const double[:, ::1] knots):
+    """Of each row's distribution once it is rounded: the chances of passing 1/2, 3/2 and so on."""
+    means = np.zeros(knots.shape[0])
+    cdef double *out = cells_of(means)
+    cdef double edge, place
+    cdef Py_ssize_t i, k
+    for i in range(knots.shape[0]):
+        out[i] = edge = max(floor(knots[i, 0] + 0.5), 0) if not isnan(knots[i, 0]) else NAN
+        for k in range(KNOTS - 1):
+            while edge + 0.5 < min(knots[i, k + 1], 1e5):
+                place = k + (edge + 0.5 - knots[i, k]) / (knots[i, k + 1] - knots[i, k])
+                out[i] += erfc(KNOT_REACH * (place / (KNOTS // 2) - 1) / sqrt(2)) / 2
+                edge += 1
     return means
 
 
@@ -110,8 +135,10 @@ cdef class SeriesModel:
 
 @cython.final
 cdef class ForecastCore(SeriesModel):
-    def __cinit__(self, Py_ssize_t horizon, periods, Py_ssize_t features=0, bint starts=True):
+    def __cinit__(self, Py_ssize_t horizon, periods, bint has_holidays=False,
+                  Py_ssize_t features=0, bint starts=True):
         self.model.horizon, self.model.features = horizon, features
+        self.model.has_holidays = has_holidays
         self.model.periods[0], self.model.periods[1] = [*periods, 0, 0][:2]
         self.allocate()
         if starts:
@@ -123,13 +150,11 @@ cdef class ForecastCore(SeriesModel):
     cdef bint is_sound(self) noexcept:
         return current_engine().forecaster.sound(&self.model)
 
-    cdef void take(self, double step, double clock, double y, const double *x) noexcept:
-        cdef StepValue value = StepValue(step, clock, y, x)
-        current_engine().forecaster.read(&self.model, &value)
+    cdef void take(self, const StepValue *value) noexcept:
+        current_engine().forecaster.read(&self.model, value)
 
-    cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *clocks, const double *x,
-                   double *quantiles) noexcept:
-        current_engine().forecaster.forecast(&self.model, first, count, clocks, x, quantiles)
+    cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept:
+        current_engine().forecaster.forecast(&self.model, leads, quantiles, parts)
 
     cdef double latest_step(self) noexcept:
         return current_engine().forecaster.progress(&self.model).step
@@ -137,7 +162,7 @@ cdef class ForecastCore(SeriesModel):
     def emptied(self, Py_ssize_t features, bint starts=True):
         """One with the same horizon and seasons that has learned nothing."""
         periods = self.model.periods[0], self.model.periods[1]
-        return ForecastCore(self.model.horizon, periods, features, starts)
+        return ForecastCore(self.model.horizon, periods, self.model.has_holidays, features, starts)
 
     def copy(self):
         cdef ForecastCore copy = self.emptied(self.model.features, False)
@@ -165,4 +190,5 @@ cdef class ForecastCore(SeriesModel):
         return paths[:count], sizes
 
 
+include "binding/bank.pxi"
 include "binding/detector.pxi"

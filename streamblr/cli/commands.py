@@ -23,6 +23,7 @@ _FORECAST = Flags(
         ),
         "above": _ahead(rules.NUMBER, "Also give the chance that any step is above this."),
         "below": _ahead(rules.NUMBER, "Also give the chance that any step is below this."),
+        "backtest": _ahead(rules.SWITCH, "Also score it on the file's second half."),
         "only": _output(rules.TEXT, "Forecast only this key. For a state, {key} does the same."),
         "output": _output(rules.PATH, "Write it here: .png, .svg, .pdf, .csv, or else JSON Lines."),
     }

@@ -16,6 +16,7 @@ from ..checkpoint import archive
 from ..checkpoint.model import FORECASTER
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
+from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..forecasting.stream import ForecastStream
 from ..io.formats.block import Block
@@ -36,7 +37,7 @@ from .flags import as_flag
 from .running import job_of
 
 _FIGURES = ".png", ".svg", ".pdf"
-_MOST_CHARTS = 6
+_MOST_CHARTS, _ORIGINS = 6, 20
 _KINDS_CHOSEN = {
     "held": "the readings come when they change, so each is held until the next",
     "counter": "the readings never fall except to start again, so they are a running count",
@@ -54,6 +55,7 @@ class _Request(NamedTuple):
     above: float | None
     below: float | None
     only: str | None
+    backtest: bool | None
     output: Path | None
     level: float
 
@@ -135,6 +137,8 @@ def _from_rows(source: str, given: dict[str, Any], request: _Request) -> tuple[s
 
 
 def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
+    if request.backtest:
+        raise UsageError("--backtest needs the readings; give their file in place of the state")
     saved = archive.read(path)
     if not any(state.kind == FORECASTER for own in saved.keys for state in own.parts.values()):
         raise UsageError(f"{path} has learned no forecast; give 'streamblr run' a --horizon")
@@ -162,18 +166,27 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
 
 def _of_monitor(monitor: Monitor, config: JobConfig, request: _Request, horizon: Any) -> Forecasts:
     """Of many keys, one that cannot be forecast is reported and left out."""
-    made, errors = Forecasts(), []
     future = _future(request.future, monitor, config) if request.future else None
-    for key in monitor._keys(only=request.only) or [None]:
-        try:
-            made[key] = monitor._forecast(key, future, horizon)
-        except ValueError as error:
-            errors.append((key, error))
-    if not made:
-        raise errors[0][1]
-    for key, failure in errors:
+    made, errors = monitor._forecasts(future, horizon, request.only)
+    for key, failure in errors.items():
         say(f"no forecast for {key}: {worded(failure, as_flag)}")
+    for key in made if request.backtest else ():
+        try:
+            told = _backtest_text(monitor._backtest(key, _ORIGINS), request.level)
+        except ValueError as error:
+            told = f"no backtest: {worded(error, as_flag)}"
+        say(f"{key}: " * (key is not None) + told)
     return made
+
+
+def _backtest_text(result: Backtest, level: float) -> str:
+    from ..tui.text import number
+
+    return (
+        f"backtest from {len(result._trials)} origins: mean error {number(result.mae)} and CRPS "
+        f"{number(result.crps)}, against the naive forecast's {number(result.naive_mae)} and "
+        f"{number(result.naive_crps)}; {100 * level:g}% intervals covered {result.coverage(level):.0%}"
+    )
 
 
 def _future(path: Path, monitor: Monitor, config: JobConfig) -> list[Block]:

@@ -92,6 +92,11 @@ class JobConfig(Config, frozen=True):
     monitor: MonitorConfig = MonitorConfig()
     estimator: ModelConfig = ModelConfig()
 
+    future: str | None = in_group(HORIZON)(
+        rules.URL,
+        "The features to come, as rows with times: a file, which is read again when it changes, "
+        "or an MQTT topic.",
+    )
     output: Path | None = _output(rules.PATH, "Write records here: CSV for .csv, or JSON Lines.")
     events: Path | None = _alarm(
         rules.PATH,
@@ -114,6 +119,8 @@ class JobConfig(Config, frozen=True):
         return {"alarms": True} | given if given.get("events") or given.get("notify") else given
 
     def _check(self) -> None:
+        if self.future and not self.monitor.horizon:
+            raise OptionError("future", Phrase("is for a forecast, so it needs {horizon}"))
         if not self.name.isprintable() or len(self.name.encode()) > _LONGEST_NAME:
             raise OptionError("name", f"is printable text of at most {_LONGEST_NAME} bytes")
 

@@ -50,6 +50,11 @@ class MonitorConfig(Config, frozen=True):
     tz: ZoneName | None = _column(
         rules.ZONE, "The zone whose clock the seasons follow, and of times that have none."
     )
+    holidays: tuple[str, ...] = _column(
+        rules.HOLIDAYS,
+        "A country such as US or DE-BY, or dates. Such days are forecast apart, and raise no alarm.",
+        (),
+    )
     bounds: Bounds | None = _column(
         rules.BOUNDS,
         "The target's possible range, from min to max, which no forecast leaves.",
@@ -138,6 +143,7 @@ class MonitorConfig(Config, frozen=True):
         """The first option, or parameter of the model, that goes by each row's time."""
         timed: dict[str, Any] = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
         timed |= {"lags": len(self.row_lags) < len(self.lags), "every": self.every}
+        timed |= {"holidays": self.holidays}
         timed |= {"horizon": isinstance(self.horizon, str)} | model._timed_params()
         return next((name for name, given in timed.items() if given), None)
 

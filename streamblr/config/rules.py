@@ -15,6 +15,7 @@ import numpy as np
 from .._errors import OptionError
 from .._types import Bounds, is_real, is_whole, open_ended
 from ..time.durations import amount, duration, steps_or_time
+from ..time.holidays import holiday_names
 from ..time.zones import zone_name
 from .declaring import Rule
 
@@ -188,6 +189,7 @@ ADDRESS = Rule(_address)
 
 DURATION = Rule(duration)
 ZONE = Rule(zone_name)
+HOLIDAYS = Rule(holiday_names, list[str])
 HORIZON = Rule(_horizon)
 KIND = one_of(*KINDS)
 UNIT = rule("must be a short text, such as kWh", _is_unit, str.strip, str)

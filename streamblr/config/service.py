@@ -94,6 +94,7 @@ def _job(table: dict[str, Any], folder: Path, states: Path) -> JobConfig:
     files = {name: folder / getattr(job, name) for name in job.declared if _is_path(job, name)}
     return replace(
         job,
+        future=job.future and (job.future if is_address(job.future) else str(folder / job.future)),
         input=replace(job.input, source=source if is_address(source) else str(folder / source)),
         state=states / f"{escaped(job.name)}.state",
         **files,

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport NAN, fabs, floor, fmod, isnan, log, round
 from libc.string cimport memcpy
 
-from .._kernel.engine cimport KNOTS
+from .._kernel.engine cimport KNOTS, PARTS, Leads, StepValue
 from .._kernel.series cimport ForecastCore, cells_of
 from ..signals._signal cimport *
 
@@ -16,6 +16,7 @@ cdef double DAY = 86400
 cdef double JITTER = 0.01  # of a logger's clock, as a share of a step
 cdef double SLOW_WAITS = 64  # in a row, and over a day, show that the pace has changed
 
+include "history.pxi"
 include "hours.pxi"
 include "gathering.pxi"
 
@@ -72,11 +73,24 @@ cdef class Steps:
     cdef public ForecastCore plain, featured
     cdef readonly Gathered gathered
     cdef OpenHours hours
+    cdef public History history, cycles  # of steps and, where those are short, of days or the like
+    cdef public double cycle  # in steps
+    cdef public object holidays  # tells whether a day since 1970 is one; or None
+    cdef double day
+    cdef bint is_holiday  # that day
 
     def __cinit__(self, double every, double phase, double slack, bint on_clock, Zone zone):
         self.every, self.phase, self.slack = every, phase, slack
         self.on_clock, self.zone, self.latest = on_clock, zone, -1e300
-        self.hours = OpenHours(every)
+        self.hours, self.day = OpenHours(every), NAN
+
+    cdef inline bint falls_on_holiday(self, double clock) except -1:
+        if self.holidays is None:
+            return False
+        cdef double day = floor(self.local_time(clock) / DAY + 1e-9)
+        if day != self.day:
+            self.is_holiday, self.day = self.holidays(int(day)), day
+        return self.is_holiday
 
     cdef double step_of(self, double seconds) except? -1:
         """Of the next reading. One that keeps the steps' own pace may be a little early."""
@@ -91,7 +105,7 @@ cdef class Steps:
         seconds += self.zone.offset(seconds) if self.on_clock else 0
         return max((seconds - self.phase) / self.every + self.slack - 1e-6, step)
 
-    cdef double clock_of(self, double step) except? -1:
+    cpdef double clock_of(self, double step) except? -1:
         """Without the phase's part of a step, which would blur a slot's edges."""
         if self.on_clock:
             return step
@@ -153,23 +167,32 @@ cdef class Steps:
         clocks = [self.local_time(self.clock_of(step + i)) for i in range(count)]
         return np.array([self.hours.is_closed(clock) for clock in clocks], bool)
 
-    def quantiles(self, Py_ssize_t first, Py_ssize_t count, double low, double high,
-                  const double[:, ::1] x=None):
-        """A row of knots for each of these leads, held within `low` and `high`."""
-        cdef ForecastCore core = self.plain if x is None else self.featured
-        quantiles, scratch = np.empty((count, KNOTS)), np.empty(count)
-        cdef double *knots = cells_of(quantiles)
-        cdef double *clocks = cells_of(scratch)
-        cdef double step = core.latest_step() + first
-        cdef Py_ssize_t i
-        for i in range(count):
-            clocks[i] = self.clock_of(step + i)
+    def progress(self):
+        self.tell(self.plain)
+        return self.plain.progress()
+
+    cdef void tell(self, ForecastCore core) noexcept:
         core.model.has_long_steps = self.on_clock
         core.model.skips_open_step = self.gathered.gathering and not self.gathered.is_fed
-        core.fill(first, count, clocks, &x[0, 0] if core.model.features else NULL, knots)
-        for i in range(count * KNOTS):
-            knots[i] = min(max(knots[i], low), high)
-        return quantiles
+
+    def quantiles(self, leads, const double[:, ::1] x=None):
+        """For each of these leads, a row of knots and one of parts, by the direct regressions."""
+        cdef ForecastCore core = self.plain if x is None else self.featured
+        cdef Py_ssize_t i, count = len(leads)
+        knots, parts, scratch = np.empty((count, KNOTS)), np.empty((count, PARTS)), np.empty(3 * count)
+        cdef double *own = cells_of(scratch)
+        cdef double step = core.latest_step()
+        for i in range(count):
+            own[i] = leads[i]
+            own[count + i] = self.clock_of(step + own[i])
+            own[2 * count + i] = self.falls_on_holiday(own[count + i])
+        cdef Leads wanted
+        wanted.count, wanted.leads = count, own
+        wanted.clocks, wanted.are_holidays = &own[count], &own[2 * count]
+        wanted.x = &x[0, 0] if core.model.features else NULL
+        self.tell(core)
+        core.fill(&wanted, cells_of(knots), cells_of(parts))
+        return knots, parts
 
     def dump(self):
         """Its arrays by name. Their structs may only gain members at their ends."""
@@ -177,10 +200,19 @@ cdef class Steps:
         return {
             "gathered": np.array(<double[:sizeof(Gathered) // 8]> <double *> &self.gathered),
             "visits": np.array(<double[:sizeof(Visits) // 8]> <double *> &hours.visits),
-        } | ({} if hours.misses is None else {"misses": np.array(hours.misses)})
+            "history": self.history.dump(),
+        } | ({} if hours.misses is None else {"misses": np.array(hours.misses)}) | (
+            {} if self.cycles is None else {"cycles": self.cycles.dump()}
+        )
 
     def load(self, dict arrays):
         cdef const double[::1] values
+        if "history" in arrays:
+            self.history.load(arrays["history"])
+            if self.cycles is not None:
+                self.cycles.load(arrays["cycles"])
+        else:
+            self.recall_history()
         if "gathered" not in arrays:  # from before it was stored
             self.gathered.readings, self.gathered.seconds = 1, self.latest
             self.gathered.step = self.plain.latest_step()
@@ -192,10 +224,23 @@ cdef class Steps:
         if "misses" in arrays:
             self.hours.misses = np.array(arrays["misses"]).reshape(7 * self.hours.per_day)
 
+    cdef int recall_history(self) except -1:
+        """From the plain model, for a state that has none."""
+        values = self.plain.past(self.history.size)
+        cdef double first = self.plain.latest_step() + 1 - len(values)
+        for k in np.flatnonzero(~np.isnan(values)):
+            record(self, first + k, self.clock_of(first + k), values[k], NULL)
+        if self.featured is not None:
+            self.history = self.history.widened(self.featured.features)
+        return 0
+
     def copy(self, Zone zone):
         cdef Steps copy = Steps(self.every, self.phase, self.slack, self.on_clock, zone)
         copy.latest, copy.is_on_wall = self.latest, self.is_on_wall
-        copy.counts_rows = self.counts_rows
+        copy.counts_rows, copy.holidays = self.counts_rows, self.holidays
+        copy.cycle = self.cycle
+        copy.history = self.history.widened(self.history.ring.shape[1] - 1)
+        copy.cycles = None if self.cycles is None else self.cycles.widened(0)
         copy.plain, copy.featured = self.plain.copy(), self.featured and self.featured.copy()
         copy.gathered, copy.hours.visits = self.gathered, self.hours.visits
         if self.hours.misses is not None:

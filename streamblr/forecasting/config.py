@@ -17,7 +17,9 @@ from ..time.stamps import as_datetimes
 from ..time.zones import ZoneName
 
 MONTH = 30.436875 * DAY
+YEAR = 12 * MONTH
 _SEASONS_IN_ROWS = 24, 168
+_MOST_SEASONS = 12
 _TWO_LONG_DAYS = 49 * 3600.0
 _MOST_CHOSEN_STEPS = 1500  # in a horizon, where any step would do
 _ROUND_STEPS = [
@@ -52,7 +54,7 @@ def _season(name: str, value: Any) -> float | str:
 
 
 _SHARED: dict[str, Any] = MonitorConfig.declared
-_SEASONS: Any = Option(each(Rule(_season)), "Up to two cycles, as times or counts of steps.")
+_SEASONS: Any = Option(each(Rule(_season)), "Cycles, as times or counts of steps.")
 
 
 class ForecastConfig(Config, frozen=True):
@@ -65,16 +67,16 @@ class ForecastConfig(Config, frozen=True):
     bounds: Bounds | None = _SHARED["bounds"]
     kind: str | None = _SHARED["kind"]
     unit: str | None = _SHARED["unit"]
+    holidays: tuple[str, ...] = _SHARED["holidays"]
 
     @classmethod
     def of_monitor(cls, config: MonitorConfig) -> ForecastConfig:
-        """It takes the monitor's two shortest seasons."""
-        seasons = list(map(shown_duration, config.seasons[:2])) or None
+        seasons = list(map(shown_duration, config.seasons)) or None
         return cls.of({name: getattr(config, name) for name in cls.declared} | {"seasons": seasons})
 
     def _check(self) -> None:
-        if (count := len(self.seasons or ())) > 2:
-            raise OptionError("seasons", f"takes at most two for a forecast; got {count}")
+        if (count := len(self.seasons or ())) > _MOST_SEASONS:
+            raise OptionError("seasons", f"takes at most {_MOST_SEASONS} for a forecast; got {count}")
         if self.every:
             count_steps(self.horizon, self.every)
             self.periods(self.every)

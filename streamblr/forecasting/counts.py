@@ -12,7 +12,8 @@ from ..signals.signal import SignalFacts
 from ..time.durations import DAY
 from ..time.stamps import TimeForm, as_datetimes
 from ..time.zones import offsets_at
-from .forecast import Copula, Forecast, Timeline, Total
+from .forecast import Copula, Forecast, Total
+from .margins import Margins
 
 
 def reset_shares(facts: SignalFacts, starts: Array, every: float, form: TimeForm) -> Array:
@@ -50,31 +51,26 @@ class CountForecast(Forecast):
     """Its steps are the count at their times, and its total is the rise."""
 
     def __init__(
-        self,
-        rises: Array,
-        errors: tuple[Array, Array],
-        past: Array,
-        line: Timeline,
-        bounds: tuple[float, float],
-        facts: SignalFacts,
-        shares: Array,
-        counted: float,
+        self, rises: Forecast, bounds: tuple[float, float], shares: Array, counted: float
     ) -> None:
         """Of the first rise, `counted` is in the latest reading already."""
-        self._rises = Forecast(rises, errors, past, line, (0, np.inf), facts)
+        self._rises, errors, past, facts = rises, rises._errors, rises._past, rises._facts
         self._shares, self._count, self._counted = shares[len(past) :], facts.latest, counted
         has_reset = np.maximum.accumulate(~np.isnan(self._shares))
         self._floor, self._ahead = np.where(has_reset, 0, self._count), counted * ~has_reset
         mean = self._summed(self._rises.mean)
         spread = self._summed_variance(
-            mean_of((rises - self._rises.mean[:, None]) ** 2) ** 0.5, errors
+            mean_of((rises._margins.knots.clip(0) - rises.mean[:, None]) ** 2) ** 0.5, errors
         )
         # A sum of rises is close to a gamma variable, whose cube root is close to Gaussian.
         ninth = (spread / np.maximum(9 * mean**2, 1e-300)).clip(max=0.5)[:, None]
         sums = mean[:, None] * (1 - ninth + KNOT_SCORES * ninth**0.5).clip(0) ** 3
-        knots = self._counts(sums.T).T.clip(*bounds).copy()
+        knots = self._counts(sums.T).T.copy()
         counts = _past_counts(past, shares[: len(past)], facts.latest - counted)
-        super().__init__(knots, errors, counts, line, bounds, facts)
+        parts = {name: self._summed(part) for name, part in rises._parts.items()}
+        parts["trend"] = parts["level"] + parts.get("trend", 0)
+        parts["level"] = self._floor
+        super().__init__(Margins.of(knots, bounds), parts, errors, counts, rises._line, facts)
         self.mean = self._counts(mean).clip(*bounds)
 
     def _summed(self, rises: Array) -> Array:
@@ -104,7 +100,7 @@ class CountForecast(Forecast):
 
     def _paths(self, n: int, seed: Seed) -> Iterator[Array]:
         for rises in self._rises._paths(n, seed):
-            yield self._counts(self._summed(rises)).clip(*self._bounds)
+            yield self._counts(self._summed(rises)).clip(*self._margins.bounds)
 
     def total(self) -> Total:
         return self._rises.total()

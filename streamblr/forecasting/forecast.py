@@ -14,12 +14,12 @@ import numpy as np
 
 from .._errors import OptionError
 from .._kernel.core import checked_level
-from .._kernel.series import at_score, mean_of, scores_to_paths
 from .._types import Array, Seed, is_real, open_ended
 from ..signals.signal import SignalFacts
 from ..time.durations import duration
 from ..time.frames import frame_of
 from ..time.stamps import TimeForm
+from .margins import Margins
 
 _NORMAL = NormalDist()
 # The prior correlation of errors weighs as much as this many paths of them.
@@ -104,17 +104,17 @@ class Forecast:
 
     def __init__(
         self,
-        knots: Array,
+        margins: Margins,
+        parts: dict[str, Array],
         errors: tuple[Array, Array],
         past: Array,
         line: Timeline,
-        bounds: tuple[float, float],
         facts: SignalFacts,
     ) -> None:
         """`past` is the latest steps' values."""
-        self._knots, self._errors, self._past, self._line = knots, errors, past, line
-        self._bounds, self._facts = bounds, facts
-        self.mean, self.kind, self.unit = mean_of(knots), facts.kind, facts.unit
+        self._margins, self._parts, self._errors = margins, parts, errors
+        self._past, self._line, self._facts = past, line, facts
+        self.mean, self.kind, self.unit = margins.mean(), facts.kind, facts.unit
 
     @cached_property
     def times(self) -> Any:
@@ -134,7 +134,7 @@ class Forecast:
         """Each step's. For several probabilities, there is a row for each."""
         if np.ndim(p):
             return np.array(list(map(self.quantile, p))).reshape(len(p), len(self))
-        return at_score(self._knots, normal_score(p), *self._bounds)
+        return self._margins.at(normal_score(p))
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of each step's central interval."""
@@ -152,7 +152,7 @@ class Forecast:
         at_once = max(_CELLS_AT_ONCE // len(self), 1)
         for start in range(0, n, at_once):
             scores = copula.scores(min(at_once, n - start), rng)
-            yield scores_to_paths(self._knots, scores, *self._bounds)
+            yield self._margins.paths(scores)
 
     @cached_property
     def _weights(self) -> Array:
@@ -189,6 +189,16 @@ class Forecast:
             raise ValueError(f"lower must not be above upper; got {lower!r} and {upper!r}")
         least, greatest = self._summaries[2:]
         return float(np.mean((least < low) | (greatest > high)))
+
+    def _components(self) -> dict[str, Array]:
+        closed = 0 * self.mean  # NaN at such steps
+        parts = {"level": closed, "trend": closed} | {n: p + closed for n, p in self._parts.items()}
+        return parts | {"recent": self.mean - sum(parts.values())}
+
+    def components(self) -> Any:
+        """A frame with the time, and a column for each part of the mean: the level, the trend,
+        each season, holidays, features, and what the latest readings add to those."""
+        return frame_of({"time": self.times, **self._components()}, self._line.form)
 
     def to_frame(self, level: float = 0.95) -> Any:
         """Columns time, mean, lower and upper, in pandas or, if only that is there, in polars."""

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta, tzinfo
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from msgspec.structs import asdict
@@ -18,10 +18,12 @@ from ..checkpoint.saveable import Saveable
 from ..regression.arrays import as_matrix, as_targets, check_in_row
 from ..regression.rows import aligned
 from ..time.stamps import ROWS
-from .arguments import dates_of, read_time, read_times
+from .arguments import dates_of, frame_features, future_features, read_time, read_times, row_features
+from .backtesting import Backtest, Readings, run_backtest
 from .config import ForecastConfig
 from .forecast import Forecast
 from .future import averaged, rows_by_step
+from .outlook import Outlook
 from .stream import ForecastStream
 
 _Span: TypeAlias = int | str | timedelta
@@ -44,8 +46,8 @@ class Forecaster(Saveable, base.Forecaster):
         The step, such as "15m". By default the first times settle it; with no times, each row is
         a step.
     seasons
-        Up to two cycles, as times or counts of steps. By default the day and the week or, for
-        rows with no times, 24 and 168 steps.
+        Cycles, as times or counts of steps. By default those of the calendar, and any strong one
+        that the readings show.
     tz
         The zone whose clock the seasons follow, and of times that have no zone.
     bounds
@@ -55,6 +57,8 @@ class Forecaster(Saveable, base.Forecaster):
         recognised from the readings and the unit.
     unit
         Such as "kW". One of energy or volume makes the readings amounts, or a running count.
+    holidays
+        A country such as "US" or "DE-BY", or dates.
 
     Examples
     --------
@@ -76,6 +80,7 @@ class Forecaster(Saveable, base.Forecaster):
     bounds: Bounds | None
     kind: str | None
     unit: str | None
+    holidays: Any
 
     def __init__(
         self,
@@ -86,6 +91,7 @@ class Forecaster(Saveable, base.Forecaster):
         bounds: Bounds | None = None,
         kind: str | None = None,
         unit: str | None = None,
+        holidays: Any = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         self._stream, self._lock = ForecastStream(ForecastConfig.of(given)), threading.Lock()
@@ -100,31 +106,20 @@ class Forecaster(Saveable, base.Forecaster):
             with self._lock:
                 return self._stream.learn_one(y, _NO_FEATURES, 0.0, ROWS)
         value = math.nan if is_null(y) else checked_number(y, "the target y")
-        features, (seconds, form) = _features(x), read_time(t)
+        features, (seconds, form) = row_features(x), read_time(t)
         with self._lock:
             self._stream.learn_one(value, features, seconds, form)
 
     def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
         """Learn readings in the order of their times. A pandas series's index may give those."""
-        values, names, x = as_targets(y, lenient=True), list[Name](), None
-        t = dates_of(y) if t is None else t
-        seconds, form = read_times(aligned(t, y, "t"), len(values))
-        if X is not None:
-            names, x = as_matrix(aligned(X, y, "X"), lenient=True)
-            if len(x) != len(values):
-                raise ValueError(f"X has {len(x)} rows, but y has {len(values)}")
-        table = values[:, None] if x is None else np.column_stack([values, x])
-        for row in np.flatnonzero((np.abs(table) > 1e150).any(axis=1))[:1]:
-            target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
-            check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
+        readings = _readings(y, X, t)
         with self._lock:
-            is_past = self._stream.series.is_past(seconds, form)
-            if len(values) and is_past.all():
+            is_past = self._stream.series.is_past(readings.seconds, readings.form)
+            if len(is_past) and is_past.all():
                 warnings.warn(_LATE, stacklevel=2)
             elif is_past.any():  # an overlap with what is known, and no sign of a wrong clock
-                values, seconds = values[~is_past], seconds[~is_past]
-                x = None if x is None else x[~is_past]
-            self._stream.learn_many(values, names, x if names else None, seconds, form)
+                readings = readings.part(~is_past)
+            self._stream.learn_many(*readings)
 
     def forecast(self, horizon: _Span | None = None, xs: Any = None) -> list[float]:
         """Each coming step's expected value. Before any reading they are 0, as in river."""
@@ -137,15 +132,10 @@ class Forecaster(Saveable, base.Forecaster):
     def forecast_dist(self, horizon: _Span | None = None, xs: Any = None) -> Forecast:
         """The distribution of the steps after the latest reading's; by default, of all.
 
-        `xs` has their features, as mappings or as a frame, whose index may give their times.
+        `xs` has their features, as mappings or as a frame, with or without their times.
         Without it, none are used.
         """
-        dates = dates_of(xs)
-        if xs is not None and not (isinstance(xs, np.ndarray) or hasattr(xs, "columns")):
-            xs = [_features(x) for x in xs]
-        elif xs is not None:
-            names, x = as_matrix(xs)
-            xs = [plain_row(dict(zip(names, row, strict=True))) for row in x.tolist()]
+        xs, dates = (None, None) if xs is None else future_features(xs)
         with self._lock:
             outlook = self._stream.outlook()
             leads = outlook.leads(horizon)
@@ -154,6 +144,19 @@ class Forecaster(Saveable, base.Forecaster):
                 steps = rows_by_step(leads, outlook.form, seconds, form.kind == "wall")
                 xs = [averaged([xs[row] for row in rows]) for rows in steps]
             return outlook.forecast(leads, xs)
+
+    @property
+    def settled(self) -> "Settled":
+        """The step, and the seasons that the readings have shown so far."""
+        with self._lock:
+            stream = self._stream
+            outlook = Outlook.of(stream.series, stream.signal, None)
+            return Settled(outlook.step(), tuple(outlook.seasons())) if outlook else Settled(None, ())
+
+    def __repr__(self) -> str:
+        step, seasons = self.settled
+        found = f"\n# steps of {step}; seasons: {', '.join(seasons) or 'none'}"
+        return super().__repr__() + found * bool(step)
 
     def _state(self) -> ModelState:
         with self._lock:
@@ -169,12 +172,34 @@ class Forecaster(Saveable, base.Forecaster):
         self._stream = ForecastStream.from_state(source._state())
 
 
-def _features(x: Row | None) -> Mapping[Name, float]:
-    """A date is no feature: river's data sets carry each row's own among them."""
-    if x is None:
-        return {}
-    if not hasattr(x, "items"):
-        return plain_row(x)
-    given = {name: v for name, v in x.items() if not isinstance(v, date | np.datetime64)}
-    missing = {name: math.nan for name, value in given.items() if is_null(value)}
-    return plain_row(given | dict.fromkeys(missing, 0.0)) | missing
+class Settled(NamedTuple):
+    step: str | None
+    seasons: tuple[str, ...]
+
+
+def backtest(
+    model: Forecaster, y: Any, X: Any = None, origins: int = 20, *, t: Any = None
+) -> Backtest:
+    """Score a fresh copy of the model from origins that spread over the second half of y.
+
+    Each forecast sees only the readings before it, and the true features of its steps.
+    """
+    if not isinstance(model, Forecaster):
+        raise TypeError(f"expected a Forecaster, not {type(model).__name__}")
+    return run_backtest(model._stream.series.config, _readings(y, X, t), origins)[0]
+
+
+def _readings(y: Any, X: Any, t: Any) -> Readings:
+    values, names, x = as_targets(y, lenient=True), list[Name](), None
+    t = dates_of(y) if t is None else t
+    if X is not None:
+        names, x, own_times = frame_features(aligned(X, y, "X"), lenient=True)
+        if len(x) != len(values):
+            raise ValueError(f"X has {len(x)} rows, but y has {len(values)}")
+        t = own_times if t is None else t
+    seconds, form = read_times(aligned(t, y, "t"), len(values))
+    table = values[:, None] if x is None else np.column_stack([values, x])
+    for row in np.flatnonzero((np.abs(table) > 1e150).any(axis=1))[:1]:
+        target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
+        check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
+    return Readings(values, names, x if names else None, seconds, form)

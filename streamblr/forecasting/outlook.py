@@ -13,9 +13,10 @@ from ..signals.signal import SignalFacts, facts_of
 from ..time.durations import DAY, WEEK, shown_duration
 from ..time.stamps import as_datetimes
 from ..time.zones import from_wall_clock, offsets_at
-from .config import count_steps, in_months, month_starts
+from .config import count_steps, in_months, month_starts, shown_step
 from .counts import CountForecast, reset_shares
 from .forecast import Forecast, Timeline
+from .margins import Margins
 from .series import HEAD, SETTLING_TIMES, SeriesForecaster
 
 
@@ -33,11 +34,14 @@ class Outlook:
     """A series as it stands, with the readings that its signal is still unsure of."""
 
     def __init__(self, series: SeriesForecaster, signal: Signal, unit: str | None) -> None:
-        assert series.steps and series.form
+        assert series.steps and series.form and series.blend
+        self._blend = series.blend
         self.series, self.steps, self.form = series, series.steps, series.form
         self.facts = facts_of(signal, unit)
         bounds = series.config.bounds
-        self.bounds = open_ended((0, 1) if self.facts.kind == "state" and not bounds else bounds)
+        low, high = open_ended((0, 1) if self.facts.kind == "state" and not bounds else bounds)
+        has_been_negative = self.steps.history.least < 0 or self.facts.latest < 0
+        self.bounds = 0.0 if low == -np.inf and high > 0 and not has_been_negative else low, high
 
     @classmethod
     def of(
@@ -69,6 +73,16 @@ class Outlook:
             step = shown_duration(self.steps.every)
             return OptionError("every", f"is {step}, but the readings lie much further apart")
         return _disorder(self.facts)
+
+    def step(self) -> str:
+        every = self.series.config.every if self.steps.counts_rows else self.steps.every
+        return shown_step(every) if every else "1 row"
+
+    def periods(self) -> list[float]:
+        return self._blend.calendar.all_periods()
+
+    def seasons(self) -> list[str]:
+        return self._blend.seasons(self.steps)
 
     def leads(self, horizon: Any = None) -> Leads:
         config, steps, first_counted = self.series.config, self.steps, 0
@@ -128,17 +142,20 @@ class Outlook:
             return self._instants(np.minimum(walls + into[1], ends - DAY + into[1] % DAY))
         return self._instants(ends - DAY) if left.max() <= 4 * DAY else starts
 
-    def end(self) -> tuple[float, Array] | None:
-        """The last step's time and knots, quickly; or None if it is closed."""
+    def end(self, xs: Any = None) -> tuple[float, Margins] | None:
+        """The last step's time and distribution, quickly; or None if it is closed."""
         steps, count = self.steps, self.series.length
-        if self.facts.kind == "counter":
-            forecast = self.forecast(self.leads(), None, past=0)
-            return float(forecast._line.labels[-1]), forecast._knots[-1:]
+        if self.facts.kind == "counter" or xs:
+            forecast = self.forecast(self.leads(), xs, past=0)
+            last = forecast._margins._replace(knots=forecast._margins.knots[-1:])
+            return None if np.isnan(last.knots[0, 0]) else (float(forecast._line.labels[-1]), last)
         if self.series.config.horizon == TOMORROW or steps.every == DAY:
             count = len(self.leads().is_open)
         if (closed := steps.closed(count, 1)) is not None and closed[0]:
             return None
-        return self._labels(self._starts(count, 1)).item(), steps.quantiles(count, 1, *self.bounds)
+        knots, _, is_whole, _ = self._blend.forecast(steps, count, 1)
+        last = Margins.of(knots, self.bounds, is_whole)
+        return self._labels(self._starts(count, 1)).item(), last
 
     def forecast(
         self, leads: Leads, xs: Sequence[Mapping[Name, float]] | None, past: int | None = None
@@ -149,13 +166,18 @@ class Outlook:
         steps, facts, count, shown = self.steps, self.facts, len(leads.is_open), leads.shown
         x = self._future(leads, xs) if xs is not None and any(xs) and steps.featured else None
         is_counter = facts.kind == "counter"
-        low, high = (0, np.inf) if is_counter else self.bounds
-        knots = steps.quantiles(1, count, low, high, x)
+        knots, parts, is_whole, is_sparse = self._blend.forecast(steps, 1, count, x)
         knots[~leads.is_open] = np.nan
+        margins = Margins.of(knots[shown], (0, np.inf) if is_counter else self.bounds, is_whole)
+        if len(shown) < count:
+            parts = {name: part[shown] for name, part in parts.items()}
         paths, sizes = (steps.plain if x is None else steps.featured).errors()
-        errors = paths[:, shown.clip(max=len(sizes) - 1)], sizes[shown.clip(max=len(sizes) - 1)]
+        if is_sparse:  # errors that are mostly ties show nothing of their correlation
+            paths, sizes = paths[:0], 1 + np.arange(len(sizes)).clip(max=50) / 2000
+        learned = np.minimum(shown, len(sizes) - 1)
+        errors = paths.take(learned, axis=1), sizes[learned]
         values = steps.plain.past(max(2 * count, 24) if past is None else past)
-        starts = np.r_[self._starts(1 - len(values), len(values)), leads.edges[shown]]
+        starts = np.concatenate([self._starts(1 - len(values), len(values)), leads.edges[shown]])
         seen = steps.plain.progress()
         line = Timeline(
             self._labels(starts),
@@ -167,13 +189,12 @@ class Outlook:
             leads.is_for_tomorrow,
             steps.gathered["readings"] / seen["steps"],
         )
+        forecast = Forecast(margins, parts, errors, values, line, facts)
         if not is_counter:
-            return Forecast(knots[shown], errors, values, line, self.bounds, facts)
+            return forecast
         shares = reset_shares(facts, starts, steps.every, self.form)
         counted = np.nan_to_num(steps.gathered["total"] - steps.gathered["edge"])
-        return CountForecast(
-            knots[shown], errors, values, line, self.bounds, facts, shares, counted
-        )
+        return CountForecast(forecast, self.bounds, shares, counted)
 
     def _future(self, leads: Leads, xs: Sequence[Mapping[Name, float]]) -> Array:
         series, count = self.series, len(leads.shown)
@@ -181,6 +202,10 @@ class Outlook:
             raise ValueError(f"the features are for {len(xs):,} steps, but {count:,} are forecast")
         defaults = [0.0 if name in series.optional else np.nan for name in series.names]
         x = np.array([list(map(row.get, series.names, defaults)) for row in xs], float)
+        for step, column in np.argwhere(np.isnan(x)):  # another category of the same feature
+            prefix = "".join(str(name := series.names[column]).partition("=")[:2])
+            if name not in xs[step] and any(str(own).startswith(prefix) for own in xs[step]):
+                x[step, column] = 0 if prefix.endswith("=") else np.nan
         is_open = leads.is_open[leads.shown]
         for step, column in np.argwhere(np.isnan(x) & is_open[:, None])[:1]:
             raise ValueError(f"the feature {series.names[column]!r} is missing for step {step + 1}")

@@ -4,19 +4,24 @@ It is what `Forecaster` and the monitor share, and needs nothing of river.
 """
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import asdict
 
+from .._errors import OptionError
 from .._kernel.series import ForecastCore
 from .._types import Array, Name
 from ..checkpoint.model import FORECASTER, ModelState, named_arrays
 from ..signals._signal import Gathering
 from ..time.durations import DAY, WEEK
 from ..time.stamps import ROWS, TimeForm
-from ._steps import Steps, Zone
+from ..time.holidays import holidays_of
+from ._steps import History, Steps, Zone
+from .blend import Blend
+from .survey import Calendar
 from .config import ForecastConfig, count_steps, in_months, month_starts, step_for, usual_step
 
 MOST_FEATURES = 32
@@ -26,6 +31,9 @@ SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 6
 SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
 _MOST_RECALLED = 200_000  # steps
+# The steps in a history, by the longest step that has so many; and the cycles.
+_HISTORY = {DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
+_CYCLES_KEPT = 2048
 _WITH_FEATURES, _STEPS = "with_features.", "steps."
 
 
@@ -42,12 +50,17 @@ class SeriesForecaster:
         self.rows = 0
         self.zone = Zone(0.0)
         self.steps: Steps | None = None
+        self.blend: Blend | None = None  # comes with the steps
         self.waiting: list[list[float]] = []  # until the step is settled
 
     @property
     def nbytes(self) -> int:
-        cores = (self.steps.plain, self.steps.featured) if self.steps else ()
-        return sum(core._nbytes for core in cores if core)
+        if not (self.steps and self.blend):
+            return 0
+        steps = self.steps
+        cores = sum(core._nbytes for core in (steps.plain, steps.featured) if core)
+        histories = sum(own.nbytes for own in (steps.history, steps.cycles) if own)
+        return cores + histories + self.blend.nbytes
 
     def take_form(self, form: TimeForm) -> None:
         """The first reading's. A zone that was given outranks the one that it has."""
@@ -77,14 +90,27 @@ class SeriesForecaster:
 
     def _equipped(self, steps: Steps, counts_rows: bool) -> Steps:
         every = self.config.every if counts_rows else steps.every
-        length = count_steps(self.config.horizon, every)
-        steps.plain, steps.counts_rows = (
-            ForecastCore(length, self.config.periods(every)),
-            counts_rows,
-        )
-        steps.is_on_wall = bool(self.form and self.form.kind == "wall" and not self.config.tz)
-        self.length = length
+        config = self.config
+        length, periods = count_steps(config.horizon, every), config.periods(every)
+        if config.holidays and counts_rows:
+            raise OptionError("holidays", "needs the readings' times")
+        has_holidays = bool(config.holidays) and steps.every <= DAY
+        steps.plain = ForecastCore(length, periods[:2], has_holidays)
+        steps.holidays = holidays_of(config.holidays) if has_holidays else None
+        steps.is_on_wall = bool(self.form and self.form.kind == "wall" and not config.tz)
+        steps.counts_rows, self.length = counts_rows, length
+        self.blend = self._new_blend(steps)
+        steps.history = History(next(_HISTORY[most] for most in _HISTORY if steps.every <= most))
+        if self.blend.cycle:
+            steps.cycle, steps.cycles = self.blend.cycle, History(_CYCLES_KEPT, needs_whole=True)
         return steps
+
+    def _new_blend(self, steps: Steps) -> Blend:
+        config, every = self.config, None if steps.counts_rows else steps.every
+        periods = tuple(config.periods(every or config.every))
+        holidays = holidays_of(config.holidays) if config.holidays else None
+        calendar = Calendar(every, steps.phase, periods, config.seasons is None, holidays)
+        return Blend(calendar, self.length)
 
     def take_names(self, names: Sequence[Name]) -> list[int]:
         """Returns their columns."""
@@ -152,7 +178,8 @@ class SeriesForecaster:
         while len(table) and (steps := self.steps):
             count = table.shape[1] - HEAD
             if count and (not steps.featured or steps.featured.features < count):
-                known = steps.featured or steps.plain
+                known, steps.history = steps.featured or steps.plain, steps.history.widened(count)
+                self.blend = self._new_blend(steps)
                 steps.featured = known.emptied(count)
                 steps.featured._load(named_arrays(*known._dump()), grown=True)
             table = table[steps.read(table) :]
@@ -205,6 +232,7 @@ class SeriesForecaster:
         other.zone, other.waiting = Zone(self.zone.name), list(self.waiting)
         other.zone.latest, other.optional = self.zone.latest, set(self.optional)
         other.steps = self.steps and self.steps.copy(other.zone)
+        other.blend = self.blend and self.blend.copy()
         return other
 
     def instants(self, walls: Array) -> Array:

@@ -1,5 +1,6 @@
 """A monitor's log of events, and the sequence that users get of it."""
 
+from ..time.stamps import TimeForm
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -104,6 +105,12 @@ class Frames(NamedTuple):
         library = "polars" if frame.implementation.is_polars() else None
         return cls(library, keys is not None and keys.dtype.is_numeric())
 
+    def of(self, columns: dict[str, Any], form: TimeForm) -> Any:
+        with suppress(ValueError, OverflowError, TypeError):
+            if self.has_numbered_keys:
+                columns = columns | {"key": columns["key"].astype(np.int64)}
+        return frame_of(columns, form, self.library)
+
 
 class Events(list[Event]):
     """A list of events, oldest first."""
@@ -123,7 +130,4 @@ class Events(list[Event]):
             columns[name] = np.array(values, object if name in _TEXTS else float)
             if name in ("start", "end", "opened") and form.has_dates:
                 columns[name] = as_datetimes(columns[name])
-        with suppress(ValueError, OverflowError):
-            if self._frames.has_numbered_keys:
-                columns["key"] = columns["key"].astype(np.int64)
-        return frame_of(columns, form._replace(zone=self._zone or form.zone), self._frames.library)
+        return self._frames.of(columns, form._replace(zone=self._zone or form.zone))

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..detection.events import CAUSES
+from ..forecasting.forecast import Forecast
 from ..io._records import STATUSES, Column, Outcome
 from ..io.records import RecordBatch
 from ..time.frames import series_of
 from ..time.stamps import as_datetimes, show_times
+from .events import Frames
 
 
 def record_columns(
@@ -85,3 +87,18 @@ def _like_times(times: Any, source: Any, own: Any) -> Any:
     return np.array(
         show_times(times) if np.isfinite(times[0]).any() else [None] * len(times[0]), object
     )
+
+
+def forecast_frame(made: Mapping[str | None, Forecast], level: float, frames: Frames) -> Any:
+    def joined(part: Any) -> Any:
+        return np.concatenate([part(key, forecast) for key, forecast in made.items()], axis=-1)
+
+    lower, upper = joined(lambda _, forecast: forecast.interval(level))
+    columns = {
+        "key": joined(lambda key, forecast: np.full(len(forecast), key, object)),
+        "time": joined(lambda _, forecast: forecast.times),
+        "mean": joined(lambda _, forecast: forecast.mean),
+        "lower": lower,
+        "upper": upper,
+    }
+    return frames.of(columns, next(iter(made.values()))._line.form)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from .._types import Name
+from .._types import Array, Name
 from ..forecasting.future import averaged, rows_by_step
 from ..forecasting.outlook import Leads, Outlook
 from ..io.formats.block import Block
@@ -16,44 +16,70 @@ from ..io.formats.labels import key_identity
 from ..io.formats.names import matches
 from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader, Readings
 from ..io.formats.times import time_text
+from ..time.durations import DAY
 from .features.names import category, category_of
 
+_MOST_ROWS = 100_000  # for each key
 _DATE = re.compile(r"\d[-/.]\w+[-/.]\d|\d:\d\d")
 
 
-def future_features(
-    blocks: Iterable[Block],
-    known: SchemaInference,
-    key_text: str | None,
-    outlook: Outlook,
-    leads: Leads,
-) -> list[dict[Name, float]]:
-    """Rows with times are averaged within each step; others are one to a step, in order.
-    If they have the key's columns, only this key's count."""
-    if not (names := outlook.series.names):
-        raise ValueError("future features are of no use: the monitor has learned with none")
-    form, count = outlook.form, len(leads.shown)
-    rows, times = list[tuple[Readings, int]](), []
-    for block in blocks:
-        readings = _read(block, known)
-        for i in range(readings.size):
-            key = readings.keys and readings.keys[i]
-            if key and key_text and key_identity(key) != key_identity(key_text):
-                continue
+class Future:
+    """Rows with times are averaged within each step, and a later row for a time replaces the
+    earlier. Rows with none are one to a step, in order. Rows with no key are for every key."""
+
+    def __init__(self, known: SchemaInference, blocks: Iterable[Block] = ()) -> None:
+        self._known, self._unread = known, list(blocks)
+        self._timed: dict[str | None, dict[float, tuple[Readings, int]]] = {}
+        self._in_order: list[tuple[str | None, Readings, int]] = []
+        self._times: dict[str | None, Array] = {}
+        self.version = 0
+
+    def add(self, blocks: Iterable[Block]) -> None:
+        self._unread += blocks
+        self.version += 1
+
+    def __bool__(self) -> bool:
+        return bool(self._unread or self._timed or self._in_order)
+
+    def _catch_up(self) -> None:
+        while self._unread:
+            readings, self._times = _read(self._unread.pop(0), self._known), {}
+            for i in range(readings.size):
+                key = readings.keys and readings.keys[i]
+                key, seconds = key_identity(key) if key else None, readings.values[SECONDS, i]
+                if readings.is_timed and seconds == seconds:
+                    self._timed.setdefault(key, {})[seconds] = readings, i
+                else:
+                    self._in_order.append((key, readings, i))
+        for rows in self._timed.values() if not self._times else ():
+            for seconds in sorted(rows)[:-_MOST_ROWS]:
+                del rows[seconds]
+
+    def features(self, key_text: str | None, outlook: Outlook, leads: Leads) -> list[Any]:
+        """Of each step that is shown."""
+        if not (names := outlook.series.names):
+            raise ValueError("future features are of no use: the monitor has learned with none")
+        self._catch_up()
+        key, count = key_identity(key_text) if key_text else None, len(leads.shown)
+        timed = self._timed.get(key) or self._timed.get(None, {})
+        rows = [row[1:] for row in self._in_order if row[0] in (key, None)]
+        if timed and not rows and outlook.form.kind != "rows":
+            times = self._times.get(key)
+            times = self._times[key] = np.array(sorted(timed)) if times is None else times
+            first, end = np.searchsorted(times, leads.edges[[0, -1]] + [-DAY, DAY])
+            times = times[max(first - 2, 0) : end + 2]
+            rows = [timed[seconds] for seconds in times.tolist()]
+            on_wall = np.isnan([readings.values[OFFSET, i] for readings, i in rows])
+            steps = rows_by_step(leads, outlook.form, times, on_wall)
+        elif len(rows := rows + list(timed.values())) < count:
+            start = float(leads.edges[leads.shown[len(rows)]])
+            raise ValueError(f"the future has no row for {outlook.form.show(start)}")
+        else:
+            steps = [[step] for step in range(count)]
+        for readings, i in rows:
             if problem := readings.problems.get(i):
                 raise ValueError(f"a row of the future cannot be read: {problem.reason()}")
-            rows.append((readings, i))
-            if readings.is_timed:
-                times.append(readings.values[[SECONDS, OFFSET], i])
-    if times and len(times) == len(rows) and form.kind != "rows":
-        seconds, offsets = np.transpose(times)
-        steps = rows_by_step(leads, form, seconds, np.isnan(offsets))
-    elif len(rows) < count:
-        start = float(leads.edges[leads.shown[len(rows)]])
-        raise ValueError(f"the future has no row for {form.show(start)}")
-    else:
-        steps = [[step] for step in range(count)]
-    return [averaged([_features(known, names, *rows[k]) for k in own]) for own in steps]
+        return [averaged([_features(self._known, names, *rows[k]) for k in own]) for own in steps]
 
 
 def _read(block: Block, known: SchemaInference) -> Readings:

@@ -20,6 +20,7 @@ from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Checkpoint, MonitorState, Scores
 from ..config.monitor import MonitorConfig
 from ..detection.events import FORECAST_SLOT, EventUpdate
+from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..forecasting.outlook import Outlook
 from ..io.formats.block import BLOCK_ROWS, Block
@@ -34,8 +35,8 @@ from .changes import fitted
 from .components import COMPONENTS, ForecastAlarm, Forecaster
 from .events import MOST_EVENTS, Events, Frames
 from .fleet import Fleet
-from .frames import record_columns, write_frame
-from .future import future_features
+from .frames import forecast_frame, record_columns, write_frame
+from .future import Future
 from .intake import Intake
 from .results import Handled, KeyView, Picture, Summary
 from .shared import Shared
@@ -62,9 +63,11 @@ class Monitor:
     ----------
     model
         An estimator to clone for each key; `AdaptiveRegression()` by default.
+    future
+        The features to come, as for `expect`.
     """
 
-    def __init__(self, target: str, *, model: Estimator | None = None, **options: Any) -> None:
+    def __init__(self, target: str, *, model: Estimator | None = None, future: Any = None, **options: Any) -> None:
         config = MonitorConfig.of(_known(options) | {"target": target})
         if not isinstance(model, Estimator | None):
             raise TypeError(
@@ -73,6 +76,8 @@ class Monitor:
             )
         template = AdaptiveRegression() if model is None else model.clone()
         self._start(empty_checkpoint(config, template), template)
+        if future is not None:
+            self.expect(future)
 
     def _start(
         self,
@@ -133,10 +138,26 @@ class Monitor:
         """The horizon after this key's latest reading.
 
         `future` has the features to come, as a frame or as mappings: rows with their times, or
-        one row for each step. Without it, the forecast uses none.
+        one row for each step. Without it, the forecast uses those that it was told to `expect`.
         """
         with self._lock:
             return self._forecast(key, None if future is None else [self._intake.of_future(future)])
+
+    def forecast_frame(self, level: float = 0.95, future: Any = None) -> Any:
+        """Every key's forecast in one long frame: key, time, mean, lower and upper. A key that has
+        too few readings for one is left out."""
+        with self._lock:
+            blocks = None if future is None else [self._intake.of_future(future)]
+            made, errors = self._forecasts(blocks)
+            for key, error in errors.items():
+                log.info(Phrase("no forecast for {}: {}", key, error))
+            return forecast_frame(made, level, self._frames)
+
+    def expect(self, future: Any) -> None:
+        """Keep these features to come, for the forecasts of later records and alarms. They are rows
+        with times, as a frame or as mappings. A later row for the same time and key replaces one."""
+        with self._lock:
+            self._expect([self._intake.of_future(future)])
 
     @property
     def models(self) -> ModelsByKey:
@@ -324,8 +345,39 @@ class Monitor:
             for notice in self._intake.take_notices():
                 log.info(notice)
             leads, inference = outlook.leads(horizon), self._intake.inference
-            xs = future and future_features(future, inference, state.text, outlook, leads)
-            return outlook.forecast(leads, xs or None)
+            if future:
+                return outlook.forecast(leads, Future(inference, future).features(state.text, outlook, leads))
+            xs = self._fleet.part(state, Forecaster).expected(outlook, state)
+            return outlook.forecast(leads, xs and xs[: len(leads.shown)])
+
+    def _forecasts(
+        self, future: list[Block] | None, horizon: Any = None, only: Any = None
+    ) -> tuple[dict[str | None, Forecast], dict[str | None, ValueError]]:
+        """Each key's forecast, or why it has none. It raises if no key has one."""
+        made, errors = {}, {}
+        with self._lock:
+            for key in self._keys(only=only) or [None]:
+                try:
+                    made[key] = self._forecast(key, future, horizon)
+                except ValueError as error:
+                    errors[key] = error
+        if not made:
+            raise next(iter(errors.values()))
+        return made, errors
+
+    def _backtest(self, key: Any, origins: int) -> Backtest:
+        with self._lock:
+            state = self._fleet.known(key)
+            own: Backtest = self._fleet.part(state, Forecaster).backtest(state, origins)
+            return own
+
+    def _expect(self, blocks: list[Block]) -> None:
+        with self._lock:
+            if not self._config.horizon:
+                raise OptionError("future", Phrase("is for a forecast, so it needs {horizon}"))
+            if self._shared.future is None:
+                self._shared.future = Future(self._intake.inference)
+            self._shared.future.add(blocks)
 
     def _snapshot(self) -> Snapshot:
         """Any thread may then write it, and must close it."""
@@ -355,9 +407,9 @@ def _known(options: dict[str, Any]) -> dict[str, Any]:
 def _describe_options() -> None:
     """In the signature and the docstring, from their declarations."""
     parameter, (_, *options) = inspect.Parameter, MonitorConfig.declared.items()
-    _, target, model, _ = inspect.signature(Monitor.__init__).parameters.values()
+    _, target, model, future, _ = inspect.signature(Monitor.__init__).parameters.values()
     named = [parameter(name, parameter.KEYWORD_ONLY, default=own.default) for name, own in options]
-    Monitor.__signature__ = inspect.Signature([target, model, *named])  # type: ignore[attr-defined]
+    Monitor.__signature__ = inspect.Signature([target, model, future, *named])  # type: ignore[attr-defined]
     helps = (
         f"{name}\n        {Phrase(own.help)}\n    " for name, own in MonitorConfig.declared.items()
     )

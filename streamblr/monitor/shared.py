@@ -39,6 +39,7 @@ class Shared:
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
         self.is_live = False
+        self.future: Any = None  # the features to come, once the monitor has been given any
         self.zone: str | None = None  # of the frames' times
         self.failure: ValueError | None = None  # to be raised after the block
         self.told: set[str] = set()

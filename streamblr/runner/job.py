@@ -25,6 +25,7 @@ from ..io.sinks.base import Sink
 from ..io.sources.base import Stream
 from ..monitor.monitor import Monitor
 from ..monitor.snapshot import Snapshot
+from .future import FutureFeed
 from .throttle import Throttle
 
 _MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
@@ -73,10 +74,12 @@ class Job:
         self.is_ahead = False  # it has handled rows that its source is reading again for others
         self._first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
         self._stream: Stream | None = None  # the latest that it has studied
-        self._source = SourceTraits()
+        self._source, self._future = SourceTraits(), FutureFeed(config) if config.future else None
         self._by_topic = "topic" in map(normal, config.monitor.key)
 
     def open(self) -> None:
+        if self._future:
+            self._future.open()
         for sink in self.sinks:
             sink.open()
         self.is_open = True
@@ -102,6 +105,9 @@ class Job:
     def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
         """Rows that have been studied, with the number of each one's line or message. Returns how
         many are dealt with, and the last of them that had a target, or -1."""
+        if self._future and (features := self.monitor._summary().schema.features):
+            if blocks := self._future.take(features[:1]):
+                self.monitor._expect(blocks)
         batch, problems, updates, notices, refusal = self.monitor._handle(self._view(block))
         self._tell(notices)
         for i, problem in sorted(problems.items()):
@@ -190,6 +196,8 @@ class Job:
         self.position, self.saved_at = position, time.monotonic()
 
     def close(self) -> None:
+        if self._future:
+            self._future.close()
         for sink in self.sinks:
             sink.close()
 

@@ -286,9 +286,9 @@ def test_paths_are_drawn_on_any_index(index):
     assert ax.lines[0].get_ydata()[-1] == found.coefficients[-1, 1]
 
 
-def test_a_wide_regressor_predicts_by_its_coefficients():
+def test_a_wide_regressor_with_alpha_zero_predicts_by_its_coefficients():
     x, y = linear_data(70, 200)
-    regressor = BayesianRegressor().fit(x[:60], y[:60])
+    regressor = BayesianRegressor(alpha=0).fit(x[:60], y[:60])
     close(regressor.predict(x[:60]), y[:60], 1e-8)
     close(regressor.predict(x[60:]), x[60:] @ regressor.coef_ + regressor.intercept_)
 
@@ -310,7 +310,7 @@ def test_the_regressor_in_a_pipeline_and_in_pieces():
     x, y = linear_data(120, 3)
     ours, theirs = (
         cross_val_score(make_pipeline(PolynomialFeatures(2), regressor), x, y)
-        for regressor in (BayesianRegressor(), LinearRegression())
+        for regressor in (BayesianRegressor(alpha=0), LinearRegression())
     )
     close(ours, theirs)
     regressor = BayesianRegressor().partial_fit(x[:50], y[:50]).partial_fit(x[50:], y[50:])

@@ -224,7 +224,9 @@ static void take_snapshot(const Band *b, int64_t step)
     for (int j = 0; j < FITS; j++) ridge_mean(b->fits, b->index * FITS + j, s->coefficients[j]);
     ridge_mean(b->spreads, b->index, s->spread);
     find_knots(b->tables, scores->shape, SHAPE_PRIOR * run, s->knots);
-    const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
+    const double youth = square((scores->count / b->cycle - OVERSURE_CYCLES) / OVERSURE_SPAN);
+    const double widening = (1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST)) *
+                            (1 + (youth < 20 ? OVERSURE_WIDENING * exp(-youth) : 0));
     for (int k = 0; k < KNOTS; k++) s->knots[k] *= widening * exp(scores->log_width);
 }
 

@@ -132,6 +132,11 @@
  * this over n + UNSURE_FEWEST. */
 #define UNSURE_WIDENING 2.0
 #define UNSURE_FEWEST 5.0
+/* Errors fall while the first cycles come in, and a band expects them to go on falling. So it is
+ * widened by this share around so many cycles. */
+#define OVERSURE_WIDENING 0.3
+#define OVERSURE_CYCLES 3.6
+#define OVERSURE_SPAN 1.3
 /* Misses of the interval at this normal score, beyond this multiple of those that are due, widen
  * a band by the gain over its count of rows. */
 #define WIDTH_SCORE 1.25
@@ -175,3 +180,30 @@
 #define EFFECT_KNEE 2.0
 /* A feature is held within this many ranges beyond its own. */
 #define FEATURE_REACH 3.0
+
+/* ---- Occasions ---- */
+
+/* A 0/1 feature marks an occasion if it is 1 in at most this share of the steps. */
+#define SELDOM 0.1
+#define OCCASION_CYCLES 2.0
+/* Prior precisions, in hours' worth of steps: of the whole day's terms, and of each hour's. */
+#define OCCASION_PRIOR 0.1
+#define OCCASION_HOUR_PRIOR 1.0
+/* An occasion's error starts as this share of its forecast's size, with the weight of so many
+ * hours, and is remembered for so many. */
+#define OCCASION_MISS 0.3
+#define MISS_STEPS 6.0
+#define MISS_MEMORY 72.0
+/* The bands get an occasion's value within this many of the profile's spreads from the usual. */
+#define OCCASION_REACH 2.0
+
+/* ---- The bank ---- */
+
+/* Memories in steps: of the evidence, and of two estimates of the noise, which are averaged. */
+#define EVIDENCE_STEPS 1000.0
+#define NOISE_STEPS 25.0
+#define QUICK_NOISE_STEPS 10.0
+/* An error beyond this many deviations is cut down. */
+#define BANK_KNEE 3.0
+/* The least variance, for a target that has been scaled to about 1. */
+#define BANK_FLOOR 1e-24

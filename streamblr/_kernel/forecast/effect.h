@@ -39,6 +39,7 @@ typedef struct {
     FeatureRange *ranges;
     Baseline *baselines; /* the target's, then each term's */
     double *coefficients, *row;
+    double *is_occasion; /* such a feature is fitted here, but has its effect from occasions.h */
     Ridges fit;
 } Effect;
 
@@ -52,7 +53,7 @@ static Effect effect_lay_out(Layout *layout, ptrdiff_t features, double period, 
     e.ranges = STRUCTS(layout, "feature", FeatureRange, features);
     e.baselines = STRUCTS(layout, "baseline", Baseline, n + 1);
     e.coefficients = field(layout, "effect.coefficients", n);
-    e.row = scratch(layout, n);
+    e.row = scratch(layout, n), e.is_occasion = scratch(layout, features);
     e.fit = ridges_lay_out(layout, names, n, 1);
     return e;
 }
@@ -94,7 +95,11 @@ static double effect_of(const Effect *e, const double *x, double clock, int is_o
         for (int k = 0; k < 6; k++) *term++ = change * waves[k];
         for (int k = 0; k < 2; k++) *term++ = fabs(off) * waves[k];
     }
-    return limit(dot(e->row, e->coefficients, FEATURE_TERMS * e->features), LARGEST);
+    double effect = 0;
+    for (ptrdiff_t first = 0; first < FEATURE_TERMS * e->features; first += FEATURE_TERMS)
+        if (!e->is_occasion[first / FEATURE_TERMS])
+            effect += dot(e->row + first, e->coefficients + first, FEATURE_TERMS);
+    return limit(effect, LARGEST);
 }
 
 static void follow_feature(const Effect *e, ptrdiff_t j, double x)

@@ -1,7 +1,9 @@
 /* Readings into steps, steps into every band, and the bands into a forecast. */
 #pragma once
 #include "band.h"
+#include "kalman.h"
 #include "effect.h"
+#include "occasions.h"
 
 /* The latest step stays open, and is learned once a later one comes. */
 typedef struct {
@@ -9,8 +11,9 @@ typedef struct {
     double now; /* counts steps as `step` does, except that a long gap is cut short */
     double adjacent, readings;
     double usual_count; /* of readings in a step */
+    double is_holiday;
 } OpenStep;
-MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings);
+MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings, is_holiday);
 
 typedef struct {
     int64_t horizon, path_steps; /* between the origins of paths */
@@ -25,6 +28,9 @@ typedef struct {
     Band band[MOST_BANDS];
     Ridges fits, spreads;
     Effect effect;
+    Occasions occasions;
+    Departure departure; /* of the open step */
+    double open_value;   /* without its features' effect */
     double *paths; /* a ring of PATHS */
     ShapeTables tables;
 } ForecasterParts;
@@ -76,6 +82,7 @@ static void forecaster_lay_out(Forecaster *f, Layout *layout)
     m.spreads = ridges_lay_out(layout, spreads, SPREAD_TERMS, m.bands);
     m.paths = field(layout, "paths", PATHS * f->horizon);
     m.effect = effect_lay_out(layout, f->features, f->periods[0], m.cycle);
+    m.occasions = occasions_lay_out(layout, f->has_holidays, f->features);
     ForecasterParts *kept = f->parts = keep(layout, &m, sizeof m);
     if (!kept) return;
     fill_shape_tables(&kept->tables);
@@ -102,13 +109,15 @@ static void forecaster_start(Forecaster *f)
     for (int k = 0; k < ANALOGUES; k++) origin_at(m, -1)->mismatch[k] = -1;
     for (ptrdiff_t k = 0; k < f->recent; k++) m->recent[k] = UNREAD;
     if (f->features) ridge_start(&m->effect.fit, 0, DBL_MIN);
+    occasions_start(&m->occasions);
 }
 
 static int forecaster_sound(const Forecaster *f)
 {
     const ForecasterParts *m = f->parts;
     return m->open->now >= 0 && m->open->now < 1e15 && ridges_sound(&m->fits, FITS * m->bands) &&
-           ridges_sound(&m->spreads, m->bands) && ridges_sound(&m->effect.fit, f->features > 0);
+           ridges_sound(&m->spreads, m->bands) && ridges_sound(&m->effect.fit, f->features > 0) &&
+           ridges_sound(&m->occasions.fits, m->occasions.sorts);
 }
 
 /* Bring the profile up to date for a step seen from this origin, unless it is so already. */
@@ -122,6 +131,22 @@ static void profile_from(const ForecasterParts *m, const Origin *o, const double
     find_profiles(m->seasons, m->likeness, places, p);
 }
 
+INLINE Marks open_marks(const ForecasterParts *m)
+{
+    return (Marks){m->open->is_holiday != 0, m->x, m->effect.is_occasion};
+}
+
+/* What an ordinary step would have read in place of the open one. */
+RARE double without_occasions(ForecasterParts *m, const Origin *o, Profile *p, double y)
+{
+    Departure *d = &m->departure;
+    profile_from(m, o, o->place, p);
+    find_departure(&m->occasions, open_marks(m), m->seasons, o, p, m->open->clock, d);
+    const double reach = OCCASION_REACH * (p->known ? p->spread : o->move_size[MOVES - 1]);
+    const double rest = unshifted(o->shift, y) - d->usual - d->departure;
+    return shifted(o->shift, d->usual + limit(rest, reach));
+}
+
 /* Work out the open step's origin from its readings so far. */
 static Origin *open_origin(ForecasterParts *m, Profile *p)
 {
@@ -130,12 +155,17 @@ static Origin *open_origin(ForecasterParts *m, Profile *p)
     Origin *o = origin_at(m, as_index(open->now));
     *o = *before;
     for (int k = 0; k < 2; k++) o->place[k] = place_of(m->seasons + k, open->clock);
-    o->is_read = 0, p->back = 0;
+    o->is_read = 0, p->back = 0, m->departure.count = 0;
+    if (m->effect.features) find_occasions(&m->occasions, m->effect.is_occasion);
     for (ptrdiff_t j = 0; j < m->effect.features; j++)
         m->effect.ranges[j].ahead = m->effect.ranges[j].smooth;
     if (open->count > 0) {
         for (ptrdiff_t j = 0; j < m->effect.features; j++) m->x[j] = m->x_sums[j] / open->count;
-        const double y = open->sum / open->count - effect_of(&m->effect, m->x, open->clock, 1);
+        double y = m->open_value =
+            open->sum / open->count - effect_of(&m->effect, m->x, open->clock, 1);
+        /* Until a few cycles have shown what is usual, nothing can depart from it. */
+        if (o->count > OCCASION_CYCLES * m->cycle && has_marks(&m->occasions, open_marks(m)))
+            y = without_occasions(m, o, p, y);
         if ((o->is_read = pass_reading(o, y, m->cycle))) {
             follow_value(o, unshifted(o->shift, y), m->cycle);
             profile_from(m, o, o->place, p);
@@ -190,7 +220,7 @@ static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Prof
 {
     /* The golden ratio takes each band evenly through its leads. */
     const double turn = fmod(now * 0.6180339887498949, 1);
-    for (const Band *b = m->band; b < m->band + m->bands; b++) {
+    for (const Band *b = m->band; b < m->band + m->bands && !m->departure.count; b++) {
         const int64_t lead = b->first + (int64_t)(turn * (b->last - b->first + 1));
         const Origin *o = origin_at(m, now - lead);
         if (lead > now || !o->is_read) continue;
@@ -205,6 +235,9 @@ static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Prof
     const Origin *before = origin_at(m, now - 1);
     m->open->adjacent += before->is_read;
     learn_likeness(m->seasons, m->likeness, step->place[0], before->place[0], step->value);
+    if (m->occasions.sorts)
+        occasions_learn(&m->occasions, open_marks(m), &m->departure,
+                        unshifted(step->shift, m->open_value), m->open->clock, m->seasons->period);
     if (!m->effect.features) return;
     const double y = unshifted(step->shift, m->open->sum / m->open->count);
     effect_learn(&m->effect, m->x, m->open->clock, y);
@@ -236,7 +269,7 @@ static void forecaster_read(Forecaster *f, const StepValue *r)
         for (int64_t k = 0; !is_first && k < steps; k++) close_step(m);
         for (int64_t k = 0; k < (ahead < 0 ? f->recent : lesser(ahead, f->recent)); k++)
             m->recent[wrapped(as_index(r->step) - k, f->recent)] = UNREAD;
-        open->step = r->step, open->clock = r->clock;
+        open->step = r->step, open->clock = r->clock, open->is_holiday = r->is_holiday;
         for (int k = 0; k < 2; k++) season_advance(m->seasons + k, r->clock, is_first);
     }
     if (isnan(r->y)) return;
@@ -250,29 +283,53 @@ static Progress forecaster_progress(const Forecaster *f)
     const ForecasterParts *m = f->parts;
     const OpenStep *open = m->open;
     const double steps = origin_at(m, as_index(open->now) - 1)->count + (open->count > 0);
-    return (Progress){open->step, steps, open->adjacent, open->readings};
+    /* The mean of a day's first hours says little of that day's. */
+    const int is_partial =
+        open->count < WHOLE_STEP * open->usual_count && open->count + 1 < open->usual_count;
+    const int is_early = f->skips_open_step || (f->has_long_steps && is_partial);
+    return (Progress){open->step, steps, open->adjacent, open->readings, is_early};
 }
 
-static void forecaster_forecast(Forecaster *f, ptrdiff_t first, ptrdiff_t count,
-                                const double *clocks, const double *x, double *quantiles)
+/* Adds the occasions' departure and their doubt to a step's quantiles, and returns the first. */
+RARE double with_occasions(const ForecasterParts *m, Marks marks, const Origin *o, const Profile *p,
+                           double clock, double *quantiles)
+{
+    Departure d;
+    find_departure(&m->occasions, marks, m->seasons, o, p, clock, &d);
+    const double median = quantiles[KNOTS / 2];
+    for (int k = 0; k < KNOTS; k++) {
+        const double score = KNOT_REACH * (2.0 * k / (KNOTS - 1) - 1), own = quantiles[k] - median;
+        /* A Gaussian's deviation is 1.25 times its mean absolute error. */
+        quantiles[k] = median + d.departure + sign_of(score) * hypot(own, 1.25 * d.doubt * score);
+    }
+    return d.departure;
+}
+
+static void forecaster_forecast(Forecaster *f, const Leads *leads, double *quantiles, double *parts)
 {
     ForecasterParts *m = f->parts;
     Profile p;
     const Origin *o = open_origin(m, &p);
-    /* The mean of a day's first hours says little of that day's. */
-    const int is_partial = m->open->count < WHOLE_STEP * m->open->usual_count &&
-                           m->open->count + 1 < m->open->usual_count;
-    const int early = f->skips_open_step || (f->has_long_steps && is_partial);
+    const int early = (int)forecaster_progress(f).is_early;
     const int64_t origin = as_index(m->open->now) - early;
     if (early) o = origin_at(m, origin);
-    for (ptrdiff_t i = 0; i < count; i++, quantiles += KNOTS) {
-        const double places[] = {place_of(m->seasons, clocks[i]),
-                                 place_of(m->seasons + 1, clocks[i])};
+    for (ptrdiff_t i = 0; i < leads->count; i++, quantiles += KNOTS, parts += PARTS) {
+        const double clock = leads->clocks[i], level = o->level[SLOW_LEVEL];
+        const double places[] = {place_of(m->seasons, clock), place_of(m->seasons + 1, clock)};
+        const Marks marks = {leads->are_holidays[i] != 0, leads->x + i * f->features,
+                             m->effect.is_occasion};
         p.back = 0;
         profile_from(m, o, places, &p);
-        lead_quantiles(m, origin, &p, first + i + early, quantiles);
-        const double effect = effect_of(&m->effect, x + i * f->features, clocks[i], 0);
+        lead_quantiles(m, origin, &p, as_index(leads->leads[i]) + early, quantiles);
+        const double effect = effect_of(&m->effect, marks.x, clock, 0);
+        const double departure =
+            has_marks(&m->occasions, marks) ? with_occasions(m, marks, o, &p, clock, quantiles) : 0;
         for (int k = 0; k < KNOTS; k++) quantiles[k] = shifted(o->shift, quantiles[k]) + effect;
+        parts[LEVEL_PART] = shifted(o->shift, level);
+        parts[SHORT_PART] = p.known ? p.value[ALL_CYCLES] - level : 0;
+        parts[LONG_PART] = p.known ? p.value[LONG_CYCLES] - p.value[ALL_CYCLES] : 0;
+        parts[HOLIDAY_PART] = marks.is_holiday ? departure : 0;
+        parts[FEATURE_PART] = effect + departure - parts[HOLIDAY_PART];
     }
 }
 
@@ -319,4 +376,6 @@ static const struct ForecasterEngine FORECASTER = {
     .forecast = forecaster_forecast,
     .errors = forecaster_errors,
     .past = forecaster_past,
+    .learn_bank = kalman_learn,
+    .forecast_bank = kalman_forecast,
 };

@@ -18,7 +18,7 @@ from .base import POLL_SECONDS, Message
 from .journal import Frame
 from .journalled import Transport
 from .lines import MAX_LINE
-from .mqtt_session import choose_session, parse_address
+from .mqtt_session import choose_session, parse_address, passing_client_id
 
 _MAX_TOPICS = 100_000
 # More than can be unacknowledged at a crash, and fewer than the 65,535 numbers of messages.
@@ -40,6 +40,7 @@ class Mqtt(Transport):
         state: Path | None,
         position: Position,
         is_own: Callable[[str], object] | None = None,
+        role: str = "",
     ) -> None:
         """`is_own` knows the topics that this process publishes, which no wildcard stands for."""
         self._mqtt = require("paho.mqtt.client", "mqtt")
@@ -47,6 +48,8 @@ class Mqtt(Transport):
         self.name = str(self._address)
         saved = position.mqtt or MqttSession("", "")
         self._session = choose_session(self._address, state, position.mqtt)
+        if role:
+            self._session = replace(self._session, client_id=passing_client_id(role))
         self._subscribed, self._stale_filters = (
             self._session.subscribed,
             self._session.stale_filters,

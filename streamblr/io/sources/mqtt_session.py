@@ -93,7 +93,10 @@ def choose_session(address: Address, state: Path | None, saved: MqttSession | No
     return MqttSession(fresh.address, client_id, owner, saved.subscribed, stale, saved.elsewhere)
 
 
-def passing_client_id() -> str:
+def passing_client_id(role: str = "") -> str:
+    """A broker may admit only ids that start alike, and no two connections can share one."""
+    if role and (given := os.environ.get("STREAMBLR_MQTT_CLIENT_ID")):
+        return f"{given}-{role}"
     return _client_id(os.urandom(8).hex())
 
 

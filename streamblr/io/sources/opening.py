@@ -23,15 +23,17 @@ def open_source(
     position: Position | None = None,
     dated: bool = False,
     is_own: Callable[[str], object] | None = None,
+    role: str = "",
 ) -> Source:
     """A `state` must be held by this process, and `position` is what it has saved. `dated`: rows
-    carry their own times. `is_own` knows the topics that this process publishes."""
+    carry their own times. `is_own` knows the topics that this process publishes. A `role`
+    tells a second connection from the feed's."""
     name, kind, position = config.source, _kind(config.source), position or Position()
     found: Source | Transport
     if kind == "mqtt":
         from .mqtt import Mqtt
 
-        found = Mqtt(name, state, position, is_own)
+        found = Mqtt(name, state, position, is_own, role)
     elif kind == "serial":
         found = SerialPort(name.removeprefix("serial://"), config.baud, config.encoding)
     elif kind == "pipe":

@@ -9,11 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import Phrase, UsageError, option
-from ..._kernel.series import at_score, mean_of
 from ..._types import Json, Name, open_ended
 from ...checkpoint.model import FORECASTER, ModelState
 from ...config.monitor import MonitorConfig
 from ...detection.events import CAUSES, FORECAST_SLOT, LIMIT_SLOT
+from ...forecasting.backtesting import Backtest, Readings, run_backtest
 from ...forecasting.config import ForecastConfig
 from ...forecasting.forecast import normal_score
 from ...forecasting.outlook import Outlook
@@ -44,6 +44,8 @@ class Forecaster(Component):
         self.series = SeriesForecaster(shared.once(ForecastConfig.of_monitor, config))
         self._score = normal_score((1 + config.level) / 2)
         self._unsorted: list[tuple[Any, ...]] = []  # readings of a file that may be in any order
+        self._asked: tuple[float, ...] = ()
+        self._expected: Any = None
 
     @staticmethod
     def is_wanted(config: MonitorConfig) -> bool:
@@ -52,10 +54,11 @@ class Forecaster(Component):
     @staticmethod
     def check_change(former: MonitorConfig, config: MonitorConfig) -> None:
         for name in (
-            name for name in former.differences(config) if name in ("horizon", "every", "tz")
+            name for name in former.differences(config) if name in ("horizon", "every", "tz", "holidays")
         ):
             value = getattr(former, name)
             value = shown_duration(value) if name == "every" and value else value
+            value = ",".join(value) if name == "holidays" else value
             was = option(name, str(value)) if value else Phrase("no {}", option(name))
             raise UsageError(
                 Phrase("has learned its forecasts with {}. Put that back, or {afresh}", was)
@@ -65,8 +68,10 @@ class Forecaster(Component):
         form = form_of(row.seconds, row.offset)
         if self._shared.zone and form.kind == "zoned":
             form = form._replace(zone=_named(self._shared.zone) or form.zone)
-        if self._shared.sorts and row.is_timed:
-            if not math.isnan(row.given + row.seconds):
+        if self._shared.sorts:
+            if not row.is_timed:
+                self._unsorted.append((row.given, row.features(), len(self._unsorted), ROWS))
+            elif not math.isnan(row.given + row.seconds):
                 self._unsorted.append((row.given, row.features(), row.seconds, form))
             return
         if reading := row.for_forecast():
@@ -90,6 +95,15 @@ class Forecaster(Component):
             self._note_offset(seconds, form, stream.series.form)
             stream.learn_one(y, _within_limit(stream.series, x), seconds, form)
         return stream.outlook()
+
+    def backtest(self, state: KeyState, origins: int) -> Backtest:
+        """Of a file's readings, which a monitor that sorts has kept."""
+        y, xs, seconds, forms = zip(*self._unsorted, strict=True)
+        names = list(dict.fromkeys(name for x in xs for name in x))
+        x = np.array([[own.get(name, 0.0) for name in names] for own in xs]) if names else None
+        config = replace(self.series.config, unit=state.part(Screening).unit or None)
+        readings = Readings(np.array(y), names, x, np.array(seconds), forms[0])
+        return run_backtest(config, readings, origins)[0]
 
     def _learn(self, row: Row, reading: tuple[float, ...], form: TimeForm) -> None:
         own = self.series
@@ -116,11 +130,24 @@ class Forecaster(Component):
             return
         if own and (misfit := own.misfit()):
             self._shared.complain(row.state.key, "no forecast", misfit)
-        elif own and (end := own.end()):
-            seconds, knots = end
-            lower = at_score(knots, -self._score, *own.bounds).item()
-            upper = at_score(knots, self._score, *own.bounds).item()
-            row.write(_AHEAD, *own.form.stamp(seconds), mean_of(knots).item(), lower, upper)
+        elif own and (end := own.end(self.expected(own, row.state))):
+            seconds, last = end
+            lower, upper = last.at(-self._score).item(), last.at(self._score).item()
+            row.write(_AHEAD, *own.form.stamp(seconds), last.mean().item(), lower, upper)
+
+    def expected(self, outlook: Outlook, state: KeyState) -> Any:
+        """The whole horizon's features, if the monitor has been told them."""
+        if not (future := self._shared.future) or not outlook.series.names:
+            return None
+        if (asked := (outlook.series.step(), future.version, len(outlook.series.names))) != self._asked:
+            try:
+                self._expected = future.features(state.text, outlook, outlook.leads())
+            except ValueError as error:
+                self._expected = None
+                if outlook.series.is_seasoned():
+                    self._shared.tell("future", f"a forecast goes without its features: {error}")
+            self._asked = asked
+        return self._expected
 
     def size(self) -> int:
         return self.series.nbytes or self._shared.once(likely_bytes, self.series.config)
@@ -172,7 +199,7 @@ class ForecastAlarm(Component):
         outlook = row.state.part(Forecaster).outlook(row.state)
         # A limit that has been passed is no forecast.
         is_idle = detector.is_open(LIMIT_SLOT) or outlook.misfit()
-        chance, found = (0.0, None) if is_idle else self._look(outlook, row.now)
+        chance, found = (0.0, None) if is_idle else self._look(outlook, row)
         is_new = not self._facts
         if not (facts := self._facts or found):
             return
@@ -184,10 +211,11 @@ class ForecastAlarm(Component):
         if is_new:
             row.raise_alarm(facts["cause"])
 
-    def _look(self, outlook: Outlook, stamp: float) -> tuple[float, Json | None]:
+    def _look(self, outlook: Outlook, row: Row) -> tuple[float, Json | None]:
         """The chance of passing a limit and, if that is likely, the facts of an event."""
         low, high = open_ended((self._shared.config.below, self._shared.config.above))
-        forecast = outlook.forecast(leads := outlook.leads(), None, past=1)
+        xs, stamp = row.state.part(Forecaster).expected(outlook, row.state), row.now
+        forecast = outlook.forecast(leads := outlook.leads(), xs, past=1)
         lower, upper = forecast.interval(0.99)
         if not ((lower < low).any() or (upper > high).any()):
             return 0.0, None

@@ -1,0 +1,116 @@
+# The bank of Kalman filters, and the knots of a count.
+
+cdef enum:
+    COUNTERS = 4  # before the arrays of BankScores
+    SCORES = COUNTERS + 4 * BANK_SCALES * BANK_MEMBERS
+
+
+@cython.final
+cdef class BankCore:
+    """`dynamics` has the members' noise, damping and fading. `prior` and `drift` have a row of
+    variances for each term."""
+
+    cdef KalmanBank bank
+    cdef object dynamics, drift, state
+
+    def __init__(self, dynamics, prior, drift, Py_ssize_t horizon, bint is_robust, state=None):
+        cdef Py_ssize_t terms = len(drift), triangle = terms * (terms + 1) // 2
+        cdef Py_ssize_t rows = triangle + (BANK_COPIES * BANK_SCALES + 1) * terms
+        if dynamics.shape != (3, BANK_MEMBERS) or drift.shape != (terms, BANK_MEMBERS) or (
+            terms < MOVING_TERMS or horizon < 1
+        ):
+            raise ValueError("the bank's arrays do not fit its members")
+        self.dynamics, self.drift = np.array(dynamics, float, order="C"), np.array(drift, float, order="C")
+        # Aligned, since the loops would otherwise straddle cache lines.
+        block = np.empty(rows * BANK_MEMBERS + SCORES + 8)
+        self.state = block[(8 - <size_t> cells_of(block) // 8 % 8) % 8:][:len(block) - 8]
+        self.state[:] = 0 if state is None else state
+        if state is None:
+            diagonal = np.arange(1, terms + 1).cumsum() - 1
+            self.state[:triangle * BANK_MEMBERS].reshape(triangle, -1)[diagonal] = prior
+        cdef KalmanBank *b = &self.bank
+        b.terms, b.horizon, b.is_robust, b.has_logs = terms, horizon, is_robust, is_robust
+        b.noise, b.drift = cells_of(self.dynamics), cells_of(self.drift)
+        b.damping, b.fading = b.noise + BANK_MEMBERS, b.noise + 2 * BANK_MEMBERS
+        b.covariance = cells_of(self.state)
+        b.means = b.covariance + triangle * BANK_MEMBERS
+        b.work = b.covariance + (rows - terms) * BANK_MEMBERS
+        b.scores = <BankScores *> (b.covariance + rows * BANK_MEMBERS)
+
+    @property
+    def nbytes(self):
+        return self.state.nbytes + self.drift.nbytes
+
+    def copy(self):
+        cdef KalmanBank *b = &self.bank
+        cdef BankCore copy = BankCore(
+            self.dynamics, None, self.drift, b.horizon, b.is_robust, self.state
+        )
+        copy.bank.has_logs = b.has_logs
+        return copy
+
+    cdef const double *rows_of(self, const double[:, ::1] x) except NULL:
+        if x.shape[1] != self.bank.terms - MOVING_TERMS:
+            raise ValueError("the rows do not fit the bank's terms")
+        return &x[0, 0] if x.shape[0] and x.shape[1] else self.bank.work
+
+    def learn(self, const double[:, ::1] x, const double[:, ::1] y):
+        """`y` has the target and its log. Once a target has no log, that scale is given up."""
+        cdef Py_ssize_t r
+        if (y.shape[0], y.shape[1]) != (x.shape[0], BANK_SCALES):
+            raise ValueError("each row needs its target on each scale")
+        for r in range(y.shape[0]):
+            self.bank.has_logs &= isnan(y[r, 0]) or not isnan(y[r, 1])
+        if y.shape[0]:
+            current_engine().forecaster.learn_bank(&self.bank, y.shape[0], self.rows_of(x), &y[0, 0])
+
+    def scores(self):
+        """The steps seen, the errors ahead that are counted, and for each scale that is in use
+        the members' costs and losses."""
+        scores = self.state[len(self.state) - SCORES:]
+        arrays = scores[COUNTERS:].reshape(-1, BANK_SCALES, BANK_MEMBERS)
+        return scores[1], scores[3], *arrays[:2, :1 + self.bank.has_logs]
+
+    def forecast(self, Py_ssize_t first, const double[:, ::1] x, const double[:, ::1] weights):
+        """For each lead from `first` and each scale: the terms' parts, and the variance."""
+        if (weights.shape[0], weights.shape[1]) != (BANK_SCALES, BANK_MEMBERS) or first < 1:
+            raise ValueError("each member needs a weight on each scale")
+        parts = np.empty((x.shape[0], BANK_SCALES, self.bank.terms))
+        variances = np.empty((x.shape[0], BANK_SCALES))
+        current_engine().forecaster.forecast_bank(
+            &self.bank, first, x.shape[0], self.rows_of(x), &weights[0, 0], cells_of(parts),
+            cells_of(variances),
+        )
+        return parts, variances
+
+
+def count_knots(const double[::1] means, const double[::1] variances):
+    """Of negative binomials. The knots pass k + 1/2 at the normal score of the chance of k or less,
+    so that rounding gives the count."""
+    knots = np.empty((means.shape[0], KNOTS))
+    cdef double *out = cells_of(knots)
+    cdef double mean, size, odds, chance, below, count, score, before, wanted
+    cdef Py_ssize_t i, k
+    for i in range(means.shape[0]):
+        mean = max(means[i], 1e-9)
+        size = mean * mean / max(variances[i] - mean, 1e-6 * mean)
+        odds = mean / (size + mean)
+        count, chance = 0, max(pow(1 - odds, size), 1e-300)
+        below, score = chance, normal_score(chance)
+        before = min(score, 0) - 2 * KNOT_REACH
+        for k in range(KNOTS):
+            wanted = KNOT_REACH * (2.0 * k / (KNOTS - 1) - 1)
+            while score < wanted and count < 1e4:
+                chance *= odds * (count + size) / (count + 1)
+                count, below = count + 1, below + chance
+                before, score = score, normal_score(below)
+            if not count and score < KNOT_REACH:  # the slope of the next count, so there is no kink
+                before = 2 * score - normal_score(below * (1 + odds * size))
+            wanted = count + 0.5 - (score - wanted) / max(score - before, 1e-9)
+            out[KNOTS * i + k] = min(wanted, count + 0.5)
+    return knots
+
+
+cdef inline double normal_score(double chance) noexcept:
+    chance = min(max(chance, 1e-15), 1 - 1e-15)
+    return gaussian_bound(2 * min(chance, 1 - chance)) * (1 if chance > 0.5 else -1)

@@ -1,0 +1,83 @@
+"""Public holidays, and days that a user has listed."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .._errors import OptionError
+
+_EPOCH, _LAST_DAY = date(1970, 1, 1).toordinal(), date.max.toordinal()
+_WANTED = "takes a country such as US or DE-BY, or dates such as 2026-12-24"
+
+
+def holiday_names(name: str, value: Any) -> tuple[str, ...]:
+    """The option as it is kept: countries' codes, and ISO dates."""
+    if country := getattr(value, "country", None):  # a calendar of the holidays package
+        value = "-".join(filter(None, [country, value.subdiv]))
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        value = [value]
+    given = (p for own in value for p in (own.split(",") if isinstance(own, str) else [own]))
+    return tuple(sorted({_checked(name, own) for own in given}))
+
+
+def _checked(name: str, value: Any) -> str:
+    if isinstance(value, date | np.datetime64):
+        value = str(value)[:10]
+    if not isinstance(value, str):
+        raise OptionError(name, f"{_WANTED}; got {value!r}")
+    try:
+        if re.match(r"\s*\d", value):
+            return datetime.fromisoformat(value.strip()).date().isoformat()
+        _official(code := _code(value), 2000)
+        return code
+    except (ValueError, NotImplementedError):
+        raise OptionError(name, f"{_WANTED}; {value!r} is neither") from None
+
+
+def _code(text: str) -> str:
+    country, dash, region = text.strip().partition("-")
+    return country.upper() + dash + (region.upper() if len(region) <= 3 else region)
+
+
+@lru_cache(1024)
+def _official(code: str, year: int) -> dict[date, str]:
+    import holidays
+
+    country, _, region = code.partition("-")
+    if country not in holidays.list_supported_countries():
+        raise ValueError(code)
+    days = holidays.country_holidays(country, region or None, year, language="en_US")
+    # A day off in lieu shares its holiday's name. Some countries list every Sunday.
+    named = {day: days.get_list(day)[0].split(" (")[0] for day in days}
+    return {day: name for day, name in named.items() if name != "Sunday"}
+
+
+class Holidays:
+    """Days are counted from 1970."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._codes = [name for name in names if not name[0].isdigit()]
+        listed = (date.fromisoformat(name) for name in names if name[0].isdigit())
+        self._names = {day.toordinal() - _EPOCH: f"{day:%m-%d}" for day in listed}
+        self._years: set[int] = set()
+
+    def name_of(self, day: int) -> str | None:
+        if self._codes and 1 <= day + _EPOCH <= _LAST_DAY:
+            year = date.fromordinal(day + _EPOCH).year
+            for code in self._codes if year not in self._years else ():
+                found = _official(code, year).items()
+                self._names |= {own.toordinal() - _EPOCH: name for own, name in found}
+            self._years.add(year)
+        return self._names.get(day)
+
+    def __call__(self, day: int) -> bool:
+        return self.name_of(day) is not None
+
+
+@lru_cache(64)
+def holidays_of(names: tuple[str, ...]) -> Holidays:
+    return Holidays(names)
