@@ -46,7 +46,7 @@ def speed():
     forecasting = min(seconds(lambda: model.forecast_dist().interval()) for _ in range(5))
     print(
         f"horizon 1,440: {duration(learning)} to learn a row, {duration(forecasting)} to forecast, "
-        f"{model._series.nbytes / 1e6:.1f} MB, {len(pickle.dumps(model)) / 1e6:.1f} MB saved"
+        f"{model._stream.series.nbytes / 1e6:.1f} MB, {len(pickle.dumps(model)) / 1e6:.1f} MB saved"
     )
 
 
@@ -86,7 +86,7 @@ def streams(folder):
         read("streams/solar_serf_east.csv", ["ac_power"], "measured_on", "15min"),
         96,
     )
-    yield False, "room CO2", read("streams/occupancy_datatraining.txt", ["CO2"], "date", "2min"), 30
+    yield False, "room CO2", read("streams/occupancy_datatraining.txt", ["CO2"], "date", "1min"), 60
     yield False, "taxi rides", nab("nyc_taxi", "30min"), 48
     yield True, "air temperature", beijing[["TEMP"]], 48
     yield True, "wind", beijing[["Iws"]], 24

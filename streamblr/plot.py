@@ -225,13 +225,16 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
         if name == "forecast":
             ax.fill_between(forecast.times, *forecast.interval(0.8), color=_BLUE, alpha=0.2, lw=0)
         elif name == "level":
-            ax.set_ylim(np.nanmin(values) - (high - low) / 2 - margin, np.nanmax(values) + (high - low) / 2 + margin)
+            ax.set_ylim(
+                np.nanmin(values) - (high - low) / 2 - margin,
+                np.nanmax(values) + (high - low) / 2 + margin,
+            )
         else:
             ax.axhline(0, color="grey", linewidth=0.6)
             ax.set_ylim(low - margin, high + margin)
     if forecast.times.dtype.kind == "M":
-        dates, zone = require("matplotlib.dates", "plot"), zone_of(form.zone or 0.0)
-        zone = zone if form.kind == "zoned" else None
+        dates = require("matplotlib.dates", "plot")
+        zone = zone_of(form.zone or 0.0) if form.kind == "zoned" else None
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
     return list(axes[: len(panels)])

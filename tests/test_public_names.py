@@ -33,11 +33,13 @@ PUBLIC = {
         "MultiTargetRegression": "learn_many predict_dist_one predict_many posteriors save",
         "JointPredictive": "correlation covariance given mean names sample",
         "Forecast": "times mean quantile interval sample total integral kind unit chance_outside"
-        " to_frame",
+        " to_frame components",
+        "Backtest": "crps mae naive_crps naive_mae coverage to_frame",
+        "backtest": "",
         "Forecaster": "horizon every seasons tz bounds kind unit learn_one learn_many forecast"
-        " forecast_dist save",
+        " forecast_dist save holidays settled",
         "ModelsByKey": "save",
-        "Monitor": "events forecast load models process save scores step",
+        "Monitor": "events expect forecast forecast_frame load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",
         "Posterior": "as_prior band coefficients covariance df equivalent_kernel information"
         " interval log_evidence mean n names noise_variance precision predict_joint sample"
@@ -58,7 +60,9 @@ PUBLIC = {
         "Tuned": "alpha beta lower_bounds model predict_dist_one predict_one",
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
-    "streamblr.plot": dict.fromkeys(["band", "contours", "curves", "fan", "paths"], ""),
+    "streamblr.plot": dict.fromkeys(
+        ["band", "components", "contours", "curves", "fan", "paths"], ""
+    ),
     "streamblr.bandit": {
         "LinearThompson": "seed forgetting max_features posteriors pull_many save update_many"
     },
@@ -74,7 +78,7 @@ PUBLIC = {
 REFERENCE = (Path(__file__).parent.parent / "docs/api.md").read_text()
 # Users get these from calls, and never make them.
 RETURNED = "Draws Event Forecast ModelsByKey Posterior Predictions Predictive Record Trust Tuned"
-RETURNED = [*RETURNED.split(), "JointPredictive"]
+RETURNED = [*RETURNED.split(), "Backtest", "JointPredictive"]
 TABULATED = "BayesianLinearRegression", "Monitor"
 ESTIMATOR = ["clone", "learn_one", "learn_many", "predict_one", "predict_many"]
 INHERITED = {"AdaptiveRegression": ESTIMATOR, "BayesianLinearRegression": ESTIMATOR}

@@ -135,6 +135,7 @@ cdef extern from "series.h" nogil:
 
     ctypedef struct KalmanBank:
         Py_ssize_t terms, horizon
+        Py_ssize_t marks[2]
         bint has_logs, is_robust
         const double *noise
         const double *damping

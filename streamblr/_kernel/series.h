@@ -30,7 +30,7 @@ typedef struct {
     int is_holiday;
 } StepValue;
 
-/* The steps to forecast. With features the leads must follow each other, and each has a row of x. */
+/* The steps to forecast. With features the leads follow each other, and each has a row of x. */
 typedef struct {
     ptrdiff_t count;
     const double *leads, *clocks, *are_holidays, *x;
@@ -60,6 +60,7 @@ typedef struct {
 /* Each array has a last axis for the members. `drift` and `work` have a row for each term. */
 typedef struct {
     ptrdiff_t terms, horizon;
+    ptrdiff_t marks[2]; /* a step with a term in this range of x is an occasion, and no outlier */
     int has_logs, is_robust;
     const double *noise, *damping, *fading, *drift;
     double *covariance, *means, *work;

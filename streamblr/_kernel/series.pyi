@@ -22,7 +22,9 @@ class SeriesModel:
 
 @final
 class ForecastCore(SeriesModel):
-    def __init__(self, horizon: int, periods: Sequence[float], has_holidays: bool = False) -> None: ...
+    def __init__(
+        self, horizon: int, periods: Sequence[float], has_holidays: bool = False
+    ) -> None: ...
     @property
     def features(self) -> int: ...
     def progress(self) -> dict[str, float]: ...
@@ -34,7 +36,13 @@ class ForecastCore(SeriesModel):
 @final
 class BankCore:
     def __init__(
-        self, dynamics: _Array, prior: _Array, drift: _Array, horizon: int, is_robust: bool
+        self,
+        dynamics: _Array,
+        prior: _Array,
+        drift: _Array,
+        horizon: int,
+        is_robust: bool,
+        marks: tuple[int, int] = ...,
     ) -> None: ...
     @property
     def nbytes(self) -> int: ...

@@ -38,6 +38,8 @@ def hold_within(knots, double low, double high):
     cdef Py_ssize_t i
     for i in range(len(knots) * KNOTS):
         cells[i] = low if cells[i] < low else high if cells[i] > high else cells[i]
+        if i % KNOTS and cells[i] < cells[i - 1]:  # by rounding
+            cells[i] = cells[i - 1]
     return knots
 
 

@@ -185,7 +185,8 @@ def _backtest_text(result: Backtest, level: float) -> str:
     return (
         f"backtest from {len(result._trials)} origins: mean error {number(result.mae)} and CRPS "
         f"{number(result.crps)}, against the naive forecast's {number(result.naive_mae)} and "
-        f"{number(result.naive_crps)}; {100 * level:g}% intervals covered {result.coverage(level):.0%}"
+        f"{number(result.naive_crps)}; {100 * level:g}% intervals "
+        f"covered {result.coverage(level):.0%}"
     )
 
 

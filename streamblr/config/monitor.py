@@ -52,7 +52,7 @@ class MonitorConfig(Config, frozen=True):
     )
     holidays: tuple[str, ...] = _column(
         rules.HOLIDAYS,
-        "A country such as US or DE-BY, or dates. Such days are forecast apart, and raise no alarm.",
+        "A country such as US or DE-BY, or dates. They are forecast apart, and raise no alarm.",
         (),
     )
     bounds: Bounds | None = _column(

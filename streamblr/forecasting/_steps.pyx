@@ -179,7 +179,8 @@ cdef class Steps:
         """For each of these leads, a row of knots and one of parts, by the direct regressions."""
         cdef ForecastCore core = self.plain if x is None else self.featured
         cdef Py_ssize_t i, count = len(leads)
-        knots, parts, scratch = np.empty((count, KNOTS)), np.empty((count, PARTS)), np.empty(3 * count)
+        knots, parts = np.empty((count, KNOTS)), np.empty((count, PARTS))
+        scratch = np.empty(3 * count)
         cdef double *own = cells_of(scratch)
         cdef double step = core.latest_step()
         for i in range(count):

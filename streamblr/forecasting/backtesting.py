@@ -187,9 +187,9 @@ def _naive(outlook: Outlook, count: int) -> Array:
     leads, tried = np.arange(count), []
     for lag in {1, *(round(period) for period in periods if period < len(y) / 2)}:
         changes = (y[lag:] - filled[:-lag])[-_NAIVE_STEPS:]
-        variance = np.nansum(changes**2) / max(np.count_nonzero(changes == changes), 1)
+        variance = float(np.nansum(changes**2)) / max(int((changes == changes).sum()), 1)
         deviations = np.sqrt(variance * (leads // lag + 1))
         tried.append((deviations.mean(), lag, deviations))
-    _, lag, deviations = min(tried, key=lambda own: own[:2])
+    _, lag, deviations = sorted(tried, key=lambda own: own[:2])[0]
     deciles: Array = filled[leads % lag - lag, None] + np.outer(deviations, _DECILE_SCORES)
     return deciles.clip(*outlook.bounds)

@@ -31,10 +31,12 @@ class BankForecast(NamedTuple):
 
 
 class Bank:
+    _survey: Survey
+
     def __init__(self, calendar: Calendar, horizon: int, has_features: bool = False) -> None:
         self.calendar, self._horizon, self._has_features = calendar, horizon, has_features
         self._surveyed: tuple[float, ...] = ()
-        self._core: BankCore | None = None
+        self.core: BankCore | None = None
         self._components: list[Component] = []
         self._span = 0, 0  # the steps for which the survey holds
         self._known_terms: list[tuple[int, Array]] = []
@@ -43,15 +45,15 @@ class Bank:
 
     @property
     def nbytes(self) -> int:
-        return 2 * self._core.nbytes if self._core else 0
+        return 2 * self.core.nbytes if self.core else 0
 
     def copy(self) -> Self:
         other = copy.copy(self)
-        other._core, other._tried = self._core and self._core.copy(), None
+        other.core, other._tried = self.core and self.core.copy(), None
         return other
 
     def survey(self, history: History, seen: dict[str, float]) -> Survey:
-        """It is made again as the history grows. Once that is full, it starts from the later half."""
+        """It is made again as the history grows. Once that is full, half of it is let go."""
         if self._span[0] <= seen["newest"] < self._span[1] and seen["edits"] == self._surveyed[2]:
             return self._survey
         half = history.size // 2
@@ -63,7 +65,7 @@ class Bank:
         self._span = first + count, first + min(end, 2 * half)
         if (first, count, seen["edits"]) != self._surveyed:
             self._survey = Survey.of(history.rows(first, first + count)[:, 0], self.calendar)
-            self._surveyed, self._first, self._core = (first, count, seen["edits"]), first, None
+            self._surveyed, self._first, self.core = (first, count, seen["edits"]), first, None
         return self._survey
 
     def _start(self, history: History, offset: int) -> BankCore:
@@ -75,7 +77,10 @@ class Bank:
             self._components.append(self._features(history))
         blocks = [own.variances() for own in self._components]
         self._ends = 3 + np.cumsum([0, *(len(block.shape) for block in blocks)])
-        return BankCore(DYNAMICS, *variances_of(blocks), self._horizon, not self._survey.has_zeros)
+        places = (k for k, own in enumerate(self._components) if own.name == "holidays")
+        marks = next(((self._ends[k] - 3, self._ends[k + 1] - 3) for k in places), (0, 0))
+        is_robust = not self._survey.has_zeros
+        return BankCore(DYNAMICS, *variances_of(blocks), self._horizon, is_robust, marks)
 
     def _features(self, history: History) -> Features:
         x = history.rows(self._first, history.seen["newest"] + 1)[:, 1:]
@@ -109,7 +114,9 @@ class Bank:
             # Both scales have the same slope at the centre, so their evidence can be compared.
             scaled = (y - centre) / (centre if centre > 0 else scale)
         targets = np.column_stack([scaled.clip(-1e30, 1e30), logs.clip(-70, 70)])
-        core.learn(np.ascontiguousarray(self._terms(self._learned, np.nan_to_num(x))), targets)
+        core.learn(
+            np.ascontiguousarray(self._terms(self._learned, np.where(x == x, x, 0))), targets
+        )
 
     def forecast(
         self, history: History, offset: int, is_early: bool, first: int, x: Array
@@ -117,15 +124,17 @@ class Bank:
         """From the lead `first`, for each row of features. A step plus `offset` is its clock. If
         it `is_early`, the newest step is not over."""
         survey, newest = self.survey(history, seen := history.seen), int(seen["newest"])
-        if self._has_features and self._core:
+        if newest - seen["first"] < _FEWEST_STEPS - 1:
+            return None
+        if self._has_features and self.core:
             before, now = self._components[-1], self._features(history)
-            self._core = self._core if np.array_equal(before[1], now.scales) else None  # type: ignore[index]
-        core = self._core = self._core or self._start(history, offset)
-        if (tried := self._tried) and tried[0] < newest:
-            if tried[1] == history.rows(tried[0], tried[0] + 1).tobytes():
-                core, self._learned = tried[2], tried[0] + 1
+            self.core = self.core if np.array_equal(before[1], now.scales) else None  # type: ignore[index]
+        core = self.core = self.core or self._start(history, offset)
+        step, row, tried = self._tried or (newest, b"", core)
+        if step < newest and row == history.rows(step, step + 1).tobytes():
+            core, self._learned = tried, step + 1
         self._learn(core, history, newest)
-        self._core, self._learned, self._tried = core, newest, None
+        self.core, self._learned, self._tried = core, newest, None
         if not is_early:  # more readings may yet change the newest step, so a copy learns it
             self._learn(core := core.copy(), history, newest + 1)
             self._tried = newest, history.rows(newest, newest + 1).tobytes(), core
@@ -147,7 +156,12 @@ class Bank:
     ) -> BankForecast:
         """The two scales' quantiles are averaged."""
         unit = survey.centre if survey.centre > 0 else survey.scale
-        offsets = deviations[:, :, None] * _NARROWING * KNOT_SCORES * (1 + (KNOT_SCORES**2 + 1) / (4 * df))
+        offsets = (
+            deviations[:, :, None]
+            * _NARROWING
+            * KNOT_SCORES
+            * (1 + (KNOT_SCORES**2 + 1) / (4 * df))
+        )
         means = parts.sum(axis=2)
         knots, own = means[:, :1] + offsets[:, 0], parts[:, 0]
         if shares[1] > _LEAST_WEIGHT:
@@ -159,6 +173,8 @@ class Bank:
             added[:, :1] = np.expm1(level)
             knots, own = knots + shares[1] * (grown - knots), own + shares[1] * (added - own)
         named = {"level": survey.centre + unit * own[:, 0], "trend": unit * own[:, 1]}
-        for component, start, end in zip(self._components, self._ends, self._ends[1:], strict=False):
+        for component, start, end in zip(
+            self._components, self._ends, self._ends[1:], strict=False
+        ):
             named[component.name] = unit * own[:, start:end].sum(axis=1)
         return BankForecast((survey.centre + unit * knots).clip(-1e150, 1e150), named)

@@ -22,6 +22,7 @@ _MEDIAN, _LOW, _HIGH = len(KNOT_SCORES) // 2 + np.array([0, -5, 5])
 _LONG_ODDS, _SHORT_ODDS, _WIDTH_POWER = 4.0, 0.5, 3
 _SHORTEST_CYCLE, _YOUNG_STEPS = 20, 72
 _NEAR_CYCLES, _SAMPLES = 2, 24  # that need no bank; and the steps that a cycle's mean is taken from
+_SPARSE_STEPS = 48
 _RATE_DOUBT = 0.3  # of a sparse series, as a share of its mean
 _LARGEST_COUNT = 30  # on average, for whole numbers to be kept
 
@@ -61,6 +62,8 @@ class Blend:
         knots, direct = steps.quantiles(range(first, first + count), x)
         seen = steps.history.seen
         survey = self._plain.survey(steps.history, seen)
+        if survey.is_sparse and not _is_still_sparse(steps.history, seen):
+            survey = survey._replace(is_sparse=False)
         is_whole = not seen["has_fractions"] and seen["least"] >= 0 and survey.size < _LARGEST_COUNT
         parts = {name: direct[:, k] for name, k in self._columns[: -1 if x is None else None]}
         made = Blended(knots, parts, is_whole)
@@ -68,8 +71,12 @@ class Blend:
         is_young = steps.counts_rows and seen["newest"] - seen["first"] < _YOUNG_STEPS
         if not self.cycle or is_young or survey.found or survey.is_sparse:
             return self._by_steps(made, steps, survey, first, x)
+        if self._plain.core or self._featured.core:
+            self._plain, self._featured = (
+                Bank(self.calendar, self._horizon, k > 0) for k in (0, 1)
+            )
         if first + count - 1 > _NEAR_CYCLES * self.cycle and steps.cycles:
-            return self._by_cycles(made, steps, steps.cycles, np.arange(first, first + count))
+            return self._by_cycles(made, steps, steps.cycles, first + np.arange(float(count)))
         return made
 
     def _by_steps(
@@ -98,8 +105,9 @@ class Blend:
         if made.is_whole:
             knots = _as_counts(knots, 1, survey)
         elif survey.is_sparse and survey.size and steps.history.seen["least"] >= 0:
-            knots = _as_counts(knots, unit := survey.size / 4, survey)
-            knots = unit * (knots / unit).round()
+            means, unit = mean_of(knots).clip(0), survey.size / 4
+            knots = (_as_counts(knots, unit, survey) / unit).round().clip(0)
+            knots *= (means / np.maximum(mean_of(knots), 1e-9))[:, None]
         return Blended(knots, parts, made.is_whole, survey.is_sparse)
 
     def _by_cycles(self, made: Blended, steps: Steps, cycles: History, leads: Array) -> Blended:
@@ -123,7 +131,7 @@ class Blend:
             return np.interp(places, numbers, values)
 
         shift = at_leads(self._coming[2][wanted] - means)
-        # Its doubt is that of the same hour a cycle or so ahead, and what the mean gains after that.
+        # Its doubt is that of the same hour a cycle or so ahead, and what the mean gains later.
         near = steps.quantiles(cycle + (leads - 1) % cycle + 1)[0]
         widths, direct = _width(own.knots), _width(made.knots)
         gained = np.maximum(widths[wanted] ** 2 - widths[1] ** 2, 0)
@@ -154,6 +162,11 @@ def _useful(history: History, periods: Sequence[float], calendar: Calendar) -> l
     y = y / (np.nanmax(np.abs(y), initial=0) or 1)
     shares = (forecast_share(y, period) for period in periods)
     return [calendar.name_of(p) for p, share in zip(periods, shares, strict=True) if share > 0.05]
+
+
+def _is_still_sparse(history: History, seen: dict[str, float]) -> bool:
+    y = history.rows(max(seen["first"], seen["newest"] - _SPARSE_STEPS), seen["newest"])[:, 0]
+    return bool(4 * np.count_nonzero(y == 0) >= np.count_nonzero(y == y))
 
 
 def _width(knots: Array) -> Array:

@@ -4,7 +4,7 @@ To add one, write a class like these, and name it in `survey.py`.
 """
 
 from collections import Counter
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -96,7 +96,7 @@ class HolidayEffects(NamedTuple):
         return cls(holidays, tuple(sorted(names)), days, first_day)
 
     def variances(self) -> Variances:
-        own = np.tile([3, 0.3, 0.3], len(self.names))
+        own = np.tile([30, 0.5, 0.5], len(self.names))
         return Variances(np.r_[100, 10, 1, 1, 3, own], 1.0, 0.3)
 
     def terms(self, clocks: Array, x: Array) -> Array:
@@ -123,7 +123,7 @@ class Features(NamedTuple):
 
     centres: Array
     scales: Array
-    bends: Array  # the places of those that have one
+    bends: Any  # the places of those that have one
     name: str = "features"
 
     @classmethod

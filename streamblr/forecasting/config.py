@@ -76,7 +76,9 @@ class ForecastConfig(Config, frozen=True):
 
     def _check(self) -> None:
         if (count := len(self.seasons or ())) > _MOST_SEASONS:
-            raise OptionError("seasons", f"takes at most {_MOST_SEASONS} for a forecast; got {count}")
+            raise OptionError(
+                "seasons", f"takes at most {_MOST_SEASONS} for a forecast; got {count}"
+            )
         if self.every:
             count_steps(self.horizon, self.every)
             self.periods(self.every)

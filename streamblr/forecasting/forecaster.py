@@ -4,21 +4,28 @@ import math
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
-from datetime import date, timedelta, tzinfo
+from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from msgspec.structs import asdict
 from river.time_series import base
 
-from .._kernel.core import check_row, checked_number, plain_row
+from .._kernel.core import check_row, checked_number
 from .._types import Bounds, Name, Row, is_null, open_ended
 from ..checkpoint.model import FORECASTER, ModelState
 from ..checkpoint.saveable import Saveable
-from ..regression.arrays import as_matrix, as_targets, check_in_row
+from ..regression.arrays import as_targets, check_in_row
 from ..regression.rows import aligned
 from ..time.stamps import ROWS
-from .arguments import dates_of, frame_features, future_features, read_time, read_times, row_features
+from .arguments import (
+    dates_of,
+    frame_features,
+    future_features,
+    read_time,
+    read_times,
+    row_features,
+)
 from .backtesting import Backtest, Readings, run_backtest
 from .config import ForecastConfig
 from .forecast import Forecast
@@ -151,7 +158,13 @@ class Forecaster(Saveable, base.Forecaster):
         with self._lock:
             stream = self._stream
             outlook = Outlook.of(stream.series, stream.signal, None)
-            return Settled(outlook.step(), tuple(outlook.seasons())) if outlook else Settled(None, ())
+            return (
+                Settled(outlook.step(), tuple(outlook.seasons())) if outlook else Settled(None, ())
+            )
+
+    def _get_params(self) -> dict[str, Any]:
+        """river cannot clone an empty tuple."""
+        return {n: v or [] if isinstance(v, tuple) else v for n, v in super()._get_params().items()}
 
     def __repr__(self) -> str:
         step, seasons = self.settled

@@ -121,6 +121,8 @@ class Outlook:
         return self._instants(month_starts(starts)) if in_months(self.steps.every) else starts
 
     def _instants(self, walls: Array) -> Array:
+        if not isinstance(zone := self.series.zone.name, str):
+            return walls - zone
         offsets = offsets_at(walls, self.series.zone.name)
         return walls - offsets_at(walls - offsets, self.series.zone.name)
 

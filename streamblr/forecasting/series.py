@@ -6,6 +6,7 @@ It is what `Forecaster` and the monitor share, and needs nothing of river.
 import copy
 import math
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +18,12 @@ from .._types import Array, Name
 from ..checkpoint.model import FORECASTER, ModelState, named_arrays
 from ..signals._signal import Gathering
 from ..time.durations import DAY, WEEK
-from ..time.stamps import ROWS, TimeForm
 from ..time.holidays import holidays_of
+from ..time.stamps import ROWS, TimeForm
 from ._steps import History, Steps, Zone
 from .blend import Blend
-from .survey import Calendar
 from .config import ForecastConfig, count_steps, in_months, month_starts, step_for, usual_step
+from .survey import Calendar
 
 MOST_FEATURES = 32
 # Of a reading's row, before its features: see `as_row` in signals/_signal.pxd.
@@ -170,8 +171,9 @@ class SeriesForecaster:
         self.waiting = []  # if the step does not fit, later readings may show a better one
         self.steps = self._new_steps(every, times[0])
         width = HEAD + len(self.names)
-        for row in waiting:
-            self._read(np.array([row + [0.0] * (width - len(row)) * (len(row) > HEAD)]))
+        rows = (row + [0.0] * (width - len(row)) * (len(row) > HEAD) for row in waiting)
+        for _, alike in groupby(rows, len):
+            self._read(np.array(list(alike)))
         return True
 
     def _read(self, table: Array) -> None:

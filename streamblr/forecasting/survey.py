@@ -61,7 +61,11 @@ class Survey(NamedTuple):
         periods = calendar.all_periods()
         is_zero = np.where(np.isnan(y), np.nan, y == 0)
         is_sparse = zeros > 0.5 and all(forecast_share(is_zero, p) < 0.4 for p in periods)
-        found = strong_period((y - centre) / scale, periods) if calendar.is_default else None
+        # Within months and quarters, a second cycle takes decades to show.
+        may_hide = calendar.is_default and not (
+            in_months(calendar.every) and periods and len(y) < 400
+        )
+        found = strong_period((y - centre) / scale, periods) if may_hide else None
         size = float(np.abs(read).mean()) / (1 - zeros) if zeros < 1 else 0.0
         moves = np.diff(read / scale, prepend=read[0] / scale)
         dispersion = scale * float(np.mean(moves**2) / 2 / max(np.mean(read / scale), 1e-9))

@@ -1,6 +1,5 @@
 """A monitor's log of events, and the sequence that users get of it."""
 
-from ..time.stamps import TimeForm
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress

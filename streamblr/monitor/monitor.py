@@ -67,7 +67,9 @@ class Monitor:
         The features to come, as for `expect`.
     """
 
-    def __init__(self, target: str, *, model: Estimator | None = None, future: Any = None, **options: Any) -> None:
+    def __init__(
+        self, target: str, *, model: Estimator | None = None, future: Any = None, **options: Any
+    ) -> None:
         config = MonitorConfig.of(_known(options) | {"target": target})
         if not isinstance(model, Estimator | None):
             raise TypeError(
@@ -155,7 +157,7 @@ class Monitor:
 
     def expect(self, future: Any) -> None:
         """Keep these features to come, for the forecasts of later records and alarms. They are rows
-        with times, as a frame or as mappings. A later row for the same time and key replaces one."""
+        with times, as a frame or as mappings. A later row for a time and key replaces one."""
         with self._lock:
             self._expect([self._intake.of_future(future)])
 
@@ -346,7 +348,9 @@ class Monitor:
                 log.info(notice)
             leads, inference = outlook.leads(horizon), self._intake.inference
             if future:
-                return outlook.forecast(leads, Future(inference, future).features(state.text, outlook, leads))
+                return outlook.forecast(
+                    leads, Future(inference, future).features(state.text, outlook, leads)
+                )
             xs = self._fleet.part(state, Forecaster).expected(outlook, state)
             return outlook.forecast(leads, xs and xs[: len(leads.shown)])
 

@@ -47,7 +47,9 @@ class FutureFeed:
                     for batch in batches:
                         if self._stopped.is_set():
                             return
-                        self._blocks.extend(own.block for own in (reader.read(batch) if batch else ()))
+                        self._blocks.extend(
+                            own.block for own in (reader.read(batch) if batch else ())
+                        )
             except EXPECTED as error:
                 log.info(Phrase("{future} cannot be read: {}", error))
                 self._stopped.wait(_RETRY_SECONDS)
@@ -60,7 +62,9 @@ class FutureFeed:
             if self._seen == (now := (status.st_mtime_ns, status.st_size)):
                 return []
             self._seen = now
-            return list(FormatReader(self._source, anchors, False).blocks(open_source(self._source)))
+            return list(
+                FormatReader(self._source, anchors, False).blocks(open_source(self._source))
+            )
         except FileNotFoundError:  # it is being replaced
             return []
         except (OSError, ValueError) as error:

@@ -105,9 +105,9 @@ class Job:
     def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
         """Rows that have been studied, with the number of each one's line or message. Returns how
         many are dealt with, and the last of them that had a target, or -1."""
-        if self._future and (features := self.monitor._summary().schema.features):
-            if blocks := self._future.take(features[:1]):
-                self.monitor._expect(blocks)
+        features = self._future and self.monitor._summary().schema.features
+        if self._future and features and (blocks := self._future.take(features[:1])):
+            self.monitor._expect(blocks)
         batch, problems, updates, notices, refusal = self.monitor._handle(self._view(block))
         self._tell(notices)
         for i, problem in sorted(problems.items()):

@@ -78,6 +78,8 @@ def offset_around(day: float, name: ZoneName) -> float:
 
 
 def offsets_at(seconds: Array, name: ZoneName) -> Array:
+    if not isinstance(name, str):
+        return np.full(np.shape(seconds), float(name))
     seconds = np.nan_to_num(seconds)
     days, which = np.unique(seconds // DAY, return_inverse=True)
     offsets = np.array([offset_around(day, name) for day in days.tolist()])[which]

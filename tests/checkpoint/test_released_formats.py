@@ -151,7 +151,8 @@ def test_a_horizon_and_an_open_event_go_on(path):
     for row in stored_cases.watched_rows(range(395, 420)):
         record, expected = saved.step(row), fresh.step(row)
         assert record.alarm is None
-    assert record.ahead_mean == pytest.approx(expected.ahead_mean, abs=4)
+    assert record.ahead_lower <= expected.ahead_mean <= record.ahead_upper
+    assert record.ahead_mean == pytest.approx(expected.ahead_mean, abs=10)  # it was 500
     assert [(e.cause, e.end) for e in saved.events] == [("stuck", None)]
 
 

@@ -310,7 +310,7 @@ def test_it_is_a_river_forecaster():
         ({"every": "-1h"}, "every takes a time"),
         ({"seasons": 1}, "two steps"),
         ({"seasons": "1d", "every": "1d"}, "two steps of 1d"),
-        ({"seasons": (2, 3, 4)}, "at most two"),
+        ({"seasons": range(2, 20)}, "at most 12"),
         ({"tz": "Mars/Olympus"}, "tz takes a zone"),
         ({"tz": "../etc"}, "tz takes a zone"),
         ({"bounds": (1, 0)}, "bounds must be"),
@@ -350,7 +350,7 @@ def test_a_bad_value_is_named_and_changes_nothing():
     for call, cause in [
         (lambda: model.learn_one(np.inf), "target y is inf"),
         (lambda: model.learn_one("3"), "not a real number"),
-        (lambda: model.learn_one(1, {"a": "x"}), "feature 'a'"),
+        (lambda: model.learn_one(1, {"a": "7"}), "feature 'a'"),
         (lambda: model.learn_one(1, t=5), "had no times"),
         (lambda: model.learn_one(1, dict.fromkeys(range(33), 1)), "at most 32 features"),
         (lambda: model.learn_many([1, 2, np.inf]), "row 2"),

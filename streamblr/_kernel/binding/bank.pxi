@@ -13,14 +13,16 @@ cdef class BankCore:
     cdef KalmanBank bank
     cdef object dynamics, drift, state
 
-    def __init__(self, dynamics, prior, drift, Py_ssize_t horizon, bint is_robust, state=None):
+    def __init__(self, dynamics, prior, drift, Py_ssize_t horizon, bint is_robust,
+                 marks=(0, 0), state=None):
         cdef Py_ssize_t terms = len(drift), triangle = terms * (terms + 1) // 2
         cdef Py_ssize_t rows = triangle + (BANK_COPIES * BANK_SCALES + 1) * terms
         if dynamics.shape != (3, BANK_MEMBERS) or drift.shape != (terms, BANK_MEMBERS) or (
             terms < MOVING_TERMS or horizon < 1
         ):
             raise ValueError("the bank's arrays do not fit its members")
-        self.dynamics, self.drift = np.array(dynamics, float, order="C"), np.array(drift, float, order="C")
+        self.dynamics = np.array(dynamics, float, order="C")
+        self.drift = np.array(drift, float, order="C")
         # Aligned, since the loops would otherwise straddle cache lines.
         block = np.empty(rows * BANK_MEMBERS + SCORES + 8)
         self.state = block[(8 - <size_t> cells_of(block) // 8 % 8) % 8:][:len(block) - 8]
@@ -30,6 +32,7 @@ cdef class BankCore:
             self.state[:triangle * BANK_MEMBERS].reshape(triangle, -1)[diagonal] = prior
         cdef KalmanBank *b = &self.bank
         b.terms, b.horizon, b.is_robust, b.has_logs = terms, horizon, is_robust, is_robust
+        b.marks[0], b.marks[1] = max(marks[0], 0), min(marks[1], terms - MOVING_TERMS)
         b.noise, b.drift = cells_of(self.dynamics), cells_of(self.drift)
         b.damping, b.fading = b.noise + BANK_MEMBERS, b.noise + 2 * BANK_MEMBERS
         b.covariance = cells_of(self.state)
@@ -44,7 +47,7 @@ cdef class BankCore:
     def copy(self):
         cdef KalmanBank *b = &self.bank
         cdef BankCore copy = BankCore(
-            self.dynamics, None, self.drift, b.horizon, b.is_robust, self.state
+            self.dynamics, None, self.drift, b.horizon, b.is_robust, b.marks, self.state
         )
         copy.bank.has_logs = b.has_logs
         return copy
@@ -62,7 +65,8 @@ cdef class BankCore:
         for r in range(y.shape[0]):
             self.bank.has_logs &= isnan(y[r, 0]) or not isnan(y[r, 1])
         if y.shape[0]:
-            current_engine().forecaster.learn_bank(&self.bank, y.shape[0], self.rows_of(x), &y[0, 0])
+            rows = self.rows_of(x)
+            current_engine().forecaster.learn_bank(&self.bank, y.shape[0], rows, &y[0, 0])
 
     def scores(self):
         """The steps seen, the errors ahead that are counted, and for each scale that is in use

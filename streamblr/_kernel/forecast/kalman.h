@@ -60,7 +60,8 @@ static void kalman_advance(KalmanBank *b)
     }
 }
 
-INLINE void kalman_expect(const KalmanBank *b, int copy, int scale, const double *x, double *__restrict out)
+INLINE void kalman_expect(const KalmanBank *b, int copy, int scale, const double *x,
+                          double *__restrict out)
 {
     const PerMember *mean = means_of(b, copy, scale);
     EACH_FILTER out[m] = mean[LEVEL_TERM][m] + mean[ECHO_TERM][m];
@@ -92,7 +93,8 @@ static void score_ahead(KalmanBank *b, const double *x, const double y[BANK_SCAL
 }
 
 /* Adds to the evidence and the noise. A wild error is cut down, unless the member has no noise. */
-INLINE void score_next(KalmanBank *b, int scale, double y, const double *variance, double *error)
+INLINE void score_next(KalmanBank *b, int scale, double y, int is_marked, const double *variance,
+                       double *error)
 {
     BankScores *s = b->scores;
     const double seen = s->seen, tails = b->is_robust ? lesser(seen - 1, 5) : 1e6;
@@ -122,7 +124,7 @@ INLINE void score_next(KalmanBank *b, int scale, double y, const double *varianc
     EACH_FILTER {
         const double most = widest * (noise[m] + BANK_FLOOR);
         if (size[m] > most) {
-            error[m] *= pow(most / size[m], sqrt(b->noise[m]) / 2);
+            if (!is_marked) error[m] *= pow(most / size[m], sqrt(b->noise[m]) / 2);
             size[m] = most * (1 + log(size[m] / most));
         }
     }
@@ -140,6 +142,8 @@ INLINE void subtract_products(double *__restrict out, const double *a, const dou
 static void kalman_update(KalmanBank *b, const double *x, const double y[BANK_SCALES])
 {
     PerMember *gain = (PerMember *)b->work, variance, error;
+    int is_marked = 0;
+    for (ptrdiff_t i = b->marks[0]; i < b->marks[1]; i++) is_marked |= x[i] != 0;
     memcpy(variance, b->noise, sizeof variance);
     for (ptrdiff_t i = 0; i < b->terms; i++) {
         const PerMember *row = (const PerMember *)covariance_of(b, i, 0);
@@ -158,7 +162,7 @@ static void kalman_update(KalmanBank *b, const double *x, const double y[BANK_SC
     for (int scale = 0; scale <= b->has_logs; scale++) {
         kalman_expect(b, 0, scale, x, error);
         EACH_FILTER error[m] = y[scale] - error[m];
-        if (b->scores->seen) score_next(b, scale, y[scale], variance, error);
+        if (b->scores->seen) score_next(b, scale, y[scale], is_marked, variance, error);
         EACH_FILTER error[m] /= variance[m];
         for (ptrdiff_t i = 0; i < b->terms; i++)
             EACH_FILTER means_of(b, 0, scale)[i][m] += gain[i][m] * error[m];

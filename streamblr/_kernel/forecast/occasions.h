@@ -90,7 +90,8 @@ static double on_sunday(const Season seasons[2], const Origin *o, double clock, 
 {
     if (seasons[0].kinds != 7) return otherwise;
     const double day = floor(clock / seasons[0].period + 1e-9);
-    const double place = place_of(seasons + 1, clock + wrapped(3 - as_index(day), 7) * seasons->period);
+    const double sunday = clock + wrapped(3 - as_index(day), 7) * seasons->period;
+    const double place = place_of(seasons + 1, sunday);
     double past[MEDIAN_DEPTH];
     int count = 0;
     recall(seasons + 1, place, cycles_back(seasons + 1, place, o->place[1]), MEDIAN_DEPTH, past);
@@ -99,8 +100,8 @@ static double on_sunday(const Season seasons[2], const Origin *o, double clock, 
     return count ? median_of(past, count) : otherwise;
 }
 
-static void find_departure(const Occasions *c, Marks marks, const Season seasons[2], const Origin *o,
-                           const Profile *p, double clock, Departure *d)
+static void find_departure(const Occasions *c, Marks marks, const Season seasons[2],
+                           const Origin *o, const Profile *p, double clock, Departure *d)
 {
     const double period = seasons->period, low = lesser(o->low, 0);
     *d = (Departure){.usual = o->level[CYCLE_LEVEL]};
@@ -125,7 +126,8 @@ static void find_departure(const Occasions *c, Marks marks, const Season seasons
 static void occasions_learn(const Occasions *c, Marks marks, const Departure *d, double y,
                             double clock, double period)
 {
-    const double weight = period > 24 ? 24 / period : 1, day = period ? floor(clock / period) : clock;
+    const double weight = period > 24 ? 24 / period : 1;
+    const double day = period ? floor(clock / period) : clock;
     for (int k = 0; k < c->sorts; k++) {
         Occasion *own = c->own + k;
         const double value = k < c->has_holidays ? marks.is_holiday : marks.x[k - c->has_holidays];

@@ -54,7 +54,9 @@ class Forecaster(Component):
     @staticmethod
     def check_change(former: MonitorConfig, config: MonitorConfig) -> None:
         for name in (
-            name for name in former.differences(config) if name in ("horizon", "every", "tz", "holidays")
+            name
+            for name in former.differences(config)
+            if name in ("horizon", "every", "tz", "holidays")
         ):
             value = getattr(former, name)
             value = shown_duration(value) if name == "every" and value else value
@@ -139,7 +141,9 @@ class Forecaster(Component):
         """The whole horizon's features, if the monitor has been told them."""
         if not (future := self._shared.future) or not outlook.series.names:
             return None
-        if (asked := (outlook.series.step(), future.version, len(outlook.series.names))) != self._asked:
+        if (
+            asked := (outlook.series.step(), future.version, len(outlook.series.names))
+        ) != self._asked:
             try:
                 self._expected = future.features(state.text, outlook, outlook.leads())
             except ValueError as error:
