@@ -56,7 +56,7 @@ def streams(folder):
     def read(name, columns, time, step, **options):
         frame = pd.read_csv(folder / name, **options)
         times = pd.to_datetime(time(frame) if callable(time) else frame[time])
-        return frame[columns].set_axis(times).resample(step).mean()
+        return frame[columns].set_axis(times.dt.round("1min")).resample(step).mean()
 
     def by_parts(frame):
         return frame[["year", "month", "day", "hour"]]

@@ -2,7 +2,7 @@
 
     python benchmarks/rivals.py DATA_FOLDER calendar|streams|speed [RIVAL ...]
 
-The rivals are naive, ets, mstl, chronos-bolt-small and chronos-2. They need the `rivals` extra,
+The rivals are ets, chronos-bolt-small and chronos-2. They need the `rivals` extra,
 and the last two also chronos-forecasting. Each sees the latest 2,048 steps.
 """
 
@@ -48,11 +48,8 @@ def stream_sets(folder):
         ends = ends[ends >= len(series) // 2]
         day = round(pd.Timedelta("1D") / (series.index[1] - series.index[0]))
         chosen = ends[np.linspace(0, len(ends) - 1, 60, dtype=int)]
-        yield (
-            name,
-            [day, 7 * day],
-            [(series[:e], series.to_numpy()[e : e + ahead], 1) for e in chosen],
-        )
+        cases = [(series[:end], series.to_numpy()[end : end + ahead], 1) for end in chosen]
+        yield name, [day, 7 * day], [case for case in cases if not np.isnan(case[1]).all()]
 
 
 def ours(past, ahead, seasons):
@@ -65,12 +62,7 @@ def statistical(name, past, ahead, seasons):
 
     y = past.interpolate(limit_direction="both").to_numpy()[-CONTEXT:]
     seasons = [season for season in seasons if 2 * season < len(y)] or [1]
-    if name == "naive":
-        model = models.SeasonalNaive(seasons[0])
-    elif name == "mstl" or seasons[-1] > 12:
-        model = models.MSTL(seasons)
-    else:
-        model = models.AutoETS(seasons[0])
+    model = models.MSTL(seasons) if seasons[-1] > 12 else models.AutoETS(seasons[0])
     made = model.forecast(y, ahead, level=[20, 40, 60, 80])
     lower, upper = (
         [made[f"{side}-{level}"] for level in (20, 40, 60, 80)] for side in ("lo", "hi")

@@ -175,6 +175,7 @@ typedef struct {
     /* In series.h. */
     const struct ForecasterEngine *forecaster;
     const struct DetectorEngine *detector;
+    const struct MachineEngine *machine;
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

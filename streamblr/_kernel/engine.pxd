@@ -68,6 +68,7 @@ cdef extern from "engine.h" nogil:
 
     struct ForecasterEngine
     struct DetectorEngine
+    struct MachineEngine
 
     ctypedef struct Engine:
         const char *name
@@ -99,6 +100,7 @@ cdef extern from "engine.h" nogil:
         void add_gram(const Batch *, const double *centres, double *gram) nogil
         const ForecasterEngine *forecaster
         const DetectorEngine *detector
+        const MachineEngine *machine
 
     const Engine *available_engine(int rank)
 
@@ -107,7 +109,8 @@ cdef extern from "series.h" nogil:
     enum:
         KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
         PARTS, BANK_MEMBERS, BANK_SCALES, BANK_COPIES, MOVING_TERMS
-        PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW
+        PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW, HOLIDAY_ROW
+        MOST_SENSORS, BLAME_PARTS
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
@@ -160,11 +163,11 @@ cdef extern from "series.h" nogil:
         void past(const Forecaster *, ptrdiff_t count, double *means)
 
     ctypedef struct Event:
-        double cause, start, end, peak, expected, observed, lasting, is_covered
+        double cause, start, end, peak, expected, observed, lasting, is_covered, moved
 
     ctypedef struct Detector:
         Py_ssize_t features
-        double period, threshold, above, below
+        double period, threshold, rarity, above, below
         double *x
         Event *events
 
@@ -186,6 +189,22 @@ cdef extern from "series.h" nogil:
         double score(Detector *, const Observation *)
         void learn(Detector *, const Observation *, Judgement *)
         bint wait(Detector *, double waited)
+
+    ctypedef struct Machine:
+        Py_ssize_t sensors, watched
+        bint raises_events
+        double threshold, rarity
+        Event *events
+        double *means
+        double *deviations
+
+    struct MachineEngine:
+        void lay_out(Machine *, Layout *)
+        void start(Machine *)
+        bint sound(const Machine *)
+        void learn(Machine *, const double *y, const Observation *, Judgement *)
+        void wait(Machine *, double waited, double stamp, bint is_over, Judgement *)
+        void blame(const Machine *, bint is_fresh, double *out)
 
 
 cdef extern from "tuning.h":

@@ -104,12 +104,14 @@ typedef struct {
     double lasting;     /* it has become the new normal */
     double is_covered;  /* a limit's event has told of this fault, so it is followed in silence */
     double last_wait;   /* of a limit: until the first row that was back within it */
+    double moved;       /* from the readings before it to the observed one */
 } Event;
 
 typedef struct {
     ptrdiff_t features; /* a multiple of FEATURES_AT_ONCE */
     double period;      /* of the season, in units of time */
     double threshold;   /* minus the log of the rate of false events */
+    double rarity;      /* for a rate in time, the seconds for one. It sets the threshold */
     double above, below;
     /* Set by `lay_out`. */
     double *x; /* the row's features, written by the caller */
@@ -124,7 +126,8 @@ typedef enum {
     BELIEVED_ROW, /* it came before as a doubted one */
     DOUBTED_ROW,  /* its value may be a glitch: it is reported, but not learned */
     WAITING_ROW,  /* it is only scored, and may come again */
-    MISSING_ROW   /* it has no value, and only shows that time has passed */
+    MISSING_ROW,  /* it has no value, and only shows that time has passed */
+    HOLIDAY_ROW   /* its value may be anything within the limits */
 } RowUse;
 
 typedef struct {
@@ -153,6 +156,31 @@ struct DetectorEngine {
     void (*learn)(Detector *, const Observation *, Judgement *);
     /* No row has come for this long. Returns whether that opens an event. */
     int (*wait)(Detector *, double waited);
+};
+
+/* The most sensors of a machine. What is said of each: its blame, what the others imply, what it
+ * read, and whether it has gone silent. */
+enum { MOST_SENSORS = 256, BLAME_PARTS = 4 };
+
+typedef struct {
+    ptrdiff_t sensors, watched; /* the rest only explain those */
+    int raises_events;
+    double threshold, rarity; /* as for a detector */
+    /* Set by `lay_out`. The last two are what each sensor should have read in the latest row. */
+    Event *events;
+    double *means, *deviations;
+    void *parts;
+} Machine;
+
+struct MachineEngine {
+    void (*lay_out)(Machine *, Layout *);
+    void (*start)(Machine *);
+    int (*sound)(const Machine *);
+    /* y has each sensor's value, or NaN. A row that is not plain is only forecast and scored. */
+    void (*learn)(Machine *, const double *y, const Observation *, Judgement *);
+    void (*wait)(Machine *, double waited, double stamp, int is_over, Judgement *);
+    /* For the open or the latest event or, if `is_fresh`, for the latest rows. */
+    void (*blame)(const Machine *, int is_fresh, double *out);
 };
 
 #endif

@@ -2,7 +2,9 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from .core cimport Memory
-from .engine cimport Detector, Forecaster, Layout, Leads, Observation, Judgement, StepValue
+from .engine cimport (
+    Detector, Forecaster, Judgement, Layout, Leads, Machine, Observation, StepValue,
+)
 
 
 cdef inline double *cells_of(array) except NULL:
@@ -30,6 +32,11 @@ cdef class ForecastCore(SeriesModel):
     cdef void take(self, const StepValue *value) noexcept
     cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept
     cdef double latest_step(self) noexcept
+
+
+@cython.final
+cdef class MachineCore(SeriesModel):
+    cdef Machine model
 
 
 cdef class DetectorCore(SeriesModel):

@@ -51,11 +51,21 @@ class BankCore:
     def scores(self) -> tuple[float, float, _Array, _Array]: ...
     def forecast(self, first: int, x: _Array, weights: _Array) -> tuple[_Array, _Array]: ...
 
+LARGEST_MACHINE: int
+
+@final
+class MachineCore(SeriesModel):
+    def __init__(
+        self, sensors: int, watched: int, rate: tuple[float, float] | None = None
+    ) -> None: ...
+    def blame(self, is_fresh: bool = False) -> _Array: ...
+
 class DetectorCore(SeriesModel):
+    _threshold: float
     def _configure(
         self,
         period: float,
-        rate: float,
+        rate: tuple[float, float],
         below: float = ...,
         above: float = ...,
         counts_rows: bool = False,

@@ -194,3 +194,4 @@ cdef class ForecastCore(SeriesModel):
 
 include "binding/bank.pxi"
 include "binding/detector.pxi"
+include "binding/machine.pxi"

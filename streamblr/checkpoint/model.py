@@ -14,6 +14,7 @@ VERSION = 3
 MODEL = "model"
 # The kinds of model beside the regressions of one target.
 FORECASTER, DETECTOR, TARGETS, BANDIT = "forecaster", "detector", "targets", "bandit"
+MACHINE = "machine"
 
 
 class ModelState(NamedTuple):
@@ -36,6 +37,20 @@ def named_arrays(fields: Mapping[str, int], values: Array) -> dict[str, Array]:
         name: values[end - size : end]
         for (name, size), end in zip(fields.items(), ends, strict=True)
     }
+
+
+def with_part(state: ModelState, name: str, part: ModelState) -> ModelState:
+    """With another model's state inside it."""
+    params = state.params | {name: [part.kind, part.params, list(part.names)]}
+    fields = {**state.fields, **{f"{name}.{own}": size for own, size in part.fields.items()}}
+    return state._replace(params=params, fields=fields, values=np.r_[state.values, part.values])
+
+
+def part_of(state: ModelState, name: str) -> ModelState:
+    kind, params, names = state.params[name]
+    arrays = {n[len(name) + 1 :]: a for n, a in state.arrays().items() if n.startswith(f"{name}.")}
+    fields = {own: len(array) for own, array in arrays.items()}
+    return ModelState(kind, params, names, fields, np.concatenate(list(arrays.values())))
 
 
 def check_version(version: object, what: str) -> int:

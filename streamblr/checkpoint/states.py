@@ -78,6 +78,7 @@ class EventState(Struct):
     expected: float
     observed: float
     message: str
+    signals: tuple[str, ...] = ()
 
 
 class MonitorState(Struct, frozen=True):

@@ -43,7 +43,7 @@ app = App(
 @app.command(sort_key=1)
 def demo(
     name: Literal[
-        "water", "tomorrow", "fault", "service", "drift", "cubic", "line", "sine"
+        "water", "tomorrow", "fault", "machine", "service", "drift", "cubic", "line", "sine"
     ] = "water",
     /,
     *,
@@ -55,7 +55,8 @@ def demo(
     ----------
     name
         water replays a real flow meter. tomorrow forecasts a building's next day, and fault
-        raises a cold store's alarms. service sends a plant's to a receiver on this machine.
+        raises a cold store's alarms. machine finds a pump's faulty sensor. service sends a
+        plant's alarms to a local receiver.
         drift meets a spike, a shift and a stuck sensor.
         cubic, line and sine show a posterior point by point.
     speed

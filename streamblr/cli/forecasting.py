@@ -133,7 +133,7 @@ def _from_rows(source: str, given: dict[str, Any], request: _Request) -> tuple[s
     if controls.stopped:
         raise KeyboardInterrupt
     conclude(runner, say if monitor.scores.skipped else lambda _: None)
-    return config.monitor.target, _of_monitor(monitor, config, request, None)
+    return config.monitor.target_name, _of_monitor(monitor, config, request, None)
 
 
 def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
@@ -149,7 +149,7 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     if monitor:
         config = job_of("forecast", path, given, monitor.config)
         opened = Monitor._open(fitted(saved, config.monitor))
-        return config.monitor.target, _of_monitor(opened, config, request, horizon)
+        return config.monitor.target_name, _of_monitor(opened, config, request, horizon)
     if request.future or given.keys() - {"bounds"}:
         raise UsageError(f"{path} holds a Forecaster, which has no columns and keeps its settings")
     made: Forecasts = {}

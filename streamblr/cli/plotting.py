@@ -11,7 +11,7 @@ from .._errors import UsageError, require
 from ..config.job import refuse_overwriting
 from ..detection.events import Event
 from ..io.formats.names import listed
-from ..io.records import Record
+from ..io.records import Record, sensor_record
 from ..io.sinks.encoding import read_records
 from ..io.sinks.events import read_events
 from ..tui.messages import say
@@ -90,23 +90,50 @@ def plot_records(path: Path, options: PlotOptions) -> None:
         return not is_early and (until is None or axis.place(stamp) <= until)
 
     by_key = {key: list(filter(is_shown, own)) for key, own in by_key.items()}
+    events = list(read_events(options.events)) if options.events else None
+    title = path.stem if options.title is None else options.title
+    for key, own in by_key.items():
+        if own and hasattr(own[0], "sensors"):
+            drawings = _sensor_panels(
+                own, events and [e for e in events if e.key == key], axis, options
+            )
+            save_panels(drawings, options.output, f"{title}: {key}" if key else title, True)
+            if len(by_key) > 1:
+                say(f"only the machine {key} is drawn; choose another with --key")
+            return
     drawn = [key for key, own in by_key.items() if any(r.mean is not None for r in own)]
     if not drawn:
         in_range = " in that range" * (options.since is not None or options.until is not None)
         raise ValueError(f"there is no forecast to draw{in_range}")
     for key in (key for key in options.key if key not in drawn):
         say(f"{key} has no forecast to draw")
-    events = list(read_events(options.events)) if options.events else None
     drawings = {
         key: partial(
             _panel, by_key[key], events and [e for e in events if e.key == key], axis, options
         )
         for key in drawn[: len(options.key) or MOST_PANELS]
     }
-    title = path.stem if options.title is None else options.title
     save_panels(drawings, options.output, title, same_times=True)
     if left_out := len(drawn) - len(drawings):
         say(f"{left_out:,} more keys are not drawn; choose them with --key")
+
+
+def _sensor_panels(
+    records: list[Any], events: list[Event] | None, axis: _Axis, options: PlotOptions
+) -> dict[str | None, Any]:
+    """A machine's sensors, the blamed ones first. Each has the events that blame it."""
+    blamed = [event.signals[0] for event in sorted(events or (), key=lambda event: -event.peak)]
+    names = list(dict.fromkeys([*blamed, *records[0].sensors]))
+    drawings: dict[str | None, Any] = {}
+    for name in (name for name in names if name in records[0].sensors):
+        own = [sensor_record(record, name) for record in records]
+        if any(record.y is not None for record in own):
+            its = events and [event for event in events if name in event.signals]
+            drawings[name + " (to blame)" * bool(its)] = partial(_panel, own, its, axis, options)
+        if len(drawings) == MOST_PANELS:
+            say(f"{MOST_PANELS} of {len(names)} sensors are drawn, the blamed ones first")
+            break
+    return drawings
 
 
 def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, Any, Any]]:

@@ -64,12 +64,12 @@ def predict_source(state: Path, source: str, given: dict[str, Any]) -> None:
             "for a fit that lasts, learn with --model exact"
         )
     if columns.lags:
-        say(f"the model has lags, so it needs the earlier rows' {columns.target}")
+        say(f"the model has lags, so it needs the earlier rows' {columns.target_name}")
     saved.monitor, controls = replace(known, scores=Scores(), last_row=0, events=[]), Controls()
     stdout = None if config.output else lambda: controls.stopped
     job = build_job(config, as_flag, Monitor._open(saved, learns=False), stdout)
     # A header is known by a column's name, and these rows need have no target.
-    anchors = [*(known.schema.features or ()), *columns.time, columns.target]
+    anchors = [*(known.schema.features or ()), *columns.time, columns.target_name]
     with stopping_on_signals(controls):
         (runner := build_runner(job, controls, anchors)).run()
     if runner.reader_left:

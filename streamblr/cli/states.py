@@ -16,7 +16,7 @@ from .._text import printable
 from .._types import Name
 from ..checkpoint import archive
 from ..checkpoint.files import holding
-from ..checkpoint.model import DETECTOR, FORECASTER, MODEL, ModelState
+from ..checkpoint.model import DETECTOR, FORECASTER, MACHINE, MODEL, ModelState
 from ..checkpoint.position import Position
 from ..checkpoint.states import KeyCheckpoint
 from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
@@ -38,7 +38,7 @@ _MOST_MODELS = 20
 
 def _regressions(key: Name, state: ModelState) -> list[tuple[Name, Any]]:
     """A model of several targets or arms is shown as one for each."""
-    if state.kind in (FORECASTER, DETECTOR):
+    if state.kind in (FORECASTER, DETECTOR, MACHINE):
         return []
     model = model_from(state)
     if isinstance(model, Estimator):
@@ -88,7 +88,7 @@ def _signal(own: KeyCheckpoint, config: MonitorConfig, unit: str) -> dict[str, A
     if not state:
         return {}
     load_signal(signal := new_signal(None, None), state)
-    unit = config.unit or state.params.get("units", {}).get(config.target, unit)
+    unit = config.unit or state.params.get("units", {}).get(config.target_name, unit)
     return {"signal": {"kind": facts_of(signal, unit).kind, "unit": unit or None}}
 
 
@@ -109,7 +109,7 @@ def show(path: Path, as_json: bool) -> None:
     position: dict[str, Any] = {"line": run.files[-1].lines} if run.files else {}
     position |= {"address": run.mqtt.address, "client_id": run.mqtt.client_id} if run.mqtt else {}
     events = list(map(show_event, monitor.events if monitor else ()))
-    unit = config.unit or (monitor and monitor.schema.unit) or unit_in_name(config.target)
+    unit = config.unit or (monitor and monitor.schema.unit) or unit_in_name(config.target_name)
     with archive.blaming(path):
         models = dict(pair for stored in saved.models().items() for pair in _regressions(*stored))
         shown = *ForecastConfig.declared, "rows"
@@ -137,6 +137,9 @@ def show(path: Path, as_json: bool) -> None:
         return
     console = Console(highlight=False)
     lines = [f"{path}: {len(models):,} model{'s' * (len(models) != 1)}"] * (not is_bare)
+    if machines := [own for own in saved.models().values() if own.kind == MACHINE]:
+        held = f"{len(machines):,} machine{'s' * (len(machines) != 1)}"
+        lines = [f"{path}: {held} of {len(machines[0].names)} sensors"]
     for horizon, count in Counter(own["horizon"] for own in forecasters).items():
         lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
     lines += [_kind_text(own)[2:] for own in forecasters if is_bare][:_MOST_MODELS]

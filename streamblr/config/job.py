@@ -119,6 +119,8 @@ class JobConfig(Config, frozen=True):
         return {"alarms": True} | given if given.get("events") or given.get("notify") else given
 
     def _check(self) -> None:
+        if self.monitor.is_machine and (named := self.estimator.differences(ModelConfig())):
+            raise OptionError(named[0], "is for a single target, and a machine has several")
         if self.future and not self.monitor.horizon:
             raise OptionError("future", Phrase("is for a forecast, so it needs {horizon}"))
         if not self.name.isprintable() or len(self.name.encode()) > _LONGEST_NAME:

@@ -17,12 +17,16 @@ _column, _horizon, _input, _output, _alarm = map(
 
 # What a model's coefficients mean depends on these, so a saved monitor is tied to them.
 COLUMN_OPTIONS = "target", "features", "categories", "lags", "seasons", "key"
+_OF_ONE_TARGET = "categories", "bounds", "kind", "unit", "horizon", "above", "below", "dedupe"
 
 
 class MonitorConfig(Config, frozen=True):
     """Times are in seconds, and memory is in bytes. A lag or a horizon that is text is a time."""
 
-    target: str = _column(rules.COLUMN, "The column to forecast.", "")
+    target: str | tuple[str, ...] = _column(
+        rules.TARGETS, "The column to forecast. Several are watched together, as one machine.", ""
+    )
+    all: bool = _column(rules.SWITCH, "Watch every numeric column, as one machine.", False)
     features: tuple[str, ...] | None = _column(
         rules.COLUMNS,
         "Columns to forecast from; text is a category. With no features and no lags, every other "
@@ -100,7 +104,9 @@ class MonitorConfig(Config, frozen=True):
         "{event_rate}, {above} and {below} imply it.",
         False,
     )
-    event_rate: float = _alarm(rules.EVENT_RATE, "False events for each ordinary row.", 1e-4)
+    event_rate: float | str = _alarm(
+        rules.EVENT_RATE, "False events for each ordinary row, or in a time: 1/30d.", 1e-4
+    )
     above: float | None = _alarm(
         rules.NUMBER, "Raise an event when the target is above this, or is forecast to be."
     )
@@ -112,10 +118,16 @@ class MonitorConfig(Config, frozen=True):
         return given | {"alarms": True} if has_limit or has_rate else given
 
     def _check(self) -> None:
-        self.require("target")
+        if not self.all:
+            self.require("target")
+        elif self.target or self.features:
+            raise OptionError("all", Phrase("takes the place of {target} and {features}"))
         for name in "features", "categories", "time", "key":
-            if self.target in (getattr(self, name) or ()):
-                raise OptionError(name, f"has the target, {self.target!r}: a column is named twice")
+            for twice in set(self.targets).intersection(getattr(self, name) or ()):
+                raise OptionError(name, f"has the target, {twice!r}: a column is named twice")
+        for name in _OF_ONE_TARGET if self.is_machine else ():
+            if getattr(self, name) not in (None, ()):
+                raise OptionError(name, "is for a single target, and a machine has several")
         if self.every and not self.horizon:
             raise OptionError("every", Phrase("is the step of a forecast, so it needs {horizon}"))
         if self.above is not None and self.below is not None and self.below >= self.above:
@@ -124,12 +136,28 @@ class MonitorConfig(Config, frozen=True):
             )
 
     @property
+    def is_machine(self) -> bool:
+        return self.all or isinstance(self.target, tuple)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Those that are named."""
+        return self.target if isinstance(self.target, tuple) else (self.target,) * bool(self.target)
+
+    @property
+    def target_name(self) -> str:
+        """It is empty for a machine, whose sensors are read as features are."""
+        return self.target if isinstance(self.target, str) else ""
+
+    @property
     def row_lags(self) -> list[int]:
         return [lag for lag in self.lags if isinstance(lag, int)]
 
     @property
     def named_features(self) -> list[str] | None:
         """None if every other numeric column is one."""
+        if self.is_machine:
+            return None if self.all else [*self.targets, *(self.features or ())]
         if self.features is None and not self.lags:
             return None
         return list(dict.fromkeys([*(self.features or ()), *self.categories]))
@@ -143,11 +171,11 @@ class MonitorConfig(Config, frozen=True):
         """The first option, or parameter of the model, that goes by each row's time."""
         timed: dict[str, Any] = {"seasons": self.seasons, "hold": self.hold, "dedupe": self.dedupe}
         timed |= {"lags": len(self.row_lags) < len(self.lags), "every": self.every}
-        timed |= {"holidays": self.holidays}
+        timed |= {"holidays": self.holidays, "event_rate": isinstance(self.event_rate, str)}
         timed |= {"horizon": isinstance(self.horizon, str)} | model._timed_params()
         return next((name for name, given in timed.items() if given), None)
 
     def shown(self, name: str) -> list[str]:
         """One of the `COLUMN_OPTIONS`, as a list of texts."""
-        values = [self.target] if name == "target" else getattr(self, name) or ()
+        values = self.targets if name == "target" else getattr(self, name) or ()
         return [f"{value:.15g}s" if name == "seasons" else str(value) for value in values]

@@ -22,6 +22,7 @@ from .declaring import Rule
 LONGEST_HORIZON = 10_080  # steps: a week of minutes
 TOMORROW = "tomorrow"
 KINDS = "sample", "held", "amount", "counter", "state"  # by the numbers in signals/
+MOST_SENSORS = 256  # of a machine, as in the kernel
 LONGEST_LAG = 1_000_000  # rows
 UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATE_ORDERS = "dmy", "mdy", "ymd"
@@ -110,6 +111,34 @@ def _horizon(name: str, value: Any) -> int | str:
     return steps_or_time(name, value, LONGEST_HORIZON)
 
 
+def _event_rate(name: str, value: Any) -> float | str:
+    with suppress(ValueError):
+        if isinstance(value, str) and "/" in value and rate_of(value)[1] > 0:
+            return value
+        value = float(value) if isinstance(value, str) else value
+    if is_real(value) and 0 < value <= 0.01:
+        return float(value)
+    wanted = "must lie above 0 and at most at 0.01, such as 1e-4, or be a count in a time, 1/30d"
+    raise OptionError(name, f"{wanted}; got {value!r}")
+
+
+def rate_of(event_rate: float | str) -> tuple[float, float]:
+    """False events for each row and, if it is given in time, the seconds for one."""
+    if not isinstance(event_rate, str):
+        return event_rate, 0.0
+    count, _, span = (part.strip() for part in event_rate.partition("/"))
+    if not 0 < float(count) < math.inf:
+        raise ValueError(count)
+    return 1e-4, duration("", span if span[:1].isdigit() else f"1{span}") / float(count)
+
+
+def _targets(name: str, value: Any) -> str | tuple[str, ...]:
+    names = () if isinstance(value, str) and not value else COLUMNS.check(name, value)
+    if len(names) > MOST_SENSORS:
+        raise OptionError(name, f"has {len(names):,} columns; a machine has at most {MOST_SENSORS}")
+    return names if len(names) > 1 else "".join(names)
+
+
 def _is_unit(value: Any) -> bool:
     return isinstance(value, str) and 0 < len(value.strip()) <= 40 and value.isprintable()
 
@@ -152,11 +181,7 @@ def _secret(name: str, value: Any) -> str:
 SWITCH = rule("is true or false", lambda value: value in (True, False), bool)
 NUMBER = rule("must be a finite number", lambda v: is_real(v) and abs(v) <= 1e150, float)
 POSITIVE = rule("must be a positive number", lambda v: is_real(v) and 0 < v < math.inf, float)
-EVENT_RATE = rule(
-    "must lie above 0 and at most at 0.01, such as 1e-4",
-    lambda value: is_real(value) and 0 < value <= 0.01,
-    float,
-)
+EVENT_RATE = Rule(_event_rate)
 SIZE = rule(
     "takes a size of 1MB or more, such as 4GB",
     lambda value: _BYTES["mb"] <= _bytes(value) < 1e18,
@@ -173,6 +198,7 @@ COLUMN = rule(
     lambda value: (isinstance(value, str) or is_whole(value)) and str(value).strip(),
 )
 COLUMNS = each(COLUMN)
+TARGETS = Rule(_targets, list[str])
 HEADER = Rule(_names)
 TOKENS = each(Rule(lambda _, value: _token(value)))
 ENCODING = rule("is unknown, so try utf-8 or cp1252", _is_encoding)

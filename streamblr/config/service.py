@@ -87,7 +87,8 @@ def _check_keys(
 
 
 def _job(table: dict[str, Any], folder: Path, states: Path) -> JobConfig:
-    for key in (key for key in ("name", "source", "target") if key not in table):
+    needed = "name", "source", "all" if "all" in table else "target"
+    for key in (key for key in needed if key not in table):
         raise OptionError(key, "is missing")
     job = JobConfig.of(table)
     source = job.input.source

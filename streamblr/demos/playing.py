@@ -105,11 +105,11 @@ def _run(**options: Any) -> None:
     run_job(JobConfig.of(options), as_argument, print, records=False)
 
 
-def _replay(rows: Iterable[tuple[str, float]], target: str, **options: Any) -> Monitor:
+def _replay(rows: Iterable[tuple[Any, ...]], *target: str, **options: Any) -> Monitor:
     """Made-up readings through `run`. Returns the monitor that it leaves."""
     with TemporaryDirectory() as folder:
         source, state = Path(folder, "simulated.csv"), Path(folder, "state")
-        source.write_bytes(csv_lines([("time", target), *rows]))
+        source.write_bytes(csv_lines([("time", *target), *rows]))
         _run(source=str(source), target=target, time="time", state=state, **options)
         return Monitor.load(state)
 
@@ -142,13 +142,30 @@ def _fault(speed: float | None) -> None:
         print(event.message)
 
 
+def _machine(speed: float | None) -> None:
+    """A pump under a changing demand. Its flow meter slips, well within its usual range, and later
+    a bearing begins to shake."""
+    rng, seconds = np.random.default_rng(0), np.arange(1500)
+    demand = np.convolve(rng.normal(size=len(seconds) + 59), np.hanning(60) / 5, "valid")
+    names = "flow (l/min)", "pressure (bar)", "current (A)", "speed (rpm)", "vibration (mm/s)"
+    noise = rng.normal(size=(len(seconds), 5)) * [0.5, 0.02, 0.05, 4, 0.04]
+    noise[700:850, 0] -= 5
+    noise[1150:1300, 4] *= 6
+    values = np.outer(demand, [12, -0.4, 1.1, 90, 0.3]) + noise + np.array([120, 4, 11, 1450, 2])
+    times = (np.datetime64("2026-03-02T08:00:00") + seconds).astype(str).tolist()
+    rows = zip(times, *values.round(3).T.tolist(), strict=True)
+    for event in _replay(rows, *names, alarms=True, speed=speed).events:
+        print(event.message)
+
+
 def play(name: str, speed: float | None) -> None:
     on_screen = sys.stdout.isatty()
     if name == "service":
         from .service import play_service
 
         return play_service(speed or (15 if on_screen else None))
-    if replay := {"water": _water, "tomorrow": _tomorrow, "fault": _fault}.get(name):
+    replays = {"water": _water, "tomorrow": _tomorrow, "fault": _fault, "machine": _machine}
+    if replay := replays.get(name):
         replay(speed or (40 if on_screen else None))
         return
     make, pace = _SCENES[name]

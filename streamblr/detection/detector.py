@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from datetime import date, timedelta
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from .._kernel.core import plain_row
 from .._types import Row, is_real
 from ..checkpoint.model import DETECTOR, ModelState
 from ..checkpoint.saveable import Saveable
-from ..config.rules import EVENT_RATE, KIND, UNIT
+from ..config.rules import EVENT_RATE, KIND, UNIT, rate_of
 from ..signals.signal import load_signal, new_signal, split_signal, with_signal
 from ..time.durations import DAY, duration
 from ._detector import DetectorStream
@@ -28,7 +27,8 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
     Parameters
     ----------
     event_rate
-        False events for each ordinary row. It sets `threshold`, the score that opens an event.
+        False events for each ordinary row, or in a time, as "1/30d". It sets `threshold`, the
+        score that opens an event.
     season
         The stream's cycle: a time, or a count of rows. By default the day, if rows have times.
     kind, unit
@@ -46,22 +46,21 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
     _kind = DETECTOR
     _parameters = "event_rate", "season", "kind", "unit"
 
-    event_rate: float
+    event_rate: float | str
     season: int | str | timedelta | None
     kind: str | None
     unit: str | None
 
     def __init__(
         self,
-        event_rate: float = 1e-4,
+        event_rate: float | str = 1e-4,
         season: int | str | timedelta | None = None,
         kind: str | None = None,
         unit: str | None = None,
     ) -> None:
         period = DAY if season is None else duration("season", season)
-        self._configure(
-            period, EVENT_RATE.check("event_rate", event_rate), counts_rows=is_real(season)
-        )
+        rate = rate_of(EVENT_RATE.check("event_rate", event_rate))
+        self._configure(period, rate, counts_rows=is_real(season))
         self._signal = new_signal(
             None if kind is None else KIND.check("kind", kind),
             None if unit is None else UNIT.check("unit", unit),
@@ -70,7 +69,7 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
 
     @property
     def threshold(self) -> float:
-        return -math.log(self.event_rate)
+        return self._threshold
 
     @staticmethod
     def _plain(x: Row | None) -> tuple[dict[Any, float], Any]:
@@ -85,7 +84,7 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
         season = self.season
         plain = season if season is None or is_real(season) else f"{duration('', season):f}s"
         plain = plain.item() if isinstance(plain, np.generic) else plain
-        params = {"event_rate": float(self.event_rate), "season": plain}
+        params = {"event_rate": EVENT_RATE.check("event_rate", self.event_rate), "season": plain}
         params |= {"kind": self.kind, "unit": self.unit}
         return with_signal(ModelState(DETECTOR, params, self._names(), *self._dump()), self._signal)
 

@@ -14,6 +14,7 @@ from ..time.zones import ZoneName
 # By the kernel's numbers.
 CAUSES = None, "spike", "shift", "drift", "noise", "stuck", "silent", "limit", "forecast"
 SILENT_SLOT, LIMIT_SLOT, FORECAST_SLOT = 1, 2, 3  # as in series.h, and one more
+_MOST_TOLD = 3  # of the further sensors in a message
 NOW_NORMAL = "; this is now taken as normal"
 
 
@@ -29,13 +30,15 @@ class Event(msgspec.Struct):
     observed: float
     message: str
     opened: str | float | None = None  # the time of the row that raised it
+    signals: list[str] = []  # the columns to blame, worst first
 
 
 def show_event(state: EventState) -> Event:
     show = int if state.form.kind == "rows" else state.form.show
     start, end = show(state.start), None if state.end is None else show(state.end)
     figures = state.peak, state.expected, state.observed
-    return Event(state.key, state.cause, start, end, *figures, state.message, show(state.opened))
+    rest = state.message, show(state.opened), list(state.signals)
+    return Event(state.key, state.cause, start, end, *figures, *rest)
 
 
 class EventUpdate(NamedTuple):
@@ -55,6 +58,7 @@ class Narrator(NamedTuple):
     form: TimeForm
     zone: ZoneName | None
     is_count: bool = False  # so its faults are in its rate
+    is_of_several: bool = False  # sensors, which say what the target should read
 
     def _moment(self, seconds: float) -> str:
         return self.form.in_words(seconds, self.zone)
@@ -77,6 +81,11 @@ class Narrator(NamedTuple):
         """From the kernel's account of one. If it is new, it opens `now`."""
         cause = str(CAUSES[int(facts["cause"])])
         message = f"{self.key}: " * (self.key is not None) + self._what(cause, facts)
+        if others := facts.get("others"):
+            message += "; also " + ", ".join(
+                self._other(cause, *own) for own in others[:_MOST_TOLD]
+            )
+            message += f" and {len(others) - _MOST_TOLD} more" * (len(others) > _MOST_TOLD)
         if is_over and facts["lasting"]:
             message += NOW_NORMAL
         elif is_over and cause == "silent":
@@ -85,7 +94,16 @@ class Narrator(NamedTuple):
             message += f"; it lasted until {self._moment(facts['end'])}"
         times = facts["start"], now, facts["end"] if is_over else None
         figures = facts["peak"], facts["expected"], facts["observed"]
-        return EventState(self.key, slot, cause, self.form, *times, *figures, printable(message))
+        rest = printable(message), tuple(facts.get("signals", [self.target]))
+        return EventState(self.key, slot, cause, self.form, *times, *figures, *rest)
+
+    def _other(self, cause: str, name: str, expected: float, observed: float) -> str:
+        plain = self._replace(unit="")
+        if cause in ("noise", "silent"):
+            return name
+        return (
+            f"{name} at {plain.amount(observed, expected)} for {plain.amount(expected, observed)}"
+        )
 
     def _what(self, cause: str, facts: dict[str, Any]) -> str:
         expected, observed, when = (
@@ -95,6 +113,8 @@ class Narrator(NamedTuple):
         )
         usual, seen = self.amount(expected, observed), self.amount(observed, expected)
         way, side = ("up", "above") if observed > expected else ("down", "below")
+        if cause == "silent" and not expected:
+            return f"no {self.target} since {when}, while the other sensors go on"
         if cause == "silent":
             wait, pace = self.span(observed), self.span(expected)
             return f"no {self.target} for {wait} after {when}; it usually comes every {pace}"
@@ -108,12 +128,20 @@ class Narrator(NamedTuple):
             if cause == "stuck" and not observed:
                 return f"{subject} stood still from {when}"
             subject = f"the {'hourly ' * self.form.has_dates}rise of {subject}"
+        expectation = f"the others imply {usual}" if self.is_of_several else f"{usual} was expected"
+        moved = facts.get("moved", 0)
+        if (
+            cause in ("spike", "shift")
+            and moved * (expected - observed) > 0.01 * (expected - observed) ** 2
+        ):
+            went = "rose" if moved > 0 else "fell"
+            return f"{subject} {went} to {seen} at {when}, but by less than expected: {expectation}"
         return (
             f"{subject} "
             + {
-                "spike": f"spiked {way} to {seen} at {when}, where {usual} was expected",
-                "shift": f"shifted {way} at {when}, and read {seen} where {usual} was expected",
-                "drift": f"had drifted {way} by {when}, to {seen} where {usual} was expected",
+                "spike": f"spiked {way} to {seen} at {when}, where {expectation}",
+                "shift": f"shifted {way} at {when}, and read {seen} where {expectation}",
+                "drift": f"had drifted {way} by {when}, to {seen} where {expectation}",
                 "noise": f"grew noisy at {when}, varying by {seen} where {usual} is usual",
                 "stuck": f"stuck at {self.amount(observed, observed * 0.9999)} from {when}",
                 "limit": f"went {side} its limit of {expected:,.15g} at {when}, and reached {seen}",

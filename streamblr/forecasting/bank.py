@@ -31,6 +31,8 @@ class BankForecast(NamedTuple):
 
 
 class Bank:
+    """A history's components, as far as they have been learned."""
+
     _survey: Survey
 
     def __init__(self, calendar: Calendar, horizon: int, has_features: bool = False) -> None:
@@ -144,7 +146,7 @@ class Bank:
         # An absolute error would favour the median, which for a sparse series is 0.
         horizons = min(scored / 3, _MOST_HORIZONS) / self._horizon * (not survey.is_sparse)
         weights = np.zeros((2, DYNAMICS.shape[1]))
-        weights[: len(costs)] = weights_of(costs, losses, horizons)
+        weights[: len(costs)] = weights_of(costs, losses, horizons, survey.is_sparse)
         shares = weights.sum(axis=1)
         weights /= np.maximum(shares, 1e-300)[:, None]
         terms = np.ascontiguousarray(self._terms(newest + first, x))

@@ -35,6 +35,8 @@ class Blended(NamedTuple):
 
 
 class Blend:
+    """A series's banks, and the choice among them."""
+
     def __init__(self, calendar: Calendar, horizon: int) -> None:
         self.calendar, self._horizon, periods = calendar, horizon, calendar.periods
         self._is_long = (calendar.every or 0) >= DAY

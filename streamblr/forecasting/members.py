@@ -55,9 +55,11 @@ def variances_of(blocks: Sequence[Variances]) -> tuple[Array, Array]:
     return np.concatenate(priors), np.concatenate(drifts)
 
 
-def weights_of(costs: Array, losses: Array, horizons: float) -> Array:
+def weights_of(costs: Array, losses: Array, horizons: float, is_sparse: bool) -> Array:
     """A row for each scale. The losses have been measured over so many whole `horizons`."""
     merit = -_EVIDENCE_POWER * costs / 2
     merit -= _LOSS_POWER * horizons**_LOSS_GROWTH * np.log(losses + 1e-12)
+    if is_sparse:  # a few values by chance would tilt a line, far from where they say it is
+        merit[:, _SLOPE_PRIOR > 1e6] = -np.inf
     weights: Array = np.exp(merit - merit.max())
     return weights / weights.sum()  # type: ignore[no-any-return]

@@ -27,7 +27,7 @@ def _profile(y: Array, slots: Any, end: int) -> Array:
     sums, counts = (
         np.bincount(slots[:end], w, _MOST_SLOTS) for w in (_or_zero(known), known == known)
     )
-    return np.asarray(sums / np.maximum(counts, 1))[slots]
+    return np.asarray((sums / np.maximum(counts, 1))[slots])
 
 
 def _without_level(y: Array, span: float) -> Array:

@@ -44,6 +44,8 @@ class Calendar(NamedTuple):
 
 
 class Survey(NamedTuple):
+    """What a series' steps so far show, which decides its components."""
+
     centre: float
     scale: float
     has_zeros: bool  # so many that they are no outliers

@@ -22,7 +22,8 @@ def make_records(kind, const double[:, ::1] numbers, list keys, dict reasons):
     cdef tuple statuses = STATUSES, fields = kind.__struct_fields__
     cdef bint has_alarms = "alarm" in fields, has_horizon = "ahead_time" in fields
     cdef const double *row
-    cdef Py_ssize_t i
+    cdef tuple sensor_fields = fields[len(fields) - (numbers.shape[1] - <int> COLUMNS):]
+    cdef Py_ssize_t i, k
     for i in range(numbers.shape[0]):
         row = &numbers[i, 0]
         record = kind(
@@ -46,5 +47,9 @@ def make_records(kind, const double[:, ::1] numbers, list keys, dict reasons):
             record.ahead_time = time_at(row + <int> AHEAD_TIME)
             record.ahead_mean = row[<int> AHEAD_MEAN]
             record.ahead_lower, record.ahead_upper = row[<int> AHEAD_LOWER], row[<int> AHEAD_UPPER]
+        if sensor_fields:
+            record.y = None
+            for k in range(len(sensor_fields)):
+                setattr(record, sensor_fields[k], or_none(row[<int> COLUMNS + k]))
         records.append(record)
     return records

@@ -1,6 +1,7 @@
 """What a monitor says of each row: as columns of numbers, and as the records made from them."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import msgspec
@@ -41,6 +42,45 @@ AheadRecord: Any = msgspec.defstruct("AheadRecord", _AHEAD, bases=(Record,), mod
 FullRecord: Any = msgspec.defstruct("FullRecord", _AHEAD, bases=(AlarmRecord,), module=__name__)
 
 
+SENSOR_PARTS = "y", "mean", "lower", "upper"
+
+
+def _of_sensor(record: Any, name: str) -> Any:
+    if name not in record.__struct_encode_fields__:
+        raise AttributeError(name)
+    return getattr(record, record.__struct_fields__[record.__struct_encode_fields__.index(name)])
+
+
+@lru_cache(64)
+def machine_record(sensors: tuple[str, ...], has_alarms: bool) -> Any:
+    """With `y_NAME` and so on for each sensor. Their fields are numbered, since names are free."""
+    names = [f"{part}_{name}" for name in sensors for part in SENSOR_PARTS]
+    fields: list[Any] = [(f"_{k}", float | None, None) for k in range(len(names))]
+    return msgspec.defstruct(
+        "MachineRecord",
+        fields,
+        bases=(AlarmRecord if has_alarms else Record,),
+        namespace={"sensors": sensors, "__getattr__": _of_sensor},
+        rename={f"_{k}": name for k, name in enumerate(names)},
+        gc=False,
+    )
+
+
+def sensor_record(record: Any, name: str) -> Any:
+    """What a machine's record says of one sensor, in the fields for a single target."""
+    own = {part: getattr(record, f"{part}_{name}") for part in SENSOR_PARTS}
+    is_outside = own["lower"] is not None and own["y"] is not None
+    is_outside = is_outside and not own["lower"] <= own["y"] <= own["upper"]
+    std = None if own["lower"] is None else (own["upper"] - own["lower"]) / 4
+    return msgspec.structs.replace(record, **own, std=std, anomaly=record.anomaly and is_outside)
+
+
+def shown_fields(kind: Any) -> list[str]:
+    """Of a frame. A machine has no use for a single target's."""
+    single = ("y", "mean", "std", "lower", "upper", "p_value") * hasattr(kind, "sensors")
+    return [name for name in kind.__struct_encode_fields__ if name not in single]
+
+
 def record_type(has_alarms: bool, has_horizon: bool) -> Any:
     plain, ahead = (AlarmRecord, FullRecord) if has_alarms else (Record, AheadRecord)
     return ahead if has_horizon else plain
@@ -48,7 +88,8 @@ def record_type(has_alarms: bool, has_horizon: bool) -> Any:
 
 @dataclass(slots=True)
 class RecordBatch:
-    """`numbers` has a row for each record, with a place for each `Column`. NaN is missing."""
+    """`numbers` has a row for each record, with a place for each `Column`, and then for a
+    machine's sensors. NaN is missing."""
 
     kind: type[Record]
     numbers: Array

@@ -3,15 +3,17 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc, PyMem_Realloc
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, M_PI, NAN, cos, fabs, floor, fmod, isinf, isnan, sin
+from libc.math cimport (
+    INFINITY, M_PI, NAN, cos, exp, fabs, floor, fmod, isinf, isnan, log, pow, sin,
+)
 from libc.string cimport memcpy, memmove
 
-from .._kernel.core cimport Core, chance_of, deviation, interval_of
+from .._kernel.core cimport Core, chance_of, current_engine, deviation, interval_of
 from .._kernel.engine cimport (
-    BEHAVIOUR_EVENT, LARGEST, LIMIT_EVENT, NO_TIME, SILENT_EVENT, Judgement, Observation,
-    Prediction,
+    BEHAVIOUR_EVENT, DOUBTED_ROW, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, PLAIN_ROW,
+    SILENT_EVENT, WAITING_ROW, Judgement, Observation, Prediction,
 )
-from .._kernel.series cimport DetectorCore, cells_of
+from .._kernel.series cimport DetectorCore, MachineCore, cells_of
 from ..detection._detector cimport observe
 from ..io._records cimport *
 from ..signals._signal cimport (
@@ -27,7 +29,8 @@ from time import monotonic
 import numpy as np
 
 from .._errors import Phrase, UsageError
-from ..checkpoint.model import DETECTOR, MODEL, ModelState
+from ..checkpoint.model import DETECTOR, MACHINE, MODEL, ModelState, part_of, with_part
+from ..forecasting.forecast import normal_score
 from ..io.formats import readings as layout
 from ..io.formats.block import Problem
 from ..regression.estimator import Estimator
@@ -48,6 +51,7 @@ include "components/base.pxi"
 include "components/screening.pxi"
 include "components/regression.pxi"
 include "components/detector.pxi"
+include "components/machine.pxi"
 include "features/timed.pxi"
 include "features/held.pxi"
 include "features/history.pxi"
@@ -74,11 +78,12 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
     if shared.config.tz is not None:
         clock_offsets = readings.clock_offsets(shared.config.tz)
     cdef const Py_ssize_t[::1] order = order_by_key(keys, by_text, built)
-    numbers = np.empty((size, COLUMNS))
+    cdef Py_ssize_t width = <int> COLUMNS + 4 * len(shared.sensors)
+    numbers = np.empty((size, width)) if width == COLUMNS else np.full((size, width), NAN)
     cdef double *records = cells_of(numbers)
     for turn in range(size):
         i = row.index = turn if order is None else order[turn]
-        row.number, row.record = first_row + i, records + i * COLUMNS
+        row.number, row.record = first_row + i, records + i * width
         row.reading.clock_offset = 0 if clock_offsets is None else clock_offsets[i]
         row.problem, row.over_limit, row.is_covered = given.get(i) if given else None, False, False
         begin_record(row)
@@ -115,7 +120,7 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
         covered += row.is_covered and is_scored(row.record)
         done += 1
     scores.covered += covered
-    count_outcomes(records, done, scores)
+    count_outcomes(records, done, width, scores)
     return numbers if done == size else numbers[:done], problems, refusal
 
 
@@ -142,7 +147,8 @@ cdef inline bint is_scored(const double *record) noexcept:
     return is_learned(record) and not isnan(record[<int> STD])
 
 
-cdef int count_outcomes(const double *record, Py_ssize_t size, scores) except -1:
+cdef int count_outcomes(const double *record, Py_ssize_t size, Py_ssize_t width,
+                        scores) except -1:
     """In the rows' order, so that the sum is the same however they were divided or grouped."""
     cdef long long[5] outcomes = [0, 0, 0, 0, 0]
     cdef long long scored = 0
@@ -152,7 +158,7 @@ cdef int count_outcomes(const double *record, Py_ssize_t size, scores) except -1
         if is_scored(record):
             scored += 1
             error += fabs(record[<int> Y] - record[<int> MEAN])
-        record += COLUMNS
+        record += width
     scores.rows += size
     scores.predicted += outcomes[<int> PREDICTED]
     scores.learned += outcomes[<int> LEARNED] + outcomes[<int> ANOMALY]

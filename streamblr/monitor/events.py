@@ -31,8 +31,10 @@ class EventLog:
         self.open: dict[tuple[str | None, int], EventState] = {}  # by key and slot
         self._noted: list[EventUpdate] = []
 
-    def _narrator(self, state: KeyState, form: TimeForm) -> Narrator:
-        target, zone = self._config.target, self._config.tz
+    def _narrator(self, state: KeyState, form: TimeForm, facts: Json) -> Narrator:
+        target, zone = self._config.target_name, self._config.tz
+        if (blamed := facts.get("subject", target)) != target:
+            return Narrator(state.key, blamed, "", form, zone, is_of_several=True)
         screening = state.part(Screening)
         is_count = facts_of(screening.signal, "").kind == "counter"
         return Narrator(state.key, target, screening.unit, form, zone, is_count)
@@ -47,7 +49,7 @@ class EventLog:
         facts: Json,
         is_over: bool,
     ) -> None:
-        event = self._narrator(state, form).event(slot, facts, is_over, now)
+        event = self._narrator(state, form, facts).event(slot, facts, is_over, now)
         self._noted.append(EventUpdate(row, event))
 
     def settle(self, scores: Scores) -> list[EventUpdate]:
@@ -72,7 +74,9 @@ class EventLog:
     def refresh(self, state: KeyState, slot: int, facts: Json) -> None:
         """Give an open event its latest figures."""
         known = self.open[state.key, slot]
-        _update(known, self._narrator(state, known.form).event(slot, facts, False, known.opened))
+        _update(
+            known, self._narrator(state, known.form, facts).event(slot, facts, False, known.opened)
+        )
 
     def dump(self) -> list[EventState]:
         """Oldest first."""
@@ -82,6 +86,7 @@ class EventLog:
 
     def load(self, events: Iterable[EventState]) -> None:
         for event in map(copy, events):
+            event.signals = event.signals or self._config.targets[:1]
             self._log.append(event)
             if event.end is None:
                 self.open[event.key, event.slot] = event
@@ -126,6 +131,9 @@ class Events(list[Event]):
         form, columns = states[-1].form if states else WALL, {}
         for name in Event.__struct_fields__:
             values = [getattr(state, name) for state in states]
+            if name == "signals":
+                columns[name] = np.fromiter(map(list, values), object, len(values))
+                continue
             columns[name] = np.array(values, object if name in _TEXTS else float)
             if name in ("start", "end", "opened") and form.has_dates:
                 columns[name] = as_datetimes(columns[name])

@@ -8,7 +8,7 @@ import numpy as np
 from ..detection.events import CAUSES
 from ..forecasting.forecast import Forecast
 from ..io._records import STATUSES, Column, Outcome
-from ..io.records import RecordBatch
+from ..io.records import SENSOR_PARTS, RecordBatch
 from ..time.frames import series_of
 from ..time.stamps import as_datetimes, show_times
 from .events import Frames
@@ -18,17 +18,21 @@ def record_columns(
     batches: Sequence[RecordBatch], fields: Sequence[str], has_keys: bool = True
 ) -> dict[str, Any]:
     """Each time is still its three rows of numbers."""
-    numbers = np.empty((Column.COLUMNS, sum(map(len, batches))))
+    of_sensors = [name for name in fields if name.partition("_")[0] in SENSOR_PARTS and "_" in name]
+    numbers = np.empty((Column.COLUMNS + len(of_sensors), sum(map(len, batches))))
     keys, reasons = np.full((2, numbers.shape[1]), None)
     places, start = [Column[name.upper()] for name in _numeric(fields)], 0
     for batch in batches:
         rows = slice(start, start + len(batch))
         numbers[: max(places) + 1, rows] = batch.numbers[:, : max(places) + 1].T
+        if of_sensors:
+            numbers[Column.COLUMNS :, rows] = batch.numbers[:, Column.COLUMNS :].T
         if batch.keys is not None and has_keys:
             keys[rows] = np.fromiter(batch.keys, object, len(batch))
         reasons[[start + i for i in batch.reasons]] = list(map(str, batch.reasons.values()))
         start = rows.stop
     columns: dict[str, Any] = {name: numbers[Column[name.upper()]] for name in _numeric(fields)}
+    columns |= zip(of_sensors, numbers[Column.COLUMNS :], strict=True)
     for name in {"time", "ahead_time"} & columns.keys():
         columns[name] = numbers[Column[name.upper()] :][:3]
     if "alarm" in columns:

@@ -42,7 +42,7 @@ class Intake:
         self.inference = SchemaInference(config, schema, config.needing_time(template), drifting)
         if not learns:  # without times, values that came apart are only left unjoined
             needs_time = replace(config, hold=None, dedupe=None).needing_time(template)
-            self.inference.optional = {config.target, *(() if needs_time else config.time)}
+            self.inference.optional = {config.target_name, *(() if needs_time else config.time)}
         self._reader = ColumnReader(self.inference)
         self.notices = self.inference.notices
         self.stops = False  # at a limit, instead of skipping the row
@@ -133,7 +133,7 @@ class Intake:
     def _check_names(self, features: Iterable[str]) -> None:
         template, features = self._template, set(features)
         taken = [*self._derived, *[INTERCEPT] * getattr(template, "intercept", True)]
-        if clash := features.intersection(taken):
+        if not self._config.is_machine and (clash := features.intersection(taken)):
             fault = f"the column {min(clash)!r} has a name that streamblr uses itself"
             raise UsageError(
                 Phrase("{}; rename it, or choose other columns with {features}", fault)

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from .._errors import Phrase, UsageError, option
 from .._log import log
 from .._types import Name
-from ..checkpoint.model import DETECTOR, FORECASTER, MODEL, ModelState
+from ..checkpoint.model import DETECTOR, FORECASTER, MACHINE, MODEL, ModelState
 from ..checkpoint.states import Checkpoint, KeyCheckpoint, MonitorState, Schema
 from ..io.formats.labels import distinct_key, key_identity, key_text
 from ..io.formats.names import listed, normal
 from ..regression.estimator import Estimator
-from .components import COMPONENTS
+from .components import COMPONENTS, Machine
 from .features.names import category_of
 
 
@@ -28,7 +28,7 @@ def merge(files: Sequence[Checkpoint]) -> Checkpoint:
             monitor = _merged_columns(monitor, saved.monitor, names)
     gathered = _by_key(files)
     merged = [KeyCheckpoint(key, {}, text) for key, text in gathered]
-    for kind in COMPONENTS:
+    for kind in (kind for kind in COMPONENTS if kind is not Machine):
         for own, sources in zip(merged, gathered.values(), strict=True):
             states = [(saved, parts[kind.name]) for saved, parts in sources if kind.name in parts]
             try:
@@ -63,7 +63,7 @@ def _check_alike(first: KeyCheckpoint, saved: Checkpoint) -> None:
     if models and (first.key is None) != (None in models):
         raise ValueError("cannot merge a model per key with a single model")
     for model in {repr(model[:2]): model for model in models.values()}.values():
-        if model.kind in (FORECASTER, DETECTOR):
+        if model.kind in (FORECASTER, DETECTOR, MACHINE):
             raise ValueError(f"a {model.kind} cannot be merged")
         ours, theirs = (
             Estimator._from_state(ModelState(*m[:2])) for m in (first.parts[MODEL], model)

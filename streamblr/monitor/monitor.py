@@ -15,7 +15,7 @@ from .._log import log
 from .._types import FilePath, Json
 from ..checkpoint import archive
 from ..checkpoint.migrations.version2 import pickled_monitor
-from ..checkpoint.model import ModelState
+from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Checkpoint, MonitorState, Scores
 from ..config.monitor import MonitorConfig
@@ -26,13 +26,13 @@ from ..forecasting.outlook import Outlook
 from ..io.formats.block import BLOCK_ROWS, Block
 from ..io.formats.readings import Readings
 from ..io.formats.schema import SourceTraits
-from ..io.records import Record, RecordBatch, record_type
-from ..regression import AdaptiveRegression
+from ..io.records import Record, RecordBatch, machine_record, record_type, shown_fields
+from ..regression import AdaptiveRegression, MultiTargetRegression
 from ..regression.estimator import Estimator
 from ..signals.signal import facts_of
 from ._loop import Counts, Detector, Regression, Screening, run
 from .changes import fitted
-from .components import COMPONENTS, ForecastAlarm, Forecaster
+from .components import COMPONENTS, ForecastAlarm, Forecaster, Machine
 from .events import MOST_EVENTS, Events, Frames
 from .fleet import Fleet
 from .frames import forecast_frame, record_columns, write_frame
@@ -68,16 +68,21 @@ class Monitor:
     """
 
     def __init__(
-        self, target: str, *, model: Estimator | None = None, future: Any = None, **options: Any
+        self, target: Any = None, *, model: Any = None, future: Any = None, **options: Any
     ) -> None:
         config = MonitorConfig.of(_known(options) | {"target": target})
-        if not isinstance(model, Estimator | None):
+        if config.is_machine != isinstance(model, MultiTargetRegression) and model is not None:
+            raise TypeError("a MultiTargetRegression is for several targets, and no other model is")
+        if not isinstance(model, Estimator | MultiTargetRegression | None):
             raise TypeError(
                 "model must be one of streamblr's estimators, such as AdaptiveRegression(); "
                 f"got {model!r}"
             )
         template = AdaptiveRegression() if model is None else model.clone()
-        self._start(empty_checkpoint(config, template), template)
+        self._start(
+            empty_checkpoint(config, template),
+            template if isinstance(template, Estimator) else None,
+        )
         if future is not None:
             self.expect(future)
 
@@ -91,15 +96,18 @@ class Monitor:
         state = saved.monitor
         assert state
         with archive.blaming(saved.name):
-            template = template or Estimator._from_state(ModelState(*state.model))
+            several = MultiTargetRegression(**state.model[1]) if state.model[0] == TARGETS else None
+            template = template or (
+                AdaptiveRegression() if several else Estimator._from_state(ModelState(*state.model))
+            )
         self._config, self._saved, self._position = state.config, state, saved.position
         self._scores, self._last_row = state.scores._copy(), state.last_row
         self._lock, self._frames = threading.RLock(), Frames()
         self._intake = Intake(state.config, state.schema, template, learns)
         self._shared = Shared(state.config, template, self._intake.notices, learns, sorts)
         self._shared.use(state.schema)
+        self._shared.several = several
         self._fleet = Fleet(self._shared, COMPONENTS)
-        self._record_type = record_type(state.config.alarms, bool(state.config.horizon))
         with archive.blaming(saved.name):
             self._shared.events.load(state.events)
             for own in saved.take_keys():
@@ -117,7 +125,7 @@ class Monitor:
             like, table = self._intake.of_frame(frame)
             batches, sources = self._of_python(table), self._intake.sources_in(like)
             self._frames = Frames.like(like, sources.get("key"))
-        columns = record_columns(batches, self._record_type.__struct_fields__, "key" not in sources)
+        columns = record_columns(batches, shown_fields(self._record_type), "key" not in sources)
         return write_frame(like, columns, sources)
 
     def _of_python(self, block: Block) -> list[RecordBatch]:
@@ -163,12 +171,12 @@ class Monitor:
 
     @property
     def models(self) -> ModelsByKey:
-        """Each key's model. Without `key`, the one model's key is None."""
+        """Each key's model, under None if there are no keys. A machine has only a given one."""
         with self._lock:
             fleet = self._fleet
-            return ModelsByKey(
-                {k: fleet.part(s, Regression).model for k, s in fleet.states.items()}
-            )
+            kind = Machine if self._config.is_machine else Regression
+            models = {key: fleet.part(state, kind).model for key, state in fleet.states.items()}
+            return ModelsByKey({key: model for key, model in models.items() if model is not None})
 
     @property
     def events(self) -> Events:
@@ -230,6 +238,12 @@ class Monitor:
         monitor._start(saved, None, learns, sorts)
         return monitor
 
+    @property
+    def _record_type(self) -> Any:
+        if self._config.is_machine:
+            return machine_record(self._shared.sensors, self._config.alarms)
+        return record_type(self._config.alarms, bool(self._config.horizon))
+
     def _study(self, block: Block, new_source: SourceTraits | None = None) -> list[str]:
         """Settle what these rows show of the schema. Raises if they do not fit the config."""
         with self._lock:
@@ -270,7 +284,8 @@ class Monitor:
             fleet, now = self._fleet, time.monotonic()
             if self._config.alarms and not (fleet.snapshot and fleet.snapshot.uncopied):
                 for state in fleet.states.values():
-                    state.part(Detector).wait(state, now - max(state.last_seen, awake_since))
+                    if watcher := state.part(Detector) or state.part(Machine):
+                        watcher.wait(state, now - max(state.last_seen, awake_since))
             return self._shared.events.settle(self._scores)
 
     def _open_events(self, unless_many: bool = False) -> list[EventUpdate]:
@@ -282,6 +297,7 @@ class Monitor:
             for key, slot in events.open:
                 state = self._fleet.states[key]
                 part = state.part(ForecastAlarm if slot == FORECAST_SLOT else Detector)
+                part = part or state.part(Machine)
                 if facts := part and part.facts(slot):
                     events.refresh(state, slot, facts)
             return [EventUpdate(None, replace(event)) for event in events.open.values()]
@@ -330,6 +346,8 @@ class Monitor:
     def _picture(self, key: str | None) -> Picture:
         with self._lock:
             state, forecast = self._fleet.states.get(key), None
+            if self._config.is_machine:
+                return Picture(None, None, self._shared.events.dump())
             model = self._fleet.part(state, Regression).model if state else self._shared.template
             with suppress(ValueError):
                 forecast = self._forecast(key)
@@ -397,7 +415,7 @@ class Monitor:
             return Checkpoint(list(snapshot), snapshot.monitor, self._position)
 
 
-def empty_checkpoint(config: MonitorConfig, template: Estimator) -> Checkpoint:
+def empty_checkpoint(config: MonitorConfig, template: Any) -> Checkpoint:
     model = template._kind, template._plain_params()
     return Checkpoint([], MonitorState(config, model, has_learned=False))
 

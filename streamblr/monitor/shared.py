@@ -4,15 +4,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._errors import OptionError, Phrase
-from .._kernel.series import DetectorCore
+from .._kernel.series import DetectorCore, MachineCore
 from .._types import open_ended
 from ..checkpoint.model import ModelState
 from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
+from ..config.rules import MOST_SENSORS, rate_of
 from ..regression.estimator import Estimator
 from ..signals.signal import SignalFacts
 from ..signals.units import unit_in_name
 from ..time.durations import shown_duration
+from ..time.holidays import holidays_of
 from ._loop import FeatureBuilder
 from .events import EventLog
 
@@ -35,10 +37,13 @@ class Shared:
         self.config, self.template, self._notices = config, template, notices
         self.bounds, self.events = open_ended(config.bounds), EventLog(config)
         self.builder = FeatureBuilder(config, ())
-        self.unit = config.unit or unit_in_name(config.target)
+        self.unit = config.unit or unit_in_name(config.target_name)
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
         self.is_live = False
+        self.holidays = holidays_of(config.holidays) if config.holidays else None
+        self.sensors: tuple[str, ...] = ()  # those of a machine that records show
+        self.several: Any = None  # the model to clone for a machine's records, if one was given
         self.future: Any = None  # the features to come, once the monitor has been given any
         self.zone: str | None = None  # of the frames' times
         self.failure: ValueError | None = None  # to be raised after the block
@@ -49,6 +54,8 @@ class Shared:
 
     def use(self, schema: Schema) -> None:
         self.zone, self.unit = schema.zone, self.config.unit or schema.unit or self.unit
+        if self.config.is_machine:
+            self.sensors = self.config.targets or schema.features or ()
 
     def once(self, work: Callable[[Any], _Result], argument: Any) -> _Result:
         """For what every key would work out alike."""
@@ -73,7 +80,7 @@ class Shared:
 
     def tell_kind(self, key: str | None, finding: str) -> None:
         if not self.sorts:
-            whose = self.config.target + f" of {key}" * (key is not None)
+            whose = self.config.target_name + f" of {key}" * (key is not None)
             self.tell(finding, Phrase("{} {}; {kind} can say otherwise", whose, finding))
 
     def check_seasons(self, key: str | None, facts: SignalFacts) -> None:
@@ -99,8 +106,19 @@ class Shared:
             self._familiar = shape
         return template._twin(state)
 
+    def new_machine(self, columns: int) -> MachineCore:
+        return MachineCore(columns, len(self.sensors), rate_of(self.config.event_rate))
+
+    def machine_bytes(self) -> int:
+        columns = len(self.sensors) + len(self.config.features or ())
+        return self.once(_bytes_of_machine, min(columns, MOST_SENSORS)) if columns else 0
+
     def new_detector(self) -> DetectorCore:
         config, detector = self.config, DetectorCore()
         limits = open_ended((config.below, config.above))
-        detector._configure(config.cycle, config.event_rate, *limits)
+        detector._configure(config.cycle, rate_of(config.event_rate), *limits)
         return detector
+
+
+def _bytes_of_machine(columns: int) -> int:
+    return MachineCore(columns, columns)._nbytes

@@ -133,6 +133,9 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
         _fill(part, arrays)
         return part
 
+    def _plain_params(self) -> Json:
+        return {"forgetting": float(self.forgetting), "max_features": int(self.max_features)}
+
     def _state(self) -> ModelState:
         return self._locked(self._state_within)
 
@@ -143,7 +146,7 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
         fields = {"sums": sums.size} | {
             f"{k}.{name}": size for k, dump in enumerate(dumps) for name, size in dump[2].items()
         }
-        params = {"forgetting": float(self.forgetting), "max_features": int(self.max_features)}
+        params = self._plain_params()
         all_names = names + [name for dump in dumps for name in dump[0]]
         values = np.concatenate([sums.ravel(), *(dump[1] for dump in dumps)])
         return ModelState(self._kind, params | {"groups": shapes}, all_names, fields, values)

@@ -13,7 +13,6 @@ from ..checkpoint.model import MODEL, ModelState
 from ..checkpoint.position import Position
 from ..checkpoint.states import Checkpoint
 from ..config.job import JobConfig, ModelConfig
-from ..io.records import record_type
 from ..io.sinks.base import Sink
 from ..io.sinks.events import EventFile
 from ..io.sinks.file import RecordFile
@@ -46,7 +45,7 @@ def build_job(
     monitor = monitor or Monitor._open(_carried_on(saved, config, may_grow))
     sinks: list[Sink] = []
     if config.output:
-        kind = record_type(columns.alarms, bool(columns.horizon))
+        kind = None if columns.all else monitor._record_type
         sinks.append(
             RecordFile(config.output, position.output if saved else None, bool(columns.time), kind)
         )
@@ -97,6 +96,8 @@ def _carried_on(saved: Checkpoint | None, config: JobConfig, may_grow: bool) -> 
 def _with_parameters(saved: Checkpoint, config: ModelConfig) -> Checkpoint:
     """Only models that no run has saved are converted to other parameters."""
     assert saved.monitor
+    if saved.monitor.config.is_machine:
+        return saved
     with archive.blaming(saved.name):
         former = Estimator._from_state(ModelState(*saved.monitor.model))
     params: dict[str, Any] = config.params

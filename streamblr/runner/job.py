@@ -223,7 +223,8 @@ class Job:
         if commonest and predicted <= commonest[1]:
             why = f"most rows were skipped like {commonest[0]}"
         elif predicted:
-            why = f"{self.config.monitor.target} is missing in every row that has its features"
+            target = self.config.monitor.target_name or "each sensor"
+            why = f"{target} is missing in every row that has its features"
         return ValueError(f"nothing was learned: {self.monitor._missing_column() or why}")
 
 

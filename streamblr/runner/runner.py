@@ -264,7 +264,7 @@ class Runner:
 
 
 def _targets(jobs: Sequence[Job]) -> list[str]:
-    return [job.config.monitor.target for job in jobs]
+    return [name for job in jobs for name in job.config.monitor.targets or [""]]
 
 
 class _InputError(Exception):

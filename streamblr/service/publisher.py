@@ -162,7 +162,7 @@ class Publisher:
                     if not before or before[0] is not record or before[1] is not causes:
                         sent.forecasts[key] = record, causes
                         self._announce(status, key)
-                        payload = msgspec.structs.asdict(record) | self._total(status, sent, record)
+                        payload = msgspec.to_builtins(record) | self._total(status, sent, record)
                         payload["open"] = sorted((causes or {}).values())
                         self._send(topic(status, key, "forecast"), payload)
                         yield True

@@ -83,7 +83,7 @@ class JobStatus(Sink):
         if len(self.listed_keys) < min(self.config.listed_keys, job.summary.keys):
             self.listed_keys = job.monitor._keys(self.config.listed_keys)
         for record in batch.records:
-            is_blank = record.y is None and record.mean is None
+            is_blank = record.y is None and record.mean is None and record.status != "learned"
             if not is_blank and (record.key in self.records or job.monitor._view(record.key)):
                 self.records[record.key] = record
                 if record.y is not None:

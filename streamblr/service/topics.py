@@ -58,9 +58,9 @@ def discovery(
         "state_topic": forecasts,
     }
     entities: list[tuple[str, str, dict[str, Any]]] = []
-    for field, title in (
-        _SENSORS | (_HORIZON_SENSORS if status.config.monitor.horizon else {})
-    ).items():
+    monitor = status.config.monitor
+    shown = {} if monitor.is_machine else _SENSORS | (_HORIZON_SENSORS if monitor.horizon else {})
+    for field, title in shown.items():
         sensor = {"name": title, "value_template": f"{{{{ value_json.{field} }}}}"}
         sensor |= {"state_class": "measurement"}
         # A sum over steps is not in the readings' unit.

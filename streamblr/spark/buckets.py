@@ -157,7 +157,7 @@ def _typed(columns: dict[str, Any], rows: Any, schema: Any) -> Any:
             values = rows.column(0)
         elif pa.types.is_timestamp(field.type):
             values = pa.array(as_datetimes(values[0]), field.type)
-        elif field.name.endswith("time"):
+        elif field.name in ("time", "ahead_time"):
             values = pa.array(
                 [time if time is None else str(time) for time in show_times(values)], field.type
             )

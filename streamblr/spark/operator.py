@@ -16,9 +16,9 @@ from pyspark.sql import types as _types
 
 from ..checkpoint import archive
 from ..checkpoint.states import Checkpoint, MonitorState
-from ..config.monitor import MonitorConfig
+from ..io.formats.bookkeeping import is_bookkeeping
 from ..io.formats.names import find, no_such_column
-from ..io.records import record_type
+from ..io.records import machine_record, record_type, shown_fields
 from ..monitor.monitor import Monitor
 from .buckets import SparkJob, advance, scatter, with_date_order
 
@@ -140,15 +140,16 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, SparkJob
             )
 
     grouped = rows.mapInArrow(parcel, "bucket int, parcel binary, dates string").groupBy("bucket")
-    return grouped, job, _record_schema(config, time_type)
+    return grouped, job, _record_schema(saved.monitor, time_type)
 
 
-def _record_schema(config: MonitorConfig, time_type: str) -> Any:
+def _record_schema(state: MonitorState, time_type: str) -> Any:
+    config = state.config
     times = dict.fromkeys(["time", "ahead_time"], _STAMPS.get(time_type, pa.string()))
-    types, fields = (
-        _FIELD_TYPES | times,
-        record_type(config.alarms, bool(config.horizon)).__struct_fields__,
-    )
+    kind = record_type(config.alarms, bool(config.horizon))
+    if config.is_machine:
+        kind = machine_record(config.targets or state.schema.features or (), config.alarms)
+    types, fields = _FIELD_TYPES | times, shown_fields(kind)
     return pa.schema([(name, types.get(name, pa.float64())) for name in fields])
 
 
@@ -164,12 +165,16 @@ def _columns_read(state: MonitorState, frame: Any) -> tuple[Any, list[str], Moni
         return found
 
     keys = list(map(column, config.key))
-    used, features = [*map(column, config.time), column(config.target), *keys], schema.features
+    used, features = (
+        [*map(column, config.time), *map(column, config.targets), *keys],
+        schema.features,
+    )
     if features is None and (named := config.named_features) is not None:
         features = tuple(named)
     elif features is None:  # by their types, so that all buckets agree
         numeric = _types.NumericType | _types.BooleanType
         others = [n for n, kind in types.items() if isinstance(kind, numeric) and n not in used]
+        others = [name for name in others if not (config.all and is_bookkeeping(name, ()))]
         features = tuple(dict.fromkeys([*others, *map(column, config.categories)]))
 
     def cells(name: str) -> Any:

@@ -15,7 +15,8 @@ def series_of(name: str, values: Any, library: Any, zone: str | None = None) -> 
     import narwhals.stable.v2 as nw
 
     if values.dtype == object and library.__name__ != "pandas":
-        return nw.new_series(name, values.tolist(), nw.String, backend=library)
+        kind = nw.List(nw.String) if name == "signals" else nw.String
+        return nw.new_series(name, values.tolist(), kind, backend=library)
     series = nw.new_series(name, values, backend=library)
     if values.dtype.kind == "M" and zone:
         return series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)

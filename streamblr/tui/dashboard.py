@@ -15,7 +15,7 @@ from rich.text import Text
 from .._text import printable
 from ..detection.events import Event, show_event
 from ..forecasting.forecast import Forecast
-from ..io.records import Record
+from ..io.records import Record, sensor_record
 from ..monitor.monitor import Monitor
 from ..regression import AdaptiveRegression
 from ..regression.predictive import half_width
@@ -51,6 +51,19 @@ def coefficient_table(model: Any, level: float, most: int | None = None) -> Tabl
         rows[max(most - 1, 0) :] = [[f"and {len(rows) - most + 1} more", "", "", ""]]
     tail = (1 - level) / 2 * 100
     return grid(["coefficient", "mean", f"{tail:.3g}%", f"{100 - tail:.4g}%"], rows)
+
+
+def sensor_table(record: Any, shown: str | None, events: list[Event], most: int) -> Table:
+    """A machine's latest row. The sensor on the chart comes first, and then any that are blamed."""
+    blamed = [name for event in events if event.end is None for name in event.signals]
+    names = list(dict.fromkeys([shown, *blamed, *record.sensors])) if record else []
+    rows = []
+    for name in names[:most]:
+        own, mark = sensor_record(record, str(name)), "✖" if name in blamed else " "
+        rows.append(
+            [f"{'▸' if name == shown else ' '}{mark}{name}", number(own.y), number(own.mean)]
+        )
+    return grid([f"sensor ({len(names)})", "reads", "expected"], rows)
 
 
 def forecast_chart(
@@ -125,7 +138,7 @@ class Dashboard:
         self._progress, self._config = progress, monitor._config
         self._recent: deque[Record] = deque(maxlen=5000 if monitor._config.key else 500)
         self._pace = deque([(time.monotonic(), monitor.scores.rows)], maxlen=10)
-        self._selected = 0
+        self._selected = self._sensors_on = 0
         self.note = ""
 
     def add(self, records: list[Record]) -> None:
@@ -134,6 +147,7 @@ class Dashboard:
     def press(self, key: str) -> None:
         self._controls.press(key, self._rate())
         self._selected += {"\t": 1, "n": 1, "b": -1}.get(key, 0)
+        self._sensors_on += key == "s"
 
     def _rate(self) -> float:
         (start, before), (end, after) = self._pace[0], self._pace[-1]
@@ -150,19 +164,28 @@ class Dashboard:
         room = max(width // (3 if ahead else 2) - 4, 1)
         records = [record for record in recent if record.key == key][-room:]
         own = list(map(show_event, [state for state in states if state.key == key][-room:]))
+        sensor, latest = None, records[-1] if records else None
+        if config.is_machine and latest:
+            sensor = self._sensor(latest.sensors, own)  # type: ignore[attr-defined]
+            records = [sensor_record(record, sensor) for record in records]
         listed = max(height // 8, 2) * config.alarms
         events = list(
             map(show_event, sorted(states, key=lambda state: state.end is None)[-listed:])
         )
         rows = max(min((height - 4 - 2 * listed) * 2 // 5, 14), 2)
 
-        panels = [Layout(coefficient_table(model, config.level, rows - 1), ratio=5)]
+        def details(most: int) -> Table:
+            if config.is_machine:
+                return sensor_table(latest, sensor, own, most)
+            return coefficient_table(model, config.level, most)
+
+        panels = [Layout(details(rows - 1), ratio=5)]
         if config.key and width >= 120:
             panels.append(Layout(self._key_table(keys, chosen, recent, rows - 1), ratio=4))
         elif config.key:
             panels[0].split_column(
                 Layout(self._key_table(keys, chosen, recent, rows // 2), size=rows // 2 + 1),
-                Layout(coefficient_table(model, config.level, rows - rows // 2)),
+                Layout(details(rows - rows // 2)),
             )
             panels[0].ratio, rows = 5, rows + 2
         panels.append(Layout(self._scores(scores, model), ratio=4))
@@ -170,7 +193,7 @@ class Dashboard:
         below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
         screen = Layout()
         screen.split_column(
-            Layout(Group(self._title(key, width), self._legend()), size=2),
+            Layout(Group(self._title(key, sensor, width), self._legend()), size=2),
             Layout(forecast_chart(records, max(width // 20, 1), ahead, config.level, own)),
             *[Layout(event_lines(events), size=listed)] * bool(listed),
             below,
@@ -178,9 +201,14 @@ class Dashboard:
         )
         return screen
 
-    def _title(self, key: str | None, width: int) -> Table:
+    def _sensor(self, sensors: tuple[str, ...], events: list[Event]) -> str:
+        """The latest event's culprit, unless the user has moved on from it."""
+        blamed = sensors.index(events[-1].signals[0]) if events else 0
+        return sensors[(blamed + self._sensors_on) % len(sensors)]
+
+    def _title(self, key: str | None, sensor: str | None, width: int) -> Table:
         view = self._monitor._view(key)
-        target = with_unit(self._config.target, view.signal.unit if view else "")
+        target = with_unit(sensor or self._config.target_name, view.signal.unit if view else "")
         target += f" of {key}" if key is not None else ""
         title = line((printable(target), "bold"), (f"  {printable(self._source)}", "dim"))
         bar, share = line(), self._progress()
@@ -216,6 +244,8 @@ class Dashboard:
             ["coverage", f"{scores.coverage:.1%}" if scores.scored else "–"],
             ["anomalies", f"{scores.anomalies:,}"],
         ]
+        if self._config.is_machine:  # it has no single error
+            del rows[1:3]
         rows += [
             [f"skipped: {kind}", f"{count:,}"] for kind, count in commonest_reasons(scores)[:3]
         ]
@@ -242,4 +272,5 @@ class Dashboard:
         return line(total, (printable(f"skipped {reason}" if reason else self.note), "yellow"))
 
     def _help(self) -> Text:
-        return key_help(self._controls, "  n/b next/previous key" * bool(self._config.key))
+        keys = "  n/b next/previous key" * bool(self._config.key)
+        return key_help(self._controls, keys + "  s next sensor" * self._config.is_machine)

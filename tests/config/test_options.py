@@ -81,7 +81,11 @@ def test_one_rule_words_a_mistake_for_each_front_end(name, flag, value, cli, tmp
 
 
 def test_the_signature_has_every_option():
-    assert set(inspect.signature(Monitor).parameters) == {"model", *MonitorConfig.declared}
+    assert set(inspect.signature(Monitor).parameters) == {
+        "model",
+        "future",
+        *MonitorConfig.declared,
+    }
     with pytest.raises(TypeError, match="no argument 'lag'"):
         Monitor("y", lag=1)
 

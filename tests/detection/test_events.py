@@ -106,7 +106,8 @@ def test_a_lasting_change_becomes_normal_and_its_end_is_no_second_event():
     events = watch(frame_of(y))[0].events
     assert [event.cause for event in events] == ["shift", "spike", "spike"]
     assert events[0].message.endswith("this is now taken as normal")
-    assert events[0].start == "2024-01-07T22:40:00" < events[0].end < "2024-01-08T12"
+    assert events[0].start == "2024-01-07T22:40:00"
+    assert "2024-01-08T22" < events[0].end < "2024-01-09", "it stays open for a season"
     assert events[0].observed - events[0].expected == pytest.approx(30, abs=4)
 
 

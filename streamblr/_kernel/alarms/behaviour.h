@@ -23,6 +23,9 @@ static void raise_suspicion(Detector *d, Cause cause, const Look *look, Judgemen
     DetectorParts *m = d->parts;
     Event *e = d->events + BEHAVIOUR_EVENT, suspicion = *m->suspicion;
     m->suspicion->rows = m->watching->level_sum = m->watching->level_rows = 0;
+    if (cause == SPIKE_CAUSE
+        && fabs(suspicion.observed - suspicion.expected) < m->views.running->quantum)
+        return;
     /* A drift goes on through whatever is no jump. */
     if (e->cause == DRIFT_CAUSE && cause != NOISE_CAUSE && m->watching->signal != STEP_ERROR) {
         e->end = suspicion.end, e->quiet = 0, e->peak = greater(e->peak, suspicion.peak);
@@ -30,9 +33,13 @@ static void raise_suspicion(Detector *d, Cause cause, const Look *look, Judgemen
     }
     close_event(d, BEHAVIOUR_EVENT, judgement);
     suspicion.is_covered = d->events[LIMIT_EVENT].cause != 0;
+    if (m->views.normal.features) suspicion.moved = suspicion.observed - m->views.running->typical;
     open_event(d, BEHAVIOUR_EVENT, cause, suspicion, judgement);
     describe_change(m, e, look);
 }
+
+/* A change must last a season to be normal, but no longer than the stream did before it. */
+INLINE double rows_until_normal(const Running *r) { return lesser(r->season_rows, r->count / 2); }
 
 /* A spike that goes on was something else. A level that lasts becomes the normal one. */
 static void follow_event(Detector *d, const Look *look, Judgement *judgement)
@@ -68,7 +75,7 @@ static void follow_event(Detector *d, const Look *look, Judgement *judgement)
                latest_level(r, ROUGH_ROWS) * sign_of(mean) > fabs(mean) / (2 * r->gain)) {
         if (!e->lasting) w->former_level = r->level;
         set_level(&m->views, limit(r->level + mean, 4 * LARGEST));
-        e->lasting = 1, w->returnable = RETURN_ROWS;
+        e->lasting = 1, w->returnable = RETURN_ROWS + rows_until_normal(r);
     }
     w->level_sum = w->level_rows = 0;
 }
@@ -78,6 +85,39 @@ static int has_returned(DetectorParts *m, const Look *look)
 {
     const double moved = m->views.running->level - m->watching->former_level;
     return m->watching->returnable > 0 && fabs(look->residual + moved) < fabs(moved) * RETURN_SHARE;
+}
+
+/* Such a row is neither an event nor a lesson. */
+static int is_expected_burst(DetectorParts *m, const Observation *row, const Look *look)
+{
+    const double residual = look->signal[RESIDUAL], cycles = row->clock / m->views.normal.period;
+    if (!(fabs(residual) > FAR_OFF * m->views.running->usual_residual
+          && fabs(cycles) < HUGE_FACTOR))
+        return 0;
+    return is_habit(m->daily, DAY_SLOTS, cycles, residual, 3) |
+           is_habit(m->weekly, WEEK_SLOTS, cycles / 7, residual, 2);
+}
+
+static void watch_floor(Detector *d, const Observation *row, Judgement *judgement)
+{
+    DetectorParts *m = d->parts;
+    Floor *f = m->floor;
+    Event *e = d->events + BEHAVIOUR_EVENT;
+    const Running *r = m->views.running;
+    if (m->views.normal.features) return;
+    const double run = f->run;
+    if (!follow_floor(f, row->y - r->level, row->stamp, r->quantum)) {
+        if (run > 2 * EXTREME_ROWS) e->lasting = 0;
+        return;
+    }
+    if (!e->cause) {
+        judgement->score = greater(judgement->score, d->threshold);
+        const Event event = {0, f->run_start, row->stamp, judgement->score, f->mean + r->level,
+                             f->run_least + r->level, f->run, .lasting = 1};
+        open_event(d, BEHAVIOUR_EVENT, SHIFT_CAUSE, event, judgement);
+    }
+    e->quiet = 0;
+    if (f->run > rows_until_normal(r)) *f = (Floor){0};
 }
 
 static void watch_behaviour(Detector *d, const Observation *row, const Look *look,
@@ -94,7 +134,7 @@ static void watch_behaviour(Detector *d, const Observation *row, const Look *loo
     m->watching->echo = e->cause ? clamp(e->peak - d->threshold, 0, ECHO_MOST)
                                  : flushed(m->watching->echo * (1 - 1 / ECHO_ROWS));
     const double expected =
-        row->y - look->signal[look->surprised == STEP_ERROR ? STEP_ERROR : RESIDUAL];
+        plausible(r, row->y - look->signal[look->surprised == STEP_ERROR ? STEP_ERROR : RESIDUAL]);
     e->rows += e->cause > 0, e->quiet += e->cause > 0;
     if (is_strange && is_fresh) {
         const int keeps_its_figures = e->cause != SPIKE_CAUSE && e->cause != SHIFT_CAUSE;
@@ -135,6 +175,8 @@ static void watch_behaviour(Detector *d, const Observation *row, const Look *loo
     if (!e->cause) return;
     follow_event(d, look, judgement);
     if (e->is_covered) judgement->changed &= ~(1 << BEHAVIOUR_EVENT);
-    if (e->quiet >= (e->cause == DRIFT_CAUSE ? DRIFT_QUIET_ROWS : QUIET_ROWS))
+    if (e->lasting && e->cause == NOISE_CAUSE && r->gain == 1) e->lasting = 0;
+    if (e->lasting && e->rows < rows_until_normal(r)) e->end = row->stamp;
+    else if (e->quiet >= (e->cause == DRIFT_CAUSE ? DRIFT_QUIET_ROWS : QUIET_ROWS))
         close_event(d, BEHAVIOUR_EVENT, judgement);
 }

@@ -65,9 +65,7 @@
 #define OUTLYING_COUNT 4
 /* A maximum is learned as no more surprising than this, so that one fault hides no later one. */
 #define LEARNED_SURPRISE 12.0
-/* To pass the record of this many blocks, by this share of the range and these steps of the
- * sensor, is alarming. */
-#define RECORD_BLOCKS 1024.0
+/* To pass the record by this share of the range, and these steps of the sensor, is alarming. */
 #define RECORD_MARGIN 0.03
 #define RECORD_QUANTA 1.5
 /* The score of a view at its alarming level: -log(1e-4), the default threshold. */
@@ -128,8 +126,9 @@
 /* An event's peak raises the threshold after it, by at most this, and fades over these rows. */
 #define ECHO_MOST 2.0
 #define ECHO_ROWS 150.0
-/* After each so many rows of an event, its level becomes the new normal. So does its noise, if it
- * is this many times the usual, until it is quieter again. */
+/* After each so many rows of an event, its level is expected, so that other faults show. So is its
+ * noise, if that is this many times the usual, until it is quieter again. The event stays open for
+ * a season, unless the stream comes back. */
 #define NEW_NORMAL_ROWS 96
 #define NOISIER 1.7
 #define QUIETER 0.55
@@ -148,6 +147,8 @@
 #define STUCK_MULTIPLE 3.0
 #define STUCK_MARGIN 6.0
 #define STUCK_FEWEST 96
+/* Such runs are a habit if they take up more than this share of the rows. */
+#define STUCK_SHARE 0.1
 /* A wait is too long beyond these multiples of the longest and of the usual. */
 #define SILENT_MULTIPLE 4.0
 #define SILENT_USUAL 10.0

@@ -10,6 +10,9 @@ static void detector_lay_out(Detector *d, Layout *layout)
     m.watching = STRUCTS(layout, "watching", Watching, 1);
     m.suspicion = STRUCTS(layout, "suspicion", Event, 1);
     d->events = STRUCTS(layout, "event", Event, EVENT_SLOTS);
+    m.daily = STRUCTS(layout, "daily", Habit, DAY_SLOTS);
+    m.weekly = STRUCTS(layout, "weekly", Habit, WEEK_SLOTS);
+    m.floor = STRUCTS(layout, "floor", Floor, 1);
     d->x = scratch(layout, d->features);
     m.scored_x = scratch(layout, d->features);
     d->parts = keep(layout, &m, sizeof m);
@@ -69,6 +72,7 @@ static const Look *look_once(Detector *d, const Observation *row)
 static double detector_score(Detector *d, const Observation *row)
 {
     const Pace *p = ((DetectorParts *)d->parts)->pace;
+    if (d->rarity) d->threshold = threshold_for(p, d->rarity);
     const double timing =
         greater(stuck_score(d, p, row), score_beyond(d, row->wait, wait_allowed(p)));
     return row->is_whole ? greater(timing, look_once(d, row)->score) : timing;
@@ -89,7 +93,7 @@ static int detector_wait(Detector *d, double waited)
 static void watch_silence(Detector *d, Pace *p, const Observation *row, Judgement *judgement)
 {
     Event *e = d->events + SILENT_EVENT;
-    if (row->wait > SILENT_USUAL * p->usual_wait)
+    if (row->wait > wait_allowed(p))
         judgement->opened |= detector_wait(d, row->wait) << SILENT_EVENT;
     if (row->use == WAITING_ROW || (row->use == DOUBTED_ROW && !row->wait)) return;
     if (e->cause) e->end = row->stamp, close_event(d, SILENT_EVENT, judgement);
@@ -127,12 +131,14 @@ static int watch_repeats(Detector *d, Pace *p, const Observation *row, const Loo
     Event *e = d->events + BEHAVIOUR_EVENT;
     const double score = stuck_score(d, p, row);
     if (row->y == p->value && p->rows) {
-        if (!p->run++) p->run_start = row->stamp;
+        if (!p->run++) p->run_start = row->stamp, p->is_on = 0;
     } else {
         const double step = fabs(row->y - p->value), quantum = m->views.running->quantum;
         if (p->rows && (!quantum || step < quantum)) m->views.running->quantum = step;
-        learn_run(p, p->run ? lesser(p->run, repeats_allowed(d, p, row)) : 0);
-        p->value = row->y, p->run = 0, p->run_time = isnan(row->time) ? 0 : row->time;
+        p->is_on = !p->run && row->y > p->value && row->y == p->former_value;
+        p->former_value = p->value;
+        learn_run(p);
+        p->value = row->y, p->run_time = isnan(row->time) ? 0 : row->time;
     }
     p->rows++;
     if (!score) return 0;
@@ -155,12 +161,13 @@ static void watch_unlearned(Detector *d, const Observation *row, Judgement *judg
 {
     DetectorParts *m = d->parts;
     Event *e = d->events + BEHAVIOUR_EVENT;
-    const Look *look = row->is_whole && row->use != MISSING_ROW ? look_once(d, row) : NULL;
+    const Look *look = row->is_whole && row->use < MISSING_ROW ? look_once(d, row) : NULL;
     judgement->score = look ? look->score : 0;
     watch_silence(d, m->pace, row, judgement);
     watch_limits(d, row, judgement);
     m->has_looked = 0;
     if (row->use != DOUBTED_ROW || !(judgement->score > d->threshold)) return;
+    if (is_expected_burst(m, row, look)) return;
     if (!m->watching->doubts) {
         /* A fault that still goes on has told of it. */
         if (e->cause > SPIKE_CAUSE && e->quiet < SPIKE_QUIET_ROWS) return;
@@ -171,7 +178,8 @@ static void watch_unlearned(Detector *d, const Observation *row, Judgement *judg
     if (++e->rows >= FROZEN_ROWS && row->y == e->observed && e->cause == SPIKE_CAUSE)
         e->cause = STUCK_CAUSE, judgement->changed |= !e->is_covered << BEHAVIOUR_EVENT;
     const Running *r = m->views.running;
-    extend_event(e, row->stamp, look->score, look->expected + r->origin + r->level, row->y);
+    const double expected = plausible(r, look->expected + r->origin + r->level);
+    extend_event(e, row->stamp, look->score, expected, row->y);
     m->watching->doubts = 1;
 }
 
@@ -180,6 +188,7 @@ static void detector_learn(Detector *d, const Observation *row, Judgement *judge
     DetectorParts *m = d->parts;
     Watching *w = m->watching;
     judgement->opened = judgement->changed = judgement->closed = 0;
+    if (d->rarity) d->threshold = threshold_for(m->pace, d->rarity);
     if (w->doubts && row->use <= BELIEVED_ROW) {
         if (d->events[BEHAVIOUR_EVENT].cause == STUCK_CAUSE) w->echo = ECHO_MOST;
         if (row->use == PLAIN_ROW) close_event(d, BEHAVIOUR_EVENT, judgement);
@@ -193,14 +202,21 @@ static void detector_learn(Detector *d, const Observation *row, Judgement *judge
     if (look && look->score > d->threshold && has_returned(m, look)) {
         set_level(&m->views, w->former_level);
         w->returnable = m->has_looked = 0;
-        d->events[BEHAVIOUR_EVENT].lasting = m->suspicion->rows = 0;
+        d->events[BEHAVIOUR_EVENT].lasting = m->suspicion->rows = m->floor->run = 0;
     }
     w->returnable = greater(w->returnable - 1, 0);
     judgement->score = detector_score(d, row);
     watch_silence(d, m->pace, row, judgement);
     watch_limits(d, row, judgement);
-    if (!watch_repeats(d, m->pace, row, look, judgement) && look)
-        watch_behaviour(d, row, look, judgement);
+    if (!watch_repeats(d, m->pace, row, look, judgement) && look) {
+        /* Within an event it is noted, but goes on as the event's. */
+        if (is_expected_burst(m, row, look) && !d->events[BEHAVIOUR_EVENT].cause) {
+            judgement->score = 0;
+        } else {
+            watch_behaviour(d, row, look, judgement);
+            watch_floor(d, row, judgement);
+        }
+    }
     m->has_looked = 0;
 }
 

@@ -1,9 +1,9 @@
 /* The detector's parts, and the opening and closing of its events. */
 #pragma once
+#include "habits.h"
 #include "pace.h"
-#include "views.h"
 MEMBERS(Event, cause, start, end, peak, expected, observed, rows, quiet, lasting, is_covered,
-        last_wait);
+        last_wait, moved);
 
 typedef struct {
     double echo;                     /* how far the last event still raises the threshold */
@@ -18,6 +18,8 @@ typedef struct {
     Views views;
     Pace *pace;
     Watching *watching;
+    Habit *daily, *weekly;
+    Floor *floor;
     Event *suspicion; /* an event that waits for its cause to show, if it has rows */
     /* The row last scored, which is often learned next. */
     Observation scored;

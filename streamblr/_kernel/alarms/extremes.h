@@ -45,7 +45,7 @@ static void keep_extreme(Extremes *e, double value, double block)
 static void close_extremes(Extremes *e, double cap, double alarming, double block, int is_noise)
 {
     if (block == 1 || e->most > e->record) e->record = e->most, e->record_block = block;
-    if (block - e->record_block > RECORD_BLOCKS)
+    if (block - e->record_block > EXTREME_BLOCKS)
         e->record = e->largest[0], e->record_block = e->block[0];
     /* A slow slide would otherwise raise the record ahead of itself, and never pass it. */
     if (as_index(block) % RECORD_DELAY == 0)

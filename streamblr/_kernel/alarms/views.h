@@ -50,10 +50,13 @@ typedef struct {
     double centre[VIEWS], per_reach[VIEWS]; /* see BODY_REACH; 1 / (the alarming level - that) */
     double lowest[VALUE + 1], highest[VALUE + 1]; /* what is learned of a row lies within them */
     double score_base;                            /* the score at u */
+    double low, high, typical;                    /* of the readings themselves */
+    double ranged;                                /* the count of those */
 } Running;
 MEMBERS(Running, count, season_rows, level_rows, block_rows, blocks, origin, level, gain, signal,
         expected, latest, residuals, largest_error, usual_error, usual_step, usual_residual,
-        usual_value, quantum, start, per_scale, lowest, highest, score_base, centre, per_reach);
+        usual_value, quantum, start, per_scale, lowest, highest, score_base, centre, per_reach,
+        low, high, typical, ranged);
 
 /* One row as the views see it. */
 typedef struct {
@@ -112,6 +115,7 @@ INLINE double step_error(Views *v, double residual, double scaling, int is_next,
     term[7] = 0;
     for (int k = 0; k < TILE; k++) term[k] = limit(term[k] / look->unit, 1e6);
     Factor f = ridge_at(&v->step, 0);
+    memset(f.p, 0, TILE * sizeof(double)); /* which a row of zeros would leave as it was */
     f.n = TILE, factor_solve(&f, term);
     return residual - f.mean * look->unit;
 }
@@ -163,7 +167,14 @@ static void look_at(Views *v, const double *x, const Observation *row, double wa
     }
     score_views(r, look);
     const double first_rows = FIRST_SEASONS * r->season_rows;
-    if (!is_judging(r) || r->count < lesser(first_rows, FIRST_SEASON_ROWS)) look->score = 0;
+    if (is_judging(r) && r->count >= lesser(first_rows, FIRST_SEASON_ROWS)) return;
+    /* Until then, only what lies ranges away from all earlier readings is strange. */
+    const double reach = JUMP_ERRORS * (r->high - r->low + r->quantum);
+    const double away = lesser(greater(row->y - r->high, r->low - row->y), fabs(signal[RESIDUAL]));
+    const int is_gross = r->ranged >= SETTLING_ROWS * 3 / 4 && r->high > r->low && away > reach;
+    look->score = 0;
+    if (is_gross) look->score = ALARMING_SCORE + TAIL_COUNT * log(lesser(away / reach, HUGE_ERROR));
+    look->surprised = RESIDUAL;
 }
 
 /* A view's S: that of its fitted tail, or less if a clear record would otherwise raise no event,
@@ -237,6 +248,10 @@ static void views_follow(Views *v, const Observation *row, const Look *look, dou
 {
     Running *r = v->running;
     if (!r->count++) r->origin = row->y;
+    if (!r->ranged++) r->low = r->high = row->y;
+    if (is_judging(r) || !look->score)
+        r->low = lesser(r->low, row->y), r->high = greater(r->high, row->y);
+    if (look->score < LEAST_STRANGE) follow(&r->typical, row->y, SLOW_SPAN, r->ranged);
     r->level_rows++, r->season_rows = pace > 0 ? lesser(v->normal.period / pace, HUGE_FACTOR) : 0;
     r->latest[2] = r->latest[1], r->latest[1] = r->latest[0], r->latest[0] = look->held[RESIDUAL];
     *residual_back(r, 0) = look->signal[RESIDUAL], r->expected = look->expected;
@@ -281,6 +296,13 @@ static void views_accustom(Views *v, const Observation *row, const Look *look)
         e->sum += kept, e->squares += square(kept - e->mean);
     }
     if (!place) close_block(v, row->y);
+}
+
+/* A regression that is far from its data can expect what no reader would accept. */
+INLINE double plausible(const Running *r, double expected)
+{
+    const double range = r->high - r->low;
+    return r->ranged > SETTLING_ROWS ? clamp(expected, r->low - range, r->high + range) : expected;
 }
 
 /* From now on, readings are expected at this level. */

@@ -19,10 +19,12 @@ cdef int grow(DetectorCore core, Py_ssize_t count) except -1:
 
 
 cdef class DetectorCore(SeriesModel):
-    def _configure(self, double period, double rate, double below=-INFINITY,
+    def _configure(self, double period, tuple rate, double below=-INFINITY,
                    double above=INFINITY, bint counts_rows=False):
-        """Become an empty detector. If it `counts_rows`, they are the period's unit."""
-        self.model.features, self.model.period, self.model.threshold = 0, period, -log(rate)
+        """Become an empty detector. `rate` is the false events for each row, or else the time for
+        one. If it `counts_rows`, they are the period's unit."""
+        self.model.features, self.model.period = 0, period
+        self.model.threshold, self.model.rarity = -log(rate[0]), rate[1]
         self.model.below, self.model.above, self.counts_rows = below, above, counts_rows
         self.columns, self.in_order, self.memory = {}, None, None
         self.allocate()
@@ -85,6 +87,10 @@ cdef class DetectorCore(SeriesModel):
 
     cdef void learn(self, const Observation *row, Judgement *judgement) noexcept:
         current_engine().detector.learn(&self.model, row, judgement)
+
+    @property
+    def _threshold(self):
+        return self.model.threshold
 
     def _names(self):
         return list(self.columns)

@@ -4,6 +4,7 @@
 #ifdef X86_DISPATCH
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef __clang__

@@ -5,6 +5,7 @@
 #include "forecast/forecaster.h"
 #include "linalg/rotations.h"
 #include "linalg/gram.h"
+#include "machine/machine.h"
 
 static int find_kind(const char *name)
 {
@@ -145,4 +146,5 @@ const Engine ENGINE = {
     .add_gram = add_gram,
     .forecaster = &FORECASTER,
     .detector = &DETECTOR,
+    .machine = &MACHINE,
 };

@@ -44,7 +44,9 @@ class Header:
         ]
 
     def place_of(self, target: str) -> int:
-        return self.names.index(matches(target, self.names)[0]) + self.row_names
+        """With no target, the last named column stands in."""
+        named = matches(target, self.names) if target else [n for n in self.names if n][-1:]
+        return self.names.index(named[0]) + self.row_names
 
     def fits(self, cells: list[str]) -> bool:
         width = len(self.names) + self.row_names
@@ -126,7 +128,8 @@ def find_header(
     """The header and how many lines come before the body, or None while too few lines tell.
 
     Unless `names` are given, it is a line that has the target as a whole field. Titles and
-    notes can have that too, so the one with the most values below it wins.
+    notes can have that too, so the one with the most values below it wins. With no target, it is
+    the line with the most different names that the rows below fit.
     """
     best, best_score = None, (0, 0, 0)
     for start, header in _candidates(lines, target, names, delimiters):
@@ -137,6 +140,10 @@ def find_header(
         missing = sum(map(looks_missing, values)) * any(map(has_data, rows))
         # A lone name is also what a wrong delimiter makes of a header.
         score = (numeric + missing) * (2 - bool(header.least)), len(header.names), len(rows)
+        if not target:
+            width, data = len(header.names), [cells for cells in rows if has_data(cells)]
+            whole = sum(width <= len(cells) <= width + 1 or bool(header.least) for cells in data)
+            score = min(whole, 1) * (2 - bool(header.least)), len(set(header.names)), 0
         if best is None or score > best_score:
             best, best_score = (header, start), score
     return best if best_score[0] or final else None
@@ -146,7 +153,7 @@ def _candidates(
     lines: list[str], target: str, names: Sequence[str], delimiters: Sequence[str]
 ) -> Iterator[tuple[int, Header]]:
     if names:
-        if not matches(target, names):
+        if target and not matches(target, names):
             raise UsageError(no_such_column(target, names))
         yield from ((0, Header(delimiter, list(names))) for delimiter in delimiters)
         return
@@ -161,7 +168,8 @@ def _candidates(
                 continue
             for end, record in _records_from(lines, index, delimiter):
                 header = read_names(record, delimiter)
-                if matches(target, header) and not all(map(looks_numeric, header)):
+                fits = matches(target, header) if target else any(header) and not has_data(header)
+                if fits and not all(map(looks_numeric, header)):
                     found += 1
                     yield end, Header(delimiter, header)
                     break
@@ -204,6 +212,10 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
     header, rows = max(
         headers, key=lambda found: (found[1] > 0, len(set(found[0]))), default=([], 0)
     )
+    if not target:
+        return _NoColumns(
+            Phrase("found no table with a header; name its columns with {columns:a,b,c}")
+        )
     if rows or (header and len(lines) == 1):
         return UsageError(no_such_column(target, header))
     return _NoColumns(

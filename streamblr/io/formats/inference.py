@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from ..._errors import OptionError, Phrase, UsageError, option
 from ...checkpoint.states import Schema
 from ...config.monitor import MonitorConfig
+from ...config.rules import MOST_SENSORS
 from ...signals.units import unit_in_name
 from ._cells import read_numbers
 from .block import ABSENT, HIDDEN, Block, Label, Messages, Table
+from .bookkeeping import is_bookkeeping
 from .frames import TimeColumn, as_list
 from .labels import quoted
 from .names import find, listed, matches, no_such_column, normal, visible
@@ -60,7 +62,7 @@ class SchemaInference:
         self.spellings, self.notices = Spellings(), list[str]()
         self._was_known = schema.features is not None
         self._seen: dict[str, None] = {}
-        self._unseen = {config.target, *config.key, *config.time, *config.categories}
+        self._unseen = {*config.targets, *config.key, *config.time, *config.categories}
         self._unseen |= set(schema.features or config.named_features or ())
         self.optional: set[str] = set()  # names that it does without, if the first rows lack them
         self._rows_seen = 0
@@ -107,7 +109,7 @@ class SchemaInference:
             rows = min(rows, max(_SAMPLE_CELLS // max(len(block.columns), 1), 2 * SURE_ROWS))
         sample = block.part(0, rows)
         self._check_names(sample)
-        name = self.spellings.usual.get(self.config.target, "")
+        name = self.spellings.usual.get(self.config.target_name, "")
         if not self.schema.unit and (unit := block.units.get(name) or unit_in_name(name)):
             self.adopt(replace(self.schema, unit=unit))
         if len(sample.problems) < sample.size:
@@ -220,12 +222,14 @@ class SchemaInference:
         features = self.schema.features
         if features is None and (features := self._choose_features(sample)) is None:
             return
-        usual, target = self.spellings.usual, self.config.target
-        columns = [usual.get(name, name) for name in (*features, target)]
+        usual, read = self.spellings.usual, [*features, *filter(None, [self.config.target_name])]
+        columns = [usual.get(name, name) for name in read]
         if len(set(columns)) < len(columns):
             raise UsageError(Phrase("a column is named twice among {target} and {features}"))
-        cells = {name: self._cells(sample, name) for name in (*features, target)}
-        is_text = dict(self.schema.is_text)
+        cells = {name: self._cells(sample, name) for name in read}
+        is_text = (
+            dict.fromkeys(features, False) if self.config.is_machine else dict(self.schema.is_text)
+        )
         for name in features:
             if name not in is_text and (kind := self._holds_text(name, cells[name])) is not None:
                 is_text[name] = kind
@@ -292,7 +296,9 @@ class SchemaInference:
                 if name in usual:
                     usual[names[-1]] = spelt
             return tuple(names)
-        targets = as_list(self.spellings.column(sample, config.target))
+        if config.all:
+            return self._choose_sensors(sample)
+        targets = as_list(self.spellings.column(sample, config.target_name))
         with_target = [i for i, cell in enumerate(targets) if cell is not ABSENT]
         if not with_target:
             return None
@@ -301,7 +307,7 @@ class SchemaInference:
             # Where messages differ, only what comes with every target.
             rows = [sample.row(i) for i in with_target]
             names = [name for name in visible(rows[0]) if all(name in row for row in rows)]
-        used = [config.target, *config.key, *self.time_columns]
+        used = [config.target_name, *config.key, *self.time_columns]
         taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
         features = [name for name in names if name not in taken and self._is_feature(sample, name)]
         self.notices.append(
@@ -310,6 +316,22 @@ class SchemaInference:
             else Phrase("no other numeric column, so there are no features (add some with {lags})")
         )
         return tuple(features)
+
+    def _choose_sensors(self, sample: Block) -> tuple[str, ...] | None:
+        names, usual = visible(sample.names()), self.spellings.usual
+        used = [*self.config.key, *self.time_columns]
+        taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
+        numeric = (name for name in names if name not in taken and self._is_feature(sample, name))
+        sensors = [name for name in numeric if not is_bookkeeping(name, self._cells(sample, name))]
+        if not sensors and self.source.live:
+            return None
+        if not 0 < len(sensors) <= MOST_SENSORS:
+            found = (
+                f"finds {len(sensors):,} numeric columns; a machine has from 1 to {MOST_SENSORS}"
+            )
+            raise OptionError("all", found)
+        self.notices.append(Phrase("sensors: {} (choose with {target})", listed(sensors, 100)))
+        return tuple(sensors)
 
     def _is_feature(self, sample: Block, name: str) -> bool:
         cells = self._cells(sample, name)

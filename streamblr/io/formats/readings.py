@@ -56,7 +56,7 @@ class Readings:
         if not math.isnan(seconds := float(self.values[SECONDS, row])) and row not in self.arrived:
             return repr(seconds), seconds
         config, usual = self._inference.config, self._inference.spellings.usual
-        named = [config.target, *config.key]
+        named = [config.target_name, *config.key]
         left_out = {*named, *map(usual.get, named), "topic"}
         texts = []
         for name, cell in self._block.row(row).items():
@@ -87,12 +87,12 @@ class ColumnReader:
             if len(known) > _MOST_LABELS:
                 known.clear()
         if schema.features is None:
-            waiting = Problem(f"no {config.target} yet")
+            waiting = Problem(f"no {config.target_name or 'sensor'} yet")
             readings.problems = dict.fromkeys(range(block.size), waiting) | readings.problems
         is_plain = isinstance(block, Messages) and self._read_plain(readings, block)
-        targets = None if is_plain else column(block, config.target)
-        if not is_plain:
-            self._read_numbers(readings, TARGET, config.target, targets)
+        targets = None if is_plain or config.is_machine else column(block, config.target_name)
+        if targets is not None:
+            self._read_numbers(readings, TARGET, config.target_name, targets)
         for k, name in enumerate(features):
             is_text = schema.is_text.get(name)
             if is_text is False:
@@ -106,6 +106,10 @@ class ColumnReader:
                 self._read_undecided(readings, k, name, as_list(column(block, name)))
         if type(targets) is list and (isinstance(block, Messages) or targets[0] is ABSENT):
             self._set_aside(readings, targets)
+        if config.is_machine:  # one sensor's bad cell must not cost the others their row
+            is_blank = np.asarray(np.isnan(readings.values[FIRST_FEATURE:]).all(axis=0))
+            readings.values[TARGET], readings.units = np.where(is_blank, np.nan, 0), {}
+            readings.problems = {i: own for i, own in readings.problems.items() if is_blank[i]}
         if config.key:
             self._read_keys(readings, block)
         self._read_times(readings, block)
@@ -119,7 +123,7 @@ class ColumnReader:
             features = (
                 n if schema.is_text.get(n) is False else None for n in schema.features or ()
             )
-            names = [inference.config.target, None, None, None, *features]
+            names = [inference.config.target_name or None, None, None, None, *features]
             self._plain_for, self._plain_names = schema, [n and usual.get(n, n) for n in names]
         return not numbers.missing_values and read_named_numbers(
             block.rows, self._plain_names, readings.values, numbers.mark == ","

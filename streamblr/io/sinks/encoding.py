@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ..._text import printable
-from ..records import FullRecord, Record
+from ..records import FullRecord, Record, machine_record
 
 _JSON = msgspec.json.Encoder()
 
@@ -28,7 +28,7 @@ def csv_lines(rows: Any) -> bytes:
 
 
 def csv_header(kind: type[Record]) -> bytes:
-    return csv_lines([kind.__struct_fields__])
+    return csv_lines([kind.__struct_encode_fields__])
 
 
 def encode(records: list[Record], as_csv: bool = False) -> bytes:
@@ -54,6 +54,11 @@ def _from_cells(row: dict[str, str], kind: type[Record] = Record) -> Record:
     return msgspec.convert(cells, kind, strict=False)
 
 
+def _kind_with(names: Iterable[str]) -> Any:
+    sensors = tuple(name.removeprefix("y_") for name in names if name.startswith("y_"))
+    return machine_record(sensors, True) if sensors else FullRecord
+
+
 def read_records(path: Path) -> Iterator[Any]:
     """With every field that a record may have."""
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
@@ -61,13 +66,16 @@ def read_records(path: Path) -> Iterator[Any]:
         try:
             if file.read(1) == "{":
                 file.seek(0)
+                kind = None
                 for number, line in enumerate(file, 1):  # noqa: B007
                     if line.strip() and (line.endswith("\n") or line.endswith("}")):
-                        yield msgspec.json.decode(line, type=FullRecord)
+                        kind = kind or _kind_with(msgspec.json.decode(line))
+                        yield msgspec.json.decode(line, type=kind)
                 return
             file.seek(0)
-            for number, row in enumerate(csv.DictReader(file), 2):  # noqa: B007
-                yield _from_cells(row, FullRecord)
+            kind = _kind_with((rows := csv.DictReader(file)).fieldnames or ())
+            for number, row in enumerate(rows, 2):  # noqa: B007
+                yield _from_cells(row, kind)
         except (msgspec.MsgspecError, AttributeError, csv.Error) as error:
             raise ValueError(
                 f"{path}, line {number}, is not a record from 'streamblr run': {error}"

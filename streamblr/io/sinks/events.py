@@ -18,7 +18,7 @@ from ...detection.events import Event, EventUpdate, show_event
 from .appended import FileSink
 from .encoding import csv_lines
 
-_SPARE_BYTES = 200
+_SPARE_BYTES, _BETWEEN = 400, "; "  # the last parts the signals in CSV
 _OWN_SLOT = "silent", "limit", "forecast"
 
 
@@ -39,6 +39,7 @@ def _decode(line: bytes, header: Sequence[str] | None) -> Event:
         else:
             row = (cell.removeprefix("'").rstrip() or None for cell in _cells(line))
             fields = dict(zip(header, row, strict=True))
+            fields["signals"] = list(filter(None, (fields.get("signals") or "").split(_BETWEEN)))
         return msgspec.convert({"opened": fields.get("start")} | fields, Event, strict=False)
     except (msgspec.MsgspecError, csv.Error) as error:
         raise ValueError(error) from None
@@ -100,12 +101,15 @@ class EventFile(FileSink):
         """Of exactly this size, if one is given."""
         if self._as_csv:
             cells = [getattr(event, name, None) for name in self._header]
+            cells = [_BETWEEN.join(cell) if type(cell) is list else cell for cell in cells]
             place = self._header.index("message")
             # The padding goes inside the message's quotes, which its comma brings about.
             head = csv_lines([[*cells[:place], f"{event.message},"]])[:-3]
             tail = b'"' + csv_lines([["x", *cells[place + 1 :]]])[1:]
         else:
             head, tail = msgspec.json.encode(event), b"\n"
+        if size and len(head + tail) > size and len(event.signals) > 1:
+            return self._line(replace(event, signals=event.signals[:-1]), size)
         if size and len(head + tail) > size and event.message:
             return self._line(replace(event, message=event.message[:-10]), size)
         return head.ljust((size or 0) - len(tail)) + tail

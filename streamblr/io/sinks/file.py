@@ -25,17 +25,18 @@ class RecordFile(FileSink):
     """With no `saved` position the file starts afresh. `dated`: rows carry their own times."""
 
     def __init__(
-        self, path: Path, saved: OutputPosition | None, dated: bool, kind: type[Record]
+        self, path: Path, saved: OutputPosition | None, dated: bool, kind: type[Record] | None
     ) -> None:
+        """With no `kind`, the first records bring the header."""
         super().__init__(path)
-        self._dated, self._header = dated, csv_header(kind)
+        self._dated, self._header = dated, csv_header(kind) if kind else b""
         self._resumes, self._saved = saved is not None, saved or OutputPosition()
         self._ahead: IO[bytes] | None = None  # at the first record that has not come again
         self._known_before = 0  # it has had the rows below this, though a rotation may have them
         self._last_row = self._saved.row or 0
 
     def open(self) -> None:
-        if self._as_csv and self._resumes and self._path.is_file():
+        if self._as_csv and self._header and self._resumes and self._path.is_file():
             with self._path.open("rb") as former:
                 header = former.readline(_LONGEST_RECORD)
             if header.startswith(csv_header(Record)[:-1]) and not self._header.startswith(header):
@@ -100,7 +101,8 @@ class RecordFile(FileSink):
         records, self._last_row = batch.records, batch.records[-1].row
         if records[0].row < self._known_before:
             records = [record for record in records if record.row >= self._known_before]
-        is_emptied = self._as_csv and self._status and not self._size_now()
+        is_emptied = self._as_csv and (not self._size_now() if self._status else not self._header)
+        self._header = self._header or csv_header(batch.kind)
         self._send(self._header * bool(is_emptied) + encode(records, self._as_csv))
 
     def _is_same_row(self, written: bytes, again: bytes) -> bool:

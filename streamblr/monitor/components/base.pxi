@@ -179,20 +179,25 @@ cdef class KeyState:
                 return part
 
 
+# Past so many anomalies that were not due, each takes this share off the log of later chances.
+cdef double SLACK_ANOMALIES = 8, TEMPERING = 0.15
+
+
 @cython.final
 cdef class Counts(Component):
     """How many of a key's rows were learned, and how many of those were anomalies."""
 
     name = "counts"
     cdef readonly long long learned, anomalies
+    cdef double rate, excess, run  # anomalies beyond those that are due, and the latest in a row
 
     def __init__(self, shared):
-        pass
+        self.rate = shared.config.alarm_rate
 
     @staticmethod
     def merge(states, respell):
-        sums = {name: sum([own.params[name] for own in states]) for name in states[0].params}
-        return ModelState("counts", sums)
+        names = "learned", "anomalies"
+        return ModelState("counts", {n: sum([own.params[n] for own in states]) for n in names})
 
     cpdef prepare(self, Row row):
         row.is_new_key = self.learned == 0
@@ -201,11 +206,28 @@ cdef class Counts(Component):
         if row.signal is None:
             return
         self.learned += is_learned(row.record)
+        if row.record[<int> P_VALUE] < 1:
+            self.calibrate(row.record)
         self.anomalies += row.record[<int> OUTCOME] == <int> ANOMALY
+
+    cdef inline void calibrate(self, double *record) noexcept:
+        """Bursts can outrun any model's tails. Chances are then raised until the rate is right."""
+        if self.excess > SLACK_ANOMALIES:
+            record[<int> P_VALUE] = pow(record[<int> P_VALUE], exp(
+                -TEMPERING * (self.excess - SLACK_ANOMALIES)
+            ))
+            if record[<int> OUTCOME] == <int> ANOMALY and record[<int> P_VALUE] >= self.rate:
+                record[<int> OUTCOME] = <int> LEARNED
+        cdef bint is_anomaly = record[<int> OUTCOME] == <int> ANOMALY
+        # A fault's own run of them must not blind it.
+        self.run = self.run + 1 if is_anomaly else 0
+        self.excess = max(self.excess + (0 < self.run <= 2) - 1.25 * self.rate, 0)
 
     def state(self):
         if self.learned:
-            return ModelState(self.name, {"learned": self.learned, "anomalies": self.anomalies})
+            counts = {"learned": self.learned, "anomalies": self.anomalies}
+            return ModelState(self.name, counts | {"excess": self.excess, "run": self.run})
 
     def load(self, state):
         self.learned, self.anomalies = state.params["learned"], state.params["anomalies"]
+        self.excess, self.run = state.params.get("excess", 0), state.params.get("run", 0)

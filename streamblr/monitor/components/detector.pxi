@@ -1,3 +1,9 @@
+cdef enum:
+    MOST_BLAMED = 16  # features
+    NOISE = 4  # causes
+    STUCK = 5
+
+
 @cython.final
 cdef class Detector(Component):
     """Scores each of a key's readings, and tells the monitor's log of its events."""
@@ -6,13 +12,15 @@ cdef class Detector(Component):
     cdef object shared
     cdef DetectorCore core  # None until the first reading
     cdef double seconds, offset  # of the latest, whose form its events' times have
+    cdef MachineCore sensors  # if there are features
+    cdef list blamed, told_blame  # a feature and its figures: for a new event, and for the open one
 
     def __init__(self, shared):
         self.shared = shared
 
     @staticmethod
     def is_wanted(config):
-        return config.alarms
+        return config.alarms and not config.is_machine
 
     @staticmethod
     def check_change(former, config):
@@ -43,13 +51,44 @@ cdef class Detector(Component):
             self.core.use_features(built.numeric_names, built.values, count, built.derived)
         elif count and seen.is_whole:
             self.core.use_features(built.names, built.values, len(built.names), built.derived)
+        if self.shared.holidays is not None and not isnan(seen.clock) and seen.use != WAITING_ROW:
+            seen.use = HOLIDAY_ROW if self.shared.holidays(int(seen.clock // 86400)) else seen.use
         self.core.learn(&seen, &judgement)
+        if 0 < count <= MOST_BLAMED and built.has_features and seen.use <= DOUBTED_ROW:
+            self.weigh_features(row, &seen, &judgement)
         row.record[<int> SCORE] = judgement.score
         if row.is_replayed:
             self.core.model.events[BEHAVIOUR_EVENT].cause = 0
             self.core.model.events[SILENT_EVENT].cause = 0
         elif judgement.opened | judgement.changed | judgement.closed:
             self.report(&judgement, row)
+
+    cdef int weigh_features(self, Row row, Observation *seen, Judgement *judgement) except -1:
+        """The target and its features are a small machine, which tells whose fault an event is."""
+        cdef double values[MOST_BLAMED + 1]
+        cdef Judgement unused
+        cdef Py_ssize_t count = len(row.built.features)
+        if self.sensors is None or self.sensors.model.sensors != count + 1:
+            self.sensors = MachineCore(count + 1, count + 1)
+        values[0] = seen.y
+        memcpy(values + 1, row.built.values, count * sizeof(double))
+        is_calm = not self.is_open(BEHAVIOUR_EVENT) and judgement.score < self.core.model.threshold
+        seen.use = PLAIN_ROW if is_calm else WAITING_ROW
+        current_engine().machine.learn(&self.sensors.model, values, seen, &unused)
+        if judgement.opened >> BEHAVIOUR_EVENT & 1:
+            blame, self.blamed = self.sensors.blame(True), None
+            worst = int(blame[:, 0].argmax())
+            if worst and self.core.model.events[BEHAVIOUR_EVENT].cause != STUCK:
+                self.blamed = [row.built.features[worst - 1], *blame[worst, 1:3].tolist()]
+        return 0
+
+    cdef dict with_blame(self, int slot, dict facts):
+        if slot != BEHAVIOUR_EVENT or not self.told_blame or facts["cause"] == STUCK:
+            return facts
+        name, expected, observed = self.told_blame
+        figures = {} if facts["cause"] == NOISE else {"expected": expected, "observed": observed}
+        signals = [name, self.shared.config.target_name]
+        return facts | figures | {"subject": name, "signals": signals, "moved": 0}
 
     cpdef start_over(self, Row row):
         cdef Judgement judgement
@@ -63,6 +102,7 @@ cdef class Detector(Component):
                 judgement.closed |= 1 << slot
         self.report(&judgement, row)
         self.core.start_over()
+        self.sensors = None
 
     cdef report(self, Judgement *judgement, Row row):
         cdef int slot
@@ -70,8 +110,12 @@ cdef class Detector(Component):
         for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
             facts = None
             if judgement.closed >> slot & 1:
-                facts = judgement.ended[slot]
+                if judgement.opened >> slot & 1 and not self.is_open(slot):
+                    self.told_blame = self.blamed
+                facts = self.with_blame(slot, judgement.ended[slot])
                 note(slot, facts, True)
+            if slot == BEHAVIOUR_EVENT and judgement.opened >> slot & 1:
+                self.told_blame, self.blamed = self.blamed, None
             if self.is_open(slot) and (judgement.opened | judgement.changed) >> slot & 1:
                 facts = self.facts(slot)
                 note(slot, facts, False)
@@ -86,7 +130,7 @@ cdef class Detector(Component):
         return self.core is not None and self.core.model.events[slot].cause != 0
 
     def facts(self, int slot):
-        return self.core.model.events[slot]
+        return self.with_blame(slot, self.core.model.events[slot])
 
     def wait(self, KeyState state, double waited):
         """No row has come for this long, by the clock."""
@@ -99,14 +143,27 @@ cdef class Detector(Component):
             state.part(Screening).signal.vouch(waited)
 
     cpdef long long size(self) except -1:
-        return self.shared.detector_bytes if self.core is None else 8 * self.core.memory.size
+        if self.core is None:
+            return self.shared.detector_bytes
+        return 8 * sum([own.memory.size for own in (self.core, self.sensors) if own is not None])
 
     def state(self):
-        if self.core is not None:
-            return ModelState(DETECTOR, {"form": self.form}, self.core._names(), *self.core._dump())
+        if self.core is None:
+            return None
+        params = {"form": self.form} | ({"blamed": self.told_blame} if self.told_blame else {})
+        own = ModelState(DETECTOR, params, self.core._names(), *self.core._dump())
+        if self.sensors is None:
+            return own
+        size = {"sensors": self.sensors.model.sensors}
+        return with_part(own, "blame", ModelState(MACHINE, size, (), *self.sensors._dump()))
 
     def load(self, state):
         form = TimeForm(*state.params["form"])
         self.seconds, self.offset = (NAN, NAN) if form.kind == "rows" else form.stamp(0)[:2]
         self.core = self.shared.new_detector()
         self.core._take(list(state.names), state.arrays())
+        self.told_blame = state.params.get("blamed")
+        if "blame" in state.params:
+            part = part_of(state, "blame")
+            self.sensors = MachineCore(part.params["sensors"], part.params["sensors"])
+            self.sensors._load(part.arrays())

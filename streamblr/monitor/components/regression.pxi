@@ -21,6 +21,10 @@ cdef class Regression(Component):
         self.reserved = shared.model_bytes(0)
 
     @staticmethod
+    def is_wanted(config):
+        return not config.is_machine
+
+    @staticmethod
     def merge(states, respell):
         """With an empty model too, which refuses a kind that cannot be merged."""
         merged = None

@@ -25,7 +25,8 @@ cdef class Screening(Component):
 
     def __init__(self, shared):
         config, self.shared, self.units = shared.config, shared, {}
-        self.unit, self.signal = shared.unit, new_signal(config.kind, shared.unit, config.bounds)
+        kind = "sample" if config.is_machine else config.kind  # a machine's has only the clock
+        self.unit, self.signal = shared.unit, new_signal(kind, shared.unit, config.bounds)
 
     @staticmethod
     def merge(states, respell):
@@ -70,10 +71,10 @@ cdef class Screening(Component):
         config, self.features = self.shared.config, features
         is_default = not features and self.shared.template._kind == "adaptive"
         self.learns_rate = not config.hold and (config.kind == "counter" or is_default)
-        self.signal.widen(len(features))
+        self.signal.widen(0 if config.is_machine else len(features))
 
     cdef check_units(self, Row row):
-        units, target = row.built.units.get(row.index, ()), self.shared.config.target
+        units, target = row.built.units.get(row.index, ()), self.shared.config.target_name
         for column, unit in units if row.problem is None else ():
             if self.units.get(column, unit) != unit:
                 row.target = row.record[<int> Y] = NAN if column == target else row.target
@@ -84,7 +85,7 @@ cdef class Screening(Component):
 
     cdef use_units(self, dict units):
         config, self.units = self.shared.config, units
-        if (unit := config.unit or units.get(config.target, self.unit)) != self.unit:
+        if (unit := config.unit or units.get(config.target_name, self.unit)) != self.unit:
             self.unit = unit
             self.signal.use_measure(measure_of(unit))
 
@@ -104,7 +105,7 @@ cdef class Screening(Component):
 
     cdef report_glitch(self, Row row):
         cdef Py_ssize_t column = self.signal.blamed
-        name = self.features[column - 1] if column else self.shared.config.target
+        name = self.features[column - 1] if column else self.shared.config.target_name
         problem = Problem(f"{name} is a glitch", f"{self.signal.blamed_value:.15g}")
         if column:
             row.problem = row.problem or problem

@@ -37,6 +37,10 @@ cdef class History(Component):
                 categories.setdefault(respell(column), []).extend(map(respell, names))
         return ModelState("history", {"categories": categories})
 
+    @staticmethod
+    def is_wanted(config):
+        return not config.is_machine
+
     cpdef prepare(self, Row row):
         row.problem = row.built.build(self, row)
 

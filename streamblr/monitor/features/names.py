@@ -14,7 +14,7 @@ def waves_of(config: MonitorConfig) -> list[tuple[float, int]]:
 
 def derived_names(config: MonitorConfig) -> list[str]:
     waves = [f"({_period(period)}/{k})" for period, k in waves_of(config)]
-    lags = [f"{config.target}_lag{lag}" for lag in config.lags]
+    lags = [f"{config.target_name}_lag{lag}" for lag in config.lags]
     return lags + [kind + wave for wave in waves for kind in ("sin", "cos")]
 
 

@@ -1,0 +1,137 @@
+/* A machine's events: one for each fault, with the sensors to blame. It is part of machine.h. */
+#pragma once
+
+INLINE int is_sensor_silent(const Sensor *s)
+{
+    return s->readings > SILENT_FEWEST && s->missed > SILENT_READINGS * s->usual_gap;
+}
+
+/* What it reads and what the others imply; or for noise, its usual and its present spread. */
+static void describe_sensor(const Machine *m, ptrdiff_t i, Sensor *s)
+{
+    const MachineParts *p = m->parts;
+    const double *error = p->errors + ERROR_KINDS * i, *smooth = p->views[i].smooth;
+    const int is_lasting = fabs(smooth[GIVEN_OTHERS * VIEW_SPANS + 1]) > 2;
+    s->observed = s->value, s->expected = s->value - error[is_lasting ? GIVEN_OTHERS : GIVEN_ALL];
+    if (m->events[BEHAVIOUR_EVENT].cause != NOISE_CAUSE) return;
+    s->expected = sqrt(s->variances[GIVEN_ALL]);
+    s->observed = s->expected * (1 + 0.75 * greater(smooth[ERROR_SIZE * VIEW_SPANS + 2], 0));
+}
+
+static void end_fault(Machine *m, EventSlot slot, Judgement *judgement)
+{
+    judgement->ended[slot] = m->events[slot], judgement->closed |= 1 << slot;
+    m->events[slot] = (Event){0};
+}
+
+/* `waited` is the time since the last row, which has been believed if `is_over`. */
+static void machine_wait(Machine *m, double waited, double stamp, int is_over, Judgement *judgement)
+{
+    MachineParts *p = m->parts;
+    Pace *pace = p->paces + m->sensors;
+    Event *e = m->events + SILENT_EVENT;
+    judgement->opened = judgement->changed = judgement->closed = 0;
+    if (waited > wait_allowed(pace) && !e->cause) {
+        *e = (Event){.cause = SILENT_CAUSE, .start = pace->stamp, .expected = pace->usual_wait};
+        judgement->opened = 1 << SILENT_EVENT;
+    }
+    if (e->cause) e->observed = greater(e->observed, waited), e->peak = m->threshold;
+    if (!is_over) return;
+    if (e->cause) e->end = stamp, end_fault(m, SILENT_EVENT, judgement);
+    learn_wait(pace, waited), pace->stamp = stamp;
+}
+
+/* A machine has no limits, so that slot is for sensors that have gone while the rows go on. */
+static void watch_dropouts(Machine *m, const Observation *row, Judgement *judgement)
+{
+    const MachineParts *p = m->parts;
+    Event *e = m->events + LIMIT_EVENT;
+    double missed = 0;
+    for (ptrdiff_t i = 0; i < m->watched; i++)
+        if (is_sensor_silent(p->sensors + i)) missed = greater(missed, p->sensors[i].missed);
+    if (missed && !e->cause) {
+        const double pace = greater(p->paces[m->sensors].usual_wait, isnan(row->time));
+        const double start = row->stamp - missed * pace;
+        *e = (Event){.cause = SILENT_CAUSE, .start = start, .peak = m->threshold};
+        judgement->opened |= 1 << LIMIT_EVENT;
+    }
+    if (e->cause) e->end = row->stamp, e->observed = row->stamp - e->start;
+    if (e->cause && !missed) end_fault(m, LIMIT_EVENT, judgement);
+}
+
+/* The sensor that has repeated its value for too long, or -1. If all have, the machine is off. */
+static ptrdiff_t stuck_sensor(const Machine *m)
+{
+    const Pace *paces = ((MachineParts *)m->parts)->paces;
+    for (ptrdiff_t i = 0; i < m->watched; i++)
+        if (paces[i].run > STUCK_MARGIN && paces[i].run > run_allowed(paces + i, paces[i].value, 0))
+            return i;
+    return -1;
+}
+
+static Cause cause_of(const Machine *m, const Event *e, ptrdiff_t culprit)
+{
+    const MachineParts *p = m->parts;
+    const double *smooth = p->views[culprit].smooth;
+    if (p->counts->jumped && e->rows - e->quiet < 4) return SPIKE_CAUSE;
+    const double size = smooth[ERROR_SIZE * VIEW_SPANS + 2];
+    const double moved = greater(fabs(smooth[GIVEN_ALL * VIEW_SPANS + 2]),
+                                 fabs(smooth[GIVEN_OTHERS * VIEW_SPANS + 2]));
+    return size > 1.5 * moved ? NOISE_CAUSE : p->counts->jumped ? SHIFT_CAUSE : DRIFT_CAUSE;
+}
+
+/* Returns whether the cause or the worst sensor has changed. */
+static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_present)
+{
+    MachineParts *p = m->parts;
+    ptrdiff_t before = 0, worst = 0;
+    const double cause = e->cause;
+    for (ptrdiff_t i = 0; i < m->watched; i++)
+        if (p->sensors[i].blame > p->sensors[before].blame) before = i;
+    for (ptrdiff_t i = 0; i < m->watched; i++) {
+        Sensor *s = p->sensors + i;
+        s->blame = (e->rows > 1) * s->blame + evidence_of(p->views + i) + (i == stuck) * HUGE_ERROR;
+        if (s->blame > p->sensors[worst].blame) worst = i;
+    }
+    if (stuck >= 0) e->cause = STUCK_CAUSE, e->start = lesser(e->start, p->paces[stuck].run_start);
+    else if (cause != STUCK_CAUSE && is_present) e->cause = cause_of(m, e, worst);
+    for (ptrdiff_t i = 0; is_present && i < m->watched; i++) describe_sensor(m, i, p->sensors + i);
+    e->expected = p->sensors[worst].expected, e->observed = p->sensors[worst].observed;
+    return e->cause != cause || worst != before;
+}
+
+static void watch_machine(Machine *m, const Observation *row, int has_jumped, Judgement *judgement)
+{
+    MachineParts *p = m->parts;
+    MachineCounts *c = p->counts;
+    Event *e = m->events + BEHAVIOUR_EVENT;
+    const ptrdiff_t stuck = c->relearning ? -1 : stuck_sensor(m);
+    const double share = greater(sqrt(judgement->score / m->threshold), stuck < 0 ? 0 : 1.001);
+    judgement->score = greater(judgement->score, m->threshold * square(share));
+    watch_dropouts(m, row, judgement);
+    if (e->cause && e->rows > SETTLED_FAULT && share > WORSE_MULTIPLE * c->peak) {
+        end_fault(m, BEHAVIOUR_EVENT, judgement);
+        return;
+    }
+    if (!e->cause && share > 1) {
+        *e = (Event){.cause = SHIFT_CAUSE, .start = row->stamp};
+        c->jumped = has_jumped, c->peak = c->recent_peak = share;
+        judgement->opened |= 1 << BEHAVIOUR_EVENT;
+    }
+    c->strange = greater(c->strange + (e->cause ? 1 : -0.25), 0);
+    if (!e->cause) return;
+    e->rows++, e->quiet++, e->peak = greater(e->peak, judgement->score);
+    c->recent_peak = greater(c->recent_peak, share);
+    if (as_index(e->rows) % 8 == 0) c->peak = c->recent_peak;
+    if (share > LASTING_SHARE) e->quiet = 0, e->end = row->stamp;
+    const int began_stuck = stuck >= 0 && e->rows < 2 * p->paces[stuck].run;
+    if (e->rows <= BLAMING_ROWS || (began_stuck && e->cause != STUCK_CAUSE))
+        judgement->changed |= lay_blame(m, e, stuck, !e->quiet) << BEHAVIOUR_EVENT;
+    const double pace = p->paces[m->sensors].usual_wait;
+    const double days = pace > 0 ? NORMAL_DAYS * 86400 / pace : DBL_MAX;
+    if (c->strange > greater(lesser(days, c->learned), RELEARNED_ROWS)) {
+        e->lasting = 1, c->strange = 0, c->relearning = RELEARNED_ROWS;
+        for (ptrdiff_t i = 0; stuck >= 0 && i < m->watched; i++) p->paces[i].rows = 0;
+    }
+    if (e->lasting || e->quiet >= MACHINE_QUIET_ROWS) end_fault(m, BEHAVIOUR_EVENT, judgement);
+}

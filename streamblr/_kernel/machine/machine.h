@@ -1,0 +1,230 @@
+/* A machine's rows into forecasts, scores and events. */
+#pragma once
+#include <stdlib.h>
+
+#include "alarms/events.h"
+#include "relations.h"
+#include "sensors.h"
+
+typedef struct {
+    double rows, learned;
+    double span_rows, unsettled; /* since the views, and the relations, were settled */
+    double strange;    /* rows in events, less some of those between */
+    double relearning; /* rows that are left of that */
+    double peak, recent_peak; /* of the open event's shares: until lately, and since */
+    double jumped;            /* it began within one row */
+} MachineCounts;
+MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, peak, recent_peak,
+        jumped);
+
+typedef struct {
+    MachineCounts *counts;
+    Relations relations;
+    Sensor *sensors;
+    SensorViews *views;
+    Pace *paces;   /* each sensor's repeats, and then the waits between rows */
+    double *first; /* the first rows */
+    double *values, *floors, *errors;
+} MachineParts;
+
+static void machine_lay_out(Machine *m, Layout *layout)
+{
+    const ptrdiff_t n = m->sensors;
+    begin_layout(layout);
+    MachineParts p = {STRUCTS(layout, "machine", MachineCounts, 1), relations_lay_out(layout, n)};
+    p.sensors = STRUCTS(layout, "sensor", Sensor, n);
+    p.views = STRUCTS(layout, "views", SensorViews, n);
+    p.paces = STRUCTS(layout, "pace", Pace, n + 1);
+    p.first = field(layout, "first", FIRST_ROWS * n);
+    m->events = STRUCTS(layout, "event", Event, EVENT_SLOTS);
+    p.values = scratch(layout, n), p.floors = scratch(layout, n);
+    p.errors = scratch(layout, ERROR_KINDS * n);
+    m->means = scratch(layout, n), m->deviations = scratch(layout, n);
+    m->parts = keep(layout, &p, sizeof p);
+}
+
+static void machine_start(Machine *m) { relations_start(&((MachineParts *)m->parts)->relations); }
+
+static int machine_sound(const Machine *m)
+{
+    const MachineCounts *c = ((MachineParts *)m->parts)->counts;
+    for (int k = 0; k < EVENT_SLOTS; k++)
+        if (m->events[k].cause < 0 || m->events[k].cause > LIMIT_CAUSE) return 0;
+    return c->rows >= 0 && c->learned >= 0;
+}
+
+static void settle_relations(Machine *m)
+{
+    MachineParts *p = m->parts;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) p->floors[i] = least_variance(p->sensors + i);
+    relations_settle(&p->relations, p->floors);
+    p->counts->unsettled = 0;
+}
+
+static int by_size(const void *a, const void *b)
+{
+    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+/* Each sensor is measured from its median among them, which also replaces any glitch. */
+static void learn_first_rows(Machine *m)
+{
+    MachineParts *p = m->parts;
+    Relations *r = &p->relations;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        double *own = p->first + FIRST_ROWS * i, sorted[FIRST_ROWS];
+        int count = 0;
+        for (int k = 0; k < FIRST_ROWS; k++)
+            if (own[k] != NO_TIME) sorted[count++] = own[k];
+        qsort(sorted, count, sizeof(double), by_size);
+        const double median = p->sensors[i].origin = count ? sorted[count / 2] : 0;
+        for (int k = 0; k < count; k++) sorted[k] = fabs(sorted[k] - median);
+        qsort(sorted, count, sizeof(double), by_size);
+        const double reach = count ? FIRST_GLITCH * sorted[3 * count / 4] : 0;
+        for (int k = 0; k < FIRST_ROWS; k++)
+            own[k] = fabs(own[k] - median) <= reach ? own[k] - median : 0;
+    }
+    for (int k = 0; k < FIRST_ROWS; k++) {
+        for (ptrdiff_t i = 0; i < m->sensors; i++)
+            r->row[r->lags + i] = p->first[FIRST_ROWS * i + k];
+        if (k >= 2) relations_learn(r, 1);
+        relations_advance(r);
+    }
+    settle_relations(m);
+}
+
+/* Fills `values`, with NaN where the others must stand in. Returns whether there is any such. */
+static int take_readings(Machine *m, const double *y, double stamp)
+{
+    MachineParts *p = m->parts;
+    Relations *r = &p->relations;
+    int lacks_some = 0;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        Sensor *s = p->sensors + i;
+        Pace *repeats = p->paces + i;
+        const int is_held = s->readings && ++s->missed <= HELD_GAPS * s->usual_gap;
+        if (!isnan(y[i])) {
+            const double step = fabs(y[i] - s->value);
+            if (!s->readings) s->origin = y[i], s->usual_gap = p->counts->rows < FIRST_ROWS ? 1 : 0;
+            else if (step && (!s->quantum || step < s->quantum)) s->quantum = step;
+            if (s->readings && !step && !repeats->run++) repeats->run_start = stamp;
+            if (step) learn_run(repeats), repeats->value = y[i];
+            const double gap = lesser(s->missed, s->readings > 2 ? 3 * s->usual_gap + 1 : DBL_MAX);
+            follow(&s->usual_gap, greater(gap, 1), 20, s->readings);
+            s->value = y[i], s->readings++, s->missed = 0, repeats->rows++;
+            /* Back from a dropout, it has no past to be judged by. */
+            if (!is_held) r->row[1 + i] = r->row[1 + r->n + i] = y[i] - s->origin;
+        }
+        p->values[i] = is_held || !isnan(y[i]) ? s->value - s->origin : NAN;
+        lacks_some |= isnan(p->values[i]);
+    }
+    return lacks_some;
+}
+
+/* Sets the record's values, and returns the highest share of its level that a view has reached. */
+static double look_at_row(Machine *m, const double *y, int *has_jumped)
+{
+    MachineParts *p = m->parts;
+    const Relations *r = &p->relations;
+    double highest = 0;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        const Sensor *s = p->sensors + i;
+        double *error = p->errors + ERROR_KINDS * i, z[ERROR_KINDS + 1];
+        error[GIVEN_ALL] = departure_of(r, &r->moving, i);
+        error[GIVEN_PAST] = limit(r->moving.values[i], LARGEST);
+        error[GIVEN_OTHERS] = departure_of(r, &r->still, i);
+        m->means[i] = s->origin + r->moving.centres[i] + r->moving.values[i] - error[GIVEN_ALL];
+        m->deviations[i] = s->judged < 5 ? NAN : sqrt(s->variances[0] * (1 + 4 / s->judged));
+        if (!s->readings || !is_finite(m->means[i])) m->means[i] = NAN;
+        if (isnan(y[i]) || s->judged < 5) continue;
+        for (int k = 0; k < ERROR_KINDS; k++)
+            z[k] = limit(error[k] / sqrt(s->variances[k] + least_variance(s)), WILDEST);
+        /* The size of a Gaussian error, standardised. */
+        z[ERROR_SIZE] = (fabs(z[GIVEN_ALL]) - 0.8) / 0.6;
+        const double share = views_look(p->views + i, z);
+        if (i < m->watched && s->judged >= 8) highest = greater(highest, share);
+        *has_jumped |= fabs(z[GIVEN_ALL]) > VIEW_DEVIATIONS[GIVEN_ALL];
+    }
+    return highest;
+}
+
+static void learn_row_of(Machine *m, const double *y, int is_ordinary)
+{
+    MachineParts *p = m->parts;
+    MachineCounts *c = p->counts;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        Sensor *s = p->sensors + i;
+        const double span = clamp(s->judged / 2, 8, c->relearning ? 30 : MACHINE_MEMORY);
+        s->judged += !isnan(y[i]);
+        for (int k = 0; !isnan(y[i]) && k < ERROR_KINDS; k++)
+            follow(s->variances + k, square(p->errors[ERROR_KINDS * i + k]), span, s->judged);
+    }
+    relations_learn(&p->relations, c->learned > MACHINE_MEMORY ? 1 - 1 / MACHINE_MEMORY : 1);
+    if (++c->unsettled >= lesser(greater(m->sensors, 16), c->learned / 8)) settle_relations(m);
+    c->relearning = greater(c->relearning - 1, 0);
+    if (c->relearning || !is_ordinary) return;
+    const int is_due = ++c->span_rows >= clamp(c->learned++ / 4, 8, SETTLING_SPAN);
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        views_note(p->views + i);
+        if (is_due) views_settle(p->views + i, c->span_rows, c->learned);
+    }
+    if (is_due) c->span_rows = 0;
+}
+
+#include "faults.h"
+
+static void machine_learn(Machine *m, const double *y, const Observation *row, Judgement *judgement)
+{
+    MachineParts *p = m->parts;
+    Relations *r = &p->relations;
+    MachineCounts *c = p->counts;
+    judgement->score = judgement->opened = judgement->changed = judgement->closed = 0;
+    if (m->rarity) m->threshold = threshold_for(p->paces + m->sensors, m->rarity);
+    const int lacks_some = take_readings(m, y, row->stamp);
+    if (c->rows < FIRST_ROWS) {
+        for (ptrdiff_t i = 0; i < m->sensors; i++) {
+            const Sensor *s = p->sensors + i;
+            p->first[FIRST_ROWS * i + (int)c->rows] = s->readings ? s->value : NO_TIME;
+            m->means[i] = m->deviations[i] = NAN;
+        }
+        if (++c->rows == FIRST_ROWS) learn_first_rows(m);
+        return;
+    }
+    int has_jumped = 0;
+    relations_weigh(r, p->values, lacks_some);
+    const double share = look_at_row(m, y, &has_jumped) * !c->relearning;
+    judgement->score = ALARMING_SCORE * square(share);
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
+        const double value = r->moving.centres[i] + r->moving.values[i];
+        const int is_wild = fabs(error) > 1e3 * (m->deviations[i] + p->sensors[i].quantum);
+        if (is_wild && !c->relearning) r->row[r->lags + i] = r->row[1 + i];
+        else r->row[r->lags + i] = acceptable(value) ? value : 0;
+    }
+    if (m->raises_events && row->use == PLAIN_ROW) watch_machine(m, row, has_jumped, judgement);
+    const int is_ordinary = m->raises_events ? !m->events[BEHAVIOUR_EVENT].cause : share < 3;
+    /* A mild fault may be the model's own, which would only get worse if it stopped learning. */
+    if (row->use == PLAIN_ROW && (is_ordinary || share < MILD_SHARE))
+        learn_row_of(m, y, is_ordinary);
+    relations_advance(r), c->rows++;
+}
+
+static void machine_blame(const Machine *m, int is_fresh, double *out)
+{
+    const MachineParts *p = m->parts;
+    for (ptrdiff_t i = 0; i < m->sensors; i++, out += BLAME_PARTS) {
+        if (is_fresh) describe_sensor(m, i, p->sensors + i);
+        const Sensor *s = p->sensors + i;
+        out[0] = is_fresh ? evidence_of(p->views + i) : s->blame;
+        out[1] = s->expected, out[2] = s->observed, out[3] = is_sensor_silent(s);
+    }
+}
+
+static const struct MachineEngine MACHINE = {
+    .lay_out = machine_lay_out,
+    .start = machine_start,
+    .sound = machine_sound,
+    .learn = machine_learn,
+    .wait = machine_wait,
+    .blame = machine_blame,
+};

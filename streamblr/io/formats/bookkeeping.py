@@ -1,0 +1,26 @@
+"""Numeric columns that measure nothing: row numbers, labels and the parts of a date."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from .names import normal
+
+_NAMES = re.compile(
+    r"#|#?(yy|yr|yyyy|year|mnth|month|day|dd|hh|hr|hour|minute|second|week|season|quarter)"
+    r"|week-?day|dayof(week|year|month)|dow|doy|(is)?(holiday|work(ing)?day|weekend)"
+    r"|no\.?|nr\.?|id|idx|index|row|record|instant|sample|seq(uence)?|line|unnamed.*|channel"
+    r"|label|class|fault|anomaly|changepoint|(date)?time(stamp)?|date|epoch|unixtime|ts"
+)
+
+
+def is_bookkeeping(name: str, cells: Sequence[Any]) -> bool:
+    """By its name, or because it counts the rows."""
+    if _NAMES.fullmatch(normal(name)) or re.search(r"(?i)[ _.]id$", name):
+        return True
+    with suppress(TypeError, ValueError):
+        first = [float(cell) for cell in cells[:200]]
+        return len(first) >= 5 and all(b - a == 1 for a, b in pairwise(first))
+    return False
