@@ -18,6 +18,30 @@ static void describe_sensor(const Machine *m, ptrdiff_t i, Sensor *s)
     s->observed = s->expected * (1 + 0.75 * greater(smooth[ERROR_SIZE * VIEW_SPANS + 2], 0));
 }
 
+/* Twice the log odds that the fault is this sensor's own, as far as the latest rows show: as a
+ * spike, as a bias, as a level that the others do not bear out, or as noise. */
+static double evidence_of(const Machine *m, ptrdiff_t i, int is_new)
+{
+    const MachineParts *p = m->parts;
+    const Relations *r = &p->relations;
+    const SensorViews *own = p->views + i;
+    double most = square(own->smooth[GIVEN_ALL * VIEW_SPANS]), pulls[VIEW_SPANS] = {0};
+    if (is_new) p->sensors[i].bias_precision = bias_precision_of(r, i);
+    find_bias_effect(r, i);
+    for (ptrdiff_t j = 0; j < m->sensors; j++) {
+        const double weight = r->work[j] * sqrt(own_precision(r, &r->moving, j));
+        for (int v = 0; v < VIEW_SPANS; v++) pulls[v] += weight * p->views[j].smooth[v];
+    }
+    for (int v = 0; v < VIEW_SPANS; v++) {
+        const double rows = 2 / VIEW_RATE[v] - 1;
+        const int still = GIVEN_OTHERS * VIEW_SPANS + v;
+        most = greater(most, rows * square(pulls[v]) / p->sensors[i].bias_precision);
+        most = greater(most, square(own->smooth[still]) / greater(own->variance[still], 1 / rows));
+    }
+    const int noise = ERROR_SIZE * VIEW_SPANS + 2;
+    return greater(most, square(greater(own->smooth[noise], 0)) / VIEW_RATE[noise]);
+}
+
 static void end_fault(Machine *m, EventSlot slot, Judgement *judgement)
 {
     judgement->ended[slot] = m->events[slot], judgement->closed |= 1 << slot;
@@ -90,7 +114,8 @@ static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_present)
         if (p->sensors[i].blame > p->sensors[before].blame) before = i;
     for (ptrdiff_t i = 0; i < m->watched; i++) {
         Sensor *s = p->sensors + i;
-        s->blame = (e->rows > 1) * s->blame + evidence_of(p->views + i) + (i == stuck) * HUGE_ERROR;
+        const double evidence = evidence_of(m, i, e->rows == 1) + (i == stuck) * HUGE_ERROR;
+        s->blame = (e->rows > 1) * s->blame + evidence;
         if (s->blame > p->sensors[worst].blame) worst = i;
     }
     if (stuck >= 0) e->cause = STUCK_CAUSE, e->start = lesser(e->start, p->paces[stuck].run_start);

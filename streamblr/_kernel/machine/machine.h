@@ -160,7 +160,8 @@ static void learn_row_of(Machine *m, const double *y, int is_ordinary)
             follow(s->variances + k, square(p->errors[ERROR_KINDS * i + k]), span, s->judged);
     }
     relations_learn(&p->relations, c->learned > MACHINE_MEMORY ? 1 - 1 / MACHINE_MEMORY : 1);
-    if (++c->unsettled >= lesser(greater(m->sensors, 16), c->learned / 8)) settle_relations(m);
+    if (++c->unsettled >= lesser(greater(2 * m->sensors, 16), c->learned / 8))
+        settle_relations(m);
     c->relearning = greater(c->relearning - 1, 0);
     if (c->relearning || !is_ordinary) return;
     const int is_due = ++c->span_rows >= clamp(c->learned++ / 4, 8, SETTLING_SPAN);
@@ -215,7 +216,7 @@ static void machine_blame(const Machine *m, int is_fresh, double *out)
     for (ptrdiff_t i = 0; i < m->sensors; i++, out += BLAME_PARTS) {
         if (is_fresh) describe_sensor(m, i, p->sensors + i);
         const Sensor *s = p->sensors + i;
-        out[0] = is_fresh ? evidence_of(p->views + i) : s->blame;
+        out[0] = is_fresh ? evidence_of(m, i, 1) : s->blame;
         out[1] = s->expected, out[2] = s->observed, out[3] = is_sensor_silent(s);
     }
 }

@@ -100,7 +100,7 @@ static void find_precision(Relations *r, ptrdiff_t first, const double *floors, 
     invert(out, r->n, r->width);
 }
 
-/* It costs the cube of the sensors, so it is done about once in as many rows. */
+/* It costs the cube of the sensors, so it is done about once in twice as many rows. */
 static void relations_settle(Relations *r, const double *floors)
 {
     for (ptrdiff_t i = r->lags - 1; i >= 0; i--) {
@@ -148,4 +148,24 @@ INLINE double departure_of(const Relations *r, const Ellipse *e, ptrdiff_t i)
 {
     const double departure = e->weighted[i] / own_precision(r, e, i);
     return is_finite(departure) ? limit(departure, LARGEST) : LARGEST;
+}
+
+/* A lasting bias in one sensor also moves every error that goes by that sensor's last values.
+ * This leaves in `work` what a bias of 1 does to them. */
+static void find_bias_effect(const Relations *r, ptrdiff_t i)
+{
+    memset(r->work, 0, r->width * sizeof(double));
+    r->work[i] = 1;
+    add_scaled(r->work, -1, r->slopes + (1 + i) * r->width, r->width);
+    add_scaled(r->work, -1, r->slopes + (1 + r->n + i) * r->width, r->width);
+}
+
+/* The precision with which one row measures such a bias. */
+static double bias_precision_of(const Relations *r, ptrdiff_t i)
+{
+    double sum = 0;
+    find_bias_effect(r, i);
+    for (ptrdiff_t j = 0; j < r->n; j++)
+        sum += r->work[j] * dot(r->moving.precision + j * r->width, r->work, r->width);
+    return greater(sum, LEAST_PIVOT);
 }

@@ -29,10 +29,10 @@ typedef struct {
     double origin, value, readings, judged;
     double missed, usual_gap, quantum; /* rows since its reading; and its least step */
     double variances[ERROR_KINDS];
-    double blame, expected, observed;
+    double blame, expected, observed, bias_precision;
 } Sensor;
 MEMBERS(Sensor, origin, value, readings, judged, missed, usual_gap, quantum, variances, blame,
-        expected, observed);
+        expected, observed, bias_precision);
 
 INLINE double least_variance(const Sensor *s)
 {
@@ -72,18 +72,4 @@ static void views_settle(SensorViews *s, double span, double rows)
         const double level = greater(RECORD_MULTIPLE[kind] * s->record[v], gaussian);
         s->per_level[v] = 1 / (SPAN_MULTIPLE[v % VIEW_SPANS] * youth * level);
     }
-}
-
-/* Twice the log odds that the fault is this sensor's own, as far as the latest rows show. */
-static double evidence_of(const SensorViews *s)
-{
-    double moved = 0;
-    for (int v = 0; v < VIEW_SPANS; v++) {
-        const double rows = 2 / VIEW_RATE[v] - 1;
-        moved = greater(moved, rows * square(s->smooth[GIVEN_ALL * VIEW_SPANS + v]));
-        const int still = GIVEN_OTHERS * VIEW_SPANS + v;
-        moved = greater(moved, square(s->smooth[still]) / greater(s->variance[still], 1 / rows));
-    }
-    const int noise = ERROR_SIZE * VIEW_SPANS + 2;
-    return greater(moved, square(greater(s->smooth[noise], 0)) / VIEW_RATE[noise]);
 }

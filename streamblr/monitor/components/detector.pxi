@@ -145,7 +145,8 @@ cdef class Detector(Component):
     cpdef long long size(self) except -1:
         if self.core is None:
             return self.shared.detector_bytes
-        return 8 * sum([own.memory.size for own in (self.core, self.sensors) if own is not None])
+        cdef long long sensors = 0 if self.sensors is None else self.sensors.memory.size
+        return 8 * (self.core.memory.size + sensors)
 
     def state(self):
         if self.core is None:
