@@ -39,7 +39,9 @@ def speed():
             (lambda f=frame: watch(f), len(frame)), (lambda r=rows: trees(r), len(rows))
         )
         size = len(watch(frame).__getstate__()) / 1e6
-        print(f"{sensors}: {duration(ours)} against {duration(theirs)}, {ratio:.1f}x; {size:.2f} MB")
+        print(
+            f"{sensors}: {duration(ours)} against {duration(theirs)}, {ratio:.1f}x; {size:.2f} MB"
+        )
 
 
 def blame(frame, kind, rng):

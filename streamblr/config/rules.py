@@ -129,7 +129,7 @@ def rate_of(event_rate: float | str) -> tuple[float, float]:
     count, _, span = (part.strip() for part in event_rate.partition("/"))
     if not 0 < float(count) < math.inf:
         raise ValueError(count)
-    return 1e-4, duration("", span if span[:1].isdigit() else f"1{span}") / float(count)
+    return 1e-4, duration("event_rate", span if span[:1].isdigit() else f"1{span}") / float(count)
 
 
 def _targets(name: str, value: Any) -> str | tuple[str, ...]:

@@ -51,6 +51,15 @@ def _of_sensor(record: Any, name: str) -> Any:
     return getattr(record, record.__struct_fields__[record.__struct_encode_fields__.index(name)])
 
 
+def _rebuilt(sensors: tuple[str, ...], has_alarms: bool, values: tuple[Any, ...]) -> Any:
+    return machine_record(sensors, has_alarms)(*values)
+
+
+def _pickled(record: Any) -> Any:
+    has_alarms = isinstance(record, AlarmRecord)
+    return _rebuilt, (record.sensors, has_alarms, msgspec.structs.astuple(record))
+
+
 @lru_cache(64)
 def machine_record(sensors: tuple[str, ...], has_alarms: bool) -> Any:
     """With `y_NAME` and so on for each sensor. Their fields are numbered, since names are free."""
@@ -60,7 +69,7 @@ def machine_record(sensors: tuple[str, ...], has_alarms: bool) -> Any:
         "MachineRecord",
         fields,
         bases=(AlarmRecord if has_alarms else Record,),
-        namespace={"sensors": sensors, "__getattr__": _of_sensor},
+        namespace={"sensors": sensors, "__getattr__": _of_sensor, "__reduce__": _pickled},
         rename={f"_{k}": name for k, name in enumerate(names)},
         gc=False,
     )

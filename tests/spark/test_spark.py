@@ -221,3 +221,12 @@ def test_killing_an_executor_and_then_the_job_leaves_each_record_once(spark, tmp
         job.wait()
     assert not (tmp_path / "checkpoint/commits/7").exists()
     assert_same(finish(spark, monitor(), tmp_path), monitor().process(frame))
+
+
+def test_a_machine_gives_the_local_records(spark):
+    def machine():
+        return streamblr.Monitor(["x", "y"], time="t", key="id", alarms=True)
+
+    frame = readings(120, keys=3)
+    records = collected(streamblr.spark.process(machine(), spark.createDataFrame(frame)))
+    assert_same(records, machine().process(frame))

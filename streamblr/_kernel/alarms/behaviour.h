@@ -107,7 +107,8 @@ static void watch_floor(Detector *d, const Observation *row, Judgement *judgemen
     if (m->views.normal.features) return;
     const double run = f->run;
     if (!follow_floor(f, row->y - r->level, row->stamp, r->quantum)) {
-        if (run > 2 * EXTREME_ROWS) e->lasting = 0;
+        /* The floor has come back, unless the level has gone up to meet it. */
+        if (run > 2 * EXTREME_ROWS && m->watching->returnable <= 0) e->lasting = 0;
         return;
     }
     if (!e->cause) {

@@ -33,11 +33,9 @@
 
 #define QUICK_SPAN 10.0
 #define SLOW_SPAN 48.0
-#define ROUGHNESS_SPAN 12.0
 #define USUAL_SPAN 600.0
-/* The first rows only teach the regressions. */
-#define SETTLING_ROWS 32
-/* Each view keeps its largest maxima of blocks of rows, for this many blocks. */
+/* Each view keeps its largest maxima of blocks of rows, for this many blocks. The first block
+ * only teaches the regressions. */
 #define EXTREME_ROWS 32
 #define EXTREME_BLOCKS 256
 #define EXTREMES_KEPT 16
@@ -77,9 +75,8 @@
 #define GAUSSIAN_VIEWS 1.0
 #define MOMENT_BLOCKS 100.0
 #define GAUSSIAN_DOUBT 8.0
-/* After this many blocks, a record is clear by this many deviations of the noise. */
+/* After this many blocks, a record is clear by the noise's deviation. */
 #define CLEAR_BLOCKS 32
-#define CLEAR_DEVIATIONS 1.0
 /* In a row's deviation, a quiet block counts for as little as this. */
 #define QUIETEST_BLOCK 0.1
 

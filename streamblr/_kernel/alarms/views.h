@@ -32,7 +32,7 @@ static const struct {
     {SLOW_SPAN, 0.1, 1, SLOW_RESIDUAL},
     {QUICK_SPAN, 0.3, 1, QUICK_RESIDUAL},
     {SLOW_SPAN, 0.1, 1, SLOW_RESIDUAL},
-    {ROUGHNESS_SPAN, 0.3, 2, ROUGHNESS},
+    {ROUGH_ROWS, 0.3, 2, ROUGHNESS},
 };
 
 typedef struct {
@@ -171,7 +171,7 @@ static void look_at(Views *v, const double *x, const Observation *row, double wa
     /* Until then, only what lies ranges away from all earlier readings is strange. */
     const double reach = JUMP_ERRORS * (r->high - r->low + r->quantum);
     const double away = lesser(greater(row->y - r->high, r->low - row->y), fabs(signal[RESIDUAL]));
-    const int is_gross = r->ranged >= SETTLING_ROWS * 3 / 4 && r->high > r->low && away > reach;
+    const int is_gross = r->ranged >= EXTREME_ROWS * 3 / 4 && r->high > r->low && away > reach;
     look->score = 0;
     if (is_gross) look->score = ALARMING_SCORE + TAIL_COUNT * log(lesser(away / reach, HUGE_ERROR));
     look->surprised = RESIDUAL;
@@ -204,7 +204,7 @@ static double view_scale(Views *v, int view, double rounding)
         r->level_rows > FIRST_SEASONS * r->season_rows + 2 * RECORD_DELAY * EXTREME_ROWS;
     if (has_seen_season && !v->normal.features && SIGNAL[signal].noise != signal) {
         const double noise = unsure * sqrt(v->extremes[2 * SIGNAL[signal].noise].variance);
-        least = lesser(least, (e->settled + CLEAR_DEVIATIONS * noise - start) * per_alarm);
+        least = lesser(least, (e->settled + noise - start) * per_alarm);
     }
     return greater(greater(lesser(fitted, (record - start) * per_alarm), least), TINY_SCALE);
 }
@@ -285,7 +285,7 @@ static void views_accustom(Views *v, const Observation *row, const Look *look)
     follow(&r->usual_residual, fabs(look->held[RESIDUAL]), USUAL_SPAN, r->count / 2);
     follow(&r->usual_step, fabs(r->latest[0] - r->latest[1]), USUAL_SPAN, r->count / 2);
     if (!is_judging(r)) follow(&r->usual_value, look->held[VALUE], SLOW_SPAN, r->count);
-    if (r->count <= SETTLING_ROWS) return;
+    if (r->count <= EXTREME_ROWS) return;
     const int64_t place = as_index(++r->block_rows) % EXTREME_ROWS;
     UNROLL for (int j = 0; j < VIEWS; j++)
     {
@@ -302,7 +302,7 @@ static void views_accustom(Views *v, const Observation *row, const Look *look)
 INLINE double plausible(const Running *r, double expected)
 {
     const double range = r->high - r->low;
-    return r->ranged > SETTLING_ROWS ? clamp(expected, r->low - range, r->high + range) : expected;
+    return r->ranged > EXTREME_ROWS ? clamp(expected, r->low - range, r->high + range) : expected;
 }
 
 /* From now on, readings are expected at this level. */

@@ -45,7 +45,7 @@ static const double SPAN_MULTIPLE[] = {1.15, 1.3, 1, 1.15};
 #define SETTLED_FAULT 100
 #define WORSE_MULTIPLE 2.0
 /* A state is the new normal after this many days, but no more rows than were learned before. It is
- * then learned for so many rows. */
+ * then learned until so many rows have been quiet. */
 #define NORMAL_DAYS 2.0
 #define RELEARNED_ROWS 150
 /* Blame and the cause are settled over an event's first rows. */

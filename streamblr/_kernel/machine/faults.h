@@ -155,7 +155,7 @@ static void watch_machine(Machine *m, const Observation *row, int has_jumped, Ju
     const double pace = p->paces[m->sensors].usual_wait;
     const double days = pace > 0 ? NORMAL_DAYS * 86400 / pace : DBL_MAX;
     if (c->strange > greater(lesser(days, c->learned), RELEARNED_ROWS)) {
-        e->lasting = 1, c->strange = 0, c->relearning = RELEARNED_ROWS;
+        e->lasting = 1, c->strange = c->relearned = 0, c->relearning = RELEARNED_ROWS;
         for (ptrdiff_t i = 0; stuck >= 0 && i < m->watched; i++) p->paces[i].rows = 0;
     }
     if (e->lasting || e->quiet >= MACHINE_QUIET_ROWS) end_fault(m, BEHAVIOUR_EVENT, judgement);

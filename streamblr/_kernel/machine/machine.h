@@ -10,12 +10,12 @@ typedef struct {
     double rows, learned;
     double span_rows, unsettled; /* since the views, and the relations, were settled */
     double strange;    /* rows in events, less some of those between */
-    double relearning; /* rows that are left of that */
+    double relearning, relearned; /* rows of a new normal that are left, and that have been */
     double peak, recent_peak; /* of the open event's shares: until lately, and since */
     double jumped;            /* it began within one row */
 } MachineCounts;
-MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, peak, recent_peak,
-        jumped);
+MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, relearned, peak,
+        recent_peak, jumped);
 
 typedef struct {
     MachineCounts *counts;
@@ -191,21 +191,26 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
         if (++c->rows == FIRST_ROWS) learn_first_rows(m);
         return;
     }
-    int has_jumped = 0;
+    int has_jumped = 0, has_glitch = 0;
     relations_weigh(r, p->values, lacks_some);
-    const double share = look_at_row(m, y, &has_jumped) * !c->relearning;
+    double share = look_at_row(m, y, &has_jumped);
+    if (c->relearning) { /* for as long as the old state shows through */
+        if (++c->relearned < 3 * MACHINE_MEMORY && share > LASTING_SHARE)
+            c->relearning = RELEARNED_ROWS;
+        share = 0;
+    }
     judgement->score = ALARMING_SCORE * square(share);
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
         const double value = r->moving.centres[i] + r->moving.values[i];
         const int is_wild = fabs(error) > 1e3 * (m->deviations[i] + p->sensors[i].quantum);
-        if (is_wild && !c->relearning) r->row[r->lags + i] = r->row[1 + i];
+        if (is_wild && !c->relearning) r->row[r->lags + i] = r->row[1 + i], has_glitch = 1;
         else r->row[r->lags + i] = acceptable(value) ? value : 0;
     }
     if (m->raises_events && row->use == PLAIN_ROW) watch_machine(m, row, has_jumped, judgement);
     const int is_ordinary = m->raises_events ? !m->events[BEHAVIOUR_EVENT].cause : share < 3;
     /* A mild fault may be the model's own, which would only get worse if it stopped learning. */
-    if (row->use == PLAIN_ROW && (is_ordinary || share < MILD_SHARE))
+    if (row->use == PLAIN_ROW && !has_glitch && (is_ordinary || share < MILD_SHARE))
         learn_row_of(m, y, is_ordinary);
     relations_advance(r), c->rows++;
 }

@@ -89,6 +89,11 @@ def has_data(cells: Sequence[str]) -> bool:
     return any(map(is_datum, cells))
 
 
+def _are_names(cells: Sequence[str]) -> bool:
+    """A column may be called No, though in a row that would be a value."""
+    return any(cells) and not has_data([cell for cell in cells if not cell.isalpha()])
+
+
 def read_names(line: str, delimiter: str) -> list[str]:
     uncommented = re.sub(r"^\s*(#+|//)(?![,;\t|])\s*", "", line)
     return [" ".join(name.strip().split("\n")) for name in split(uncommented, delimiter)]
@@ -168,7 +173,7 @@ def _candidates(
                 continue
             for end, record in _records_from(lines, index, delimiter):
                 header = read_names(record, delimiter)
-                fits = matches(target, header) if target else any(header) and not has_data(header)
+                fits = matches(target, header) if target else _are_names(header)
                 if fits and not all(map(looks_numeric, header)):
                     found += 1
                     yield end, Header(delimiter, header)
@@ -205,7 +210,7 @@ def explain_missing_header(lines: list[str], target: str) -> Exception:
         for index in range(min(len(lines), 100))
         for delimiter in DELIMITERS
         for end, record in _records_from(lines, index, delimiter)
-        if any(header := read_names(record, delimiter)) and not has_data(header)
+        if _are_names(header := read_names(record, delimiter))
         for rows in [body_rows(lines[: end + 20], end, delimiter)[:10]]
     ]
     # Unit rows repeat themselves; names do not.
