@@ -1,6 +1,7 @@
 """Several sensors watched as one."""
 
 import pickle
+from shutil import copy
 
 import numpy as np
 import pandas as pd
@@ -161,4 +162,4 @@ def test_the_command_line_watches_all_resumes_and_plots(capfd, tmp_path, monkeyp
         call(capfd, "plot", f"r.{suffix}", "--events", "e.jsonl", "--output", "p.svg").status == 0
     )
     assert "current (to blame)" in (tmp_path / "p.svg").read_text()
-    assert "cannot be merged" in call(capfd, "merge", "s", "s", "--output", "m").err
+    assert "cannot be merged" in call(capfd, "merge", "s", copy("s", "t"), "--output", "m").err
