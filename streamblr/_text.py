@@ -1,5 +1,7 @@
 """Users' names and values as inert text."""
 
+import math
+
 
 def printable(value: object) -> str:
     """With control characters spelt out, so that none reaches a terminal."""
@@ -16,3 +18,9 @@ def plain_table(rows: list[list[str]]) -> str:
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for name, *cells in rows
     )
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"

@@ -1,4 +1,4 @@
-"""Figures of a posterior, its path or a forecast (the `plot` extra). Each returns its axes.
+"""Figures of a posterior, a forecast or a monitor's records (the `plot` extra). Each returns axes.
 
 `basis` turns a value of x into features: a transformer, which is given {"x": value}, or a
 function of the value. Without one, x is the model's only feature.
@@ -7,6 +7,7 @@ function of the value. Without one, x is the model's only feature.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,6 +17,8 @@ from ._errors import require
 from ._text import printable
 from ._types import INTERCEPT, Array, Name, Row, Seed
 from .forecasting.forecast import Forecast
+from .io.formats.labels import key_text
+from .io.records import SENSOR_PARTS
 from .regression.posterior import Posterior
 from .regression.predictive import Predictions
 from .time.zones import zone_of
@@ -23,9 +26,10 @@ from .time.zones import zone_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["band", "components", "contours", "curves", "fan", "paths"]
+__all__ = ["band", "components", "contours", "curves", "fan", "paths", "records"]
 
-_BLUE, _ORANGE = "#2a78b5", "#e08a1e"
+_BLUE, _ORANGE, _RED = "#2a78b5", "#e08a1e", "#d62728"
+_MOST_LABELS = 60
 _THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
 _MOST_PATHS = 10  # as many as there are colours
 _OPEN_WIDTH = 100  # times a band's width where it is narrow
@@ -238,3 +242,82 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
     return list(axes[: len(panels)])
+
+
+def records(
+    frame: Any,
+    events: Any = (),
+    key: Any = None,
+    signal: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A frame from `Monitor.process`, with `monitor.events` shaded. Of several keys or of a
+    machine's sensors it draws the one that is named, or else the one with the worst event."""
+    ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
+    events = sorted(events, key=lambda event: -event.peak)
+    keys = np.array([own and key_text(own) for own in frame["key"].to_list()], object)
+    key = key_text(key) if key is not None else events[0].key if events else keys[0]
+    if not (rows := keys == key).any():
+        raise ValueError(f"there is no record with the key {key!r}")
+    events, suffix = [event for event in events if event.key == key], ""
+    if sensors := [name[2:] for name in frame.columns if name.startswith("y_")]:
+        signal = signal or (events[0].signals[0] if events else sensors[0])
+        if signal not in sensors:
+            raise ValueError(f"there is no sensor {signal!r}; they are {sensors}")
+        events, suffix = [event for event in events if signal in event.signals], f"_{signal}"
+    y, mean, lower, upper = (
+        np.asarray(frame[name + suffix].to_numpy(), float)[rows] for name in SENSOR_PARTS
+    )
+    times = frame["time"].to_list()
+    stamps = times if any(own == own and own is not None for own in times) else frame["row"]
+    x = np.array(list(map(_placed, stamps)))[rows]
+    x = x.astype("datetime64[us]" if any(isinstance(own, datetime) for own in x) else float)
+    is_odd = np.asarray(frame["anomaly"].to_numpy(), bool)[rows] & ~((lower <= y) & (y <= upper))
+    _draw_records(ax, x, y, mean, lower, upper, is_odd)
+    ends = ((e, x[-1] if e.end is None else _placed(e.end)) for e in events)
+    _shade(ax, [(event.cause, _placed(event.start), end) for event, end in ends])
+    ax.set_title(printable(": ".join(filter(None, [key, signal]))), loc="left", parse_math=False)
+    if x.dtype.kind == "M":
+        dates = require("matplotlib.dates", "plot")
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    return ax
+
+
+def _placed(time: Any) -> Any:
+    """On its own clock."""
+    time = datetime.fromisoformat(time) if isinstance(time, str) else time
+    return (
+        None if time != time else time.replace(tzinfo=None) if isinstance(time, datetime) else time
+    )
+
+
+def _draw_records(
+    ax: Axes, x: Any, y: Array, mean: Array, lower: Array, upper: Array, alarm: Any
+) -> None:
+    size, own = 4 if np.isfinite(y).sum() < 1000 else 1.5, ~np.isnan(mean)
+    ax.fill_between(
+        x[own], lower[own], upper[own], color=(_BLUE, 0.25), linewidth=0, label="interval"
+    )
+    ax.plot(x[own], mean[own], color=_BLUE, linewidth=0.8, label="forecast")
+    ax.plot(x, y, ".", color="black", markersize=size, markeredgewidth=0, label="reading")
+    # The limits follow the ordinary readings; a wild one is marked at the edge.
+    core = np.where(np.isnan(y), mean, y)[~alarm | alarm.all()]
+    low, high = np.nanmin(core), np.nanmax(core)
+    margin = 0.15 * (high - low) or 1
+    ax.set_ylim(low - margin, high + margin)
+    marked = np.clip(y[alarm], low - margin, high + margin)
+    # Unclipped marks would count in the layout, and with none it finds no room at all.
+    ax.plot(x[alarm], marked, "x", color=_RED, label="anomaly", clip_on=False, in_layout=False)
+
+
+def _shade(ax: Any, spans: list[tuple[str, Any, Any]]) -> None:
+    for k, (cause, start, end) in enumerate(spans):
+        ax.axvspan(
+            start, end, facecolor=(_RED, 0.15), edgecolor=(_RED, 0.4), linewidth=1.5, zorder=0
+        )
+        if len(spans) <= _MOST_LABELS:
+            place, frame = (start, 0.98 - 0.06 * (k % 3)), ax.get_xaxis_transform()
+            label = ax.annotate(
+                f" {cause}", place, xycoords=frame, color=_RED, fontsize=9, va="top"
+            )
+            label.set_in_layout(False)

@@ -15,13 +15,13 @@ PACKAGE, TESTS = Path(streamblr.__file__).parent, Path(__file__).parent
 LAYERS = """
     _errors _text _types _json _kernel
     _log time
-    config
+    config pages
     checkpoint
     regression signals
     forecasting detection bandit bases hyperparameters sklearn dask
-    io plot _loading
-    monitor
-    runner spark
+    io _loading
+    monitor plot
+    runner spark report
     service tui
     demos
     cli

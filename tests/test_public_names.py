@@ -61,7 +61,7 @@ PUBLIC = {
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
     "streamblr.plot": dict.fromkeys(
-        ["band", "components", "contours", "curves", "fan", "paths"], ""
+        ["band", "components", "contours", "curves", "fan", "paths", "records"], ""
     ),
     "streamblr.bandit": {
         "LinearThompson": "seed forgetting max_features posteriors pull_many save update_many"

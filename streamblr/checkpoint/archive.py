@@ -176,8 +176,13 @@ def is_state(path: Path) -> bool:
 def read(path: FilePath, data: bytes | None = None) -> Checkpoint:
     """Brought up to date. With `data`, the path only names it."""
     with open(path, "rb") if data is None else BytesIO(data) as file:
+        start = file.read(128)
+        if start and b"\0" not in start and not b"PK".startswith(start[:2]):
+            raise ValueError(
+                f"{path} is not a streamblr state file; for readings, try 'streamblr report'"
+            )
         with blaming(path):
-            if file.read(2) != b"PK":
+            if start[:2] != b"PK":
                 raise ValueError("it is not an npz archive")
             archive = ZipFile(file)
             with archive.open("header.npy") as member:

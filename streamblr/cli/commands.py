@@ -8,8 +8,8 @@ from cyclopts import App, Parameter
 from .. import __version__
 from ..config import rules
 from ..config.declaring import in_group
-from ..config.job import GROUPS
-from ..config.monitor import COLUMNS, HORIZON, INPUT, OUTPUT
+from ..config.job import GROUPS, SourceConfig
+from ..config.monitor import COLUMNS, HORIZON, INPUT, OUTPUT, MonitorConfig
 from .flags import Flags, job_options
 
 _ahead, _output = in_group(HORIZON), in_group(OUTPUT)
@@ -28,6 +28,21 @@ _FORECAST = Flags(
         "output": _output(rules.PATH, "Write it here: .png, .svg, .pdf, .csv, or else JSON Lines."),
     }
 )
+_READING = "target", "time", "time_format", "key", "missing", "decimal", "holidays", "event_rate"
+_REPORT = Flags(
+    {name: own for name, own in job_options(*GROUPS).items() if name in _READING}
+    | {
+        name: own
+        for name, own in SourceConfig.declared.items()
+        if name not in ("source", "follow", "baud")
+    }
+    | {
+        "target": in_group(COLUMNS)(rules.TARGETS, "A signal to report on; by default all."),
+        "horizon": MonitorConfig.declared["horizon"]._replace(help="How far ahead to forecast."),
+        "output": _output(rules.PATH, "The page to write; by default report.html."),
+        "json": _output(rules.SWITCH, "Print the time, the signals and the events as JSON."),
+    }
+)
 _Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
 _Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
@@ -38,6 +53,23 @@ app = App(
     help_format="markdown",
     suppress_keyboard_interrupt=False,
 )
+
+
+@app.command(sort_key=0)
+def report(
+    *file: _Source,
+    flags: _REPORT.type = None,  # type: ignore[name-defined]
+) -> None:
+    """Write one page that says what went wrong in an export. It needs no flags.
+
+    Parameters
+    ----------
+    file
+        CSV, JSON, a workbook, Parquet or a zip; or several, a folder or a glob.
+    """
+    from .reporting import report_files
+
+    report_files(file, _REPORT.given(flags))
 
 
 @app.command(sort_key=1)
@@ -69,9 +101,7 @@ def demo(
 
 @app.command(sort_key=2)
 def run(
-    source: _Source,
-    /,
-    *,
+    *source: _Source,
     flags: _RUN.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Forecast each row of a feed, then learn it.
@@ -81,7 +111,7 @@ def run(
     Parameters
     ----------
     source
-        A file (gzip too), - for stdin, mqtt[s]://[user@]host[:port]/topic, or a serial port.
+        Files, a folder, a glob, - for stdin, mqtt[s]://[user@]host[:port]/topic, or a serial port.
     """
     from .running import run_source
 
@@ -108,9 +138,7 @@ def serve(config: Path, /, *, check: Annotated[bool, Parameter(negative=())] = F
 
 @app.command(sort_key=4)
 def forecast(
-    source: _Source,
-    /,
-    *,
+    *source: _Source,
     flags: _FORECAST.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Forecast the horizon after a file's last row, or from a saved state.
@@ -120,7 +148,7 @@ def forecast(
     Parameters
     ----------
     source
-        A file of rows, - for stdin, or a state from run --horizon --state.
+        Files of rows, - for stdin, or a state from run --horizon --state.
     """
     from .forecasting import forecast_source
 
@@ -130,9 +158,8 @@ def forecast(
 @app.command(sort_key=5)
 def predict(
     state: Path,
-    source: _Source,
     /,
-    *,
+    *source: _Source,
     flags: _PREDICT.type = None,  # type: ignore[name-defined]
 ) -> None:
     """Apply a saved model to rows, which need no target. The state stays as it is.

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 from .._errors import require
 from .._text import printable
+from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
 from ..plot import fan
 from ..signals.units import with_unit
-from ..tui.fan import INNER_LEVEL, total_text
+from ..tui.fan import INNER_LEVEL
 from ..tui.messages import say
 
 MOST_PANELS = 6

@@ -1,7 +1,7 @@
 """`streamblr forecast`: from a file or a saved state to a chart, a table or a figure."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,13 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._errors import UsageError, worded
-from .._text import printable
+from .._text import number, printable
 from .._types import open_ended
 from ..checkpoint import archive
 from ..checkpoint.model import FORECASTER
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
 from ..forecasting.backtesting import Backtest
+from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
 from ..forecasting.stream import ForecastStream
 from ..io.formats.block import Block
@@ -60,7 +61,7 @@ class _Request(NamedTuple):
     level: float
 
 
-def forecast_source(source: str, given: dict[str, Any]) -> None:
+def forecast_source(sources: Sequence[str], given: dict[str, Any]) -> None:
     level = MonitorConfig.declared["level"].rule.check("level", given.pop("level", 0.95))
     request = _Request._make([*(given.pop(name, None) for name in _Request._fields[:-1]), level])
     output, (low, high) = request.output, open_ended((request.below, request.above))
@@ -68,10 +69,12 @@ def forecast_source(source: str, given: dict[str, Any]) -> None:
         raise UsageError(f"--output cannot be {output.suffix}; any spreadsheet opens a .csv")
     if not low <= high:
         raise UsageError("--below and --above must be numbers, and --below the lower")
-    refuse_overwriting({"SOURCE": Path(source), "--future": request.future, "--output": output})
-    target, made = (_from_state if archive.is_state(Path(source)) else _from_rows)(
-        source, given, request
-    )
+    for source in map(Path, sources):
+        refuse_overwriting({"SOURCE": source, "--future": request.future, "--output": output})
+    if len(sources) == 1 and archive.is_state(Path(sources[0])):
+        target, made = _from_state(sources[0], given, request)
+    else:
+        target, made = _from_rows(sources, given, request)
     if output and output.suffix.lower() in _FIGURES:
         from .figures import save_fans
 
@@ -89,8 +92,6 @@ def forecast_source(source: str, given: dict[str, Any]) -> None:
 
 
 def _remarks(forecast: Forecast, request: _Request, has_kind: bool) -> Iterator[str]:
-    from ..tui.text import number
-
     for side, limit in ("above", request.above), ("below", request.below):
         if limit is not None:
             odds = forecast.chance_outside(**{"upper" if side == "above" else "lower": limit})
@@ -114,13 +115,15 @@ def _remarks(forecast: Forecast, request: _Request, has_kind: bool) -> Iterator[
         )
 
 
-def _from_rows(source: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
+def _from_rows(
+    sources: Sequence[str], given: dict[str, Any], request: _Request
+) -> tuple[str, Forecasts]:
     for name in (name for name in ("target", "horizon") if name not in given):
         raise UsageError(f"--{name} is needed to forecast from rows")
     if given.keys() & {"features", "categories"} and not request.future:
         raise UsageError("--feature and --category need their values to come; give --future FILE")
     # Only features whose future is given can help.
-    config = job_of("forecast", source, given if request.future else given | {"features": ()})
+    config = job_of("forecast", sources, given if request.future else given | {"features": ()})
     monitor = Monitor._open(empty_checkpoint(config.monitor, AdaptiveRegression()), sorts=True)
     with stopping_on_signals(controls := Controls()):
         runner = build_runner(build_job(config, as_flag, monitor), controls)
@@ -147,7 +150,7 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     if not (monitor and list(map(normal, key)) == list(map(normal, monitor.config.key))):
         request = request._replace(only=request.only or "/".join(key) or None)
     if monitor:
-        config = job_of("forecast", path, given, monitor.config)
+        config = job_of("forecast", [path], given, monitor.config)
         opened = Monitor._open(fitted(saved, config.monitor))
         return config.monitor.target_name, _of_monitor(opened, config, request, horizon)
     if request.future or given.keys() - {"bounds"}:
@@ -180,8 +183,6 @@ def _of_monitor(monitor: Monitor, config: JobConfig, request: _Request, horizon:
 
 
 def _backtest_text(result: Backtest, level: float) -> str:
-    from ..tui.text import number
-
     return (
         f"backtest from {len(result._trials)} origins: mean error {number(result.mae)} and CRPS "
         f"{number(result.crps)}, against the naive forecast's {number(result.naive_mae)} and "
@@ -195,7 +196,7 @@ def _future(path: Path, monitor: Monitor, config: JobConfig) -> list[Block]:
     try:
         if not (features := monitor._summary().schema.features):
             raise UsageError("it is of no use, since the rows have no features")
-        source = replace(config.input, source=str(path), columns=())
+        source = replace(config.input, source=str(path), columns=(), others=(), sheet=None)
         return list(FormatReader(source, features[:1], False).blocks(open_source(source)))
     except ValueError as error:
         kind = UsageError if isinstance(error, UsageError) else ValueError
@@ -204,8 +205,6 @@ def _future(path: Path, monitor: Monitor, config: JobConfig) -> list[Block]:
 
 def _write(made: Forecasts, level: float, output: Path | None) -> None:
     """A row for each step. The totals go to stderr, or they would be summed with the rows."""
-    from ..tui.fan import total_text
-
     names, rows = ["time", "key", "mean", "lower", "upper"], list[tuple[Any, ...]]()
     for key, forecast in made.items():
         numbers = np.array([forecast.mean, *forecast.interval(level)]).T.tolist()
@@ -228,7 +227,7 @@ def _write(made: Forecasts, level: float, output: Path | None) -> None:
 def _draw(made: Forecasts, target: str, level: float) -> int:
     from rich.console import Console
 
-    from ..tui.fan import fan_chart, fan_legend, total_text
+    from ..tui.fan import fan_chart, fan_legend
     from ..tui.text import line
 
     console = Console(highlight=False)

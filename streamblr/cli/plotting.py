@@ -14,11 +14,11 @@ from ..io.formats.names import listed
 from ..io.records import Record, sensor_record
 from ..io.sinks.encoding import read_records
 from ..io.sinks.events import read_events
+from ..plot import _draw_records, _shade
 from ..tui.messages import say
 from .figures import MOST_PANELS, fitted, save_panels
 
-_MOST_LABELS, _MOST_KEYS = 60, 24
-_BLUE, _RED = "#2a78b5", "#d62728"
+_MOST_KEYS = 24
 _QUIET_ROWS, _HIGH_SCORE = 30, 7
 
 
@@ -154,19 +154,6 @@ def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, An
     return spans
 
 
-def _shade(ax: Any, spans: list[tuple[str, Any, Any]]) -> None:
-    for k, (cause, start, end) in enumerate(spans):
-        ax.axvspan(
-            start, end, facecolor=(_RED, 0.15), edgecolor=(_RED, 0.4), linewidth=1.5, zorder=0
-        )
-        if len(spans) <= _MOST_LABELS:
-            place, frame = (start, 0.98 - 0.06 * (k % 3)), ax.get_xaxis_transform()
-            label = ax.annotate(
-                f" {cause}", place, xycoords=frame, color=_RED, fontsize=9, va="top"
-            )
-            label.set_in_layout(False)
-
-
 def _panel(
     records: list[Record], events: list[Event] | None, axis: _Axis, options: PlotOptions, ax: Any
 ) -> None:
@@ -179,20 +166,6 @@ def _panel(
     order = np.argsort(x, kind="stable")
     columns = [(r.y, r.mean, r.lower, r.upper, r.anomaly, r.std) for r in records]
     x, (y, mean, lower, upper, anomaly, std) = x[order], np.array(columns, float)[order].T
-    alarm, size, own = anomaly > 0, 4 if np.isfinite(y).sum() < 1000 else 1.5, ~np.isnan(mean)
-    ax.fill_between(
-        x[own], lower[own], upper[own], color=(_BLUE, 0.25), linewidth=0, label="interval"
-    )
-    line = np.where(np.isnan(std), np.nan, mean)
-    ax.plot(x[own], line[own], color=_BLUE, linewidth=0.8, label="forecast")
-    ax.plot(x, y, ".", color="black", markersize=size, markeredgewidth=0, label="reading")
-    # The limits follow the ordinary readings; a wild one is marked at the edge.
-    core = np.where(np.isnan(y), mean, y)[~alarm | alarm.all()]
-    low, high = np.nanmin(core), np.nanmax(core)
-    margin = 0.15 * (high - low) or 1
-    ax.set_ylim(low - margin, high + margin)
-    marked = np.clip(y[alarm], low - margin, high + margin)
-    # Unclipped marks would count in the layout, and with none it finds no room at all.
-    ax.plot(x[alarm], marked, "x", color=_RED, label="anomaly", clip_on=False, in_layout=False)
+    _draw_records(ax, x, y, np.where(np.isnan(std), np.nan, mean), lower, upper, anomaly > 0)
     ax.set_xlabel(fitted(axis.label if options.xlabel is None else options.xlabel, 100))
     ax.set_ylabel(fitted(options.ylabel, 28, 2))

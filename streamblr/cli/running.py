@@ -1,5 +1,6 @@
 """`streamblr run` and `streamblr predict`: a record for each row."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,32 +28,35 @@ _ONE_ROW_ONLY = dict.fromkeys(["horizon", "every", "alarms", "above", "below"])
 
 def job_of(
     command: str,
-    source: str,
+    sources: Sequence[str],
     given: dict[str, Any],
     former: MonitorConfig | None = None,
     **others: Path | None,
 ) -> JobConfig:
     """`others` are more files that it must not write over, by what an error calls them."""
-    if source.startswith("-") and source != "-":
-        raise UsageError(f"{source} is not a flag of 'streamblr {command}'; see --help")
-    config = JobConfig(monitor=former or MonitorConfig()).changed(given | {"source": source})
-    refuse_overwriting(
-        others | {"SOURCE": None if is_address(source) else Path(source)} | config.files()
-    )
-    return config
+    if not sources:
+        raise UsageError(f"'streamblr {command}' needs a SOURCE; see --help")
+    for flag in (name for name in sources if name.startswith("-") and name != "-"):
+        raise UsageError(f"{flag} is not a flag of 'streamblr {command}'; see --help")
+    config = JobConfig(monitor=former or MonitorConfig()).changed(given | {"source": sources[0]})
+    for source in sources:
+        refuse_overwriting(
+            others | {"SOURCE": None if is_address(source) else Path(source)} | config.files()
+        )
+    return replace(config, input=replace(config.input, others=tuple(sources[1:])))
 
 
-def run_source(source: str, given: dict[str, Any]) -> None:
-    run_job(job_of("run", source, given), as_flag, say)
+def run_source(sources: Sequence[str], given: dict[str, Any]) -> None:
+    run_job(job_of("run", sources, given), as_flag, say)
 
 
-def predict_source(state: Path, source: str, given: dict[str, Any]) -> None:
+def predict_source(state: Path, sources: Sequence[str], given: dict[str, Any]) -> None:
     saved = archive.read(state)
     kinds = {own.kind for own in saved.models().values()}
     if not (saved.has_learned and kinds & Estimator._classes.keys()):
         raise UsageError(f"{state} holds no regression that has learned anything")
     former = saved.monitor.config if saved.monitor else MonitorConfig("(no target)")
-    config = job_of("predict", source, _ONE_ROW_ONLY | given, former, STATE=state)
+    config = job_of("predict", sources, _ONE_ROW_ONLY | given, former, STATE=state)
     for own in saved.keys:
         own.parts = {name: own.parts[name] for name in own.parts.keys() & {MODEL, History.name}}
     saved, columns = fitted(saved, config.monitor), config.monitor

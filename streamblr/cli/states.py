@@ -12,7 +12,7 @@ from rich.text import Text
 
 from .._errors import UsageError
 from .._loading import model_from
-from .._text import printable
+from .._text import number, printable
 from .._types import Name
 from ..checkpoint import archive
 from ..checkpoint.files import holding
@@ -30,7 +30,6 @@ from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, split_si
 from ..signals.units import unit_in_name
 from ..tui.dashboard import coefficient_table
 from ..tui.messages import say, summary
-from ..tui.text import number
 from .flags import as_flag
 
 _MOST_MODELS = 20

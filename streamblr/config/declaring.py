@@ -60,7 +60,7 @@ class Config(msgspec.Struct, metaclass=_Declaring, frozen=True):
 
     def _sections(self) -> Iterator[tuple[str, Config]]:
         fields = (name for name in self.__struct_fields__ if name not in self.declared)
-        return ((name, getattr(self, name)) for name in fields)
+        return ((name, own) for name in fields if isinstance(own := getattr(self, name), Config))
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

@@ -33,6 +33,8 @@ class SourceConfig(Config, frozen=True):
         rules.ENCODING, "The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252."
     )
     tag: str | None = _input(rules.TEXT, "The field that names the items of a JSON list.")
+    sheet: str | None = _input(rules.TEXT, "A workbook's sheet; by default the largest.")
+    others: tuple[str, ...] = ()  # more files, which a command line names after the first
 
 
 class ModelConfig(Config, frozen=True):

@@ -15,13 +15,13 @@ from rich.console import Console
 from .._errors import as_argument
 from ..bases import GaussianRBF, Polynomial
 from ..config.job import JobConfig
+from ..forecasting.describing import total_text
 from ..io.sinks.encoding import csv_lines
 from ..monitor.monitor import Monitor
 from ..regression.adaptive import AdaptiveRegression
 from ..regression.exact import BayesianLinearRegression
 from ..regression.prior import Prior
 from ..runner.controls import Controls, stopping_on_signals
-from ..tui.fan import total_text
 from ..tui.live import run_job
 from ..tui.terminal import full_screen
 from .scenes import Contest, Lesson, Scene

@@ -9,12 +9,13 @@ from rich.console import Group, RenderableType
 from rich.layout import Layout
 from rich.table import Table
 
+from .._text import number
 from .._types import Array
 from ..regression.exact import BayesianLinearRegression
 from ..regression.predictive import Predictions
 from ..runner.controls import Controls
 from ..tui.chart import BAND, FAINT, LINE, TRUTH, Chart, padded
-from ..tui.text import key_help, line, number
+from ..tui.text import key_help, line
 
 
 class Scene(Protocol):

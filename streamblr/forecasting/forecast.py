@@ -130,6 +130,13 @@ class Forecast:
     def __repr__(self) -> str:
         return f"Forecast({len(self)} steps from {self.times[0]})"
 
+    def _repr_html_(self) -> str:
+        from ..pages.rendering import render
+        from .describing import chart_of, total_text
+
+        title = "; ".join(filter(None, [repr(self), total_text(self, 0.95)]))
+        return render("notebook.html", title=title, chart=chart_of(self), tables=[])
+
     def quantile(self, p: Any) -> Array:
         """Each step's. For several probabilities, there is a row for each."""
         if np.ndim(p):

@@ -18,7 +18,7 @@ from ..time.stamps import WALL, TimeForm, as_datetimes
 from ..time.zones import ZoneName
 from ._loop import KeyState, Screening
 
-MOST_EVENTS = 10_000
+MOST_EVENTS, _MOST_SHOWN = 10_000, 20
 _TEXTS = "key", "cause", "message"
 
 
@@ -122,6 +122,18 @@ class Events(list[Event]):
     def __init__(self, states: list[EventState], zone: ZoneName | None, frames: Frames) -> None:
         super().__init__(map(show_event, states))
         self._states, self._zone, self._frames = list(zip(self, states, strict=True)), zone, frames
+
+    def _table(self) -> tuple[list[str], list[Any]]:
+        rows = [(e.start, e.end or "open", e.cause, e.message) for e in self[-_MOST_SHOWN:]]
+        return ["start", "end", "cause", "message"], rows
+
+    def _repr_html_(self) -> str:
+        from ..pages.rendering import counted, render
+
+        title = counted(len(self), "event") + f"; the last {_MOST_SHOWN}" * (
+            len(self) > _MOST_SHOWN
+        )
+        return render("notebook.html", title=title, tables=[self._table()])
 
     def to_frame(self) -> Any:
         """A row for each, with real times. It is in polars if the monitor's latest frame was, or

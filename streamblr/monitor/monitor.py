@@ -17,7 +17,7 @@ from ..checkpoint import archive
 from ..checkpoint.migrations.version2 import pickled_monitor
 from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import ModelsByKey
-from ..checkpoint.states import Checkpoint, MonitorState, Scores
+from ..checkpoint.states import Checkpoint, EventState, MonitorState, Scores
 from ..config.monitor import MonitorConfig
 from ..detection.events import FORECAST_SLOT, EventUpdate
 from ..forecasting.backtesting import Backtest
@@ -182,9 +182,8 @@ class Monitor:
     def events(self) -> Events:
         """A snapshot of the latest 10,000 events, oldest first. An open one has no `end`."""
         with self._lock:
-            self._open_events()
             zone = self._config.tz or self._intake.schema.zone
-            return Events(self._shared.events.dump()[-MOST_EVENTS:], zone, self._frames)
+            return Events(self._events()[-MOST_EVENTS:], zone, self._frames)
 
     @property
     def scores(self) -> Scores:
@@ -217,6 +216,17 @@ class Monitor:
         given = config.differences(MonitorConfig(config.target))
         shown = [repr(config.target), *(f"{name}={getattr(config, name)!r}" for name in given)]
         return f"Monitor({', '.join(shown)}, model={model})"
+
+    def _repr_html_(self) -> str:
+        from ..pages.rendering import render
+
+        scores, keys = self._summary().scores, len(self._keys())
+        figures: Json = {name: getattr(scores, name) for name in ("rows", "learned", "anomalies")}
+        figures |= {"skipped": sum(scores.skipped.values()), "keys": keys}
+        if scores.scored:
+            figures |= {"mean error": scores.mean_error, "coverage": f"{scores.coverage:.1%}"}
+        tables = [(figures, [figures.values()]), self.events._table()]
+        return render("notebook.html", title=repr(self), tables=tables)
 
     def __getstate__(self) -> bytes:
         return archive.to_bytes(self._checkpoint())
@@ -301,6 +311,12 @@ class Monitor:
                 if facts := part and part.facts(slot):
                     events.refresh(state, slot, facts)
             return [EventUpdate(None, replace(event)) for event in events.open.values()]
+
+    def _events(self) -> list[EventState]:
+        """With the open ones' latest figures."""
+        with self._lock:
+            self._open_events()
+            return self._shared.events.dump()
 
     def _count(self, headings: int = 0, last_row: int = 0) -> None:
         """Lines that were no rows; and a row's number, after which the next must come."""

@@ -68,7 +68,7 @@ def build_runner(job: Job, controls: Controls, anchors: Sequence[str] = ()) -> R
         and {"+", "#"} & set(name)
     ):
         log.info(Phrase("all topics feed one model; {key:topic} keeps one for each device"))
-    source = open_source(config.input, config.state, job.position, bool(config.monitor.time))
+    source = open_source(config.input, config.state, job.position, config)
     return Runner(source, [job], controls, config.save_every, anchors=anchors)
 
 

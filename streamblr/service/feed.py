@@ -121,8 +121,7 @@ class Feed:
             known = sorted(known, key=lambda own: own.journal.progress) or [Position()]
             session = known[-1].mqtt and replace(known[-1].mqtt, count=known[-1].journal.messages)
             position = replace(known[0], mqtt=session)
-        dated = bool(config.monitor.time)
-        return open_source(config.input, self._anchor, position, dated, self._is_own)
+        return open_source(config.input, self._anchor, position, config, self._is_own)
 
     def _start(self, status: JobStatus) -> Job | None:
         config = status.config

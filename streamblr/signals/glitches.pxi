@@ -23,7 +23,7 @@ cdef frozenset FULL_SCALES = frozenset(
 cdef frozenset OTHER_CODES = frozenset([255, -128, 85, -127, -273.15, 6999, -6999, 7999, -7999])
 
 
-cdef bint has_code_form(double value) noexcept:
+cpdef bint has_code_form(double value) noexcept:
     """Also a row of nines, and a round negative number such as -200."""
     if fabs(value) < 85:
         return False

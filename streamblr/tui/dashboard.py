@@ -12,8 +12,9 @@ from rich.layout import Layout
 from rich.table import Table
 from rich.text import Text
 
-from .._text import printable
+from .._text import number, printable
 from ..detection.events import Event, show_event
+from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
 from ..io.records import Record, sensor_record
 from ..monitor.monitor import Monitor
@@ -23,8 +24,8 @@ from ..runner.controls import Controls
 from ..runner.job import commonest_reasons
 from ..signals.units import with_unit
 from .chart import ALARM, BAND, LINE, Chart, padded
-from .fan import add_fan, total_text
-from .text import grid, key_help, line, number, time_labels
+from .fan import add_fan
+from .text import grid, key_help, line, time_labels
 
 
 def coefficient_table(model: Any, level: float, most: int | None = None) -> Table:

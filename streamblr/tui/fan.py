@@ -3,14 +3,10 @@
 import numpy as np
 from rich.text import Text
 
-from .._text import printable
 from .._types import Array
-from ..forecasting.config import shown_step
 from ..forecasting.forecast import Forecast
-from ..signals._signal import Measure
-from ..signals.units import integral_of, measure_of
 from .chart import BAND, LINE, Chart, padded
-from .text import line, number, time_labels
+from .text import line, time_labels
 
 INNER_LEVEL = 0.5
 
@@ -49,30 +45,3 @@ def fan_legend(level: float) -> Text:
         ("░░", f"color({BAND})"),
         f" {level * 100:g}% interval",
     )
-
-
-def total_text(forecast: Forecast, level: float) -> str:
-    """The one figure that suits the signal's kind and unit. A temperature has none."""
-    line, unit, steps = forecast._line, forecast.unit, len(forecast)
-    if line.is_for_tomorrow:
-        span = "tomorrow"
-    else:
-        span = f"{steps:,} step{'s' * (steps != 1)}"
-        span += f" of {shown_step(line.every)}" if line.form.has_dates else ""
-    integral = integral_of(unit) if line.form.has_dates else None
-    if forecast.kind == "counter":
-        words, total = (
-            f"{'' if line.is_for_tomorrow else 'over '}{span}, it rises by",
-            forecast.total(),
-        )
-    elif forecast.kind == "state" and line.form.has_dates:
-        words, total, unit = f"time on, of {span}:", forecast.integral(), "h"
-    elif integral and forecast.kind != "amount":
-        words, total, unit = f"total of {span}:", forecast.integral(integral[1]), integral[0]
-    elif measure_of(unit) != Measure.LEVEL or forecast.kind == "amount":
-        words, total = f"total of {span}:", forecast.total()
-    else:
-        return ""
-    lower, upper = map(number, total.interval(level))
-    figure = f"{number(total.mean)} {printable(unit)}".rstrip()
-    return f"{words} {figure} ({level * 100:g}%: {lower} to {upper})"

@@ -1,6 +1,5 @@
 """Numbers, names and times as the terminal shows them."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,12 +9,6 @@ from rich.text import Text
 
 from .._text import printable
 from ..runner.controls import Controls
-
-
-def number(value: float | None) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def line(*parts: str | tuple[str, str]) -> Text:

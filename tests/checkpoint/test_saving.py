@@ -65,7 +65,7 @@ def test_any_damage_is_refused_by_name_or_harmless(path):
         try:
             assert state(streamblr.load(path)) == expected
         except ValueError as error:
-            assert "model.state is damaged" in str(error)
+            assert "model.state is" in str(error) and "not a streamblr state" in str(error)
 
 
 def test_a_newer_state_is_refused(path):

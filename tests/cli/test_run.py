@@ -219,7 +219,7 @@ def test_csv_output_keeps_text_out_of_formulas(run, tmp_path):
         ("x,y\n1,\n2,\n", "--target y", 1, "y is missing in every row"),
         ("x,y\n1,red\n2,blue\n", "--target y", 1, "line 2: y is not a number: 'red'"),
         (b"\x89PNG\0\0\xff\xfe\n" * 9, "--target y", 1, "text"),
-        (b"PK\3\4 sheet", "--target y", 1, "export it as CSV"),
+        (b"PK\3\4 sheet", "--target y", 1, "cannot be unpacked"),
         (b"\x1f\x8b\x08 broken", "--target y", 1, "gzip"),
         ("k,y\na,1\nb,2\nc,3\n", "--target y --key k --max-keys 2", 1, "line 4: more than 2 keys"),
         ("k,y\na,1\nb,2\n", "--target y --feature k --max-categories 1", 1, "--max-categories"),

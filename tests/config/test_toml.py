@@ -115,7 +115,7 @@ def test_a_damaged_state_fails_its_own_watch(serve, tmp_path):
     (tmp_path / "state").mkdir()
     (tmp_path / "state/a.state").write_text("PK?")
     result = serve(WATCH + WATCH.replace('"a"', '"../b"'))
-    assert result.status == 1 and "damaged" in result.err
+    assert result.status == 1 and "not a streamblr state" in result.err
     assert streamblr.Monitor.load(tmp_path / "state/..%2Fb.state").scores.learned == 50
 
 

@@ -59,7 +59,7 @@ def messy_rows(seed, count=150):
     for i in range(count):
         x, when = rng.normal(), pd.Timestamp("2024-03-01") + pd.Timedelta(minutes=20 * i)
         row = {
-            "t": spoilt(str(when), "", "soon", f"{when}+01:00", f"{when:%d %b %Y %H:%M}"),
+            "t": spoilt(str(when), "", "soon", f"{when}+00:00", f"{when:%d %b %Y %H:%M}"),
             "id": spoilt(
                 str(rng.choice(["a", "b", "Küche"])), "", "Ku\u0308che", "rare", "k" * 300
             ),

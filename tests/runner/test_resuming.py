@@ -154,7 +154,7 @@ def test_merge_and_inspect(run, cli, tmp_path):
     assert "adaptive model" in cli("inspect", b).out
     assert "cannot merge" in cli("merge", b, a, "--output", both).err
     assert "twice" in cli("merge", a, a, "--output", both).err
-    assert "damaged" in cli("inspect", tmp_path / "feed.txt").err
+    assert "streamblr report" in cli("inspect", tmp_path / "feed.txt").err
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])

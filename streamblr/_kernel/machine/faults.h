@@ -104,8 +104,8 @@ static Cause cause_of(const Machine *m, const Event *e, ptrdiff_t culprit)
     return size > 1.5 * moved ? NOISE_CAUSE : p->counts->jumped ? SHIFT_CAUSE : DRIFT_CAUSE;
 }
 
-/* Returns whether the cause or the worst sensor has changed. */
-static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_present)
+/* Its figures are those of its worst row. Returns whether its cause or its culprit has changed. */
+static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_worst)
 {
     MachineParts *p = m->parts;
     ptrdiff_t before = 0, worst = 0;
@@ -119,8 +119,9 @@ static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_present)
         if (s->blame > p->sensors[worst].blame) worst = i;
     }
     if (stuck >= 0) e->cause = STUCK_CAUSE, e->start = lesser(e->start, p->paces[stuck].run_start);
-    else if (cause != STUCK_CAUSE && is_present) e->cause = cause_of(m, e, worst);
-    for (ptrdiff_t i = 0; is_present && i < m->watched; i++) describe_sensor(m, i, p->sensors + i);
+    else if (cause != STUCK_CAUSE && !e->quiet) e->cause = cause_of(m, e, worst);
+    is_worst |= !e->quiet && (cause == NOISE_CAUSE || e->cause == NOISE_CAUSE || stuck >= 0);
+    for (ptrdiff_t i = 0; is_worst && i < m->watched; i++) describe_sensor(m, i, p->sensors + i);
     e->expected = p->sensors[worst].expected, e->observed = p->sensors[worst].observed;
     return e->cause != cause || worst != before;
 }
@@ -151,7 +152,7 @@ static void watch_machine(Machine *m, const Observation *row, int has_jumped, Ju
     if (share > LASTING_SHARE) e->quiet = 0, e->end = row->stamp;
     const int began_stuck = stuck >= 0 && e->rows < 2 * p->paces[stuck].run;
     if (e->rows <= BLAMING_ROWS || (began_stuck && e->cause != STUCK_CAUSE))
-        judgement->changed |= lay_blame(m, e, stuck, !e->quiet) << BEHAVIOUR_EVENT;
+        judgement->changed |= lay_blame(m, e, stuck, share >= c->recent_peak) << BEHAVIOUR_EVENT;
     const double pace = p->paces[m->sensors].usual_wait;
     const double days = pace > 0 ? NORMAL_DAYS * 86400 / pace : DBL_MAX;
     if (c->strange > greater(lesser(days, c->learned), RELEARNED_ROWS)) {

@@ -47,6 +47,10 @@ INLINE double views_look(SensorViews *s, const double errors[ERROR_KINDS + 1])
     EACH_VIEW s->smooth[v] = flushed(s->smooth[v] + VIEW_RATE[v] * (inputs[v] - s->smooth[v]));
     EACH_VIEW inputs[v] = (v < ERROR_SIZE * VIEW_SPANS ? fabs(s->smooth[v]) : s->smooth[v]);
     EACH_VIEW highest = greater(highest, inputs[v] * s->per_level[v]);
+    /* Or a gross fault would linger in the slow views long after it had ended. */
+    for (int v = 0; highest > MILD_SHARE && v < SENSOR_VIEWS; v++)
+        if (v % VIEW_SPANS > 1 && inputs[v] * s->per_level[v] > MILD_SHARE)
+            s->smooth[v] = limit(s->smooth[v], greater(inputs[v - 1], 1 / s->per_level[v]));
     return highest;
 }
 

@@ -14,6 +14,15 @@ _NAMES = re.compile(
     r"|no\.?|nr\.?|id|idx|index|row|record|instant|sample|seq(uence)?|line|unnamed.*|channel"
     r"|label|class|fault|anomaly|changepoint|(date)?time(stamp)?|date|epoch|unixtime|ts"
 )
+# In an export with a row for each reading: the column that names the sensor, and its value.
+NAMING = re.compile(
+    r"(?i)(entity|statistic|sensor|tag|point)([ _]?(id|name))?|name|metric|variable|_field"
+)
+DEVICE = re.compile(
+    rf"{NAMING.pattern}|(.*[ _.])?id|topic|model|channel|(device|station|meter|host|machine|site"
+    r"|node|room|location|asset|store|turbine|pump|inverter|serial|source)([ _]?(id|name|no|key))?"
+)
+VALUE = re.compile(r"(?i)state|_?value|val|reading")
 
 
 def is_bookkeeping(name: str, cells: Sequence[Any]) -> bool:

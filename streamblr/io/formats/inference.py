@@ -32,6 +32,7 @@ from .numbers import (
     looks_missing,
 )
 from .schema import SourceTraits, Spellings, counted
+from .time_columns import date_parts
 from .times import Clock, digits_kind, may_be_days, refuse_unclear_digits, time_text
 
 SAMPLE_ROWS = 1000
@@ -104,6 +105,8 @@ class SchemaInference:
                 raise lacking_time("a monitor that a frame's index has timed", f", or as {index!r}")
         if self.settled and self._times_settled and not self._unseen:
             return
+        if not (self.time_columns or self._times_settled) and self.source.attended:
+            self._take_date_parts(block)
         rows = SAMPLE_ROWS
         if isinstance(block, Table) and self.config.named_features is None:
             rows = min(rows, max(_SAMPLE_CELLS // max(len(block.columns), 1), 2 * SURE_ROWS))
@@ -117,6 +120,18 @@ class SchemaInference:
                 self._settle_times(sample, block)
             if not self.settled:
                 self._settle_features(sample)
+
+    def _take_date_parts(self, block: Block) -> None:
+        """Unless one of them has another use."""
+        config = self.config
+        used = [
+            *config.targets,
+            *config.key,
+            *(self.schema.features or config.named_features or ()),
+        ]
+        if (parts := date_parts(block)) and not any(matches(name, parts) for name in used):
+            self.time_columns = list(parts)
+            self.notices.append(Phrase("time: {} (choose with {time})", listed(parts)))
 
     def _ahead(self) -> Iterable[Block]:
         return self.source.look_ahead() if self.source.look_ahead else ()

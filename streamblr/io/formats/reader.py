@@ -1,5 +1,6 @@
 """A source's lines or messages as blocks: recognising each stream's format, then parsing it."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -136,14 +137,21 @@ class FormatReader:
         return None
 
     def _anchor_in(self, lines: list[str]) -> str:
-        for name in self.anchors if len(self.anchors) > 1 else ():
+        anchors = self._spelt_anchors()
+        for name in anchors if len(anchors) > 1 else ():
             with suppress(ValueError):
                 if find_header(lines, name, self._config.columns, self._delimiters, final=False):
                     return name
         return self.anchors[0]
 
     def _anchor_among(self, names: Sequence[str]) -> str:
-        return next((name for name in self.anchors if matches(name, names)), self.anchors[0])
+        found = (name for name in self._spelt_anchors() if not name or matches(name, names))
+        return next(found, self.anchors[0])
+
+    def _spelt_anchors(self) -> list[str]:
+        """A header has the name Usage, where it is repeated and the user must say Usage#3."""
+        plain = (re.sub(r"#\d+$", "", name) for name in self.anchors)
+        return list(dict.fromkeys([*self.anchors, *plain]))
 
     def blocks(self, source: Source) -> Iterator[Block]:
         """All of a source that has an end."""

@@ -115,6 +115,14 @@ class ColumnReader:
         self._read_times(readings, block)
         return readings
 
+    def read_places(self, block: Block) -> tuple[Array, list[str | None] | None]:
+        """Only each row's time and key."""
+        readings = Readings(block, self.inference, 0)
+        if self.inference.config.key:
+            self._read_keys(readings, block)
+        self._read_times(readings, block)
+        return readings.values[SECONDS:], readings.keys
+
     def _read_plain(self, readings: Readings, block: Messages) -> bool:
         """All numbers in one call, if every row has them all. A single row gains the most."""
         inference, numbers = self.inference, self.inference.numbers

@@ -142,10 +142,11 @@ class Clock:
         if not _NUMBER.fullmatch(text):
             if self.digits == COUNTER:
                 raise ValueError
-            try:
-                return datetime.fromisoformat(text)
-            except ValueError:
-                return parse_written(text, self.order)
+            # In ISO 8601, 10.30 would be a fraction.
+            with suppress(ValueError):
+                if not re.search(r"[ T]\d\d\.\d", text):
+                    return datetime.fromisoformat(text)
+            return parse_written(text, self.order)
         if self.digits == COMPACT:
             return _compact(text)
         text = text.replace(",", ".")

@@ -11,7 +11,7 @@ from .lines import MAX_LINE, LineSplitter
 
 CHUNK = MAX_LINE  # many rows of each key, in a fleet
 # Readings shrink about tenfold. Past both of these, a small file would take hours to read.
-_MOST_EXPANSION, _FREE_BYTES = 300, 64 << 20
+MOST_EXPANSION, FREE_BYTES = 300, 64 << 20
 _WATCHED_BYTES = 1024
 _NOT_TEXT = b"PK\3\4", b"PAR1", b"\xd0\xcf\x11\xe0"
 
@@ -32,7 +32,7 @@ class OpenFile:
         self.rewind()
         if self._head.startswith(_NOT_TEXT):
             self.close()
-            raise ValueError(f"{path} is a spreadsheet, zip or Parquet file; export it as CSV")
+            raise ValueError(f"{path} is a workbook, zip or Parquet file, which cannot be followed")
 
     def rewind(self) -> None:
         self.splitter, self.offset, self._tail = LineSplitter(self._encoding), 0, b""
@@ -72,9 +72,9 @@ class OpenFile:
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{self.path} is a damaged gzip file: {error}") from None
         self.offset = self._file.tell()
-        if stream.tell() > max(_FREE_BYTES, _MOST_EXPANSION * self.offset):
+        if stream.tell() > max(FREE_BYTES, MOST_EXPANSION * self.offset):
             raise ValueError(
-                f"{self.path} expands more than {_MOST_EXPANSION} times, which is the limit; "
+                f"{self.path} expands more than {MOST_EXPANSION} times, which is the limit; "
                 "if it does hold readings, unpack it first"
             )
         return chunk

@@ -6,7 +6,8 @@ from pathlib import Path
 from ..._errors import UsageError, require
 from ...checkpoint.files import journal_folder
 from ...checkpoint.position import Position
-from ...config.job import SourceConfig
+from ...config.job import JobConfig, SourceConfig
+from ..exports.source import Export
 from .base import Source
 from .files import FileSource
 from .journal import Journal
@@ -21,15 +22,19 @@ def open_source(
     config: SourceConfig,
     state: Path | None = None,
     position: Position | None = None,
-    dated: bool = False,
+    job: JobConfig | None = None,
     is_own: Callable[[str], object] | None = None,
     role: str = "",
 ) -> Source:
-    """A `state` must be held by this process, and `position` is what it has saved. `dated`: rows
-    carry their own times. `is_own` knows the topics that this process publishes. A `role`
-    tells a second connection from the feed's."""
+    """A `state` must be held by this process, and `position` is what it has saved. A finished
+    file is sorted by the `job`'s times. `is_own` knows the topics that this process publishes. A
+    `role` tells a second connection from the feed's."""
     name, kind, position = config.source, _kind(config.source), position or Position()
     found: Source | Transport
+    if (config.others and kind != "file") or (
+        config.follow and (config.others or Path(name).is_dir())
+    ):
+        raise UsageError("only finished files can be read together")
     if kind == "mqtt":
         from .mqtt import Mqtt
 
@@ -38,10 +43,11 @@ def open_source(
         found = SerialPort(name.removeprefix("serial://"), config.baud, config.encoding)
     elif kind == "pipe":
         found = Pipe(None if name == "-" else Path(name), config.encoding)
+    elif config.follow:
+        found = FileSource(config, position if state else None, bool(job and job.monitor.time))
     else:
-        if not config.follow:
-            Path(name).stat()
-        found = FileSource(config, position if state else None, dated)
+        written = list(filter(None, job.files().values())) if job else []
+        found = Export(config, position if state else None, job.monitor if job else None, written)
     folder = journal_folder(state) if state else None
     if isinstance(found, Source) and not (folder and folder.exists()):
         return found

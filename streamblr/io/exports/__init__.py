@@ -1,0 +1,1 @@
+"""Finished files as people have them, made into one plain text in time order."""

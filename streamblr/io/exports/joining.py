@@ -1,0 +1,138 @@
+"""Several texts as one, with its rows in time order."""
+
+import mmap
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from ..._errors import Phrase
+from ...checkpoint.states import Schema
+from ...config.job import SourceConfig
+from ...config.monitor import MonitorConfig
+from ...time.stamps import ROWS, form_of
+from ..formats.block import Block
+from ..formats.inference import SchemaInference
+from ..formats.parser import Parsed
+from ..formats.reader import FormatReader
+from ..formats.readings import ColumnReader
+from ..formats.schema import SourceTraits
+from ..sources.files import FileSource
+from .containers import Text
+from .order import Stamps
+
+
+class Texts:
+    """Files of rows that may be read any number of times."""
+
+    def __init__(self, texts: Sequence[Text], source: SourceConfig, anchors: Sequence[str]) -> None:
+        self.texts, self.source, self._anchors = texts, source, anchors
+        self.progress = 0.0  # of the latest reading
+
+    def parsed(self) -> Iterator[tuple[Parsed, list[str], int]]:
+        """With the lines up to its end that no earlier one had, and the number of the first."""
+        reader = FormatReader(self.source, self._anchors, False)
+        for k, text in enumerate(self.texts):
+            file = FileSource(replace(self.source, source=str(text.path)), None)
+            lines, first = list[str](), 1
+            try:
+                with closing(file.read()) as batches:
+                    for batch in filter(None, batches):
+                        self.progress = (k + (file.progress() or 0)) / len(self.texts)
+                        lines += batch.lines  # type: ignore[union-attr]
+                        for parsed in reader.read(batch):
+                            count = max(parsed.end + 1 - first, 0)
+                            yield parsed, lines[:count], first
+                            lines, first = lines[count:], first + count
+            except ValueError as error:
+                if len(self.texts) == 1:
+                    raise
+                raise type(error)(Phrase("{}: {}", text.name, error.args[0])) from None
+
+    def blocks(self) -> Iterator[Block]:
+        return (parsed.block for parsed, _, _ in self.parsed() if parsed.block.size)
+
+    def stamps(self, config: MonitorConfig, schema: Schema) -> Stamps | None:
+        """None if the rows have no times."""
+        inference = SchemaInference(config, schema)
+        inference.begin(SourceTraits(False, True, self.blocks))
+        reader, seconds, keys = ColumnReader(inference), [], []
+        numbers, form = dict[str | None, int](), ROWS
+        for block in self.blocks():
+            inference.infer_schema(block)
+            if not inference.time_columns:
+                return None
+            times, texts = reader.read_places(block)
+            form = next((form_of(*own) for own in times[:2].T if own[0] == own[0]), form)
+            seconds.append(times[0].copy())
+            for key in set(texts or ()) - numbers.keys():
+                numbers[key] = len(numbers)
+            keys.append(
+                np.array([*map(numbers.get, texts)]) if texts else np.zeros(block.size, int)
+            )
+        return Stamps(np.concatenate(seconds), np.concatenate(keys), form) if keys else None
+
+
+class Spool:
+    """The rows' texts in a file, from which they can be written in any order."""
+
+    def __init__(self, texts: Texts, path: Path) -> None:
+        self._path, self._has_names = path, not texts.source.columns
+        self._ends, self._headers, digests = array("q", [0]), array("i"), array("q")
+        self._layouts: dict[bytes, tuple[int, bytes]] = {}  # each one's number, and its heading
+        above, kinds = list[str](), set[tuple[str, str]]()
+        with path.open("wb") as file:
+            for parsed, lines, first in texts.parsed():
+                above = [] if first == 1 else above
+                if not (parsed.block.size and (layout := parsed.layout)):
+                    above += lines
+                    continue
+                kinds.add((layout["format"].removesuffix("-document"), layout.get("delimiter", "")))
+                if len(kinds) > 1:
+                    raise ValueError("the files are in different formats, so they cannot be joined")
+                top = max((k for k in parsed.headings if k < parsed.lines[0]), default=first - 1)
+                header = self._number_of(layout, [*above, *lines[: top + 1 - first]])
+                for row in _row_texts(parsed, lines, first):
+                    self._ends.append(self._ends[-1] + file.write(row))
+                    digests.append(hash(row))
+                self._headers.extend([header] * parsed.block.size)
+                above = []
+        self.digests = np.array(digests)
+
+    def _number_of(self, layout: dict[str, Any], above: list[str]) -> int:
+        """A header keeps the lines that came with it, which may give the units."""
+        heading = "".join(f"{line}\n" for line in above) * (layout["format"] == "csv")
+        names = msgspec.json.encode(layout.get("names"))
+        return self._layouts.setdefault(names, (len(self._layouts), heading.encode()))[0]
+
+    def write(self, rows: Any, path: Path) -> None:
+        headings, ends, header = dict(self._layouts.values()), self._ends, None
+        with path.open("wb") as out, self._path.open("rb") as file:
+            if ends[-1]:
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as texts:
+                    for row in map(int, rows):
+                        if header != self._headers[row]:
+                            out.write(headings[header := self._headers[row]])
+                        out.write(texts[ends[row] : ends[row + 1]])
+        self._path.unlink()
+
+
+def _row_texts(parsed: Parsed, lines: list[str], first: int) -> Iterator[bytes]:
+    is_json = bool(parsed.layout and parsed.layout["format"].startswith("json"))
+    is_spread = is_json and parsed.layout != {"format": "json"}
+    headings, start = set(parsed.headings), first
+    for i, last in enumerate(parsed.lines):
+        shares_a_line = last < start or parsed.lines[i + 1 : i + 2] == [last]
+        if is_json and (is_spread or shares_a_line) and i not in parsed.block.problems:
+            yield msgspec.json.encode(parsed.block.row(i)) + b"\n"
+        elif start == last:
+            yield f"{lines[last - first]}\n".encode()
+        else:
+            own = (lines[k - first] for k in range(start, last + 1) if k not in headings)
+            yield ("\n".join(own).strip("\n") + "\n").encode()
+        start = last + 1

@@ -1,0 +1,1 @@
+"""HTML for the report, the live page and notebooks."""

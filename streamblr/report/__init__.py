@@ -1,0 +1,1 @@
+"""From any export to one page that says what went wrong."""

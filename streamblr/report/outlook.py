@@ -1,0 +1,55 @@
+"""A signal's forecast, and how such forecasts did on its past."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..config.monitor import MonitorConfig
+from ..forecasting.backtesting import Backtest, Readings, run_backtest
+from ..forecasting.config import ForecastConfig
+from ..forecasting.forecast import Forecast
+from ..forecasting.stream import ForecastStream
+from ..time.durations import DAY
+from ..time.stamps import TimeForm
+from .watching import Series
+
+_FEWEST_READINGS, _MOST_READINGS, _ORIGINS = 20, 100_000, 10
+
+
+class Outlook(NamedTuple):
+    forecast: Forecast
+    backtest: Backtest | None
+
+
+def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook | None:
+    """None if the readings are too few for a forecast."""
+    rows = np.flatnonzero(~np.isnan(series.values))
+    if len(rows) < _FEWEST_READINGS:
+        return None
+    if series.kind != "amount":  # whose readings all count
+        rows = rows[::-1][:: len(rows) // _MOST_READINGS + 1][::-1]
+    seconds = series.seconds[rows]
+    options = {"kind": series.kind, "unit": series.unit or None, "holidays": given.holidays}
+    config = ForecastConfig.of(options | {"horizon": given.horizon or _horizon(seconds, form)})
+    readings = Readings(series.values[rows], (), None, seconds, form)
+    try:
+        backtest, stream = run_backtest(config, readings, _ORIGINS)
+    except ValueError:
+        backtest, stream = None, ForecastStream(config)
+    with suppress(ValueError):
+        if not backtest:
+            stream.learn_many(*readings)
+        outlook = stream.outlook()
+        return Outlook(outlook.forecast(outlook.leads(), None), backtest)
+    return None
+
+
+def _horizon(seconds: np.typing.NDArray[np.float64], form: TimeForm) -> int | str:
+    """A day if the readings show some days; otherwise about a tenth of what they cover."""
+    span, pace = seconds[-1] - seconds[0], np.median(np.diff(seconds))
+    if form.has_dates and pace <= DAY / 4:
+        for length, text in (DAY, "24h"), (6 * 3600, "6h"), (3600, "1h"), (600, "10m"):
+            if span >= 6 * length and length >= 4 * pace:
+                return text
+    return int(np.clip(len(seconds) // 10, 2, 12 if pace > 7 * DAY else 28))
