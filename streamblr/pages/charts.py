@@ -47,6 +47,7 @@ class Chart(NamedTuple):
         )
         kept = np.unique([*least, *most, *np.flatnonzero(np.isnan(self.y))[:points]])
         lower, upper = self.lower[least][stretch[kept]], self.upper[most][stretch[kept]]
+        lower, upper = lower + 0 * upper, upper + 0 * lower
         return self._replace(
             x=self.x[kept], y=self.y[kept], mean=self.mean[kept], lower=lower, upper=upper
         )
@@ -71,7 +72,8 @@ class Chart(NamedTuple):
             (1000 * (high - values) / (high - low)).clip(0, 1000) for values in own[1:5]
         )
         band = (
-            f"M{_pairs(x[k], upper[k])} {_pairs(x[k][::-1], lower[k][::-1])}Z" for k in _runs(lower)
+            f"M{_pairs(x[k], upper[k])} {_pairs(x[k][::-1], lower[k][::-1])}Z"
+            for k in _runs(lower + upper)
         )
         lines = {"reading": y, "mean": mean}
         return {"band": "".join(band)} | {

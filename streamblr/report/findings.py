@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._errors import Phrase
+from .._errors import Phrase, UsageError
 from ..checkpoint.states import EventState
 from ..config.job import JobConfig
 from ..io.exports.source import Workroom
-from ..io.formats.names import listed
+from ..io.formats.names import listed, no_such_column
 from .devices import Arrangement, arrange
 from .loading import Columns, Loader
 from .outlook import Outlook, outlook_of
@@ -48,6 +48,8 @@ def study(config: JobConfig, progress: Progress, forecasts: bool = True) -> Find
     with closing(Workroom()) as room:
         loader = Loader(room.unpack(config.input), config)
         columns = loader.load(lambda share: progress("reading", share))
+    if not columns.values and config.monitor.targets:
+        raise UsageError(no_such_column(config.monitor.targets[0], columns.left_out))
     if not columns.values:
         others = listed(columns.left_out) or "none"
         raise ValueError(Phrase("no column holds readings; choose one of {} with {target}", others))

@@ -174,6 +174,7 @@ def _chart(series: Series, form: TimeForm, spans: list[Span]) -> Chart:
     rows = np.flatnonzero(~np.isnan(series.values))
     x, y = series.seconds[rows], series.values[rows]
     lower, upper = y + (np.full((2, 1), np.nan) if series.band is None else series.band[:, rows])
+    lower, upper = np.where(np.isnan(lower + upper), np.nan, [lower, upper])
     breaks = _gaps(x, series.kind)
     breaks = breaks[np.argsort(-np.diff(x)[breaks])[:200]]
     y, lower, upper = (np.insert(own, breaks + 1, np.nan) for own in (y, lower, upper))
@@ -187,7 +188,7 @@ def _outlook_text(outlook: Outlook) -> str:
         if outlook.forecast.kind != "sample" or outlook.forecast.unit
         else ""
     )
-    said = f"Forecast; {total}." if total else "Forecast."
+    said = f"Forecast: {total}." if total else "Forecast."
     return f"{said} {_backtest_text(outlook.backtest)}"
 
 

@@ -71,9 +71,10 @@ class Watcher:
         varying, events = [series for series in found if series.varies], []
         for series in varying:
             series.kind = self._kind_of(series)
-        plain = [series for series in varying if series.kind in ("sample", "amount")]
-        groups = [plain[k : k + _MOST_TOGETHER] for k in range(0, len(plain), _MOST_TOGETHER)]
-        groups += [[series] for series in varying if series.kind not in ("sample", "amount")]
+        together = [series for series in varying if _is_plain(series)]
+        starts = range(0, len(together), _MOST_TOGETHER)
+        groups = [together[start : start + _MOST_TOGETHER] for start in starts]
+        groups += [[series] for series in varying if not _is_plain(series)]
         for group in groups:
             events += self._events_of(group)
         return found, [replace(event, key=device.key) for event in _without_echoes(events)]
@@ -123,6 +124,12 @@ class Watcher:
             block = Table({_TIME: times} | {own.name: own.values[part] for own in group}, len(part))
             monitor._study(block)
             yield part, monitor._handle(block).batch.numbers
+
+
+def _is_plain(series: Series) -> bool:
+    """One that mostly rests, as rainfall does, has no spread for the others to explain."""
+    low, high = np.quantile(series.values[~np.isnan(series.values)][-_KIND_ROWS:], [0.1, 0.9])
+    return series.kind in ("sample", "amount") and low < high
 
 
 def _remove_codes(values: Array) -> dict[float, int]:

@@ -101,7 +101,9 @@ static Cause cause_of(const Machine *m, const Event *e, ptrdiff_t culprit)
     const double size = smooth[ERROR_SIZE * VIEW_SPANS + 2];
     const double moved = greater(fabs(smooth[GIVEN_ALL * VIEW_SPANS + 2]),
                                  fabs(smooth[GIVEN_OTHERS * VIEW_SPANS + 2]));
-    return size > 1.5 * moved ? NOISE_CAUSE : p->counts->jumped ? SHIFT_CAUSE : DRIFT_CAUSE;
+    /* That is how much larger its errors have become, in deviations. A bias explains its share. */
+    if (0.6 * size > greater(moved, 0.4)) return NOISE_CAUSE;
+    return p->counts->jumped ? SHIFT_CAUSE : DRIFT_CAUSE;
 }
 
 /* Its figures are those of its worst row. Returns whether its cause or its culprit has changed. */

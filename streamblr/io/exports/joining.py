@@ -97,9 +97,10 @@ class Spool:
                     raise ValueError("the files are in different formats, so they cannot be joined")
                 top = max((k for k in parsed.headings if k < parsed.lines[0]), default=first - 1)
                 header = self._number_of(layout, [*above, *lines[: top + 1 - first]])
+                delimiter = layout.get("delimiter", ",").encode()  # the columns may have moved
                 for row in _row_texts(parsed, lines, first):
                     self._ends.append(self._ends[-1] + file.write(row))
-                    digests.append(hash(row))
+                    digests.append(hash(tuple(sorted(row.strip().split(delimiter)))))
                 self._headers.extend([header] * parsed.block.size)
                 above = []
         self.digests = np.array(digests)

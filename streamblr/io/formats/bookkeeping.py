@@ -19,7 +19,7 @@ NAMING = re.compile(
     r"(?i)(entity|statistic|sensor|tag|point)([ _]?(id|name))?|name|metric|variable|_field"
 )
 DEVICE = re.compile(
-    rf"{NAMING.pattern}|(.*[ _.])?id|topic|model|channel|(device|station|meter|host|machine|site"
+    rf"{NAMING.pattern}|id|topic|model|channel|(device|station|meter|host|machine|site"
     r"|node|room|location|asset|store|turbine|pump|inverter|serial|source)([ _]?(id|name|no|key))?"
 )
 VALUE = re.compile(r"(?i)state|_?value|val|reading")

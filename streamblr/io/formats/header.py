@@ -16,7 +16,7 @@ DELIMITERS = ",", ";", "\t", "|", " "  # the last is any run of white space
 # The most lines that one quoted cell may span.
 MAX_CELL_LINES = 20
 _MOST_CANDIDATES = 50
-_BODY_LINES = 50
+_BODY_LINES, _SURE_ROWS = 50, 10
 _BODY_CHARACTERS = 1 << 18
 
 
@@ -138,6 +138,9 @@ def find_header(
     """
     best, best_score = None, (0, 0, 0)
     for start, header in _candidates(lines, target, names, delimiters):
+        # Where exports were pasted together, a later header must not cost the rows above it.
+        if best and target and start > best[1] and best_score[0] >= 2 * _SURE_ROWS:
+            break
         header, rows = _fit(header, lines, start)
         index = header.place_of(target)
         values = [cells[index].strip() for cells in rows if len(cells) > index]

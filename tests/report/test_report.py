@@ -1,0 +1,136 @@
+"""`streamblr report`: what it finds, and its page in a browser."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.browser import DESKTOP, PHONE, fits, opened
+from tests.support.command import call
+
+TIMES = pd.date_range("2026-03-02", periods=1500, freq="10min")
+NASTY = "</script><img src=x onerror=alert(1)>{{7*7}}"
+
+
+def pump():
+    rng, demand = np.random.default_rng(0), np.sin(np.arange(1500) * np.pi / 72)
+    values = np.outer(demand, [20, 2, 5]) + rng.normal(size=(1500, 3)) * [1, 0.1, 0.3] + 100
+    values[1000:1040, 1] += 2
+    return pd.DataFrame(values.round(3), columns=["flow", "Current (A)", "heat"])
+
+
+@pytest.fixture
+def report(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(frame, *flags, **written):
+        frame.to_csv("in.csv", index=False, **written)
+        return call(capfd, "report", "in.csv", "--json", "--output", "report.html", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        {"when": TIMES},
+        {"stamp": TIMES.tz_localize("UTC").tz_convert("Asia/Tokyo")},
+        {"Date": TIMES.strftime("%d.%m.%Y"), "Time": TIMES.strftime("%H.%M.%S")},
+        {"day": TIMES.date, "hr": TIMES.hour, "min": TIMES.minute},
+        {name: getattr(TIMES, name) for name in ("year", "month", "day", "hour", "minute")},
+        {"timestamp": TIMES.as_unit("s").astype(int)},
+        {},
+    ],
+)
+def test_it_finds_the_time_the_signals_and_the_fault(report, time):
+    (found,) = report(pump().assign(No=range(1500), label=0, **time)).records
+    assert found["time"] == (list(time) if len(time) > 1 else next(iter(time), None))
+    signals = [(own["name"], own["kind"], own["unit"]) for own in found["signals"]]
+    assert signals == [
+        ("flow", "sample", None),
+        ("Current (A)", "sample", "A"),
+        ("heat", "sample", None),
+    ]
+    assert [event["signals"][0] for event in found["events"]] == ["Current (A)"]
+
+
+def test_every_shape_of_one_export_gives_the_same_events(report):
+    wide = pump().assign(time=TIMES)
+    expected = report(wide).records[0]["events"]
+    overlapping = pd.concat([wide[900:], wide[:1000]])
+    long = wide.melt("time", var_name="tag")
+    for frame in wide[::-1], wide.sample(frac=1, random_state=0), overlapping, long:
+        events = report(frame).records[0]["events"]
+        assert [(e["start"], e["signals"][0]) for e in events] == [
+            (expected[0]["start"], "Current (A)")
+        ]
+    assert report(wide, sep=";", decimal=",").records[0]["events"] == expected
+
+
+def test_devices_are_found_by_their_clashing_times(report):
+    healthy = (pump() + 1)[:900].assign(time=TIMES[:900], where="north")
+    (found,) = report(pd.concat([pump().assign(time=TIMES, where="south"), healthy])).records
+    assert found["key"] == ["where"] and [event["key"] for event in found["events"]] == ["south"]
+
+
+def test_codes_counters_and_wrong_stamps_are_understood(report):
+    frame = pump().assign(time=TIMES.astype(str))
+    frame["energy (kWh)"] = np.random.default_rng(1).uniform(size=1500).cumsum()
+    frame.loc[200::50, "flow"], frame.loc[700, "time"] = -200, "2099-01-01 00:00:00"
+    (found,) = report(frame).records
+    assert found["signals"][-1]["kind"] == "counter" and [
+        e["message"][:7] for e in found["events"]
+    ] == ["Current"]
+    page = Path("report.html").read_text()
+    assert "-200 taken for no reading, 26 times" in page and "repeated time: 1 row" in page
+
+
+def test_refusals(report):
+    assert "no column holds readings" in report(pd.DataFrame({"a": TIMES, "b": "y"})).err
+    assert "Did you mean 'flow'" in report(pump(), "--target", "flo").err
+    assert "no column 'site'" in report(pump(), "--key", "site").err
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
+def test_an_event_is_a_click_from_its_chart_and_text_stays_text(report, viewport):
+    frame = pump().rename(columns={"Current (A)": NASTY}).assign(time=TIMES)
+    assert (
+        report(pd.concat([frame.assign(device=NASTY), frame[:50].assign(device="b")])).status == 0
+    )
+    with opened(Path("report.html").resolve().as_uri(), viewport=viewport) as page:
+        assert f"{NASTY}: {NASTY} shifted up" in page.inner_text(".events")
+        assert fits(page) and not page.locator("img").count()
+        mark = page.locator("#signal-1 .marks i").first
+        before = mark.bounding_box()["width"]
+        page.click("text=see the chart")
+        assert mark.bounding_box()["width"] > 4 * before
+        page.click("#signal-1 >> text=All")
+        assert mark.bounding_box()["width"] == pytest.approx(before)
+
+
+@pytest.mark.parametrize("rows", [1, 10, 900])
+def test_a_short_or_a_calm_file_gets_a_page(report, rows):
+    assert report(pump()[:rows].assign(constant=4)).status == 0
+    with opened(Path("report.html").resolve().as_uri()) as page:
+        assert ("too few" in page.inner_text(".verdict")) == (rows < 300)
+        assert "never changes" in page.inner_text("table")
+
+
+@pytest.mark.parametrize(
+    ("name", "time", "count"),
+    [
+        ("streams/AirQualityUCI.csv", ["Date", "Time"], 13),
+        ("streams/bike_hour.csv", ["dteday", "hr"], 8),
+        ("loggers/arduino_weather_log.txt", "column 1", 3),
+        ("loggers/home_assistant_history.csv", "last_changed", 1),
+        ("loggers/influx_bird_migration.line", "time", 2),
+        ("loggers/ndbc_46097_historical.txt", ["YY", "MM", "DD", "hh", "mm"], 8),
+    ],
+)
+def test_real_exports(capfd, name, time, count):
+    if "STREAMBLR_DATA" not in os.environ:
+        pytest.skip("needs STREAMBLR_DATA")
+    (found,) = call(capfd, "report", Path(os.environ["STREAMBLR_DATA"], name), "--json").records
+    assert (found["time"], len(found["signals"])) == (time, count)
