@@ -1,6 +1,7 @@
 """Files that survive a crash or a power cut whole, and that one process owns at a time."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,15 +30,21 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def private(path: str, flags: int) -> int:
+    """An opener for files that hold readings: only their owner may read them."""
+    return os.open(path, flags, 0o600)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the path's place only once it is whole and on disk."""
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with naming(path):
-            with temporary.open("xb") as file:
+            with open(temporary, "xb", opener=private) as file:
                 with suppress(FileNotFoundError):
-                    temporary.chmod(path.stat().st_mode)
+                    if not (mode := path.stat().st_mode) & 0o007:  # shared with a group on purpose
+                        temporary.chmod(mode)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -57,18 +64,27 @@ def lock_file(state: Path) -> Path:
     return real.with_name(f".{real.name}.lock")
 
 
+def _lock(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 @contextmanager
 def holding(state: Path) -> Iterator[None]:
     """An advisory lock, which the system releases however this process ends."""
-    import fcntl
-
     real = state.resolve()
     with naming(state):
         lock = lock_file(state).open("a")
     with lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            _lock(lock.fileno())
+        except (BlockingIOError, PermissionError):
             raise ValueError(f"{state} is in use by another running streamblr") from None
         for leftover in real.parent.glob(".*.tmp"):  # of a writer that was killed
             if leftover.name[: -len(".00000000.tmp")] == f".{real.name}":

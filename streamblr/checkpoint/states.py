@@ -79,6 +79,7 @@ class EventState(Struct):
     observed: float
     message: str
     signals: tuple[str, ...] = ()
+    answer: str = ""  # `fine`, so the like is not raised; or `past`, if it was closed unheard
 
 
 class MonitorState(Struct, frozen=True):
@@ -87,6 +88,8 @@ class MonitorState(Struct, frozen=True):
     schema: Schema = Schema()
     scores: Scores = field(default_factory=Scores)
     last_row: int = 0  # ahead of the scores if a crash cost the models some rows
+    unwatched: tuple[float, ...] = ()  # a silence that spans one of these times is no event
+    left_out: tuple[tuple[str | None, float, float], ...] = ()  # keys' spans, never to be learned
     events: list[EventState] = []  # oldest first
     has_learned: bool = True  # if not, it ties the next run to nothing
     lacks_time: bool = False  # its rows are timed, but its config does not say how

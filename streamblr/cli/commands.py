@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from .. import __version__
 from ..config import rules
@@ -43,6 +43,7 @@ _REPORT = Flags(
         "json": _output(rules.SWITCH, "Print the time, the signals and the events as JSON."),
     }
 )
+_ANSWERING = Group("Commands for a service")
 _Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
 _Text = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
@@ -134,6 +135,48 @@ def serve(config: Path, /, *, check: Annotated[bool, Parameter(negative=())] = F
     from .serving import serve_file
 
     serve_file(config, check)
+
+
+@app.command(group=_ANSWERING, sort_key=1)
+def status(config: Path, /, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
+    """Show each watch and key: its state, its latest reading and its open events."""
+    from .answering import show_status
+
+    show_status(config, json)
+
+
+def _answering(verb: str, order: int, help: str, flag: str = "") -> None:
+    def with_time(
+        config: Path,
+        watch: str,
+        key: str | None = None,
+        /,
+        *,
+        time: Annotated[str | None, Parameter(name=flag or None)] = None,
+    ) -> None:
+        from .answering import send
+
+        send(config, verb, watch, key, time)
+
+    def plain(config: Path, watch: str, key: str | None = None, /) -> None:
+        with_time(config, watch, key)
+
+    app.command(
+        with_time if flag else plain, name=verb, help=help, group=_ANSWERING, sort_key=order
+    )
+
+
+_answering("ack", 2, "Say that the open events are known, so that they are not repeated.")
+_answering("mute", 3, "Send no notices of a key or a watch for a day, or --for so long.", "--for")
+_answering("unmute", 4, "Send its notices again.")
+_answering("fine", 5, "Say that the latest event, or the one --at a time, was no fault.", "--at")
+_answering("replaced", 6, "Say that the part is new, so that the key is learned afresh.")
+_answering(
+    "withdraw",
+    7,
+    "Take the latest event's readings, or those --at a time, out of the forecast.",
+    "--at",
+)
 
 
 @app.command(sort_key=4)

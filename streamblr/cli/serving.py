@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import closing
+from glob import has_magic
 from pathlib import Path
 
 from .._errors import UsageError, worded
@@ -12,9 +13,10 @@ from .._log import showing_notices
 from ..config.service import as_key
 from ..io.sources.opening import is_connection
 from ..runner.controls import Controls, stopping_on_signals
+from ..service.learning import load_job
+from ..service.outbox import OUTBOX, check_outbox
 from ..service.plan import Plan, read_plan
 from ..service.service import Service
-from ..service.status import load_job
 from ..tui.messages import say
 
 _POLL_SECONDS = 0.05
@@ -34,6 +36,7 @@ def serve_file(path: Path, check: bool) -> None:
 
 def _check(path: Path, plan: Plan) -> None:
     """What is missing now may be there by the time it is needed, so that is no mistake."""
+    check_outbox(plan.service.state / OUTBOX)
     for name, job in plan.jobs.items():
         try:
             load_job(job)
@@ -45,7 +48,7 @@ def _check(path: Path, plan: Plan) -> None:
         needed |= {"output": job.output and job.output.parent}
         needed |= {"events": job.events and job.events.parent}
         for key, place in needed.items():
-            if place and not place.exists():
+            if place and not place.exists() and not has_magic(str(place)):
                 say(f"warning: watch {name!r}: {key}: there is no {place}")
     say(f"{path} is in order: {_watches(plan)}")
 
@@ -60,14 +63,14 @@ def _serve(path: Path, plan: Plan) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
     with stopping_on_signals(controls):
-        signal.signal(signal.SIGHUP, lambda number, _: reloads.append(number))
+        if hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, lambda number, _: reloads.append(number))
         with closing(Service(plan.service.state)) as service:
             service.apply(plan)
             say(f"serving {_watches(plan)}")
             while service.has_work() and not controls.stopped:
                 time.sleep(_POLL_SECONDS)
-                for status in service.jobs.values():
-                    status.tell_of_trouble()
+                service.attend()
                 if reloads:
                     reloads.clear()
                     _reload(path, service)

@@ -1,7 +1,6 @@
 """A job: a source, a monitor with its model, and where the results go."""
 
 from datetime import timedelta
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +112,14 @@ class JobConfig(Config, frozen=True):
     publish: str | None = _service(rules.URL, "A broker, and the prefix of the topics.")
     discovery: str | bool = _service(rules.TOPIC_OR_SWITCH, "Home Assistant's prefix.", True)
     notify: tuple[str, ...] = _service(rules.each(rules.URL), "apprise URLs. Implies {alarms}.", ())
+    remind: float | None = _service(rules.DURATION, "Repeat an open event this often, until `ack`.")
+    buttons: bool = _service(
+        rules.SWITCH, "Take answers over MQTT, with Home Assistant buttons.", False
+    )
+    history: Path | None = _service(rules.PATH, "Past readings, which are learned first.")
+    entities: tuple[tuple[str, str], ...] = _service(
+        rules.ENTITIES, "The key or the column that each entity of the history stands for.", ()
+    )
     listed_keys: int = _service(
         rules.count_from(0), "How many keys get metrics and Home Assistant entities.", 100
     )
@@ -135,8 +142,11 @@ class JobConfig(Config, frozen=True):
 
 def refuse_overwriting(paths: dict[Any, Path | None]) -> None:
     """`paths` are by what an error calls them."""
-    given = [(name, path) for name, path in paths.items() if path is not None]
-    for (name, path), (other_name, other) in combinations(given, 2):
-        linked = path.is_file() and other.is_file() and path.samefile(other)
-        if linked or (path.resolve() == other.resolve() and not path.is_char_device()):
-            raise UsageError(Phrase("{} and {} are the same file, {}", name, other_name, path))
+    seen: dict[object, Any] = {}
+    for name, path in paths.items():
+        if path is None or path.is_char_device():
+            continue
+        status = path.stat() if path.is_file() else None
+        identity = (status.st_dev, status.st_ino) if status else path.resolve()
+        if (first := seen.setdefault(identity, (name, path)))[0] is not name:
+            raise UsageError(Phrase("{} and {} are the same file, {}", first[0], name, first[1]))

@@ -1,6 +1,8 @@
 """A monitor's options, which are also `Monitor`'s arguments."""
 
-from typing import Any
+import math
+from fnmatch import fnmatchcase
+from typing import Any, TypeAlias
 
 from .._errors import OptionError, Phrase
 from .._types import Bounds
@@ -18,6 +20,7 @@ _column, _horizon, _input, _output, _alarm = map(
 # What a model's coefficients mean depends on these, so a saved monitor is tied to them.
 COLUMN_OPTIONS = "target", "features", "categories", "lags", "seasons", "key"
 _OF_ONE_TARGET = "categories", "bounds", "kind", "unit", "horizon", "above", "below", "dedupe"
+Limit: TypeAlias = float | tuple[tuple[str, float], ...]  # or one for each pattern of keys
 
 
 class MonitorConfig(Config, frozen=True):
@@ -107,10 +110,10 @@ class MonitorConfig(Config, frozen=True):
     event_rate: float | str = _alarm(
         rules.EVENT_RATE, "False events for each ordinary row, or in a time: 1/30d.", 1e-4
     )
-    above: float | None = _alarm(
-        rules.NUMBER, "Raise an event when the target is above this, or is forecast to be."
+    above: Limit | None = _alarm(
+        rules.LIMIT, "Raise an event when the target is above this, or is forecast to be."
     )
-    below: float | None = _alarm(rules.NUMBER, "The same for a lower limit.")
+    below: Limit | None = _alarm(rules.LIMIT, "The same for a lower limit.")
 
     def _with_implied(self, given: dict[str, Any]) -> dict[str, Any]:
         has_limit = given.get("above") is not None or given.get("below") is not None
@@ -130,10 +133,28 @@ class MonitorConfig(Config, frozen=True):
                 raise OptionError(name, "is for a single target, and a machine has several")
         if self.every and not self.horizon:
             raise OptionError("every", Phrase("is the step of a forecast, so it needs {horizon}"))
-        if self.above is not None and self.below is not None and self.below >= self.above:
-            raise OptionError(
-                "below", f"is {self.below:g}, which is not under the upper limit, {self.above:g}"
-            )
+        tables = [own for own in (self.above, self.below) if isinstance(own, tuple)]
+        if tables and not self.key:
+            name = "above" if isinstance(self.above, tuple) else "below"
+            raise OptionError(name, Phrase("has a limit for each key, so it needs {key}"))
+        for low, high in map(self.limits, [None, *(key for own in tables for key, _ in own)]):
+            if low >= high:
+                raise OptionError(
+                    "below", f"is {low:g}, which is not under the upper limit, {high:g}"
+                )
+
+    def limits(self, key: str | None) -> tuple[float, float]:
+        """The lower and the upper. A key has those of the longest patterns that it fits."""
+
+        def of_key(limit: Limit | None, otherwise: float) -> float:
+            if not isinstance(limit, tuple):
+                return otherwise if limit is None else limit
+            fitting = [own for own in limit if key == own[0] or fnmatchcase(key or "", own[0])]
+            return max(
+                fitting, key=lambda own: (own[0] == key, len(own[0])), default=("", otherwise)
+            )[1]
+
+        return of_key(self.below, -math.inf), of_key(self.above, math.inf)
 
     @property
     def is_machine(self) -> bool:

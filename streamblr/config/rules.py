@@ -132,6 +132,19 @@ def rate_of(event_rate: float | str) -> tuple[float, float]:
     return 1e-4, duration("event_rate", span if span[:1].isdigit() else f"1{span}") / float(count)
 
 
+def _limit(name: str, value: Any) -> Any:
+    """A number, or one for each pattern of keys."""
+    if not isinstance(value, dict | tuple):
+        return NUMBER.check(name, value)
+    return tuple((str(key), NUMBER.check(name, own)) for key, own in dict(value).items()) or None
+
+
+def _entities(name: str, value: Any) -> tuple[tuple[str, str], ...]:
+    if not (isinstance(value, dict) and all(isinstance(own, str) for own in value.values())):
+        raise OptionError(name, 'is a table such as { "sensor.hall" = "home/hall" }')
+    return tuple(value.items())
+
+
 def _targets(name: str, value: Any) -> str | tuple[str, ...]:
     names = () if isinstance(value, str) and not value else COLUMNS.check(name, value)
     if len(names) > MOST_SENSORS:
@@ -182,6 +195,8 @@ SWITCH = rule("is true or false", lambda value: value in (True, False), bool)
 NUMBER = rule("must be a finite number", lambda v: is_real(v) and abs(v) <= 1e150, float)
 POSITIVE = rule("must be a positive number", lambda v: is_real(v) and 0 < v < math.inf, float)
 EVENT_RATE = Rule(_event_rate)
+LIMIT = Rule(_limit, NUMBER.flag_type)
+ENTITIES = Rule(_entities)
 SIZE = rule(
     "takes a size of 1MB or more, such as 4GB",
     lambda value: _BYTES["mb"] <= _bytes(value) < 1e18,

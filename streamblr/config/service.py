@@ -1,11 +1,13 @@
 """A service's TOML file. Each mistake is reported with its key."""
 
 import difflib
+import ipaddress
 import json
+import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from .declaring import Config, in_group
 from .job import RUN, SERVICE, JobConfig
 
 _service = in_group(SERVICE)
+_SHORTEST_TOKEN = 16
 
 
 class ServiceConfig(Config, frozen=True):
@@ -24,7 +27,22 @@ class ServiceConfig(Config, frozen=True):
 
     state: Path = _service(rules.PATH, "The folder of the watches' states.", Path("state"))
     metrics: tuple[str, int] | None = _service(rules.ADDRESS, "Where Prometheus finds /metrics.")
+    web: tuple[str, int] | None = _service(rules.ADDRESS, "Where the live page is served.")
     save_every: float = JobConfig.declared["save_every"]  # type: ignore[assignment]
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def web_token(address: tuple[str, int]) -> str | None:
+    token = os.environ.get("STREAMBLR_WEB_TOKEN")
+    if (token or not is_loopback(address[0])) and len(token or "") < _SHORTEST_TOKEN:
+        needed = f"STREAMBLR_WEB_TOKEN in the environment, of {_SHORTEST_TOKEN} characters or more"
+        raise OptionError("web", f"on {address[0]} needs {needed}")
+    return token
 
 
 def as_key(name: str, value: str) -> str:
@@ -60,6 +78,10 @@ def read_toml(path: Path) -> tuple[ServiceConfig, dict[str, JobConfig]]:
     """The service, and its jobs by name. Paths are taken from the file's folder."""
     top = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     tables, folder, keys = top.pop("watch", None), path.absolute().parent, watch_keys()
+    with within("[defaults]"):
+        if not isinstance(shared := top.pop("defaults", {}), dict):
+            raise UsageError("it is a table of the keys that the watches share")
+        _check_keys(shared, keys, ServiceConfig.declared, "there; put it at the top")
     _check_keys(top, ServiceConfig.declared, keys, "at the top; put it under a [[watch]]")
     if not (tables and isinstance(tables, list) and all(type(t) is dict for t in tables)):
         raise UsageError("there is no [[watch]]")
@@ -69,7 +91,7 @@ def read_toml(path: Path) -> tuple[ServiceConfig, dict[str, JobConfig]]:
         with within(f"watch {table.get('name', number)!r}"):
             advice = "in a watch; put it above the first [[watch]]"
             _check_keys(table, keys, [*ServiceConfig.declared, "watch"], advice)
-            job = _job(table, folder, service.state)
+            job = _job(shared | table, folder, service.state)
             if jobs.setdefault(job.name.casefold(), job) is not job:
                 raise OptionError("name", "is that of an earlier watch")
     return service, {job.name: job for job in jobs.values()}

@@ -4,6 +4,7 @@ this machine."""
 from __future__ import annotations
 
 import json
+import sys
 import threading
 import time
 from contextlib import closing
@@ -20,26 +21,25 @@ from ..service.service import Service
 
 _HISTORY, _ROWS = 600, 900
 _CONFIG = """\
-metrics = "127.0.0.1:0"
+web = "127.0.0.1:0"
+
+[defaults]
+source = "plant.csv"
+follow = true
+time = "time"
+horizon = "6h"
+notify = ["json://127.0.0.1:{port}"]
 
 [[watch]]
 name = "boiler"
-source = "plant.csv"
-follow = true
-time = "time"
 target = "celsius"
 features = ["load"]
-notify = ["json://127.0.0.1:{port}"]
 
 [[watch]]
 name = "tank"
-source = "plant.csv"
-follow = true
-time = "time"
 target = "litres"
 lags = [1]
 below = 200
-notify = ["json://127.0.0.1:{port}"]
 """
 
 
@@ -82,12 +82,17 @@ def play_service(speed: float | None) -> None:
         print(f"$ cat plant.toml\n{config.read_text()}\n$ streamblr serve plant.toml", flush=True)
         with stopping_on_signals(controls), closing(Service(plan.service.state)) as service:
             service.apply(plan)
+            print(f"open {service.web.url} to see it live", flush=True)
             while rows and not controls.stopped:
                 count = controls.allowance(len(rows))
                 with log.open("ab") as file:
                     file.write(csv_lines(rows[:count]))
                 del rows[:count]
             while not controls.stopped and _rows_handled(service) < _ROWS:
+                time.sleep(0.05)
+            if sys.stdout.isatty():
+                print(f"\nthe page stays at {service.web.url} until Ctrl-C", flush=True)
+            while sys.stdout.isatty() and not controls.stopped:
                 time.sleep(0.05)
         phone.shutdown()
 

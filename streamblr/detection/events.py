@@ -13,7 +13,7 @@ from ..time.zones import ZoneName
 
 # By the kernel's numbers.
 CAUSES = None, "spike", "shift", "drift", "noise", "stuck", "silent", "limit", "forecast"
-SILENT_SLOT, LIMIT_SLOT, FORECAST_SLOT = 1, 2, 3  # as in series.h, and one more
+SILENT_SLOT, LIMIT_SLOT, FORECAST_SLOT, STALL_SLOT = 1, 2, 3, 4  # as in series.h, and two more
 _MOST_TOLD = 3  # of the further sensors in a message
 NOW_NORMAL = "; this is now taken as normal"
 

@@ -21,28 +21,35 @@ def chart_of(forecast: Any) -> Chart:
     return Chart(x, y, mean, lower, upper, line.form)
 
 
+def total_unit(kind: str, unit: str, has_dates: bool = True) -> tuple[str, float] | None:
+    """The unit of the one total that suits a signal and, for an integral, the seconds that it is
+    per. A temperature has none."""
+    if kind == "state" and has_dates:
+        return "h", 3600.0
+    if kind in ("counter", "amount"):
+        return unit, 0.0
+    if has_dates and (integral := integral_of(unit)):
+        return integral
+    return None if measure_of(unit) == Measure.LEVEL else (unit, 0.0)
+
+
+def total_of(forecast: Any) -> tuple[Any, str] | None:
+    if not (found := total_unit(forecast.kind, forecast.unit, forecast._line.form.has_dates)):
+        return None
+    return forecast.integral(found[1]) if found[1] else forecast.total(), found[0]
+
+
 def total_text(forecast: Any, level: float) -> str:
-    """The one figure that suits the signal's kind and unit. A temperature has none."""
-    line, unit, steps = forecast._line, forecast.unit, len(forecast)
-    if line.is_for_tomorrow:
-        span = "tomorrow"
-    else:
-        span = f"{steps:,} step{'s' * (steps != 1)}"
-        span += f" of {shown_step(line.every)}" if line.form.has_dates else ""
-    integral = integral_of(unit) if line.form.has_dates else None
-    if forecast.kind == "counter":
-        words, total = (
-            f"{'' if line.is_for_tomorrow else 'over '}{span}, it rises by",
-            forecast.total(),
-        )
-    elif forecast.kind == "state" and line.form.has_dates:
-        words, total, unit = f"time on, of {span}:", forecast.integral(), "h"
-    elif integral and forecast.kind != "amount":
-        words, total, unit = f"total of {span}:", forecast.integral(integral[1]), integral[0]
-    elif measure_of(unit) != Measure.LEVEL or forecast.kind == "amount":
-        words, total = f"total of {span}:", forecast.total()
-    else:
+    if not (found := total_of(forecast)):
         return ""
+    line, steps, (total, unit) = forecast._line, len(forecast), found
+    span = f"{steps:,} step{'s' * (steps != 1)}"
+    span += f" of {shown_step(line.every)}" if line.form.has_dates else ""
+    span = "tomorrow" if line.is_for_tomorrow else span
+    if forecast.kind == "counter":
+        words = f"{'' if line.is_for_tomorrow else 'over '}{span}, it rises by"
+    else:
+        words = f"{'time on,' if forecast.kind == 'state' and unit == 'h' else 'total'} of {span}:"
     lower, upper = map(number, total.interval(level))
     figure = f"{number(total.mean)} {printable(unit)}".rstrip()
     return f"{words} {figure} ({level * 100:g}%: {lower} to {upper})"

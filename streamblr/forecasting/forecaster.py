@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from river.time_series import base
 
 from .._kernel.core import check_row, checked_number
+from .._locks import guarded
 from .._types import Bounds, Name, Row, is_null, open_ended
 from ..checkpoint.model import FORECASTER, ModelState
 from ..checkpoint.saveable import Saveable
@@ -101,7 +102,10 @@ class Forecaster(Saveable, base.Forecaster):
         holidays: Any = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._stream, self._lock = ForecastStream(ForecastConfig.of(given)), threading.Lock()
+        self._stream, self._lock = (
+            ForecastStream(ForecastConfig.of(given)),
+            guarded(self, threading.Lock()),
+        )
         vars(self).update(given)
 
     def learn_one(self, y: float | None, x: Row | None = None, t: Any = None) -> None:
@@ -176,7 +180,7 @@ class Forecaster(Saveable, base.Forecaster):
             return self._stream.state()
 
     def _restore(self, state: ModelState) -> None:
-        self._stream, self._lock = ForecastStream.from_state(state), threading.Lock()
+        self._stream, self._lock = ForecastStream.from_state(state), guarded(self, threading.Lock())
         vars(self).update(asdict(self._stream.series.config))
 
     def _inherit(self, source: Self) -> None:

@@ -1,9 +1,11 @@
 """A monitor's log of events, and the sequence that users get of it."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,8 @@ from ..time.zones import ZoneName
 from ._loop import KeyState, Screening
 
 MOST_EVENTS, _MOST_SHOWN = 10_000, 20
+MARKED_FINE = "it was marked as fine"
+_MOST_ANSWERED, _LARGER = 50, 1.5  # of each key; and how much larger the like may be
 _TEXTS = "key", "cause", "message"
 
 
@@ -30,6 +34,9 @@ class EventLog:
         self._log: deque[EventState] = deque(maxlen=MOST_EVENTS)
         self.open: dict[tuple[str | None, int], EventState] = {}  # by key and slot
         self._noted: list[EventUpdate] = []
+        self._answered: dict[str | None, list[EventState]] = {}  # by key
+        self.excused: set[tuple[str | None, int]] = set()  # under way, and not raised so far
+        self.unwatched: tuple[float, ...] = ()
 
     def _narrator(self, state: KeyState, form: TimeForm, facts: Json) -> Narrator:
         target, zone = self._config.target_name, self._config.tz
@@ -48,9 +55,50 @@ class EventLog:
         slot: int,
         facts: Json,
         is_over: bool,
-    ) -> None:
+    ) -> bool:
+        """Returns whether it counts as an event."""
         event = self._narrator(state, form, facts).event(slot, facts, is_over, now)
+        place = event.key, slot
+        self.excused.discard(place)
+        if place not in self.open and not self._is_noted(place):
+            if (
+                event.cause == "silent"
+                and row
+                and any(event.start <= t < now for t in self.unwatched)
+            ):
+                return False
+            if any(_excuses(own, event, facts["end"]) for own in self._answered.get(event.key, ())):
+                self.excused |= set() if is_over else {place}
+                return False
         self._noted.append(EventUpdate(row, event))
+        return True
+
+    def _is_noted(self, place: tuple[str | None, int]) -> bool:
+        if not (self._answered or self.unwatched):
+            return True
+        own = [e for _, e, _ in self._noted[-1000:] if (e.key, e.slot) == place]
+        return bool(own) and own[-1].end is None
+
+    def of_key(self, key: str | None) -> list[EventState]:
+        older = (e for (own, _), e in self.open.items() if own == key)
+        return list({id(e): e for e in [*(e for e in self._log if e.key == key), *older]}.values())
+
+    def close(self, event: EventState, now: float, why: str) -> list[EventUpdate]:
+        if self.open.pop((event.key, event.slot), None) is None:
+            return []
+        event.end, event.message = max(now, event.opened), f"{event.message}; {why}"
+        return [EventUpdate(None, copy(event))]
+
+    def excuse(self, event: EventState) -> None:
+        """Its like is no event from now on, unless it grows larger or lasts longer."""
+        event.answer = event.answer or "fine"
+        answered = self._answered.setdefault(event.key, [])
+        answered[:] = [*(own for own in answered[-_MOST_ANSWERED:] if own is not event), event]
+        self.excused.add((event.key, event.slot))
+
+    def forget(self, key: str | None) -> None:
+        for event in self._answered.pop(key, ()):
+            event.answer = ""
 
     def settle(self, scores: Scores) -> list[EventUpdate]:
         """Log and count what has been noted, in the rows' order."""
@@ -81,7 +129,8 @@ class EventLog:
     def dump(self) -> list[EventState]:
         """Oldest first."""
         logged = set(map(id, self._log))
-        older = (event for event in self.open.values() if id(event) not in logged)
+        kept = chain(*self._answered.values(), self.open.values())
+        older = (event for event in kept if id(event) not in logged)
         return list(map(copy, [*older, *self._log]))
 
     def load(self, events: Iterable[EventState]) -> None:
@@ -90,6 +139,25 @@ class EventLog:
             self._log.append(event)
             if event.end is None:
                 self.open[event.key, event.slot] = event
+            elif event.answer:
+                self.excuse(event)
+
+
+def _excuses(known: EventState, event: EventState, latest: float) -> bool:
+    if (known.slot, known.start) == (event.slot, event.start) and known.answer == "past":
+        return True
+    causes = {known.cause, event.cause}
+    is_alike = len(causes) == 1 or causes <= {"spike", "shift", "drift"}
+    if known.answer != "fine" or not is_alike or known.signals[0] != event.signals[0]:
+        return False
+    if event.cause == "stuck":
+        return event.observed == known.observed
+    size = (event.observed - event.expected) / (known.observed - known.expected or math.inf)
+    was_going = known.message.endswith(MARKED_FINE)
+    lasted = 2 * (max(known.end or 0, known.opened) - known.start)
+    return 0 < size <= _LARGER and (
+        was_going or event.cause == "silent" or latest - event.start <= lasted
+    )
 
 
 def _update(known: EventState, newer: EventState) -> None:

@@ -75,7 +75,7 @@ class Fleet:
         if state:
             if len(self.by_text) < 4 * len(self.states):
                 self.by_text[key] = state
-            problem = self._wake(state)
+            problem = self.wake(state)
             return None if problem else state, problem
         if not self._shared.learns:
             return None, Problem("no model for the key", quoted(shown or ""))
@@ -141,6 +141,14 @@ class Fleet:
         if self.memory > self._config.max_memory:
             self._park(state)
 
+    def renew(self, state: KeyState) -> None:
+        """The key starts afresh."""
+        self.before_change(state)
+        self.memory, new = self.memory - state.counted, self._new(state.key, state.text)
+        for known in self.by_text, self._by_identity:
+            known.update({name: new for name, own in known.items() if own is state})
+        self._enter(new)
+
     def saved(self, state: KeyState, place: int) -> KeyCheckpoint:
         parts = self._parking.get(state) if state.is_parked else {}
         parts |= {part.name: own for part in state.parts if part and (own := part.state())}
@@ -185,7 +193,7 @@ class Fleet:
         state.parts, state.is_parked = [None if p in leaving else p for p in state.parts], True
         self.recount(state)
 
-    def _wake(self, state: KeyState) -> Problem | None:
+    def wake(self, state: KeyState) -> Problem | None:
         if not state.is_parked:
             return None
         parts = [self.part(state, kind) for kind in self._kinds]

@@ -11,6 +11,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from .._errors import OptionError, Phrase
+from .._locks import guarded
 from .._log import log
 from .._types import FilePath, Json
 from ..checkpoint import archive
@@ -19,7 +20,7 @@ from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Checkpoint, EventState, MonitorState, Scores
 from ..config.monitor import MonitorConfig
-from ..detection.events import FORECAST_SLOT, EventUpdate
+from ..detection.events import FORECAST_SLOT, STALL_SLOT, EventUpdate
 from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..forecasting.outlook import Outlook
@@ -30,10 +31,11 @@ from ..io.records import Record, RecordBatch, machine_record, record_type, shown
 from ..regression import AdaptiveRegression, MultiTargetRegression
 from ..regression.estimator import Estimator
 from ..signals.signal import facts_of
+from ..time.stamps import form_of
 from ._loop import Counts, Detector, Regression, Screening, run
 from .changes import fitted
 from .components import COMPONENTS, ForecastAlarm, Forecaster, Machine
-from .events import MOST_EVENTS, Events, Frames
+from .events import MARKED_FINE, MOST_EVENTS, Events, Frames
 from .fleet import Fleet
 from .frames import forecast_frame, record_columns, write_frame
 from .future import Future
@@ -41,6 +43,7 @@ from .intake import Intake
 from .results import Handled, KeyView, Picture, Summary
 from .shared import Shared
 from .snapshot import Snapshot
+from .stalls import Stalls
 
 _MOST_REFRESHED = 500  # open events, beyond which a feed would feel it
 
@@ -102,14 +105,15 @@ class Monitor:
             )
         self._config, self._saved, self._position = state.config, state, saved.position
         self._scores, self._last_row = state.scores._copy(), state.last_row
-        self._lock, self._frames = threading.RLock(), Frames()
+        self._lock, self._frames = guarded(self, threading.RLock()), Frames()
         self._intake = Intake(state.config, state.schema, template, learns)
         self._shared = Shared(state.config, template, self._intake.notices, learns, sorts)
         self._shared.use(state.schema)
-        self._shared.several = several
+        self._shared.several, self._stalls = several, Stalls(self._shared.events)
         self._fleet = Fleet(self._shared, COMPONENTS)
         with archive.blaming(saved.name):
             self._shared.events.load(state.events)
+            self._shared.events.unwatched = state.unwatched
             for own in saved.take_keys():
                 self._fleet.add(own)
 
@@ -258,6 +262,8 @@ class Monitor:
         """Settle what these rows show of the schema. Raises if they do not fit the config."""
         with self._lock:
             if new_source:
+                if new_source.live and not self._shared.is_live:  # nobody has listened until now
+                    self._shared.events.unwatched += (new_source.since,)
                 self._shared.is_live = new_source.live
             self._intake.study(block, new_source)
             return self._intake.take_notices()
@@ -279,9 +285,22 @@ class Monitor:
                 {i: str(problem.reason()) for i, problem in problems.items()} if problems else {}
             )
             batch = RecordBatch(self._record_type, numbers, readings.keys, reasons)
+            if shared.events.excused:
+                self._review_excused()
             updates = shared.events.settle(self._scores)
             self._raise_failure()
-            return Handled(batch, problems, updates, intake.take_notices(), refusal)
+            return Handled(batch, problems, updates, intake.take_notices(), refusal, readings)
+
+    def _review_excused(self) -> None:
+        """What began like an event that was fine is raised if it outgrows that."""
+        events = self._shared.events
+        for key, slot in list(events.excused):
+            events.excused.discard((key, slot))
+            state = self._fleet.states.get(key)
+            part = state and slot < FORECAST_SLOT and (state.part(Detector) or state.part(Machine))
+            if state and part and part.is_open(slot) and (key, slot) not in events.open:
+                facts = part.facts(slot)
+                events.note(state, part.form, self._last_row, facts["end"], slot, facts, False)
 
     def _raise_failure(self) -> None:
         if failure := self._shared.failure:
@@ -296,6 +315,8 @@ class Monitor:
                 for state in fleet.states.values():
                     if watcher := state.part(Detector) or state.part(Machine):
                         watcher.wait(state, now - max(state.last_seen, awake_since))
+                        if not (self._shared.is_live or self._intake.inference.time_columns):
+                            self._stalls.look(state, now, self._last_row)
             return self._shared.events.settle(self._scores)
 
     def _open_events(self, unless_many: bool = False) -> list[EventUpdate]:
@@ -308,7 +329,7 @@ class Monitor:
                 state = self._fleet.states[key]
                 part = state.part(ForecastAlarm if slot == FORECAST_SLOT else Detector)
                 part = part or state.part(Machine)
-                if facts := part and part.facts(slot):
+                if facts := slot != STALL_SLOT and part and part.facts(slot):
                     events.refresh(state, slot, facts)
             return [EventUpdate(None, replace(event)) for event in events.open.values()]
 
@@ -350,14 +371,58 @@ class Monitor:
                 return [self._fleet.known(only).key]
             return list(islice(self._fleet.states, most))
 
+    def _key(self, spelt: str | None) -> str | None:
+        with self._lock:
+            return self._fleet.known(spelt).key
+
     def _view(self, key: str | None) -> KeyView | None:
         with self._lock:
             if not (state := self._fleet.states.get(key)):
                 return None
             counts, screening = state.part(Counts), state.part(Screening)
-            return KeyView(
-                counts.learned, counts.anomalies, facts_of(screening.signal, screening.unit)
-            )
+            latest = counts.latest, counts.seconds, form_of(counts.seconds, counts.offset)
+            facts = facts_of(screening.signal, screening.unit)
+            return KeyView(counts.learned, counts.anomalies, facts, *latest)
+
+    def _events_of(self, key: str | None) -> list[EventState]:
+        with self._lock:
+            return list(map(replace, self._shared.events.of_key(key)))
+
+    def _excuse(self, event: EventState) -> list[EventUpdate]:
+        """It was no fault."""
+        with self._lock:
+            events, view = self._shared.events, self._view(event.key)
+            self._open_events(unless_many=True)
+            alike = (e for e in events.of_key(event.key) if e.opened == event.opened)
+            own = next(e for e in alike if e.slot == event.slot)
+            updates = events.close(own, view.seconds if view else own.opened, MARKED_FINE)
+            own.answer = "fine"
+            events.excuse(own)
+            return updates
+
+    def _renew(self, key: str | None) -> list[EventUpdate]:
+        """The key's part is new, so all that was learned of it goes."""
+        with self._lock:
+            events, view = self._shared.events, self._view(key)
+            now = view.seconds if view and view.seconds == view.seconds else 0.0
+            closed = [events.close(own, now, "the part was replaced") for own in events.of_key(key)]
+            events.forget(key)
+            self._fleet.renew(self._fleet.states[key])
+            self._leave_out(key, (-1e300, now))
+            return [update for own in closed for update in own]
+
+    def _take_forecaster(
+        self, key: str | None, state: ModelState, without: tuple[float, float]
+    ) -> None:
+        with self._lock:
+            self._fleet.before_change(own := self._fleet.states[key])
+            if problem := self._fleet.wake(own):
+                raise ValueError(problem.reason())
+            own.part(Forecaster).load(state)
+            self._leave_out(key, without)
+
+    def _leave_out(self, key: str | None, span: tuple[float, float]) -> None:
+        self._saved = replace(self._saved, left_out=(*self._saved.left_out, (key, *span)))
 
     def _picture(self, key: str | None) -> Picture:
         with self._lock:
@@ -426,7 +491,12 @@ class Monitor:
             events = self._shared.events.dump()
             return Snapshot(self._fleet, replace(self._saved, events=events, **now))
 
-    def _checkpoint(self) -> Checkpoint:
+    def _checkpoint(self, *keys: str | None) -> Checkpoint:
+        """Of these keys alone, if any are given."""
+        if keys:
+            with self._lock:
+                own = [self._fleet.saved(self._fleet.states[key], 0) for key in keys]
+                return Checkpoint(own, replace(self._saved, last_row=self._last_row))
         with closing(self._snapshot()) as snapshot:
             return Checkpoint(list(snapshot), snapshot.monitor, self._position)
 

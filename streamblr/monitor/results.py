@@ -6,8 +6,10 @@ from ..checkpoint.states import EventState, Schema, Scores
 from ..detection.events import EventUpdate
 from ..forecasting.forecast import Forecast
 from ..io.formats.block import Problem
+from ..io.formats.readings import Readings
 from ..io.records import RecordBatch
 from ..signals.signal import SignalFacts
+from ..time.stamps import TimeForm
 
 
 class Handled(NamedTuple):
@@ -18,6 +20,7 @@ class Handled(NamedTuple):
     updates: list[EventUpdate]
     notices: list[str]
     refusal: Problem | None  # the limit that the row after the last ran into
+    readings: Readings
 
 
 class Summary(NamedTuple):
@@ -32,6 +35,9 @@ class KeyView(NamedTuple):
     learned: int
     anomalies: int
     signal: SignalFacts
+    latest: float  # its last reading, or NaN
+    seconds: float  # that one's time, or its row
+    form: TimeForm
 
 
 class Picture(NamedTuple):

@@ -41,6 +41,7 @@ class Shared:
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
         self.is_live = False
+        self.forecaster_bytes = 0  # of the latest whose step has settled
         self.holidays = holidays_of(config.holidays) if config.holidays else None
         self.sensors: tuple[str, ...] = ()  # those of a machine that records show
         self.several: Any = None  # the model to clone for a machine's records, if one was given
@@ -115,8 +116,7 @@ class Shared:
 
     def new_detector(self) -> DetectorCore:
         config, detector = self.config, DetectorCore()
-        limits = open_ended((config.below, config.above))
-        detector._configure(config.cycle, rate_of(config.event_rate), *limits)
+        detector._configure(config.cycle, rate_of(config.event_rate))
         return detector
 
 

@@ -1,5 +1,6 @@
 """The templates. They escape every value, so users' text stays text."""
 
+import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -30,6 +31,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def _moment(time: object) -> str:
+    """A time from a record, to the second."""
+    return re.sub(r"(:\d\d)\.\d+", r"\1", str(time)).replace("T", " ").replace("+00:00", " UTC")
+
+
 def _finalized(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
@@ -43,7 +49,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {"asset": asset, "policy": policy}
-_TEMPLATES.filters |= {"number": number, "counted": counted}
+_TEMPLATES.filters |= {"number": number, "counted": counted, "moment": _moment}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

@@ -12,11 +12,11 @@ from ..checkpoint.states import EventState
 from ..config.monitor import MonitorConfig
 from ..io._records import Column
 from ..io.formats.block import BLOCK_ROWS, Table
-from ..io.formats.frames import TimeColumn
 from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.past import time_column
 from ..regression import AdaptiveRegression
 from ..signals._signal import has_code_form
-from ..time.stamps import TimeForm, as_datetimes
+from ..time.stamps import TimeForm
 from .devices import Device
 
 _KIND_ROWS = 20_000  # the latest, which tell a signal's kind
@@ -116,11 +116,7 @@ class Watcher:
         for start in range(0, len(rows), BLOCK_ROWS):
             part = rows[start : start + BLOCK_ROWS]
             times: Any = group[0].seconds[part]
-            if self._form.has_dates:
-                zone = self._form.zone
-                times = TimeColumn(
-                    as_datetimes(times), None if zone is None else np.full(len(part), int(zone))
-                )
+            times = time_column(times, np.full(len(part), self._form.stamp(0)[1]))
             block = Table({_TIME: times} | {own.name: own.values[part] for own in group}, len(part))
             monitor._study(block)
             yield part, monitor._handle(block).batch.numbers

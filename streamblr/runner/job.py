@@ -26,6 +26,7 @@ from ..io.sources.base import Stream
 from ..monitor.monitor import Monitor
 from ..monitor.snapshot import Snapshot
 from .future import FutureFeed
+from .recent import Recent
 from .throttle import Throttle
 
 _MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
@@ -74,16 +75,19 @@ class Job:
         self.is_ahead = False  # it has handled rows that its source is reading again for others
         self._first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
         self._stream: Stream | None = None  # the latest that it has studied
+        self.recent: Recent | None = None  # where a service keeps its latest readings
         self._source, self._future = SourceTraits(), FutureFeed(config) if config.future else None
         self._by_topic = "topic" in map(normal, config.monitor.key)
 
     def open(self) -> None:
         if self._future:
             self._future.open()
+        if self.recent and self.is_new:
+            self.recent.clear()
         for sink in self.sinks:
             sink.open()
         self.is_open = True
-        self._report(self.monitor._open_events())
+        self.report(self.monitor._open_events())
 
     def resumes_sinks(self) -> bool:
         """Whether its state already says where they are."""
@@ -108,7 +112,8 @@ class Job:
         features = self._future and self.monitor._summary().schema.features
         if self._future and features and (blocks := self._future.take(features[:1])):
             self.monitor._expect(blocks)
-        batch, problems, updates, notices, refusal = self.monitor._handle(self._view(block))
+        handled = self.monitor._handle(self._view(block))
+        batch, problems, updates, notices, refusal, _ = handled
         self._tell(notices)
         for i, problem in sorted(problems.items()):
             batch.reasons[i] = reason = self._located(problem, lines[i])
@@ -126,7 +131,10 @@ class Job:
             batch = self._numbered(batch)
             for sink in self.sinks:
                 sink.write(batch)
-        self._report(updates)
+            if self.recent:
+                names = [self.config.monitor.target_name, *(self.summary.schema.features or ())]
+                self.recent.add(handled._replace(batch=batch), names)
+        self.report(updates)
         return len(batch), int(
             np.flatnonzero(~np.isnan(batch.numbers[:, Column.Y])).max(initial=-1)
         )
@@ -160,10 +168,10 @@ class Job:
         """Returns whether the clock has raised an event."""
         if updates := self.monitor._wait(self.awake_since):
             self.summary = self.monitor._summary()
-            self._report(updates)
+            self.report(updates)
         return bool(updates)
 
-    def _report(self, updates: list[EventUpdate]) -> None:
+    def report(self, updates: list[EventUpdate]) -> None:
         for sink in self.sinks if updates else ():
             sink.report(updates)
 
@@ -172,9 +180,11 @@ class Job:
     ) -> Saving | None:
         """With the source's position, which is then that of the models and of the sinks too."""
         if self.is_open and any(sink.shows_figures for sink in self.sinks):
-            self._report(self.monitor._open_events(unless_many=in_background))
+            self.report(self.monitor._open_events(unless_many=in_background))
         if not self.config.state:
             return None
+        if self.recent:
+            self.recent.flush()
         position = self._with_sinks(source_at(self.position))
         write = partial(self._write, self.monitor._snapshot(), position)
         return Saving(write) if in_background else write(None)
@@ -196,6 +206,8 @@ class Job:
         self.position, self.saved_at = position, time.monotonic()
 
     def close(self) -> None:
+        if self.recent:
+            self.recent.close()
         if self._future:
             self._future.close()
         for sink in self.sinks:

@@ -47,7 +47,7 @@ class Runner:
         self._reader = FormatReader(self._input, anchors, source.live, jobs[0].position.layout)
         self._is_file = source.again() is not None
         self._saved_at, self._unsaved = time.monotonic(), False
-        self._clock_read = self._saved_at
+        self._clock_read, self._began = self._saved_at, time.time()
         self._behind_since: float | None = None
         self.progress = source.progress()  # the share of a file that has been handled
 
@@ -138,7 +138,7 @@ class Runner:
             isinstance(batch, Delivery),
             self._look_ahead if self._is_file else None,
         )
-        traits = SourceTraits(self.source.live or is_mail, True, look_ahead, is_mail)
+        traits = SourceTraits(self.source.live or is_mail, True, look_ahead, is_mail, self._began)
         try:
             self._group.each(lambda job: job.study(block, batch.stream, traits))
         except ValueError as error:

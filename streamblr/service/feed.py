@@ -1,5 +1,6 @@
 """The jobs of one source, on a thread of their own. A live source that fails is tried again."""
 
+import errno
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from .outbox import Outbox
 from .status import JobStatus
 
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 def _set_aside(path: Path) -> None:
@@ -30,6 +32,23 @@ def _set_aside(path: Path) -> None:
         names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
         aside = path.rename(next(name for name in names if not name.exists()))
         log.info(f"it starts afresh, so the former {path.name} is now {aside.name}")
+
+
+def is_for_want_of_room(error: Exception | None) -> bool:
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
+
+
+def _apply_change(status: JobStatus, runner: Runner) -> None:
+    (change, outcome), job = status.changes.get(), status.job
+    if outcome.set_running_or_notify_cancel():
+        try:
+            if not job or job not in runner.jobs or job.is_ahead or not job.is_open:
+                raise ValueError(f"{status.config.name} is catching up; try again once it has")
+            done = change(job)
+            runner.save()
+            outcome.set_result(done if job in runner.jobs else "it could not be saved")
+        except Exception as error:
+            outcome.set_exception(error)
 
 
 class Feed:
@@ -145,6 +164,9 @@ class Feed:
         runner, wanted = self._runner, self.jobs
         assert runner
         runner.save_every = self.save_every
+        for status in self._running:
+            if not status.changes.empty():
+                _apply_change(status, runner)
         if wanted is self._running:
             return
         runner.save()
@@ -164,9 +186,10 @@ class Feed:
         self._fail(next(status for status in self._running if status.job is job), error)
 
     def _fail(self, status: JobStatus, error: Exception) -> None:
-        status.has_failed, status.runner = True, None
+        status.has_failed, status.failure, status.runner = True, error, None
         name = status.config.name
         cause = worded(error, as_key).removeprefix(f"watch {name!r}: ")
         with about(""):
-            log.info(f"{name} has failed, and waits for a reload or a restart: {cause}")
+            awaited = "room on the disk" if is_for_want_of_room(error) else "a reload or a restart"
+            log.info(f"{name} has failed, and waits for {awaited}: {cause}")
         self._outbox.add_message(name, "it has stopped; the service's log says why")

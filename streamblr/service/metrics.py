@@ -44,7 +44,7 @@ _Sample = tuple[str, dict[str, str], float | None]
 
 def _samples(status: JobStatus) -> Iterator[_Sample]:
     runner, job = status.runner, status.job
-    yield "up", {}, status.is_up()
+    yield "up", {}, status.is_up() and not status.is_refused
     yield "lag_seconds", {}, runner.lag() if runner else None
     yield "save_age_seconds", {}, time.monotonic() - job.saved_at if job else None
     if not job:
@@ -63,7 +63,7 @@ def _samples(status: JobStatus) -> Iterator[_Sample]:
     yield "scored_rows_total", {}, scores.scored
     yield "covered_rows_total", {}, scores.covered
     if status.config.monitor.alarms:
-        causes = Counter(c for own in list(status.open_causes.values()) for c in own.values())
+        causes = Counter(e.cause for own in list(status.open_events.values()) for e in own.values())
         for cause in filter(None, CAUSES):
             yield "open_events", {"cause": cause}, causes[cause]
         yield "events_total", {}, sum(scores.events.values())
@@ -74,7 +74,7 @@ def _samples(status: JobStatus) -> Iterator[_Sample]:
         for name, field in _FIELDS.items():
             yield name, labels, getattr(status.records.get(key), field, None)
         if status.config.monitor.alarms:
-            yield "key_open_events", labels, len(status.open_causes.get(key, ()))
+            yield "key_open_events", labels, len(status.open_events.get(key, ()))
 
 
 class Metrics:

@@ -1,5 +1,6 @@
 """Notifications through apprise. Each receiver has a thread, so a slow one delays no other."""
 
+import copy
 import hashlib
 import os
 import re
@@ -7,6 +8,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from .._errors import UsageError, require
@@ -15,6 +18,7 @@ from .._text import printable
 from ..detection.events import NOW_NORMAL
 from ..io.backoff import Backoff
 from ..io.sources.mqtt_session import VARIABLE
+from .marks import Marks
 from .outbox import Notice, Outbox
 
 _POLL_SECONDS = 0.25
@@ -24,6 +28,9 @@ _QUIET_SECONDS, _MOST_GATHER_SECONDS = 1.5, 30.0
 _BURST, _DIGEST_SECONDS = 5, 120.0
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 _MOST_NOTICES, _MOST_LINES = 20_000, 10
+# After a failure the text is cut to what any receiver takes. A target that fails where another
+# does not is given up after so many tries.
+_SHORT_TEXT, _MOST_TRIES = 400, 4
 
 
 def receiver_of(url: str) -> str:
@@ -36,7 +43,9 @@ def sender_for(url: str, shown: str) -> Any:
     apprise = require("apprise", "serve")
     if unset := [name for name in VARIABLE.findall(url) if not os.environ.get(name)]:
         raise UsageError(f"{shown} needs {unset[0]} in the environment")
-    asset = apprise.AppriseAsset(app_id="streamblr", app_desc="streamblr", interpret_emojis=False)
+    asset = apprise.AppriseAsset(
+        app_id="streamblr", app_desc="streamblr", interpret_emojis=False, async_mode=False
+    )
     sender = apprise.Apprise(asset=asset)
     if not sender.add(VARIABLE.sub(lambda found: os.environ[found[1]], url)):
         raise UsageError(
@@ -45,10 +54,26 @@ def sender_for(url: str, shown: str) -> Any:
     return sender
 
 
+def _by_target(sender: Any) -> list[Any]:
+    """One sender for each, or a bad target would have the good ones told again and again."""
+    singles = []
+    for server in sender:
+        if server.overflow_mode == "upstream":
+            server.overflow_mode = type(server.overflow_mode)("split")
+        name = next((n for n in ("topics", "targets") if type(vars(server).get(n)) is list), "")
+        for target in vars(server).get(name) or [None]:
+            singles.append(type(sender)(own := copy.copy(server), asset=sender.asset))
+            if target is not None:
+                setattr(own, name, [target])
+    return singles
+
+
 def _headline(notice: Notice) -> str:
     event = notice.event
     if not event:
         return f"{notice.watch}: {'failed' if notice.is_new else 'working again'}"
+    if notice.is_reminder:
+        return f"{notice.watch}: {event.cause} is still open"
     ending = " has lasted" if notice.message.endswith(NOW_NORMAL) else " is over"
     return f"{notice.watch}: {event.cause}" + ending * (not notice.is_new)
 
@@ -77,11 +102,20 @@ def _inert(text: str) -> str:
     return re.sub(r"(?<!\w)@", "@\u2060", printable(text))
 
 
+@dataclass
+class _Message:
+    notices: dict[int, Notice]  # by number; one that is not yet on disk has a negative one
+    targets: list[Any]  # that have yet to take it
+    tries: int = 0
+
+
 class NotificationSender:
     """Sends one receiver what waits for it, as digests. `shown` is what the log calls it."""
 
-    def __init__(self, url: str, shown: str, outbox: Outbox) -> None:
-        self._receiver, self._sender = receiver_of(url), sender_for(url, shown)
+    def __init__(self, url: str, shown: str, outbox: Outbox, marks: Marks) -> None:
+        self._receiver, self._targets = receiver_of(url), _by_target(sender_for(url, shown))
+        self._marks = marks
+        self._sending: _Message | None = None
         self._shown, self._outbox = shown, outbox
         self._stopping = threading.Event()
         self._allowance, self._counted_at = float(_BURST), time.monotonic()
@@ -97,7 +131,7 @@ class NotificationSender:
         while not is_last:
             is_last = self._stopping.wait(backoff.wait or _POLL_SECONDS)
             try:
-                if has_sent := self._gather():
+                if has_sent := bool(self._sending) or self._gather():
                     self._send()
                 if backoff.succeed() and has_sent:
                     log.info(f"{self._shown} is reached again")
@@ -107,25 +141,63 @@ class NotificationSender:
 
     def _gather(self) -> bool:
         """Returns whether anything waits, once it is time to send it."""
-        began, count = time.monotonic(), 0
-        while (now := self._outbox.count_for(self._receiver)) > count:
-            count = now
+        began, waiting = time.monotonic(), 0
+        while (now := self._outbox.count_for(self._receiver)) > waiting:
+            waiting = now
             if time.monotonic() - began > _MOST_GATHER_SECONDS:
                 break
             self._stopping.wait(_QUIET_SECONDS)
-        if count:
+        if waiting:
             earned = (time.monotonic() - self._counted_at) / _DIGEST_SECONDS
             self._allowance, self._counted_at = (
                 min(self._allowance + earned, _BURST),
                 time.monotonic(),
             )
             self._stopping.wait(max(1 - self._allowance, 0) * _DIGEST_SECONDS)
-        return count > 0
+        return waiting > 0
+
+    def _is_wanted(self, notice: Notice) -> bool:
+        is_muted = notice.event and self._marks.muted_until(notice.watch, notice.event.key)
+        return not (is_muted or notice.is_muted or self._receiver in notice.told)
 
     def _send(self) -> None:
-        if notices := self._outbox.waiting(self._receiver, _MOST_NOTICES):
-            title, body, kind = compose(list(notices.values()))
-            if not self._sender.notify(body, title, notify_type=kind, body_format="text"):
-                raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")
-            self._outbox.delivered(self._receiver, max(notices))
-            self._allowance -= 1
+        message = self._sending
+        if not message or len(message.targets) == len(self._targets):  # later ones can join it
+            notices = self._outbox.waiting(self._receiver, _MOST_NOTICES)
+            notices = notices or dict(zip(count(-1, -1), self._outbox.unwritten(self._receiver)))
+            message = self._sending = _Message(
+                notices, self._targets, message.tries if message else 0
+            )
+        if wanted := list(filter(self._is_wanted, message.notices.values())):
+            self._try(message, *compose(wanted))
+        for notice in message.notices.values():
+            notice.told.append(self._receiver)
+        if (last := max(message.notices, default=0)) > 0:
+            self._outbox.delivered(self._receiver, last)
+        self._sending = None
+
+    def _try(self, message: _Message, title: str, body: str, kind: str) -> None:
+        """Raises while it is worth trying again."""
+
+        def takes(target: Any) -> bool:
+            short = [f"{body[: _SHORT_TEXT - 1]}…"] * (len(body) > _SHORT_TEXT)
+            return any(
+                target.notify(own, title, notify_type=kind, body_format="text")
+                for own in [body, *short]
+            )
+
+        message.targets, message.tries = (
+            [own for own in message.targets if not takes(own)],
+            message.tries + 1,
+        )
+        # A plugin that hides its targets may have reached some of them.
+        is_partial = len(message.targets) < len(self._targets) or any(
+            len(own[0]) > 1 for own in message.targets
+        )
+        if message.targets and not (is_partial and message.tries >= _MOST_TRIES):
+            raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")
+        if message.targets:
+            log.info(
+                f"a target of {self._shown} refused {message.tries} tries, and misses: {title}"
+            )
+        self._allowance -= 1

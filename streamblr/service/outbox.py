@@ -4,19 +4,23 @@ After a crash, the rows since the last save raise their events again. The outbox
 takes none twice.
 """
 
+import errno
+import os
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from ..checkpoint.files import private
 from ..checkpoint.migrations.upgrades import upgrade_outbox
 from ..checkpoint.model import VERSION, check_version
 from ..detection.events import SILENT_SLOT, Event, EventUpdate, show_event
 
+OUTBOX = "outbox.sqlite"
 # Delivered notices are remembered until this many later ones have come, and a save has followed.
 _REMEMBERED = 20_000
 _TABLES = """
@@ -27,6 +31,10 @@ CREATE TABLE IF NOT EXISTS notices (
 CREATE INDEX IF NOT EXISTS in_order ON notices (watch, id);
 CREATE TABLE IF NOT EXISTS places (
     receiver TEXT, watch TEXT, delivered INTEGER, PRIMARY KEY (receiver, watch)
+);
+CREATE TABLE IF NOT EXISTS marks (subject BLOB PRIMARY KEY, until REAL);
+CREATE TABLE IF NOT EXISTS retained (
+    broker TEXT, watch TEXT, topic TEXT, PRIMARY KEY (broker, watch, topic)
 );
 """
 _WAITING = "places p JOIN notices n ON n.watch = p.watch AND n.id > p.delivered"
@@ -39,6 +47,25 @@ class Notice(msgspec.Struct):
     message: str
     event: Event | None = None
     is_new: bool = True
+    is_muted: bool = False  # so it goes only to brokers
+    is_reminder: bool = False  # so it goes only to people
+    told: list[str] = []  # the receivers that had it before it could be written
+
+
+def check_outbox(path: Path) -> None:
+    """It changes nothing."""
+    try:
+        if path.exists():
+            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as own:
+                check_version(
+                    own.execute("PRAGMA user_version").fetchone()[0] or VERSION, str(path)
+                )
+                if (found := own.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                    raise sqlite3.DatabaseError(found)
+    except sqlite3.Error as error:
+        raise ValueError(
+            f"{path} is damaged: {error}. Remove it to go on without its notices"
+        ) from None
 
 
 class Outbox:
@@ -50,36 +77,57 @@ class Outbox:
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
         self._added: deque[tuple[object, Notice]] = deque()
+        self._places: dict[str, int] = {}  # that a full disk may have kept from the database
+        self._watches: dict[str, Sequence[str]] = {}  # with their receivers
+        os.close(private(str(path), os.O_WRONLY | os.O_CREAT))
         self._database = sqlite3.connect(path, check_same_thread=False)
-        with self._transaction() as database:
+        with self.transaction() as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             check_version(version or VERSION, str(path))
             upgrade_outbox(database, version)
             database.executescript(f"{_TABLES} PRAGMA user_version = {VERSION};")
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with self._lock, self._database:
                 yield self._database
         except sqlite3.Error as error:
-            raise OSError(f"{self._path}: {error}") from None
+            raise OSError(errno.EIO, str(error), str(self._path)) from None
 
-    def add_events(self, watch: str, updates: Sequence[EventUpdate]) -> None:
+    def add_events(
+        self,
+        watch: str,
+        updates: Sequence[EventUpdate],
+        is_muted: Callable[[str | None], object] = lambda _: False,
+    ) -> None:
         for row, state, is_new in updates:
             if is_new or state.end is not None:
                 event, slot = show_event(state), state.slot
                 # Either the clock or the next row may raise a silence.
-                when = event.start if slot == SILENT_SLOT else row
+                when = event.start if slot == SILENT_SLOT or not row else row
                 identity = event.key, slot, when, event.end is None
-                self._added.append((identity, Notice(watch, event.message, event, is_new)))
+                self._added.append(
+                    (
+                        identity,
+                        Notice(watch, event.message, event, is_new, bool(is_muted(event.key))),
+                    )
+                )
 
     def add_message(self, watch: str, message: str, is_new: bool = True) -> None:
         self._added.append((None, Notice(watch, message, None, is_new)))
 
+    def add_reminder(self, watch: str, event: Event) -> None:
+        self._added.append((None, Notice(watch, event.message, event, is_reminder=True)))
+
+    def unwritten(self, receiver: str) -> list[Notice]:
+        """Those for it that a full disk has kept in memory. The caller adds itself to `told`."""
+        own = (n for _, n in list(self._added) if receiver in self._watches.get(n.watch, ()))
+        return [notice for notice in own if receiver not in notice.told]
+
     def flush(self) -> None:
         """What has been added is on disk when this returns."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             encode, added = msgspec.json.encode, list(self._added)
             rows = [(n.watch, identity and encode(identity), encode(n)) for identity, n in added]
             database.executemany("INSERT OR IGNORE INTO notices VALUES (NULL, ?, ?, ?)", rows)
@@ -90,8 +138,9 @@ class Outbox:
     def address(self, watch: str, receivers: Sequence[str]) -> None:
         """These are the watch's receivers from now on. Each is a kind, a colon and a name. One
         that replaces another of its kind, as a corrected address does, gets what waited."""
+        self._watches[watch] = receivers
         self.flush()
-        with self._transaction() as database:
+        with self.transaction() as database:
             query = "SELECT receiver, delivered FROM places WHERE watch = ?"
             places = dict(database.execute(query, [watch]))
             latest = database.execute("SELECT coalesce(max(id), 0) FROM notices").fetchone()[0]
@@ -106,7 +155,7 @@ class Outbox:
         """Other watches keep only the receivers in use. Returns how many notices each loses."""
         self.flush()
         before = self.counts_by_watch()
-        with self._transaction() as database:
+        with self.transaction() as database:
             places = database.execute("SELECT receiver, watch FROM places").fetchall()
             gone = [place for place in places if not (place[0] in in_use or place[1] in kept)]
             database.executemany("DELETE FROM places WHERE receiver = ? AND watch = ?", gone)
@@ -115,39 +164,63 @@ class Outbox:
 
     def forget(self, watch: str) -> None:
         """It starts afresh, so its events are new even if they look like old ones."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("UPDATE notices SET identity = NULL WHERE watch = ?", [watch])
 
     def waiting(self, receiver: str, most: int) -> dict[int, Notice]:
         """The oldest, by number."""
-        self.flush()
-        with self._transaction() as database:
-            query = f"SELECT id, body FROM {_WAITING} WHERE receiver = ? ORDER BY id LIMIT ?"
-            rows = database.execute(query, [receiver, most]).fetchall()
+        with suppress(OSError):
+            self.flush()
+        with self.transaction() as database:
+            query = (
+                f"SELECT id, body FROM {_WAITING} WHERE receiver = ? AND id > ? ORDER BY id LIMIT ?"
+            )
+            rows = database.execute(
+                query, [receiver, self._places.get(receiver, 0), most]
+            ).fetchall()
         return {number: msgspec.json.decode(body, type=Notice) for number, body in rows}
 
     def count_for(self, receiver: str) -> int:
-        self.flush()
-        with self._transaction() as database:
-            query = f"SELECT count(*) FROM {_WAITING} WHERE receiver = ?"
-            return int(database.execute(query, [receiver]).fetchone()[0])
+        with suppress(OSError):
+            self.flush()
+        with self.transaction() as database:
+            query = f"SELECT count(*) FROM {_WAITING} WHERE receiver = ? AND id > ?"
+            count = database.execute(query, [receiver, self._places.get(receiver, 0)]).fetchone()[0]
+        return int(count) + len(self.unwritten(receiver))
 
     def counts_by_watch(self) -> dict[str, int]:
         """Of the notices that some receiver lacks."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             query = f"SELECT p.watch, count(DISTINCT id) FROM {_WAITING} GROUP BY p.watch"
             return dict(database.execute(query))
 
     def delivered(self, receiver: str, number: int) -> None:
-        with self._transaction() as database:
+        self._places[receiver] = number
+        with suppress(OSError), self.transaction() as database:
             query = "UPDATE places SET delivered = max(delivered, ?) WHERE receiver = ?"
             database.execute(query, [number, receiver])
 
     def prune(self, watch: str) -> None:
         """As the watch is saved."""
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute(
                 "DELETE FROM notices WHERE watch = ?1 AND id <= (SELECT max(id) - ?2 FROM notices) "
                 "AND id <= coalesce((SELECT min(delivered) FROM places WHERE watch = ?1), id)",
                 [watch, _REMEMBERED],
             )
+
+    def note_retained(self, broker: str, watch: str, topics: Sequence[str]) -> None:
+        with suppress(OSError), self.transaction() as database:
+            rows = [(broker, watch, topic) for topic in topics]
+            database.executemany("REPLACE INTO retained VALUES (?, ?, ?)", rows)
+
+    def retained(self) -> list[tuple[str, str]]:
+        """Each `publish` address that has messages retained, with their watch."""
+        with self.transaction() as database:
+            return database.execute("SELECT DISTINCT broker, watch FROM retained").fetchall()
+
+    def retained_topics(self, broker: str, watch: str, forget: bool = False) -> list[str]:
+        with self.transaction() as database:
+            verb = "DELETE" if forget else "SELECT topic"
+            query = f"{verb} FROM retained WHERE broker = ? AND watch = ?"
+            return [topic for (topic,) in database.execute(query, [broker, watch])]

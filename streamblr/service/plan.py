@@ -2,14 +2,14 @@
 
 import os
 import re
-from itertools import combinations
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import OptionError, Phrase, UsageError, option, require
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.rules import TOPIC
-from ..config.service import ServiceConfig, read_toml, within
+from ..config.service import ServiceConfig, read_toml, web_token, within
 from ..io.formats.inference import lacking_time
 from ..io.sources.mqtt_session import Address, parse_address
 from ..io.sources.opening import is_connection
@@ -23,15 +23,22 @@ class Plan(NamedTuple):
     jobs: dict[str, JobConfig]
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path, checks: bool = True) -> Plan:
+    """Without the `checks`, it needs no secret."""
     with within(path):
         service, jobs = read_toml(path)
+        if not checks:
+            return Plan(service, jobs)
+        if service.web:
+            web_token(service.web)
         for name, job in jobs.items():
             with within(f"watch {name!r}"):
                 _check(job)
         _check_together(list(jobs.values()), path)
     if service.metrics:
         require("prometheus_client", "serve")
+    if service.web:
+        require("uvicorn", "serve")
     return Plan(service, jobs)
 
 
@@ -55,6 +62,8 @@ def _check(job: JobConfig) -> None:
         raise lacking_time(name)
     for number, url in enumerate(job.notify, 1):
         sender_for(url, f"notify {number}")
+    if job.buttons and not job.publish:
+        raise OptionError("buttons", Phrase("go over MQTT, so they need {publish}"))
     if broker_of(job):
         require("paho.mqtt.client", "serve")
 
@@ -65,13 +74,19 @@ def _check_together(jobs: list[JobConfig], path: Path) -> None:
         for job in jobs
         for name, file in job.files().items()
     }
-    refuse_overwriting(written | {"this file": path})
     sources = {job.input.source for job in jobs}
-    for source in (source for source in sources if not is_connection(source)):
-        refuse_overwriting(written | {"a source": Path(source)})
-    for first, second in combinations((job for job in jobs if is_connection(job.input.source)), 2):
-        if (differing := first.input.differences(second.input)) and "source" not in differing:
-            with within(f"watch {second.name!r}"):
+    read = {Path(source).resolve() for source in sources if not is_connection(source)}
+    read |= {job.history.resolve() for job in jobs if job.history}
+    inodes = {(own.stat().st_dev, own.stat().st_ino) if own.exists() else own: own for own in read}
+    names = (f"source {number}" if number else "a source" for number in count())
+    refuse_overwriting(
+        written | {"this file": path} | dict(zip(names, inodes.values(), strict=False))
+    )
+    firsts: dict[str, JobConfig] = {}
+    for job in (job for job in jobs if is_connection(job.input.source)):
+        first = firsts.setdefault(job.input.source, job)
+        if differing := first.input.differences(job.input):
+            with within(f"watch {job.name!r}"):
                 raise OptionError(
                     differing[0], f"must be as in watch {first.name!r}, whose source it shares"
                 )

@@ -8,20 +8,28 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import is_not, itemgetter
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
+from .._errors import worded
 from .._log import log
+from ..config.job import JobConfig
+from ..config.service import as_key
+from ..forecasting.describing import total_of
 from ..io.backoff import Backoff
-from ..io.records import Record
-from ..io.sources.mqtt_session import Address, passing_client_id
+from ..io.sources.mqtt_session import Address
 from ..runner.throttle import Throttle
+from .connection import POLL_SECONDS, Connection
+from .desk import Answer, Desk
 from .outbox import Outbox
+from .plan import broker_of
 from .status import JobStatus
 from .topics import AVAILABILITY, OVER, discovery, topic
 
-_POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 30.0
 _SHARE_OF_TIME = 0.05
 _EVENTS_AT_ONCE = 100
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 10.0
@@ -37,22 +45,24 @@ class _Sent:
 
     def __init__(self) -> None:
         self.is_up: bool | None = None
-        self.forecasts: dict[str | None, tuple[Record, object]] = {}  # with its open causes
+        self.forecasts: dict[str | None, tuple[object, ...]] = {}  # what each was made from
         self.totals: dict[str | None, tuple[object, dict[str, Any]]] = {}  # with its horizon's end
-        self.announced: set[str | None] = set()
+        self.announced: dict[str | None, tuple[object, ...]] = {}  # with its kind and unit
 
 
 class Publisher:
     """One connection to a broker, for all the jobs that publish under one prefix there."""
 
-    def __init__(self, address: Address, outbox: Outbox) -> None:
-        self._address, self._outbox = address, outbox
+    def __init__(self, address: Address, outbox: Outbox, desk: Desk) -> None:
+        self._address, self._outbox, self._desk = address, outbox, desk
         self._availability = f"{address.filter}/{AVAILABILITY}"
         self.jobs: list[JobStatus] = []  # replaced, never changed
-        self._stopping = threading.Event()
-        self._client: Any = None
+        self._stopping, self._has_been_away = threading.Event(), False
+        self._cleared_for: list[JobStatus] | None = None
+        self._connection = Connection(address, self._availability, self._hear)
+        self._send = self._connection.send
         self._sent: dict[JobStatus, _Sent] = {}
-        self._unacknowledged: list[Any] = []
+        self._retained: list[tuple[JobStatus, str]] = []  # topics that the outbox has yet to note
         self.thread = threading.Thread(target=self._run, daemon=True)
 
     def stop(self) -> None:
@@ -63,30 +73,47 @@ class Publisher:
         backoff = Backoff(_FIRST_RETRY, _LONGEST_RETRY)
         while not (backoff.wait and self._stopping.wait(backoff.wait)):
             try:
+                began = time.monotonic()
                 self._connect()
-                log.info(f"publishing to {self._address}")
-                backoff.succeed()
+                if not backoff.wait or self._has_been_away:
+                    log.info(f"publishing to {self._address}")
                 return self._serve()
             except OSError as error:
+                if time.monotonic() - began > _LONGEST_RETRY:
+                    backoff.succeed()
+                self._has_been_away = "cannot connect" in str(error)
                 if backoff.fail():
                     log.info(f"cannot publish, so events wait: {error}")
 
     def _connect(self) -> None:
         """Afresh each time: the broker may have lost what was retained."""
-        from ..io.sources.mqtt_client import BufferedClient
-
-        answers: list[Any] = []
-        self._client = client = BufferedClient(passing_client_id())
-        self._sent, self._unacknowledged = {}, []
-        client.will_set(self._availability, "offline", qos=1, retain=True)
-        client.on_connect = lambda _client, _data, _flags, reason, _: answers.append(reason)
-        client.reach(self._address)
-        while not answers and not client.turn(_POLL_SECONDS):
-            pass
-        if not answers or answers[0].is_failure:
-            cause = answers[0] if answers else "it closed the connection"
-            raise ConnectionError(f"cannot connect to {self._address}: {cause}")
+        self._sent, self._cleared_for = {}, None
+        self._connection.open()
         self._send(self._availability, "online", qos=1)
+        is_refused = bool(self._connection.settle())
+        for status in self.jobs:
+            status.is_refused = is_refused
+        if is_refused:
+            self._connection.close()
+            raise ConnectionError(f"{self._address} does not let this user publish")
+
+    def _hear(self, message: Any) -> None:
+        """A retained answer would be given again at each connection."""
+        watch, *key = map(unquote, message.topic[len(self._address.filter) + 1 :].split("/")[:-1])
+        verb, _, when = message.payload[:200].decode(errors="replace").strip().partition(" ")
+        if not message.retain and any(
+            s.config.name == watch and s.config.buttons for s in self.jobs
+        ):
+            try:
+                fields = {
+                    "verb": verb,
+                    "watch": watch,
+                    "key": key[0] if key else None,
+                    "time": when or None,
+                }
+                log.info(self._desk.answer(msgspec.convert(fields, Answer)))
+            except (OSError, ValueError, msgspec.MsgspecError) as error:
+                log.info(f"an answer on {message.topic} is refused: {worded(error, as_key)}")
 
     def _serve(self) -> None:
         forecasts, throttle = self._forecasts(), Throttle(_SHARE_OF_TIME, self._stopping)
@@ -97,7 +124,8 @@ class Publisher:
             while is_busy and not throttle.is_over():
                 is_busy = next(forecasts)
             self._settle()
-            throttle.rest(0 if is_busy else _POLL_SECONDS)
+            throttle.rest(0 if is_busy else POLL_SECONDS)
+        self._send_statuses()
         while self._send_events():
             pass
         deadline = time.monotonic() + 1
@@ -106,32 +134,42 @@ class Publisher:
                 pass
         self._send(self._availability, "offline", qos=1)
         self._settle()
-        self._client.disconnect()
-
-    def _send(self, name: str, payload: Any, qos: int = 0, retain: bool = True) -> None:
-        data = payload if isinstance(payload, str) else msgspec.json.encode(payload)
-        sent = self._client.publish(name, data, qos, retain)
-        if sent.rc:
-            raise ConnectionError(f"lost {self._address}")
-        self._unacknowledged += [sent] * qos
+        self._connection.close()
 
     def _settle(self) -> None:
-        """Until all has left, and what needs an answer has one."""
-        wait, deadline = 0.0, time.monotonic() + _PATIENCE_SECONDS
-        while not wait or self._unacknowledged or self._client.has_unsent():
-            if self._client.turn(wait) or time.monotonic() > deadline:
-                raise ConnectionError(f"lost {self._address}")
-            self._unacknowledged = [m for m in self._unacknowledged if not m.is_published()]
-            wait = _POLL_SECONDS
+        self._connection.settle()
+        retained, self._retained = self._retained, []
+        for status, own in groupby(retained, itemgetter(0)):
+            topics = [name for _, name in own]
+            self._outbox.note_retained(str(status.config.publish), status.config.name, topics)
+
+    def _clear_removed(self, jobs: list[JobStatus]) -> None:
+        self._settle()
+        for url, name in self._outbox.retained():
+            is_here = broker_of(JobConfig(publish=url)) == self._address
+            if is_here and all(status.config.name != name for status in jobs):
+                for k, retained in enumerate(self._outbox.retained_topics(url, name)):
+                    self._send(retained, "", qos=1)
+                    if k % _EVENTS_AT_ONCE == 0:
+                        self._settle()
+                self._settle()
+                self._outbox.retained_topics(url, name, forget=True)
 
     def _send_statuses(self) -> None:
         jobs = self.jobs
         for gone in self._sent.keys() - jobs:
             del self._sent[gone]
-            if all(status.config.name != gone.config.name for status in jobs):
-                self._send(topic(gone, None, AVAILABILITY), "offline", qos=1)
+        if jobs is not self._cleared_for:
+            self._clear_removed(jobs)
+            self._cleared_for = jobs
+            if answers := [
+                topic(status, None, "answer") for status in jobs if status.config.buttons
+            ]:
+                self._connection.listen([*answers, *(f"{own[:-7]}/+/answer" for own in answers)])
         for status in jobs:
             sent = self._sent.setdefault(status, _Sent())
+            if sent.is_up is None:
+                self._retained.append((status, topic(status, None, AVAILABILITY)))
             if (is_up := status.is_up()) != sent.is_up:
                 sent.is_up = is_up
                 text = "online" if is_up else "offline"
@@ -142,7 +180,11 @@ class Publisher:
         notices = self._outbox.waiting(receiver, _EVENTS_AT_ONCE)
         by_name = {status.config.name: status for status in self.jobs}
         for notice in notices.values():
-            if (event := notice.event) and (status := by_name.get(notice.watch)):
+            if (
+                (event := notice.event)
+                and not notice.is_reminder
+                and (status := by_name.get(notice.watch))
+            ):
                 self._announce(status, event.key)
                 kind = {"event_type": event.cause if notice.is_new else OVER, "watch": notice.watch}
                 payload = kind | msgspec.structs.asdict(event)
@@ -156,26 +198,46 @@ class Publisher:
         """Round and round the keys. True after sending one, and False at the end of a round."""
         while True:
             for status, sent in list(self._sent.items()):
-                for key in list(status.records):
-                    record, causes = status.records[key], status.open_causes.get(key)
+                for key in {**status.records, **status.open_events, **status.touched}:
+                    now = (
+                        status.records.get(key),
+                        status.open_events.get(key),
+                        status.touched.get(key),
+                    )
                     before = sent.forecasts.get(key)
-                    if not before or before[0] is not record or before[1] is not causes:
-                        sent.forecasts[key] = record, causes
+                    if not before or any(map(is_not, before, now)):
+                        if before and before[2] is not now[2]:
+                            sent.totals.pop(key, None)
+                        sent.forecasts[key] = now
                         self._announce(status, key)
-                        payload = msgspec.to_builtins(record) | self._total(status, sent, record)
-                        payload["open"] = sorted((causes or {}).values())
-                        self._send(topic(status, key, "forecast"), payload)
+                        self._send(topic(status, key, "forecast"), self._latest(status, sent, key))
                         yield True
             yield False
 
+    def _latest(self, status: JobStatus, sent: _Sent, key: str | None) -> dict[str, Any]:
+        """A key may have an open event, and no record since a restart."""
+        assert status.job
+        own = self._desk.describe(status, key)
+        record = status.records.get(key) or status.job.monitor._record_type(
+            None, own["time"], key, own["reading"], status=None
+        )
+        payload: dict[str, Any] = msgspec.to_builtins(record) | self._total(status, sent, record)
+        payload["open"] = sorted(event["cause"] for event in own["events"])
+        payload["acked"] = sorted(event["cause"] for event in own["events"] if event["acked"])
+        return payload | {"state": own["state"], "muted_until": own["muted_until"]}
+
     def _announce(self, status: JobStatus, key: str | None) -> None:
-        sent = self._sent.setdefault(status, _Sent())
-        if key in sent.announced or not (status.config.discovery and status.job):
+        """Again if its kind or its unit turns out to be another."""
+        sent, job = self._sent.setdefault(status, _Sent()), status.job
+        is_listed = job and status.config.discovery and key in status.listed_keys
+        view = job.monitor._view(key) if job and is_listed else None
+        if sent.announced.get(key) == (facts := view.signal[:2] if view else ()):
             return
-        sent.announced.add(key)
-        if key in status.listed_keys and (view := status.job.monitor._view(key)):
-            for name, config in discovery(status, key, view.signal.unit):
-                self._send(name, config)
+        sent.announced[key] = facts
+        self._retained += [(status, topic(status, key, leaf)) for leaf in ("forecast", "horizon")]
+        for name, config in discovery(status, key, view.signal) if view else ():
+            self._send(name, config)
+            self._retained.append((status, name))
 
     def _total(self, status: JobStatus, sent: _Sent, record: Any) -> dict[str, Any]:
         """The horizon is worked out and sent once for each of its steps."""
@@ -186,10 +248,9 @@ class Publisher:
         if record.ahead_time not in (None, end):
             with suppress(ValueError):  # the job's log says why it has no forecast
                 forecast = status.job.monitor.forecast(key)
-                summed = forecast.total()
-                total = dict(
-                    zip(_NO_TOTAL, [summed.mean, *summed.interval(config.level)], strict=True)
-                )
+                if summed := total_of(forecast):
+                    figures = summed[0].mean, *summed[0].interval(config.level)
+                    total = dict(zip(_NO_TOTAL, figures, strict=True))
                 lower, upper = (ends.tolist() for ends in forecast.interval(config.level))
                 steps = {
                     "time": forecast._labels()[-len(forecast) :],

@@ -1,5 +1,6 @@
 """Bringing what runs into line with a plan: at the start, and at each reload."""
 
+import tempfile
 import threading
 import time
 from collections.abc import Iterable
@@ -7,6 +8,8 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from .._errors import OptionError, UsageError
 from .._log import log
@@ -17,18 +20,23 @@ from ..config.service import ServiceConfig
 from ..io.sources.mqtt_session import Address
 from ..runner.job import Job
 from . import notifications, publisher
-from .feed import Feed
+from .desk import Desk
+from .feed import Feed, is_for_want_of_room
+from .learning import load_job
+from .marks import Marks
 from .metrics import Metrics
 from .notifications import NotificationSender
-from .outbox import Outbox
-from .plan import Plan
+from .outbox import OUTBOX, Outbox
+from .plan import Plan, broker_of
 from .publisher import Publisher
-from .status import JobStatus, load_job
+from .requests import reply_to_requests
+from .sessions import end_sessions
+from .status import JobStatus
 from .topics import own_topics
 
-_OUTBOX = "outbox.sqlite"
 # How long a stop waits for receivers. What they have not taken by then waits for the next start.
 _PARTING_SECONDS = 5.0
+_ROOM_SECONDS = 3.0
 
 
 def _load_jobs(configs: Iterable[JobConfig]) -> dict[str, Job]:
@@ -52,14 +60,17 @@ class Service:
         self._folder = folder
         self._locks, self._held = ExitStack(), set[Path]()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._hold(folder / _OUTBOX)
-        self._outbox = Outbox(folder / _OUTBOX)
+        self._hold(folder / OUTBOX)
+        self._outbox = Outbox(folder / OUTBOX)
         self._config, self._is_own = ServiceConfig(folder), own_topics(())
         self.jobs: dict[str, JobStatus] = {}
         self._feeds: list[Feed] = []
         self._senders: dict[str, NotificationSender] = {}
         self._publishers: dict[Address, Publisher] = {}
         self._metrics: Metrics | None = None
+        self._marks, self._room_tried = Marks(self._outbox), time.monotonic()
+        self.desk = Desk(lambda: self.jobs, self._marks)
+        self.web: Any = None
 
     def _hold(self, path: Path | None) -> None:
         if path and path not in self._held:
@@ -67,7 +78,28 @@ class Service:
             self._held.add(path)
 
     def has_work(self) -> bool:
-        return bool(self._metrics) or any(feed.thread.is_alive() for feed in self._feeds)
+        is_feeding = any(feed.thread.is_alive() for feed in self._feeds)
+        return is_feeding or bool(self._metrics or self.web or self._wanting_room())
+
+    def _wanting_room(self) -> list[JobConfig]:
+        return [own.config for own in self.jobs.values() if is_for_want_of_room(own.failure)]
+
+    def attend(self) -> None:
+        """To be called every moment or so."""
+        reply_to_requests(self._folder, self.desk)
+        for status in self.jobs.values():
+            status.tell_of_trouble()
+            status.remind()
+        if time.monotonic() - self._room_tried > _ROOM_SECONDS and (
+            waiting := self._wanting_room()
+        ):
+            self._room_tried = time.monotonic()
+            with suppress(OSError, ValueError):
+                if all(map(_has_room, waiting)):
+                    self.apply(Plan(self._config, {n: own.config for n, own in self.jobs.items()}))
+                    for config in waiting:
+                        log.info(f"there is room again, so {config.name} goes on")
+                        self._outbox.add_message(config.name, "it is working again", False)
 
     def apply(self, plan: Plan) -> None:
         """If it raises, what was running goes on as it was."""
@@ -83,10 +115,14 @@ class Service:
             self._hold(config.state)
         loaded = _load_jobs(own for own in plan.jobs.values() if own.name not in kept)
         self._serve_metrics(plan.service.metrics)
+        self._config = replace(self._config, metrics=plan.service.metrics)
+        self._serve_page(plan.service.web)
         self.jobs = {
-            name: kept.get(name) or JobStatus(own, self._outbox, loaded.get(name))
+            name: kept.get(name) or JobStatus(own, self._outbox, self._marks, loaded.get(name))
             for name, own in plan.jobs.items()
         }
+        for status in self.jobs.values():
+            status.keeps_trails = bool(self.web)
         self._config, self._is_own = (
             plan.service,
             own_topics([*former.values(), *self.jobs.values()]),
@@ -97,6 +133,24 @@ class Service:
             self.jobs[name].loaded = None  # it has been saved since
         self._start_feeds([status for status in self.jobs.values() if status not in placed])
         self._arrange_receivers()
+        self._end_sessions()
+
+    def _serve_page(self, address: tuple[str, int] | None) -> None:
+        if address != self._config.web:
+            former, self.web = self.web, address and _web()(address, self.desk)
+            if self.web:
+                log.info(f"the page is at {self.web.url}")
+            if former:
+                former.close()
+
+    def _end_sessions(self) -> None:
+        configs = [own.config for own in self.jobs.values()]
+        sources = {config.input.source for config in configs}
+        named = {path: path.read_text() for path in self._folder.glob("*.source")}
+        if left := [
+            p for p, source in named.items() if source[:4] == "mqtt" and source not in sources
+        ]:
+            end_sessions(self._folder, left, [config.state for config in configs])
 
     def _serve_metrics(self, address: tuple[str, int] | None) -> None:
         if address == self._config.metrics:
@@ -189,14 +243,20 @@ class Service:
         }
         addresses = {own.broker for own in self.jobs.values() if own.broker}
         leaving: list[Any] = [self._senders.pop(url) for url in self._senders.keys() - urls]
-        leaving += [
-            self._publishers.pop(address) for address in self._publishers.keys() - addresses
-        ]
+        for url, name in self._outbox.retained():  # a publisher with no jobs clears what is left
+            with suppress(ValueError):
+                address = broker_of(JobConfig(publish=url, name=name))
+                if address and address not in {*addresses, *self._publishers}:
+                    self._publishers[address] = Publisher(address, self._outbox, self.desk)
+                    self._publishers[address].thread.start()
+        for address in self._publishers.keys() - addresses:
+            self._publishers[address].jobs = []
+            leaving.append(self._publishers.pop(address))
         _stop(leaving, _PARTING_SECONDS)
         for url in urls.keys() - self._senders.keys():
-            self._senders[url] = NotificationSender(url, urls[url], self._outbox)
+            self._senders[url] = NotificationSender(url, urls[url], self._outbox, self._marks)
         for address in addresses:
-            own = self._publishers.get(address) or Publisher(address, self._outbox)
+            own = self._publishers.get(address) or Publisher(address, self._outbox, self.desk)
             own.jobs = [s for s in self.jobs.values() if s.broker == address]
             if address not in self._publishers:
                 self._publishers[address] = own
@@ -204,11 +264,31 @@ class Service:
 
     def close(self) -> None:
         with self._locks:
+            if self.web:
+                self.web.close()
             _stop(self._feeds, None)
             _stop([*self._senders.values(), *self._publishers.values()], _PARTING_SECONDS)
             if self._metrics:
                 self._metrics.close()
             self._outbox.flush()
+
+
+def _web() -> Any:
+    from .web import Web
+
+    return Web
+
+
+def _has_room(config: JobConfig) -> bool:
+    """Raises OSError unless its files could grow, and its state could be written again."""
+    for path in filter(None, config.files().values()):
+        with tempfile.TemporaryFile(dir=path.parent, buffering=0) as probe:
+            size = (1 << 20) + (
+                path.stat().st_size if path == config.state and path.exists() else 0
+            )
+            if probe.write(bytes(size)) < size:
+                return False
+    return True
 
 
 def _reading(status: JobStatus) -> tuple[Any, ...]:

@@ -1,37 +1,42 @@
 """A job as the rest of the service sees it, through failures and restarts of its source."""
 
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import closing
+from functools import partial
+from queue import SimpleQueue
 
-from .._errors import Phrase, UsageError
+from ..checkpoint.states import EventState
 from ..config.job import JobConfig
-from ..config.service import as_key
-from ..detection.events import EventUpdate
+from ..detection.events import EventUpdate, show_event
 from ..io.records import Record, RecordBatch
 from ..io.sinks.base import Sink
 from ..io.sources.opening import is_connection
-from ..runner.building import build_job
 from ..runner.job import Job
 from ..runner.runner import Runner
+from .learning import load_job
+from .marks import Marks
 from .outbox import Outbox
 from .plan import broker_of
+from .trails import Trails
 
 # How long, and for how many rows, a job may get nothing of use before its receivers are told.
 _OUTAGE_SECONDS, _BLIND_ROWS = 60.0, 500
-
-
-def load_job(config: JobConfig) -> Job:
-    """Raises UsageError if the config cannot keep what the state has learned."""
-    try:
-        return build_job(config, as_key, may_grow=True)
-    except UsageError as error:
-        raise UsageError(Phrase("watch {}: {}", repr(config.name), error)) from None
+_CHANGE_SECONDS = 20.0
 
 
 class JobStatus(Sink):
     """Keeps each key's latest for the threads that publish it, and hands events to the outbox.
     The feed replaces the values in its dicts, and never changes them."""
 
-    def __init__(self, config: JobConfig, outbox: Outbox, loaded: Job | None) -> None:
+    def __init__(self, config: JobConfig, outbox: Outbox, marks: Marks, loaded: Job | None) -> None:
+        self.marks, self.trails = marks, Trails(config.monitor.max_memory)
+        self.keeps_trails = False
+        self.changes: SimpleQueue[tuple[Callable[[Job], str], Future[str]]] = SimpleQueue()
+        self._stands_alone, self._reminded = False, dict[object, float]()
+        self.failure: Exception | None = None
+        self.is_refused = False  # by the broker that it publishes to
         self.config, self._outbox, self.loaded = config, outbox, loaded
         self.broker, self.is_connection = broker_of(config), is_connection(config.input.source)
         self.job: Job | None = None
@@ -41,14 +46,15 @@ class JobStatus(Sink):
         self._told: str | None = None  # the trouble that its receivers know of
         self.records: dict[str | None, Record] = {}
         self.readings: dict[str | None, float] = {}
-        self.open_causes: dict[str | None, dict[int, str]] = {}  # by slot
+        self.open_events: dict[str | None, dict[int, EventState]] = {}  # by slot
+        self.touched: dict[str | None, object] = {}
         self.listed_keys: list[str | None] = []  # with metrics and entities of their own
 
     def start(self) -> Job:
         """The job that was `loaded` to check the plan; after that, the last that was saved."""
         job, self.loaded = self.loaded or load_job(self.config), None
         job.sinks.append(self)
-        self.job, self.open_causes = job, {}
+        self.job, self.open_events = job, {}
         self.listed_keys = job.monitor._keys(self.config.listed_keys)
         return job
 
@@ -61,6 +67,57 @@ class JobStatus(Sink):
         runner = self.runner
         return bool(runner and runner.source.is_connected())
 
+    def condition(self) -> str:
+        if self.has_failed or self._stands_alone:
+            return "failed" if self.has_failed else "stopped"
+        if self.is_up():
+            return (
+                "connected, but its broker refuses what it publishes"
+                if self.is_refused
+                else "connected"
+            )
+        return "disconnected" if self.is_connection or self.config.input.follow else "ended"
+
+    def keys(self) -> list[str | None]:
+        return self.job.monitor._keys() if self.job else []
+
+    def stand_alone(self) -> None:
+        """With no service, and so with no feed."""
+        self._stands_alone = True
+        self.report(self.start().monitor._open_events())
+
+    def change(self, change: Callable[[Job], str]) -> str:
+        """Between rows. It returns once the job has been saved."""
+        if self._stands_alone and (job := self.job):
+            with closing(job):
+                job.open()
+                done = change(job)
+                job.save(lambda position: position)
+                return done
+        if not self.runner:
+            raise ValueError(f"{self.config.name} is not running; try again once it is")
+        self.changes.put((change, outcome := Future[str]()))
+        if not wait([outcome], _CHANGE_SECONDS).done and outcome.cancel():
+            raise ValueError(f"{self.config.name} is too busy; nothing was changed")
+        return outcome.result()
+
+    def touch(self, keys: list[str | None], forget: bool) -> None:
+        """So that they are published again."""
+        self.touched.update(dict.fromkeys(keys, object()))
+        for key in keys if forget else ():
+            self.readings.pop(key, None)
+
+    def remind(self) -> None:
+        if not (every := self.config.remind):
+            return
+        now, name, before, self._reminded = time.monotonic(), self.config.name, self._reminded, {}
+        for event in (event for own in list(self.open_events.values()) for event in own.values()):
+            told = before.get(place := (event.key, event.slot, event.opened), now)
+            if now - told >= every and not self.marks.is_known(name, event):
+                self._outbox.add_reminder(name, show_event(event))
+                told = now
+            self._reminded[place] = told
+
     def tell_of_trouble(self) -> None:
         """A job that hears nothing raises no event, which must not pass for all being well."""
         now, summary, trouble = time.monotonic(), self.job and self.job.summary, None
@@ -68,6 +125,8 @@ class JobStatus(Sink):
             self._up_at = now
         if now - self._up_at > _OUTAGE_SECONDS:
             trouble = "its source cannot be reached"
+        elif self.is_refused:
+            trouble = "its broker refuses what it publishes"
         elif summary and summary.scores.rows >= _BLIND_ROWS and summary.lacks_a_column:
             trouble = "no row has had all its columns"
         if trouble != self._told and not self.has_failed:
@@ -82,21 +141,27 @@ class JobStatus(Sink):
         assert job
         if len(self.listed_keys) < min(self.config.listed_keys, job.summary.keys):
             self.listed_keys = job.monitor._keys(self.config.listed_keys)
-        for record in batch.records:
+        kept = []
+        for place, record in enumerate(batch.records):
             is_blank = record.y is None and record.mean is None and record.status != "learned"
             if not is_blank and (record.key in self.records or job.monitor._view(record.key)):
                 self.records[record.key] = record
+                kept.append(place)
                 if record.y is not None:
                     self.readings[record.key] = record.y
+        if self.keeps_trails:
+            self.trails.add(batch, kept)
 
     def report(self, updates: list[EventUpdate]) -> None:
         for _, event, _ in updates:
-            causes = self.open_causes.get(event.key, {}) | {event.slot: event.cause}
+            events = self.open_events.get(event.key, {}) | {event.slot: event}
             if event.end is not None:
-                del causes[event.slot]
-            self.open_causes[event.key] = causes
+                del events[event.slot]
+            self.open_events[event.key] = events
         if self.config.notify or self.broker:
-            self._outbox.add_events(self.config.name, updates)
+            self._outbox.add_events(
+                self.config.name, updates, partial(self.marks.muted_until, self.config.name)
+            )
 
     def sync(self) -> None:
         self._outbox.flush()

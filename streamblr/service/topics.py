@@ -9,12 +9,28 @@ from .. import __version__
 from .._text import printable
 from ..config.service import escaped
 from ..detection.events import CAUSES
+from ..forecasting.describing import total_unit
+from ..signals.signal import SignalFacts
 from .status import JobStatus
 
 AVAILABILITY = "availability"
 OVER = "over"  # the type of the message that closes an event
 _NODE = "streamblr"
 _SENSORS = {"mean": "Forecast", "lower": "Lower bound", "upper": "Upper bound"}
+_BUTTONS = {
+    "ack": "Acknowledge",
+    "mute": "Mute for a day",
+    "unmute": "Unmute",
+    "fine": "This was fine",
+}
+_BUTTONS |= {"replaced": "Part replaced"}
+_CLASSES = {
+    "temperature": "°C °F K", "power": "W kW MW GW mW", "energy": "Wh kWh MWh GWh kJ MJ GJ",
+    "voltage": "V mV kV", "current": "A mA", "frequency": "Hz", "illuminance": "lx",
+    "pressure": "Pa hPa kPa bar mbar psi inHg mmHg", "volume": "mL L m³ gal ft³ CCF",
+    "volume_flow_rate": "L/min L/h L/s m³/h gal/min", "speed": "m/s km/h mph kn", "duration": "h",
+}  # fmt: skip
+_CLASS_OF = {unit: name for name, units in _CLASSES.items() for unit in units.split()}
 _HORIZON_SENSORS = {
     "ahead_mean": "Forecast ahead",
     "total": "Total ahead",
@@ -34,14 +50,14 @@ def own_topics(jobs: Iterable[JobStatus]) -> Callable[[str], object]:
     patterns = {rf".+/[a-z_]+/{_NODE}/[^/]+/config"}
     for prefix in {re.escape(own.broker.filter) for own in jobs if own.broker}:
         patterns.add(rf"{prefix}(/[^/]+)?/{AVAILABILITY}")
-        patterns.add(rf"{prefix}(/[^/]+){{1,2}}/(forecast|horizon|event)")
+        patterns.add(rf"{prefix}(/[^/]+){{1,2}}/(forecast|horizon|event|answer)")
     return re.compile("|".join(patterns), re.DOTALL).fullmatch
 
 
 def discovery(
-    status: JobStatus, key: str | None, unit: str
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The topic and configuration of each entity of a key's device."""
+    status: JobStatus, key: str | None, signal: SignalFacts
+) -> Iterator[tuple[str, dict[str, Any] | str]]:
+    """The topic and configuration of each entity of a key's device. An empty one removes it."""
     assert status.broker
     name = printable(status.config.name if key is None else f"{status.config.name} {key}")
     prefix = "homeassistant" if status.config.discovery is True else status.config.discovery
@@ -60,12 +76,19 @@ def discovery(
     entities: list[tuple[str, str, dict[str, Any]]] = []
     monitor = status.config.monitor
     shown = {} if monitor.is_machine else _SENSORS | (_HORIZON_SENSORS if monitor.horizon else {})
+    total = total_unit(signal.kind, signal.unit)
     for field, title in shown.items():
         sensor = {"name": title, "value_template": f"{{{{ value_json.{field} }}}}"}
-        sensor |= {"state_class": "measurement"}
-        # A sum over steps is not in the readings' unit.
-        sensor |= {"unit_of_measurement": unit} if unit and "total" not in field else {}
-        entities.append(("sensor", field, sensor))
+        # There is no state class, since Home Assistant keeps those for what was measured.
+        unit = (total[0] if total else "") if "total" in field else signal.unit
+        sensor |= {"unit_of_measurement": unit} if unit else {}
+        sensor |= {"device_class": _CLASS_OF[unit]} if unit in _CLASS_OF else {}
+        entities.append(("sensor", field, sensor if total or "total" not in field else {}))
+    state = {"name": "Status", "value_template": "{{ value_json.state }}"}
+    entities.append(("sensor", "state", state | {"entity_category": "diagnostic"}))
+    for verb, title in _BUTTONS.items() if status.config.buttons else ():
+        button = {"name": title, "command_topic": topic(status, key, "answer"), "qos": 1}
+        entities.append(("button", verb, button | {"payload_press": verb}))
     if status.config.monitor.alarms:
         template = "{{ 'ON' if value_json.open else 'OFF' }}"
         problem = {"name": "Problem", "device_class": "problem", "value_template": template}
@@ -74,4 +97,6 @@ def discovery(
         entities += [("binary_sensor", "problem", problem), ("event", "event", event)]
     for component, field, own in entities:
         config = common | own | {"unique_id": f"{_NODE}_{device}_{field}"}
-        yield f"{prefix}/{component}/{_NODE}/{device}_{field}/config", config
+        if component == "button":
+            del config["state_topic"]
+        yield f"{prefix}/{component}/{_NODE}/{device}_{field}/config", config if own else ""

@@ -1,9 +1,10 @@
-"""Charts in the terminal. The only module that calls plotext, which aborts the process on
-NaN or on values far outside the limits: it only ever sees the unit square."""
+"""Charts in the terminal, drawn in braille dots and shaded cells."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._types import Array
 
 # Colours of the 256-colour palette that show on dark and on light terminals.
 BAND, LINE, FAINT, ALARM, TRUTH = 67, 38, 172, 196, 71
+_DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])  # braille's bits, by row and column
 
 
 def round_ticks(low: float, high: float, most: int) -> list[float]:
@@ -74,30 +76,58 @@ class Chart:
             self._layers.append((kind, colour, symbol, scaled))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        import plotext
-
         width, height = options.max_width, options.height or 15
         if width < 20 or height < 5:
             return
-        figure = plotext.figure
-        figure.clear()
-        plotext.terminal.limit(False, False)
-        figure.plot_size(width, height)
-        figure.theme("colorless")
+        rows = height - 3
+        levels = _numbered(self.y_limits, max(height // 2 - 1, 3))
+        beside = {_cell(1 - _unit(np.array(at), self.y_limits), rows).item(): t for at, t in levels}
+        margin = max(map(len, beside.values()), default=0)
+        columns = max(width - margin - 2, 1)
+        marks, colours = self._cells(rows, columns)
+        lines = [Text(f"{'':{margin}}┌{'─' * columns}┐")]
+        for row in range(rows):
+            line = Text(f"{beside.get(row, ''):>{margin}}{'┤' if row in beside else '│'}")
+            for colour, run in groupby(zip(colours[row], marks[row], strict=True), itemgetter(0)):
+                line.append("".join(mark for _, mark in run), f"color({colour})" * (colour >= 0))
+            lines.append(line + "│")
+        rule, below = ["─"] * columns, ""
+        for at, label in self.x_labels or _numbered(self.x_limits, width // 14):
+            column = _cell(_unit(np.array(at), self.x_limits), columns).item()
+            start = min(max(margin + 1 + column - len(label) // 2, 0), width - len(label))
+            if start >= len(below) + bool(below):
+                rule[column], below = "┬", below.ljust(start) + label
+        lines += [Text(f"{'':{margin}}└{''.join(rule)}┘"), Text(below)]
+        yield Text("\n", no_wrap=True, overflow="crop").join(lines)
+
+    def _cells(self, rows: int, columns: int) -> tuple[list[list[str]], list[list[int]]]:
+        marks, colours = np.full((rows, columns), " "), np.full((rows, columns), -1)
+        dots = np.zeros((rows, columns), int)
         for kind, colour, symbol, (x, *ys) in self._layers:
-            marker = plotext.marker(symbol, plotext.pixel(colour))
-            if kind == "band":  # one stroke to a column, or the fill has gaps
-                columns = np.linspace(x[0], x[-1], 2 * width)
-                lower, upper = (np.interp(columns, x, y).tolist() for y in ys)
-                floor = figure.signal(columns.tolist(), lower, marker=marker)
-                signal = figure.signal(columns.tolist(), upper, marker=marker).fill(floor)
+            if kind == "band":
+                across = np.arange(_cell(x[0], columns), _cell(x[-1], columns) + 1)
+                low, high = (_cell(1 - np.interp((across + 0.5) / columns, x, y), rows) for y in ys)
+                down, places = np.nonzero(
+                    np.arange(rows)[:, None].clip(high, low) == np.arange(rows)[:, None]
+                )
+                across = across[places]
+            elif kind == "line":
+                lengths = np.hypot(np.diff(x) * 2 * columns, np.diff(ys[0]) * 4 * rows)
+                along = np.append(0, np.cumsum(lengths + 1e-9))
+                steps = np.append(np.arange(0, along[-1], 0.7), along[-1])
+                across, right = np.divmod(_cell(np.interp(steps, along, x), 2 * columns), 2)
+                down, lower = np.divmod(_cell(1 - np.interp(steps, along, ys[0]), 4 * rows), 4)
+                np.bitwise_or.at(dots, (down, across), _DOTS[lower, right])
             else:
-                signal = figure.signal(x.tolist(), ys[0].tolist(), marker=marker)
-            figure.draw(signal.lines(kind == "line"))
-        x_labels = self.x_labels or _numbered(self.x_limits, width // 14)
-        _rule(figure.ruler("x"), self.x_limits, x_labels)
-        _rule(figure.ruler("y"), self.y_limits, _numbered(self.y_limits, max(height // 2 - 1, 3)))
-        yield Text.from_ansi(figure.build().string().rstrip("\n"), no_wrap=True, overflow="crop")
+                down, across = _cell(1 - ys[0], rows), _cell(x, columns)
+            braille = (0x2800 + dots[down, across]).astype(np.uint32).view("U1")
+            marks[down, across] = braille if kind == "line" else symbol
+            colours[down, across] = -1 if colour is None else colour
+        return marks.tolist(), colours.tolist()
+
+
+def _cell(share: Any, count: int) -> Any:
+    return np.minimum(np.asarray(share * count).astype(int), count - 1)
 
 
 def _unit(values: Array, limits: tuple[float, float]) -> Array:
@@ -106,9 +136,3 @@ def _unit(values: Array, limits: tuple[float, float]) -> Array:
 
 def _numbered(limits: tuple[float, float], most: int) -> list[tuple[float, str]]:
     return [(tick, f"{tick:,.10g}") for tick in round_ticks(*limits, most)]
-
-
-def _rule(ruler: Any, limits: tuple[float, float], labels: Sequence[tuple[float, str]]) -> None:
-    ruler.lim(0, 1)
-    places = _unit(np.array([place for place, _ in labels]), limits)
-    ruler.ticks(places.tolist(), [label for _, label in labels])

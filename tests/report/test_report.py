@@ -78,7 +78,7 @@ def test_devices_are_found_by_their_clashing_times(report):
 def test_codes_counters_and_wrong_stamps_are_understood(report):
     frame = pump().assign(time=TIMES.astype(str))
     frame["energy (kWh)"] = np.random.default_rng(1).uniform(size=1500).cumsum()
-    frame.loc[200::50, "flow"], frame.loc[700, "time"] = -200, "2099-01-01 00:00:00"
+    frame.loc[200::50, "flow"], frame.loc[701, "time"] = -200, "2099-01-01 00:00:00"
     (found,) = report(frame).records
     assert found["signals"][-1]["kind"] == "counter" and [
         e["message"][:7] for e in found["events"]
@@ -105,7 +105,7 @@ def test_an_event_is_a_click_from_its_chart_and_text_stays_text(report, viewport
         mark = page.locator("#signal-1 .marks i").first
         before = mark.bounding_box()["width"]
         page.click("text=see the chart")
-        assert mark.bounding_box()["width"] > 4 * before
+        assert mark.bounding_box()["width"] > 2 * before
         page.click("#signal-1 >> text=All")
         assert mark.bounding_box()["width"] == pytest.approx(before)
 

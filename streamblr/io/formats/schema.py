@@ -14,6 +14,7 @@ class SourceTraits(NamedTuple):
     attended: bool = False  # it can be run again with other options, so doubts are errors
     look_ahead: Callable[[], Iterable[Block]] | None = None  # all rows, if they can be read twice
     by_topic: bool = False  # each device has a column of its own for the same quantity
+    since: float = 0.0  # when it was first listened to
 
     @property
     def is_finished_file(self) -> bool:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ...checkpoint.files import naming
 from ...checkpoint.position import Position
+from ..readiness import WRITE, ready
 from ..records import Record, RecordBatch
 from .base import Sink
 from .encoding import decode, encode
@@ -28,7 +29,8 @@ class StandardOutput(Sink):
         self._unsent = unsent.encode()
         mode = os.fstat(self._descriptor).st_mode
         # A pipe that has room takes this much at once, and never blocks on it.
-        self._most = select.PIPE_BUF if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) else None
+        is_pipe = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+        self._most = getattr(select, "PIPE_BUF", None) if is_pipe else None
         self._receipt_path, self._receipt, self._delivered = receipt, -1, 0
         with suppress(OSError, ValueError):
             self._delivered = int(receipt.read_text()) if receipt else 0
@@ -50,7 +52,7 @@ class StandardOutput(Sink):
             while sent < len(data) and not self.reader_left:
                 end = len(data)
                 if self._most:
-                    if not select.select([], [self._descriptor], [], _POLL_SECONDS)[1]:
+                    if not ready(self._descriptor, WRITE, _POLL_SECONDS):
                         if self._is_stopping():
                             break
                         continue
@@ -67,7 +69,8 @@ class StandardOutput(Sink):
         with suppress(FileNotFoundError):  # there is no journal
             if self._receipt < 0:
                 self._receipt = os.open(receipt, os.O_WRONLY | os.O_CREAT, 0o600)
-            os.pwrite(self._receipt, b"%20d" % decode(line, False).row, 0)
+            os.lseek(self._receipt, 0, os.SEEK_SET)
+            os.write(self._receipt, b"%20d" % decode(line, False).row)
 
     def position(self, others: Position) -> Position:
         return replace(others, unsent=self._unsent.decode())

@@ -6,6 +6,7 @@ can only be a segment's last.
 """
 
 import os
+import re
 import struct
 import tempfile
 import threading
@@ -19,12 +20,13 @@ from typing import IO
 import msgspec
 
 from ..._log import log
-from ...checkpoint.files import RECEIPT, naming, sync_folder
+from ...checkpoint.files import RECEIPT, naming, private, sync_folder
 from ...checkpoint.position import JournalPlace
 from .base import Message
 
 _PREFIX = struct.Struct("<II")
 _SEGMENT_BYTES = 16 << 20
+_FRAME_START = b"\x97"  # MessagePack for a `Frame`'s seven fields
 
 
 class Frame(msgspec.Struct, array_like=True):
@@ -37,6 +39,25 @@ class Frame(msgspec.Struct, array_like=True):
     arrival: float = 0.0
     last: bool = False
     backlog: bool = False
+
+
+def _body_at(file: IO[bytes], offset: int, size: int) -> bytes | None:
+    """If a whole frame starts there."""
+    file.seek(offset)
+    length, checksum = _PREFIX.unpack(file.read(_PREFIX.size).ljust(_PREFIX.size, b"\0"))
+    body = file.read(length) if offset + _PREFIX.size + length <= size else b""
+    return body if body and zlib.crc32(body) == checksum else None
+
+
+def _next_frame(file: IO[bytes], offset: int, size: int) -> tuple[int, bool]:
+    """After a bad one; and whether that is only the last, which a crash may tear."""
+    file.seek(offset)
+    rest = file.read(size - offset)
+    for found in re.finditer(_FRAME_START, rest[_PREFIX.size + 1 :]):
+        if _body_at(file, offset + found.start() + 1, size):
+            return offset + found.start() + 1, False
+    length = int.from_bytes(rest[:4], "little")
+    return size, not length or _PREFIX.size + length >= len(rest)
 
 
 class Journal:
@@ -68,7 +89,7 @@ class Journal:
         self._latest = segment = max(self._latest + 1, time.time_ns())
         if self.folder:
             self.folder.mkdir(exist_ok=True, mode=0o700)
-            self._files[segment] = self._path(segment).open("x+b", buffering=0)
+            self._files[segment] = open(self._path(segment), "x+b", 0, opener=private)  # noqa: SIM115
             sync_folder(self.folder)
             sync_folder(self.folder.parent)
         else:
@@ -85,39 +106,33 @@ class Journal:
                 segment = self._writing
                 if segment is None or self._sizes[segment] >= _SEGMENT_BYTES:
                     segment = self._begin_segment()
-                descriptor, size = self._files[segment].fileno(), self._sizes[segment]
-            written = 0
-            while written < len(data):
-                written += os.pwrite(descriptor, data[written:], size + written)
+                file, size, written = self._files[segment], self._sizes[segment], 0
+                file.seek(size)
+                while written < len(data):
+                    written += file.write(data[written:])
             if self.folder:
-                os.fsync(descriptor)
+                os.fsync(file.fileno())
         self._sizes[segment] = size + written
 
     def read(self, place: JournalPlace, quiet: bool = False) -> tuple[Frame, JournalPlace] | None:
         """The first frame from this place on, and the place after it."""
-        while True:
-            with self._lock:
-                sizes = dict(self._sizes)
-                if place.offset < sizes.get(place.segment, 0):
-                    descriptor = self._file(place.segment).fileno()
-                elif later := [segment for segment in sizes if segment > place.segment]:
+        with self._lock:
+            while True:
+                if (size := self._sizes.get(place.segment, 0)) <= place.offset:
+                    if not (later := [own for own in self._sizes if own > place.segment]):
+                        return None
                     place = JournalPlace(min(later))
                     continue
-                else:
-                    return None
-            prefix = os.pread(descriptor, _PREFIX.size, place.offset).ljust(_PREFIX.size, b"\0")
-            length, checksum = _PREFIX.unpack(prefix)
-            end = place.offset + _PREFIX.size + length
-            if length and end <= sizes[place.segment]:
-                body = os.pread(descriptor, length, end - length)
-                if zlib.crc32(body) == checksum:
-                    return self._decode(body), JournalPlace(place.segment, end)
-                if end < sizes[place.segment] and not quiet:  # more than a crash can tear
+                file = self._file(place.segment)
+                if body := _body_at(file, place.offset, size):
+                    return self._decode(body), JournalPlace(place.segment, file.tell())
+                resumed, is_torn = _next_frame(file, place.offset, size)
+                if not (is_torn or quiet):
                     log.info(
                         f"{self._path(place.segment)} is damaged at byte {place.offset:,}; the "
-                        f"{sizes[place.segment] - place.offset:,} bytes from there are missed"
+                        f"{resumed - place.offset:,} bytes from there are missed"
                     )
-            place = JournalPlace(place.segment, sizes[place.segment])
+                place = JournalPlace(place.segment, resumed)
 
     def frames(self, place: JournalPlace) -> Iterator[Frame]:
         while found := self.read(place, quiet=True):

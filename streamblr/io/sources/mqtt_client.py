@@ -2,7 +2,6 @@
 after each must wait for a busy feed to give the GIL back."""
 
 import os
-import select
 import socket
 import ssl
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from ..readiness import READ, WRITE, ready
 from .mqtt_session import Address
 
 _KEEP_ALIVE_SECONDS = 30
@@ -104,6 +104,6 @@ class BufferedClient(Client):
         if own is None or self.loop_write():
             return True
         own.flush()
-        if own.has_input() or select.select([own], [own] * bool(own.unsent), [], seconds)[0]:
+        if own.has_input() or ready(own, READ | WRITE * bool(own.unsent), seconds) & READ:
             return bool(self.loop_read() or self.loop_misc())
         return bool(self.loop_misc())

@@ -1,11 +1,11 @@
 """Standard input, or a named pipe."""
 
 import os
-import select
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..readiness import READ, ready
 from .base import POLL_SECONDS
 from .journal import Frame
 from .journalled import Transport
@@ -38,19 +38,23 @@ class Pipe(Transport):
 
     def open(self, unhandled: Iterable[Frame]) -> None:
         # Opening a named pipe would otherwise wait for its writer, deaf to signals.
-        flags = os.O_RDONLY | os.O_NONBLOCK
+        flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)
         self._descriptor = os.open(self._path, flags) if self._path else os.dup(0)
 
     def receive(self) -> Frame | None:
         """All that is ready, since each frame costs a sync."""
         data, wait, splitter = b"", POLL_SECONDS, self._connection.splitter
-        while len(data) < CHUNK and select.select([self._descriptor], [], [], wait)[0]:
+        while len(data) < CHUNK and self._has_input(wait, data):
             if not (chunk := os.read(self._descriptor, CHUNK)):
                 self.ended = True
                 lines = splitter.feed(data) + splitter.finish(whole=True)
                 return self._connection.frame(lines, last=True)
             data, wait = data + chunk, 0
         return self._connection.frame(splitter.feed(data))
+
+    def _has_input(self, wait: float, data: bytes) -> bool:
+        """Windows cannot wait for a pipe, so there each frame is one read."""
+        return bool(ready(self._descriptor, READ, wait)) if os.name == "posix" else not data
 
     def close(self) -> Frame | None:
         if self._descriptor >= 0:

@@ -13,7 +13,7 @@ cdef class Row:
     cdef bint over_limit  # that problem is one that more rows will only run into again
     cdef Py_ssize_t index  # in its block
     cdef double *record
-    cdef object fleet
+    cdef readonly object fleet
     cdef FeatureBuilder built  # its features, once its key's history has prepared it
     cdef bint is_new_key, is_covered
 
@@ -189,10 +189,11 @@ cdef class Counts(Component):
 
     name = "counts"
     cdef readonly long long learned, anomalies
+    cdef readonly double latest, seconds, offset  # the last reading, and its time
     cdef double rate, excess, run  # anomalies beyond those that are due, and the latest in a row
 
     def __init__(self, shared):
-        self.rate = shared.config.alarm_rate
+        self.rate, self.latest, self.seconds = shared.config.alarm_rate, NAN, NAN
 
     @staticmethod
     def merge(states, respell):
@@ -206,6 +207,9 @@ cdef class Counts(Component):
         if row.signal is None:
             return
         self.learned += is_learned(row.record)
+        if not isnan(row.given):
+            self.latest, self.seconds, self.offset = row.given, row.now, row.reading.offset
+            self.offset = INFINITY if isnan(row.reading.seconds) else self.offset
         if row.record[<int> P_VALUE] < 1:
             self.calibrate(row.record)
         self.anomalies += row.record[<int> OUTCOME] == <int> ANOMALY
@@ -226,8 +230,10 @@ cdef class Counts(Component):
     def state(self):
         if self.learned:
             counts = {"learned": self.learned, "anomalies": self.anomalies}
+            counts["latest"] = list(map(repr, (self.latest, self.seconds, self.offset)))
             return ModelState(self.name, counts | {"excess": self.excess, "run": self.run})
 
     def load(self, state):
         self.learned, self.anomalies = state.params["learned"], state.params["anomalies"]
         self.excess, self.run = state.params.get("excess", 0), state.params.get("run", 0)
+        self.latest, self.seconds, self.offset = map(float, state.params.get("latest", [NAN] * 3))

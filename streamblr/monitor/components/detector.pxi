@@ -12,6 +12,7 @@ cdef class Detector(Component):
     cdef object shared
     cdef DetectorCore core  # None until the first reading
     cdef double seconds, offset  # of the latest, whose form its events' times have
+    cdef bint has_limits  # those of its own key
     cdef MachineCore sensors  # if there are features
     cdef list blamed, told_blame  # a feature and its figures: for a new event, and for the open one
 
@@ -42,7 +43,9 @@ cdef class Detector(Component):
         observe(&reading, row.signal, &seen)
         if self.core is None:
             self.core = self.shared.new_detector()
-        self.seconds, self.offset = reading.seconds, reading.offset
+        if not self.has_limits:
+            self.core.model.below, self.core.model.above = self.shared.config.limits(row.state.key)
+        self.seconds, self.offset, self.has_limits = reading.seconds, reading.offset, True
         seen.stamp = reading.number if isnan(reading.seconds) else reading.seconds
         seen.is_whole = row.problem is None or built.has_features or not count
         if row.signal is not None and row.signal.verdict and row.signal.blamed:
@@ -108,18 +111,18 @@ cdef class Detector(Component):
         cdef int slot
         note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
         for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
-            facts = None
+            facts, counts = None, False
             if judgement.closed >> slot & 1:
                 if judgement.opened >> slot & 1 and not self.is_open(slot):
                     self.told_blame = self.blamed
                 facts = self.with_blame(slot, judgement.ended[slot])
-                note(slot, facts, True)
+                counts = note(slot, facts, True)
             if slot == BEHAVIOUR_EVENT and judgement.opened >> slot & 1:
                 self.told_blame, self.blamed = self.blamed, None
             if self.is_open(slot) and (judgement.opened | judgement.changed) >> slot & 1:
                 facts = self.facts(slot)
-                note(slot, facts, False)
-            if judgement.opened >> slot & 1:
+                counts = note(slot, facts, False)
+            if counts and judgement.opened >> slot & 1:
                 row.raise_alarm(facts["cause"])
 
     @property

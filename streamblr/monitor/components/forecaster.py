@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import Phrase, UsageError, option
-from ..._types import Json, Name, open_ended
+from ..._types import Json, Name
 from ...checkpoint.model import FORECASTER, ModelState
 from ...config.monitor import MonitorConfig
 from ...detection.events import CAUSES, FORECAST_SLOT, LIMIT_SLOT
@@ -46,6 +46,7 @@ class Forecaster(Component):
         self._unsorted: list[tuple[Any, ...]] = []  # readings of a file that may be in any order
         self._asked: tuple[float, ...] = ()
         self._expected: Any = None
+        self._lacks = 0  # bytes that there was no room for
 
     @staticmethod
     def is_wanted(config: MonitorConfig) -> bool:
@@ -76,10 +77,22 @@ class Forecaster(Component):
             elif not math.isnan(row.given + row.seconds):
                 self._unsorted.append((row.given, row.features(), row.seconds, form))
             return
+        if self._lacks and row.fleet.make_room(self._lacks, row.state):
+            return
+        self._lacks, is_settled = 0, self.series.steps
         if reading := row.for_forecast():
             self._learn(row, reading, form)
+        if not is_settled and self.series.steps:
+            self._claim_memory(row)
         if row.is_present and (row.problem is None or not math.isnan(row.given)):
             self._write_end(row)
+
+    def _claim_memory(self, row: Row) -> None:
+        """Only its step shows its size. With no room, it waits until there is some."""
+        self._shared.forecaster_bytes = size = self.series.nbytes
+        if problem := row.fleet.make_room(row.state.size() - row.state.counted, row.state):
+            self.series, self._lacks = SeriesForecaster(self.series.config), size
+            self._shared.complain(row.state.key, "no forecast", ValueError(problem.reason()))
 
     def start_over(self, row: Row) -> None:
         count = facts_of(row.state.part(Screening).signal, "").latest
@@ -154,7 +167,10 @@ class Forecaster(Component):
         return self._expected
 
     def size(self) -> int:
-        return self.series.nbytes or self._shared.once(likely_bytes, self.series.config)
+        if self._lacks:
+            return 0
+        likely = self.series.form is None and self._shared.forecaster_bytes
+        return self.series.nbytes or likely or self._shared.once(likely_bytes, self.series.config)
 
     def state(self) -> ModelState | None:
         return self.series.state() if self.series.form else None
@@ -217,7 +233,7 @@ class ForecastAlarm(Component):
 
     def _look(self, outlook: Outlook, row: Row) -> tuple[float, Json | None]:
         """The chance of passing a limit and, if that is likely, the facts of an event."""
-        low, high = open_ended((self._shared.config.below, self._shared.config.above))
+        low, high = self._shared.config.limits(row.state.key)
         xs, stamp = row.state.part(Forecaster).expected(outlook, row.state), row.now
         forecast = outlook.forecast(leads := outlook.leads(), xs, past=1)
         lower, upper = forecast.interval(0.99)

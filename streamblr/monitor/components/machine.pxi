@@ -89,10 +89,10 @@ cdef class Machine(Component):
         note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
         for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
             if judgement.closed >> slot & 1:
-                note(slot, facts := self.with_blame(slot, judgement.ended[slot]), True)
+                counts = note(slot, facts := self.with_blame(slot, judgement.ended[slot]), True)
             elif (judgement.opened | judgement.changed) >> slot & 1:
-                note(slot, facts := self.facts(slot), False)
-            if judgement.opened >> slot & 1:
+                counts = note(slot, facts := self.facts(slot), False)
+            if judgement.opened >> slot & 1 and counts:
                 row.raise_alarm(facts["cause"])
         return 0
 
@@ -115,6 +115,9 @@ cdef class Machine(Component):
     @property
     def form(self):
         return form_of(self.seconds, self.offset)
+
+    def is_open(self, int slot):
+        return self.core is not None and self.core.model.events[slot].cause != 0
 
     def facts(self, int slot):
         return self.with_blame(slot, self.core.model.events[slot])

@@ -1,0 +1,77 @@
+"""Readings from the past, as plain columns, and learning them with no records and no alarms."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from .._types import Array
+from ..checkpoint.states import Checkpoint, Scores
+from ..io.formats.block import BLOCK_ROWS, Table
+from ..io.formats.frames import TimeColumn
+from ..io.formats.names import find
+from ..time.stamps import as_datetimes, form_of
+from .monitor import Monitor
+
+_TIME = "\1time"
+
+
+class Past(NamedTuple):
+    """Rows in order. A column holds numbers, or else categories."""
+
+    seconds: Array
+    offsets: Array
+    keys: Sequence[str | None] | None
+    columns: dict[str, Any]
+
+    def taken(self, rows: Any) -> "Past":
+        def part(own: Any) -> Any:
+            return own[rows] if isinstance(own, np.ndarray) else [own[row] for row in rows]
+
+        columns = {name: part(own) for name, own in self.columns.items()}
+        return Past(self.seconds[rows], self.offsets[rows], self.keys and part(self.keys), columns)
+
+
+def time_column(seconds: Array, offsets: Array) -> Any:
+    """In the form of the first."""
+    if not (form := form_of(seconds[0], offsets[0])).has_dates:
+        return seconds
+    zoned = np.nan_to_num(offsets, posinf=0).astype(np.int64) if form.kind == "zoned" else None
+    return TimeColumn(as_datetimes(seconds), zoned)
+
+
+def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
+    """What a new monitor knows after these rows. Their events are over, and its counts are 0."""
+    assert empty.monitor
+    config, monitor, last = empty.monitor.config, None, -np.inf
+    for past in (past for past in pasts if len(past.seconds)):
+        is_timed = not np.isnan(past.seconds).all()
+        if not monitor:
+            plain: dict[str, Any] = dict.fromkeys(["time_format", "hold", "dedupe", "decimal"])
+            own = replace(config, time=(_TIME,) * is_timed, **plain)
+            monitor = Monitor._open(Checkpoint([], replace(empty.monitor, config=own)))
+        if is_timed:
+            past = past.taken(np.flatnonzero(~np.isnan(past.seconds)))
+            last = max(last, past.seconds.max())
+        table = _table(past, [*config.targets, *(config.named_features or ())], config.key)
+        for start in range(0, table.size, BLOCK_ROWS):
+            monitor._study(block := table.part(start, start + BLOCK_ROWS))
+            monitor._handle(block)
+    if not monitor:
+        return empty
+    made = monitor._checkpoint()
+    assert made.monitor
+    for event in (event for event in made.monitor.events if event.end is None):
+        event.end, event.answer = max(last, event.opened), "past"
+    now = replace(made.monitor, config=config, scores=Scores(), last_row=0)
+    return Checkpoint(made.keys, replace(now, unwatched=(float(last),) * bool(last > 0)))
+
+
+def _table(past: Past, needed: list[str], key: Sequence[str]) -> Table:
+    size, columns = len(past.seconds), dict(past.columns)
+    columns |= {name: np.full(size, np.nan) for name in needed if not find(name, list(columns))}
+    if not np.isnan(past.seconds).all():
+        columns[_TIME] = time_column(past.seconds, past.offsets)
+    parts = [[*(own or "").split("/", len(key) - 1), *[""] * len(key)] for own in past.keys or ()]
+    return Table(columns | {name: [own[k] for own in parts] for k, name in enumerate(key)}, size)

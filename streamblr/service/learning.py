@@ -1,0 +1,135 @@
+"""A watch's job from its state, its history and its recent readings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from .._errors import Phrase, UsageError
+from .._log import about, log
+from ..checkpoint import archive
+from ..checkpoint.model import FORECASTER
+from ..checkpoint.states import Checkpoint, KeyCheckpoint
+from ..config.job import JobConfig
+from ..config.service import as_key
+from ..detection.events import FORECAST_SLOT
+from ..monitor.changes import fitted
+from ..monitor.components import ForecastAlarm
+from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.past import Past, learned
+from ..runner.building import build_job, new_model
+from ..runner.job import Job
+from ..runner.recent import Recent
+
+_FORECASTING = {FORECASTER, ForecastAlarm.name}
+# The past must hold most of what was learned, or at least so many readings of each key.
+_ENOUGH_SHARE, _ENOUGH_READINGS = 0.9, 500
+
+
+def load_job(config: JobConfig) -> Job:
+    """Raises UsageError if what the state has learned can be neither kept nor learned again."""
+    assert config.state
+    try:
+        try:
+            job = build_job(config, as_key, may_grow=True)
+        except UsageError as refusal:
+            job = build_job(config, as_key, Monitor._open(_relearned(config, refusal)))
+        if config.history and not job.was_trained and not job.summary.scores.rows:
+            made = learned(_empty(config), _pasts(config, None))
+            job = build_job(config, as_key, Monitor._open(made))
+    except UsageError as error:
+        raise UsageError(Phrase("watch {}: {}", repr(config.name), error)) from None
+    job.recent = Recent(config.state)
+    return job
+
+
+def _empty(config: JobConfig, saved: Checkpoint | None = None) -> Checkpoint:
+    empty = empty_checkpoint(config.monitor, new_model(config.estimator))
+    if saved and saved.monitor and empty.monitor:
+        empty.monitor = replace(empty.monitor, model=saved.monitor.model)
+    return empty
+
+
+def _pasts(
+    config: JobConfig, saved: Checkpoint | None, recent: Recent | None = None
+) -> Iterator[Past]:
+    """The history, and then the recent readings that came after it. Those of a part that has been
+    replaced, and those that were withdrawn, are left out."""
+    assert config.state
+    ends: dict[str | None, float] = {}
+    left_out = saved.monitor.left_out if saved and saved.monitor else ()
+
+    def kept(past: Past, places: Any, is_wanted: Any) -> Past:
+        for key, first, last in left_out:
+            is_own = np.array(past.keys, object) == key if past.keys else True
+            is_wanted = is_wanted & ~(is_own & (first <= places) & (places <= last))
+        return past.taken(np.flatnonzero(is_wanted))
+
+    if config.history and (config.history.exists() or not saved):
+        from .history import read_history
+
+        for past in read_history(config):
+            ends[past.keys[0] if past.keys else None] = past.seconds[-1]
+            yield kept(past, np.nan_to_num(past.seconds), np.ones(len(past.seconds), bool))
+    if saved and saved.monitor:
+        for rows, past in (recent or Recent(config.state)).read(saved.monitor.last_row):
+            known = np.array([ends.get(key, np.nan) for key in past.keys or [None]])
+            yield kept(
+                past, np.where(np.isnan(past.seconds), rows, past.seconds), ~(past.seconds <= known)
+            )
+
+
+def _count(own: KeyCheckpoint | None) -> int:
+    return int(own.parts["counts"].params["learned"]) if own and "counts" in own.parts else 0
+
+
+def _is_enough(made: Checkpoint, former: list[KeyCheckpoint]) -> bool:
+    now = {own.key: _count(own) for own in made.keys}
+    needed = {own.key: min(_ENOUGH_SHARE * _count(own) - 30, _ENOUGH_READINGS) for own in former}
+    return sum(now.get(key, 0) < count for key, count in needed.items()) <= len(needed) // 10
+
+
+def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
+    """If only the forecasts do not fit, the rest stays as it is."""
+    assert config.state
+    saved, new = archive.read(config.state), config.monitor
+    if not (monitor := saved.monitor) or config.estimator.kind not in (None, monitor.model[0]):
+        raise refusal
+    old = monitor.config
+    is_lost = (old.horizon and not new.horizon) or (old.alarms and not new.alarms)
+    if is_lost or {"target", "all", "key"} & {*old.differences(new)} or not old.differences(new):
+        raise refusal
+    made = learned(_empty(config, saved), _pasts(config, saved))
+    if not (made.monitor and made.keys and _is_enough(made, saved.keys)):
+        raise UsageError(Phrase("{}; or give it a {history} to learn again from", refusal))
+    fresh = {own.key: own.parts for own in made.keys}
+    for own in saved.keys:
+        own.parts = {name: own.parts[name] for name in own.parts.keys() - _FORECASTING}
+    try:
+        saved, slots = fitted(saved, new, may_grow=True), [FORECAST_SLOT]
+        for own in saved.keys:
+            own.parts |= {n: part for n, part in fresh.get(own.key, {}).items() if n == FORECASTER}
+    except UsageError:
+        now = replace(monitor, config=new, schema=made.monitor.schema)
+        saved, slots = Checkpoint(made.keys, now, saved.position), list(range(5))
+    for event in (event for event in monitor.events if event.end is None and event.slot in slots):
+        event.end, event.answer = event.opened, "past"
+    with about(config.name):
+        log.info(f"{', '.join(old.differences(new))} changed, so its past has been learned again")
+    return saved
+
+
+def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
+    """The key's forecaster learns its past again, without the readings of this span."""
+    saved = job.monitor._checkpoint(key)
+    assert saved.monitor
+    saved.monitor = replace(saved.monitor, left_out=(*saved.monitor.left_out, (key, first, last)))
+    own = (
+        past.taken(np.flatnonzero(np.array(past.keys, object) == key)) if past.keys else past
+        for past in _pasts(job.config, saved, job.recent)
+    )
+    made = learned(_empty(job.config, saved), own)
+    if not (made.keys and _is_enough(made, saved.keys) and FORECASTER in made.keys[0].parts):
+        raise ValueError("too few of its readings are kept to learn its forecast again")
+    job.monitor._take_forecaster(key, made.keys[0].parts[FORECASTER], (first, last))
