@@ -1,6 +1,7 @@
 """`streamblr serve`: a service under signals."""
 
 import gc
+import os
 import signal
 import sys
 import time
@@ -74,6 +75,9 @@ def _serve(path: Path, plan: Plan) -> None:
                 if reloads:
                     reloads.clear()
                     _reload(path, service)
+    if service.is_held_up():  # all is saved, and Python would wait for apprise's threads for ever
+        say("stopped, though a receiver has not replied")
+        os._exit(0)
     failed = [name for name, status in service.jobs.items() if status.has_failed]
     if failed and not controls.stopped:
         raise ValueError(f"these watches failed: {', '.join(failed)}")

@@ -37,7 +37,7 @@ features = ["load"]
 
 [[watch]]
 name = "tank"
-target = "litres"
+target = "level (cm)"
 lags = [1]
 below = 200
 """
@@ -65,9 +65,9 @@ def _plant() -> list[tuple[str, float, float, float]]:
     load = 50 + 30 * np.sin(2 * np.pi * steps / 144) + rng.normal(0, 4, _ROWS)
     celsius = 60 + 0.2 * load + rng.normal(0, 0.2, _ROWS)
     celsius[640:700] = celsius[640]
-    litres = 230 + 28 * np.cos(2 * np.pi * steps / 144) - 4 * (steps > 760) * (steps < 820)
+    level = 235 + 25 * np.cos(2 * np.pi * steps / 144) - 14 * (steps > 760) * (steps < 820)
     times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str).tolist()
-    values = np.array([load, celsius, litres + rng.normal(0, 0.5, _ROWS)]).round(2).tolist()
+    values = np.array([load, celsius, level + rng.normal(0, 0.5, _ROWS)]).round(2).tolist()
     return list(zip(times, *values, strict=True))
 
 
@@ -77,7 +77,7 @@ def play_service(speed: float | None) -> None:
         threading.Thread(target=phone.serve_forever, daemon=True).start()
         config, log = Path(name, "plant.toml"), Path(name, "plant.csv")
         config.write_text(_CONFIG.format(port=phone.server_port))
-        log.write_bytes(csv_lines([("time", "load", "celsius", "litres"), *rows[:_HISTORY]]))
+        log.write_bytes(csv_lines([("time", "load", "celsius", "level (cm)"), *rows[:_HISTORY]]))
         plan, rows = read_plan(config), rows[_HISTORY:]
         print(f"$ cat plant.toml\n{config.read_text()}\n$ streamblr serve plant.toml", flush=True)
         with stopping_on_signals(controls), closing(Service(plan.service.state)) as service:

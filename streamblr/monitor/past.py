@@ -1,5 +1,6 @@
 """Readings from the past, as plain columns, and learning them with no records and no alarms."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -44,7 +45,7 @@ def time_column(seconds: Array, offsets: Array) -> Any:
 def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
     """What a new monitor knows after these rows. Their events are over, and its counts are 0."""
     assert empty.monitor
-    config, monitor, last = empty.monitor.config, None, -np.inf
+    config, monitor, last = empty.monitor.config, None, -math.inf
     for past in (past for past in pasts if len(past.seconds)):
         is_timed = not np.isnan(past.seconds).all()
         if not monitor:
@@ -53,7 +54,7 @@ def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
             monitor = Monitor._open(Checkpoint([], replace(empty.monitor, config=own)))
         if is_timed:
             past = past.taken(np.flatnonzero(~np.isnan(past.seconds)))
-            last = max(last, past.seconds.max())
+            last = max(last, float(past.seconds.max()))
         table = _table(past, [*config.targets, *(config.named_features or ())], config.key)
         for start in range(0, table.size, BLOCK_ROWS):
             monitor._study(block := table.part(start, start + BLOCK_ROWS))

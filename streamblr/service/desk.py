@@ -162,7 +162,9 @@ def _withdraw(job: Job, key: str | None, time: str | None) -> str:
     event, view = _event(job, key, time), job.monitor._view(key)
     assert view
     first = event.start if event else _seconds(time) if time else view.seconds
-    last = first if not event else view.seconds if event.end is None else event.end
+    last = first if not event else event.end
+    if last is None:  # a spike stays open for some quiet rows after it
+        last = first if event and event.cause == "spike" else view.seconds
     withdraw(job, key, first - 1e-3, last + 1e-3)
     span = " to ".join(dict.fromkeys(map(view.form.in_words, (first, last))))
     return f"the forecast now leaves out the readings of {span}"

@@ -262,6 +262,10 @@ class Service:
                 self._publishers[address] = own
                 own.thread.start()
 
+    def is_held_up(self) -> bool:
+        """After `close`: by a receiver that has yet to reply."""
+        return any(sender.thread.is_alive() for sender in self._senders.values())
+
     def close(self) -> None:
         with self._locks:
             if self.web:

@@ -155,8 +155,42 @@ def test_a_change_that_would_lose_what_was_learned_is_refused(
 ):
     feed(tmp_path, 60)
     assert serve(f'{WATCH}time = "t"\n{before}').status == 0
+    (tmp_path / "state/a.recent").unlink()  # or it could be learned again
     saved = (tmp_path / "state/a.state").read_bytes()
     for flags in (), ("--check",):
         result = serve(f'{WATCH}time = "t"\n{after}', *flags)
         assert result.status == 2 and named in result.err and " --" not in result.err
     assert (tmp_path / "state/a.state").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("horizon = 3", 'horizon = "10m"\nevery = "2m"\ntz = "Asia/Tokyo"'),
+        ('horizon = 3\nfeatures = ["x", "p"]', 'horizon = 3\nfeatures = ["x"]'),
+        ("horizon = 3\nlags = [1]", "horizon = 3\nlags = [2]"),
+    ],
+)
+def test_a_change_is_learned_again_as_if_it_had_always_been_so(serve, tmp_path, before, after):
+    feed(tmp_path, 400)
+    assert serve(f'{WATCH}time = "t"\n{before}').status == 0
+    feed(tmp_path, 500)
+    fresh = WATCH.replace('"a"', '"b"')
+    assert "learned again" in serve(f'{WATCH}time = "t"\n{after}\n{fresh}time = "t"\n{after}').err
+    a, b = (streamblr.Monitor.load(tmp_path / f"state/{name}.state") for name in "ab")
+    assert a.forecast().mean.tolist() == b.forecast().mean.tolist() and a.scores.rows == 500
+
+
+def test_watches_share_defaults_and_limits_differ_by_key(serve, tmp_path):
+    (tmp_path / "feed.csv").write_text("id,y\n" + "cold/1,9\ncold/2,9\noven,99\nhall,99\n" * 3)
+    limits = 'above = { "*" = 30, "cold/*" = 5, "cold/2" = 10, oven = 250 }'
+    assert serve(f'[defaults]\nkey = "id"\nevents = "e.jsonl"\n{WATCH}{limits}').status == 0
+    assert [event["key"] for event in records_in(tmp_path / "e.jsonl")] == ["cold/1", "hall"]
+
+
+def test_a_check_refuses_an_open_page_and_a_damaged_outbox(serve, tmp_path, monkeypatch):
+    monkeypatch.delenv("STREAMBLR_WEB_TOKEN", raising=False)
+    assert "needs STREAMBLR_WEB_TOKEN" in serve(f'web = "0.0.0.0:8080"\n{WATCH}', "--check").err
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state/outbox.sqlite").write_bytes(b"\xff" * 5000)
+    assert "outbox.sqlite is damaged" in serve(WATCH, "--check").err

@@ -107,9 +107,9 @@ def test_an_overlapping_or_a_newest_first_update_never_winds_a_forecast_back(cli
     for name, part in ("old.csv", frame[:400]), ("new.csv", frame[400:][::-1]):
         part.to_csv(tmp_path / name, index=False)
         result = cli("run", tmp_path / name, *flags)
-    assert "time steps back" in result.err
+    assert "read in time order" in result.err
     first = cli("forecast", tmp_path / "state").column("time")[0]
-    assert pd.Timestamp(first) >= frame["time"].iloc[400]
+    assert pd.Timestamp(first) > frame["time"].iloc[-1]
 
 
 @pytest.mark.parametrize(

@@ -7,95 +7,16 @@ import shutil
 import signal
 import subprocess
 import time
-import urllib.request
 from unittest import mock
 
-import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 import streamblr
 from streamblr.config.job import JobConfig
 from streamblr.io.sinks.encoding import read_records
 from streamblr.service.status import JobStatus
 from tests.support.command import records_in, wait_for
-from tests.support.servers import Receiver, Subscriber
-
-SECRET = "hunter2-s3cret"
-QUIET = np.random.default_rng(0).normal(20, 0.1, 2000).round(3).tolist()
-
-
-@pytest.fixture
-def receiver():
-    receiver = Receiver()
-    yield receiver
-    receiver.awake.set()
-    receiver.shutdown()
-    receiver.server_close()
-
-
-@pytest.fixture
-def subscriber(broker):
-    broker.start()
-    subscriber = Subscriber(broker)
-    yield subscriber
-    subscriber.client.disconnect()
-
-
-@pytest.fixture
-def config(tmp_path):
-    def config(*watches, **top):
-        def lines(table):
-            return [f"{key} = {json.dumps(value)}" for key, value in table.items()]
-
-        tables = [line for watch in watches for line in ("[[watch]]", *lines(watch))]
-        (tmp_path / "plant.toml").write_text("\n".join(lines(top) + tables))
-
-    return config
-
-
-@pytest.fixture
-def serve(start, tmp_path):
-    def serve(ready="subscribed"):
-        environment = os.environ | {"TOKEN": SECRET}
-        running = start(tmp_path / "plant.toml", command="serve", env=environment)
-        running.says(ready)
-        return running
-
-    return serve
-
-
-def watch(name, broker, **keys):
-    source = f"mqtt://{broker.address}/plant/#"
-    return {"name": name, "source": source, "target": "y", "output": f"{name}.jsonl"} | keys
-
-
-def send(broker, values, first=0, topic="plant/boiler"):
-    rows = ({"t": 1_800_000_000 + 60 * k, "y": y, "x": k % 7} for k, y in enumerate(values, first))
-    broker.send(*((topic, json.dumps(row)) for row in rows))
-
-
-def readings(folder, name, count):
-    path = folder / f"{name}.jsonl"
-    wait_for(lambda: len(records_in(path)) >= count)
-    return [record["y"] for record in records_in(path)]
-
-
-def scrape(running):
-    url = re.findall(r"metrics at (\S+)", running.log.read_text())[-1]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
-        return answer.read().decode()
-
-
-def metric(running, name, **labels):
-    samples = (s for f in text_string_to_metric_families(scrape(running)) for s in f.samples)
-    wanted = (s for s in samples if s.name == f"streamblr_{name}")
-    return next((s.value for s in wanted if labels.items() <= s.labels.items()), None)
-
-
-def reload(running, times=1):
-    running.process.send_signal(signal.SIGHUP)
-    running.says("reloaded", times)
+from tests.support.service import QUIET, SECRET, metric, readings, reload, scrape, send, watch
 
 
 def test_a_fault_is_told_once_by_each_way_through_kills(
@@ -159,8 +80,11 @@ def test_discovery_points_at_what_is_published(broker, subscriber, config, serve
     rows = ({"id": n, "t": k, "y": f"{y} °C"} for k, y in enumerate(QUIET[:40]) for n in names)
     broker.send(*(("plant/x", json.dumps(row)) for row in rows))
     wait_for(lambda: sum(m["time"] == 39 for m in subscriber.on("out/+/+/forecast")) == 3)
-    configs = {t: json.loads(text) for t, text in subscriber.messages if t.endswith("/config")}
-    assert len(configs) == len({own["unique_id"] for own in configs.values()}) == 2 * 9
+    configs = {t: text for t, text in subscriber.messages if t.endswith("/config")}
+    configs = {t: json.loads(text) for t, text in configs.items() if text}
+    assert len(configs) == len({own["unique_id"] for own in configs.values()}) == 2 * 7, (
+        "a temperature has no total"
+    )
     for topic, own in configs.items():
         assert re.fullmatch(
             r"homeassistant/(binary_sensor|sensor|event)(/[\w-]+){2}/config", topic, re.A
@@ -168,7 +92,11 @@ def test_discovery_points_at_what_is_published(broker, subscriber, config, serve
         assert all(subscriber.on(status["topic"])[-1] == "online" for status in own["availability"])
         for field in re.findall(r"value_json\.(\w+)", own.get("value_template", "")):
             assert subscriber.on(own["state_topic"])[-1][field] is not None
-        assert own["name"] != "Forecast" or own["unit_of_measurement"] == "°C"
+        assert own["name"] != "Forecast" or (own["unit_of_measurement"], own["device_class"]) == (
+            "°C",
+            "temperature",
+        )
+        assert "state_class" not in own
     assert metric(running, "keys", watch="hot #1") == 3
     assert scrape(running).count("streamblr_value{") == 2
 
@@ -221,7 +149,7 @@ def test_receivers_hear_of_a_watch_that_gets_nothing(broker, receiver, config, s
 
     outbox, clock = mock.Mock(), [0.0]
     monkeypatch.setattr("streamblr.service.status.time", mock.Mock(monotonic=lambda: clock[0]))
-    served = JobStatus(JobConfig.of({"source": "-", "target": "y"}), outbox, None)
+    served = JobStatus(JobConfig.of({"source": "-", "target": "y"}), outbox, None, None)
     for clock[0], served.runner in (59, None), (61, None), (70, None), (80, mock.Mock()):
         served.tell_of_trouble()
     told = [call.args[1].split(";")[0] for call in outbox.add_message.call_args_list]

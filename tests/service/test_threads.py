@@ -1,6 +1,5 @@
 """The publisher and the dashboard read a monitor while a feed changes it."""
 
-import json
 import sys
 import threading
 import time
@@ -15,6 +14,8 @@ from streamblr.config.job import JobConfig
 from streamblr.io.formats.frames import read_frame
 from streamblr.io.formats.schema import SourceTraits
 from streamblr.io.sources.base import Stream
+from streamblr.service.desk import Desk
+from streamblr.service.marks import Marks
 from streamblr.service.outbox import Outbox
 from streamblr.service.publisher import Publisher
 from streamblr.service.status import JobStatus
@@ -41,18 +42,18 @@ def test_each_published_forecast_is_that_of_one_moment(tmp_path, monkeypatch):
 
     published = []
 
-    def publish(topic, payload, qos, retain):
-        published.extend([json.loads(payload)] if topic.endswith("/horizon") else [])
-        return mock.Mock(rc=0)
+    def send(topic, payload, **_):
+        published.extend([payload] if topic.endswith("/horizon") else [])
 
-    client = mock.Mock(publish=publish, turn=lambda _: False, has_unsent=lambda: False)
-    monkeypatch.setattr(Publisher, "_connect", lambda self: setattr(self, "_client", client))
-    monkeypatch.setattr("streamblr.service.publisher._POLL_SECONDS", 1e-6)
+    connection = mock.Mock(send=send, settle=set)
+    monkeypatch.setattr("streamblr.service.publisher.Connection", lambda *_: connection)
+    monkeypatch.setattr("streamblr.service.publisher.POLL_SECONDS", 1e-6)
     monkeypatch.setattr("streamblr.service.publisher._SHARE_OF_TIME", 1)
     config = JobConfig.of(OPTIONS | {"source": "-", "name": "a", "publish": "mqtt://localhost/out"})
-    status = JobStatus(config, outbox := Outbox(tmp_path / "outbox"), None)
+    config, outbox = config.changed({"state": tmp_path / "a.state"}), Outbox(tmp_path / "outbox")
+    status = JobStatus(config, outbox, marks := Marks(outbox), None)
     job, table, stream = status.start(), read_frame(frame)[1], Stream()
-    publisher = Publisher(status.broker, outbox)
+    publisher = Publisher(status.broker, outbox, Desk(dict, marks))
     publisher.jobs = [status]
     publisher.thread.start()
     job.study(table, stream, SourceTraits())

@@ -53,9 +53,9 @@ class Broker:
 
 
 class Subscriber:
-    def __init__(self, broker, topic="#"):
+    def __init__(self, broker, topic="#", client_id=""):
         self.messages, subscribed = [], threading.Event()
-        self.client = own = client.Client(client.CallbackAPIVersion.VERSION2)
+        self.client = own = client.Client(client.CallbackAPIVersion.VERSION2, client_id)
         own.on_connect = lambda *_: own.subscribe(topic, qos=1)
         own.on_subscribe = lambda *_: subscribed.set()
         own.on_message = lambda _, __, m: self.messages.append((m.topic, m.payload.decode()))
@@ -77,6 +77,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.notes, self.status, self.tries, self.awake = [], 200, 0, threading.Event()
         self.awake.set()
+        self.longest = 10**6
         self.url = f"json://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -84,7 +85,8 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         note = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
+        is_refused = len(note["message"]) > self.server.longest or note.get("topic") == "bad"
+        status = 400 if is_refused else self.server.status
         self.server.tries += 1
         self.server.awake.wait()
         if status == 200:

@@ -105,7 +105,7 @@ class FileSource(Source):
     def _plan(self, live: OpenFile) -> list[Start]:
         kept = self._fingerprints = self._worth_keeping()
         fingerprints = [fingerprint for fingerprint in kept if fingerprint.first]
-        rotation = Rotation(self._path, fingerprints, self._encoding, self._dated)
+        rotation = Rotation(self._path, fingerprints, self._encoding, self._dated, self.name)
         drained = {cursor.inode for cursor in self._rotated}
         unread = (m for m in kept if not m.first and m.name == self._path.name)
         starts = [

@@ -29,11 +29,16 @@ class Rotation:
     """Matches a state's fingerprints to the files that bear a source's name, or once did."""
 
     def __init__(
-        self, path: Path, fingerprints: list[FileFingerprint], encoding: str | None, dated: bool
+        self,
+        path: Path,
+        fingerprints: list[FileFingerprint],
+        encoding: str | None,
+        dated: bool,
+        name: str,
     ) -> None:
         """`dated`: rows carry their own times, so the same line is the same reading."""
         self._path, self._fingerprints, self._encoding = path, fingerprints, encoding
-        self._dated = dated
+        self._dated, self._name = dated, name
 
     def plan(self, live: OpenFile, drained: set[int], was_watched: bool) -> list[Start]:
         """The files to finish, oldest first, and last the one that has the source's name now.
@@ -92,7 +97,7 @@ class Rotation:
         if not fitting:
             return self._edited(live, recent)
         best = max(fitting, key=Comparison.resume_after)
-        log.info(f"resuming after line {best.resume_after():,} of {self._path}")
+        log.info(f"resuming after line {best.resume_after():,} of {self._name}")
         if best.half_written:
             log.info(
                 Phrase(
@@ -120,7 +125,7 @@ class Rotation:
         for found in compare(live.scan(), dated, True) if dated else ():
             if found.last_at == found.fingerprint.lines:
                 log.info(
-                    f"{self._path} has changed after line {found.agrees:,}, which the model cannot "
+                    f"{self._name} has changed after line {found.agrees:,}, which the model cannot "
                     f"take back; resuming after line {found.last_at:,}"
                 )
                 return Start(self._path, found.fingerprint, found.last_at)
@@ -144,7 +149,7 @@ class Rotation:
                 (n, _inode(p) == known.inode) for n, (p, _) in zip(lengths, copies, strict=False)
             ]
             path, found = copies[ranks.index(max(ranks))]
-        log.info(f"{self._path} was rotated to {path.name}; finishing that first")
+        log.info(f"{self._name} was rotated to {path.name}; finishing that first")
         return Start(path, known, found.resume_after())
 
     def _rotated_since(
@@ -192,7 +197,7 @@ class Rotation:
         gone = set(range(1, int(origin))) if origin and counts_down else set()
         if gone := gone - set(map(int, numbers.values())):
             log.info(
-                f"{self._path} was rotated again, but {len(gone)} of the files newer than "
+                f"{self._name} was rotated again, but {len(gone)} of the files newer than "
                 f"{anchors[0].name} are gone; their rows are missed"
             )
         for path in newer:
@@ -208,10 +213,10 @@ class Rotation:
         shares_rows = found.agrees >= known.first > 0
         is_shorter_copy = found.differs is None and shares_rows and known.settled > found.length
         if is_shorter_copy and not was_watched:
-            fault = f"{self._path} starts like the file that the state has read up to line "
+            fault = f"{self._name} starts like the file that the state has read up to line "
             fault += f"{known.lines:,}, but that line is gone"
             raise ValueError(Phrase("{}. Restore the file, or {afresh}", fault))
-        log.info(f"{self._path} is new to this state; reading it from the start")
+        log.info(f"{self._name} is new to this state; reading it from the start")
         if repeated := max(found.last_at or 0, found.agrees * shares_rows):
             log.info(
                 f"its line {repeated:,} was in the file read before; if the two overlap, the rows "

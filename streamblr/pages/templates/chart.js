@@ -147,7 +147,14 @@ class Chart {
     const inside = ticks.filter(([at]) => this.share(at - start) < 100 - 35 / count);
     this.part("x-axis").replaceChildren(...inside.map(([at, text]) => element("span", text, { left: `${this.share(at - start)}%` })));
     const shown = spans.filter(([a, b]) => b >= this.from && a <= this.to);
-    this.part("marks").replaceChildren(...shown.map(([a, b, label], k) => element("i", k < count / 2 ? label : "", this.between(a, b))));
+    const labelled = [], cell = 900 / this.part("plot").clientWidth;
+    const marks = shown.map(([a, b, label]) => {
+      const at = Math.max(this.share(a), 0), end = at + cell * (label.length + 1);
+      const hasRoom = labelled.every(([left, right]) => end < left || at > right);
+      if (hasRoom) labelled.push([at, end]);
+      return element("i", hasRoom ? label : "", this.between(a, b));
+    });
+    this.part("marks").replaceChildren(...marks);
     if (dates && this.to - this.from < 2 * DAY) this.readout.textContent = written(start + this.from).slice(0, 10);
   }
 }

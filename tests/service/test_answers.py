@@ -1,0 +1,202 @@
+"""People's answers to alarms, from the page, the command line and MQTT; and the history."""
+
+import json
+import re
+import signal
+import stat
+import threading
+import urllib.error
+import urllib.request
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streamblr
+from tests.support.browser import DESKTOP, PHONE, fits, opened
+from tests.support.command import records_in, wait_for
+from tests.support.service import QUIET, SECRET, readings, send, watch
+
+NASTY = "plant/<img src=x onerror=alert(1)>"
+OWN = {"time": "t", "key": "topic", "lags": [1], "horizon": "30m", "events": "events.jsonl"}
+
+
+@pytest.fixture
+def plant(cli, tmp_path):
+    """A command for the service, which must succeed."""
+
+    def command(verb, *words):
+        result = cli(verb, tmp_path / "plant.toml", *words)
+        assert result.status == 0, result.err
+        return result.records[0]["keys"] if verb == "status" else result.out
+
+    return command
+
+
+def page_of(running):
+    return re.findall(r"the page is at (\S+)", running.log.read_text())[-1]
+
+
+def fetch(url, body=None, **headers):
+    request = urllib.request.Request(url, body and json.dumps(body).encode(), headers)
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def test_answers_survive_a_kill_and_show_everywhere(
+    broker, subscriber, receiver, config, serve, plant, tmp_path
+):
+    ways = {"publish": f"mqtt://{broker.address}/out", "notify": receiver.url, "buttons": True}
+    config(watch("a", broker, above=25, remind=0.3, **OWN | ways), web=0)
+    running, device = serve(), "out/a/plant%2Fboiler"
+    send(broker, [*QUIET[:400], 26, 26, 26])
+    wait_for(
+        lambda: any("still open" in note["title"] + note["message"] for note in receiver.notes), 60
+    )
+    assert "known" in plant("ack", "a")
+    buttons = {own["name"]: own for own in subscriber.on("homeassistant/button/#")}
+    broker.send((buttons["Mute for a day"]["command_topic"], "mute"))
+    wait_for(lambda: subscriber.on(f"{device}/forecast")[-1]["muted_until"])
+    running.stop(signal.SIGKILL)
+
+    running = serve()
+    (key,) = wait_for(lambda: [own for own in plant("status", "--json") if own["events"]])
+    assert key["muted_until"] and key["events"][0]["acked"] and key["reading"] == 26
+    assert json.loads(fetch(page_of(running) + "status")[1])["keys"] == [key]
+    told = len(receiver.notes)
+    send(broker, QUIET[:50], 403)
+    wait_for(lambda: "over" in [own["event_type"] for own in subscriber.on(f"{device}/event")])
+    assert running.stop(signal.SIGTERM) == 0 and len(receiver.notes) == told
+    assert "on again" in plant("unmute", "a", "plant/boiler"), "it works with no service too"
+    assert not plant("status", "--json")[0]["muted_until"]
+    files = (
+        path for path in (tmp_path / "state").rglob("*") if path.is_file() and path.stat().st_size
+    )
+    assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
+
+
+def test_fine_withdraw_and_replaced(broker, config, serve, plant, tmp_path):
+    broker.start()
+    config(watch("a", broker, **OWN))
+    running, values = serve(), [*QUIET[:500], 22, *QUIET[500:502]]
+    send(broker, values)
+    readings(tmp_path, "a", 503)
+    assert "leaves out" in plant("withdraw", "a")
+    clean = streamblr.Monitor("y", time="t", lags=1, horizon="30m")
+    clean.process(pd.DataFrame({"t": 1.8e9 + 60 * np.arange(503), "y": values}).drop(500))
+    saved = streamblr.Monitor.load(tmp_path / "state/a.state")
+    assert saved.forecast().mean == pytest.approx(clean.forecast().mean, abs=1e-9)
+
+    assert "no fault" in plant("fine", "a", "plant/boiler")
+    running.stop(signal.SIGKILL)
+    serve()
+    send(broker, [*QUIET[:200], 22.2, *QUIET[200:400], 30, *QUIET[400:460]], 503)
+    readings(tmp_path, "a", 965)
+    assert [event["observed"] for event in records_in(tmp_path / "events.jsonl")] == [22, 30]
+
+    plant("replaced", "a")
+    send(broker, [50 + y for y in QUIET[:100]], 965)
+    readings(tmp_path, "a", 1065)
+    assert len(records_in(tmp_path / "events.jsonl")) == 2
+    assert plant("status", "--json")[0]["state"] == "warming up"
+
+
+def test_kills_among_answers_lose_and_repeat_nothing(
+    broker, subscriber, config, serve, cli, tmp_path
+):
+    config(watch("a", broker, above=25, publish=f"mqtt://{broker.address}/out", **OWN), web=0)
+    values = [30 if k % 100 == 50 else y for k, y in enumerate(QUIET[:600])]
+    for start in range(0, 600, 200):
+        running = serve()
+        send(broker, values[start : start + 200], start, "plant/a")
+        send(broker, QUIET[:5], start, "plant/b")
+        readings(tmp_path, "a", start + 50)
+
+        def answer(url=page_of(running) + "answer"):  # noqa: B008
+            body = {"verb": "replaced", "watch": "a", "key": "plant/b"}
+            with pytest.raises(Exception):  # noqa: B017
+                while True:
+                    fetch(url, body, **{"Content-Type": "application/json"})
+
+        (thread := threading.Thread(target=answer)).start()
+        readings(tmp_path, "a", start + 150)
+        running.stop(signal.SIGKILL)
+        thread.join()
+    running = serve()
+    readings(tmp_path, "a", 615)
+    assert running.stop(signal.SIGTERM) == 0
+    assert [
+        own["y"] for own in records_in(tmp_path / "a.jsonl") if own["key"] == "plant/a"
+    ] == values
+    assert sum(own["cause"] == "limit" for own in records_in(tmp_path / "events.jsonl")) == 6
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
+def test_the_page(broker, receiver, config, serve, plant, tmp_path, viewport):
+    broker.start()
+    config(watch("a", broker, above=25, notify=receiver.url + "/${TOKEN}", **OWN), web=0)
+    running = serve()
+    send(broker, QUIET[:30], topic="plant/calm")
+    send(broker, [*QUIET[:400], 26], topic=NASTY)
+    readings(tmp_path, "a", 431)
+    with opened(page_of(running), viewport=viewport) as page:
+        assert f"{NASTY}: y went above its limit" in page.inner_text("#keys .events")
+        page.click("text=Acknowledge")
+        page.wait_for_selector("text=Acknowledged.")
+        assert plant("status", "--json")[0]["events"][0]["acked"]
+        page.click("#keys .events a")
+        page.wait_for_selector("#key .chart >> nth=1")
+        plant("mute", "a", NASTY, "--for", "2h")
+        page.wait_for_selector("text=Unmute")
+        assert fits(page) and not page.locator("img").count() and SECRET not in page.content()
+        page.fill("#search", "calm")
+        page.wait_for_selector("text=None that fit the search")
+        assert page.locator("#keys a").all_inner_texts() == ["a plant/calm"]
+
+
+def test_the_page_refuses_other_sites_other_names_and_wrong_tokens(broker, config, serve):
+    broker.start()
+    config(watch("a", broker), web=0)
+    url, mute = page_of(running := serve()), {"verb": "mute", "watch": "a"}
+    as_json = {"Content-Type": "application/json"}
+    assert fetch(url, Host="plant.example")[0] == 403
+    assert fetch(url + "answer", mute, Origin="http://plant.example", **as_json)[0] == 403
+    assert fetch(url + "status", **{"Sec-Fetch-Site": "cross-site"})[0] == 403
+    assert fetch(url + "answer", mute)[0] == 415
+    assert fetch(url + "answer", mute | {"watch": "b"}, **as_json) == (
+        400,
+        "there is no watch 'b'; they are 'a'",
+    )
+    running.stop(signal.SIGTERM)
+    url = page_of(serve(STREAMBLR_WEB_TOKEN=SECRET * 2))
+    assert fetch(url)[0] == fetch(url, Authorization=f"Bearer {SECRET}")[0] == 401
+    status, text = fetch(url, Authorization=f"Bearer {SECRET * 2}")
+    assert status == 200 and SECRET not in text
+
+
+def test_home_assistants_history_makes_it_useful_at_once(
+    broker, receiver, config, serve, plant, tmp_path
+):
+    broker.start()
+    times = pd.to_datetime(1.8e9 + 60 * np.arange(-3000, -2000), unit="s", utc=True)
+    past = pd.DataFrame(
+        {"entity_id": "sensor.boiler", "state": QUIET[:1000], "last_changed": times}
+    )
+    past.loc[[600, 999], "state"] = 26
+    pd.concat([past, past.assign(entity_id="sensor.other", state=3)]).to_csv(
+        tmp_path / "export.csv", index=False
+    )
+    history = {"history": "export.csv", "entities": {"sensor.boiler": "plant/boiler"}}
+    config(watch("a", broker, above=25, notify=receiver.url, **OWN | history))
+    running = serve()
+    assert [(own["key"], own["state"]) for own in plant("status", "--json")] == [
+        ("plant/boiler", "watching")
+    ]
+    send(broker, [*QUIET[:60], 23])
+    assert readings(tmp_path, "a", 61) == [*QUIET[:60], 23]
+    assert running.stop(signal.SIGTERM) == 0
+    assert [note["title"] for note in receiver.notes] == ["a: spike"]
+    assert records_in(tmp_path / "a.jsonl")[30]["ahead_mean"] == pytest.approx(20, abs=0.3)

@@ -1,0 +1,113 @@
+"""Receivers and brokers that refuse things, and a disk that fills."""
+
+import json
+import resource
+import signal
+import sys
+
+import pytest
+
+from tests.support.command import wait_for
+from tests.support.servers import Subscriber
+from tests.support.service import QUIET, metric, readings, reload, send, watch
+
+OPEN = "allow_anonymous true"
+
+
+def publishing(broker, name="a", **keys):
+    own = {"publish": f"mqtt://{broker.address}/out", "time": "t", "lags": [1], "above": 25}
+    return watch(name, broker, **own | keys)
+
+
+def retained(broker):
+    """All that a new subscriber gets."""
+    late = Subscriber(broker)
+    broker.send(("end", "end"))
+    wait_for(lambda: late.on("end"))
+    late.client.disconnect()
+    return {topic: text for topic, text in late.messages if topic != "end"}
+
+
+def test_a_long_digest_is_cut_and_a_bad_target_is_given_up(broker, receiver, config, serve):
+    broker.start()
+    receiver.longest, url = 500, receiver.url.replace("json", "ntfy") + "/good/bad?mode=private"
+    config(watch("a", broker, key="topic", features=[], above=25, notify=url))
+    running = serve()
+    broker.send(*((f"plant/{k}", '{"y": 30}') for k in range(30)))
+    running.says("refused 4 tries")
+    assert [(note["topic"], note["title"]) for note in receiver.notes] == [("good", "a: 30 limit")]
+
+
+def test_a_dead_devices_problem_shows_after_a_restart(broker, subscriber, config, serve, tmp_path):
+    config(publishing(broker))
+    running = serve()
+    send(broker, [20, 30])
+    wait_for(lambda: subscriber.on("out/a/event"))
+    running.stop(signal.SIGTERM)
+    broker.send(("out/a/forecast", '{"open": []}'), retain=True)
+    serve()
+    wait_for(lambda: json.loads(retained(broker)["out/a/forecast"])["open"] == ["limit"])
+
+
+def test_a_refusal_to_publish_is_reported(broker, config, serve, tmp_path):
+    (tmp_path / "acl").write_text("topic readwrite plant/#\n")
+    broker.start(OPEN, f"acl_file {tmp_path}/acl")
+    config(publishing(broker), metrics=0)
+    running = serve()
+    running.says("Not authorized")
+    wait_for(lambda: metric(running, "up") == 0)
+
+
+def test_a_brokers_limits_cost_only_what_passes_them(broker, config, serve):
+    limits = "max_packet_size 2000", "retain_available false", "clientid_prefixes mine"
+    broker.start(OPEN, *limits)
+    subscriber = Subscriber(broker, client_id="mine-test")
+    config(publishing(broker, horizon=200))
+    running = serve(STREAMBLR_MQTT_CLIENT_ID="mine")
+    running.says("forbids retained")
+    for k, y in enumerate([*QUIET[:40], 30]):
+        subscriber.client.publish("plant/a", json.dumps({"t": 1.8e9 + 60 * k, "y": y}), 1)
+    running.says("up to 2,000 bytes, so out/a/horizon is not sent")
+    wait_for(lambda: subscriber.on("out/a/event") and subscriber.on("out/a/forecast"))
+    assert subscriber.on("out/availability") in ([], ["online"])
+    subscriber.client.disconnect()
+
+
+def test_a_removed_watch_leaves_nothing_at_the_broker(broker, subscriber, config, serve):
+    other = watch("b", broker, source=f"mqtt://{broker.address}/other/#")
+    config(publishing(broker), other)
+    running = serve()
+    running.says("subscribed", 2)
+    send(broker, QUIET[:5])
+    wait_for(lambda: subscriber.on("out/a/forecast"))
+    config(other)
+    reload(running)
+    running.says("has been ended")
+    assert list(retained(broker)) == ["out/availability"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits another process")
+def test_a_full_disk_is_told_and_outlived(receiver, config, serve, tmp_path):
+    (feed := tmp_path / "in.csv").write_text("y\n1\n2\n")
+    own = {"name": "a", "source": "in.csv", "follow": True, "target": "y", "lags": [1]}
+    config(own | {"output": "a.jsonl", "notify": receiver.url})
+    running = serve("serving")
+    readings(tmp_path, "a", 2)
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    with feed.open("a") as file:
+        file.write("3\n")
+    wait_for(lambda: receiver.notes)
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    wait_for(lambda: len(receiver.notes) == 2)
+    assert [note["title"] for note in receiver.notes] == ["a: failed", "a: working again"]
+    assert readings(tmp_path, "a", 3) == [1, 2, 3]
+
+
+def test_a_receiver_that_hangs_does_not_hold_up_a_stop(broker, receiver, config, serve):
+    broker.start()
+    receiver.awake.clear()
+    config(watch("a", broker, features=[], above=25, notify=receiver.url + "?rto=600"))
+    running = serve()
+    send(broker, [30])
+    wait_for(lambda: receiver.tries)
+    assert running.stop(signal.SIGTERM) == 0
