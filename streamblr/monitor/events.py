@@ -13,7 +13,7 @@ import numpy as np
 from .._types import Json
 from ..checkpoint.states import EventState, Scores
 from ..config.monitor import MonitorConfig
-from ..detection.events import Event, EventUpdate, Narrator, show_event
+from ..detection.events import LIMIT_SLOT, SILENT_SLOT, Event, EventUpdate, Narrator, show_event
 from ..signals.signal import facts_of
 from ..time.frames import frame_of
 from ..time.stamps import WALL, TimeForm, as_datetimes
@@ -23,6 +23,7 @@ from ._loop import KeyState, Screening
 MOST_EVENTS, _MOST_SHOWN = 10_000, 20
 MARKED_FINE = "it was marked as fine"
 _MOST_ANSWERED, _LARGER = 50, 1.5  # of each key; and how much larger the like may be
+_LONGEST_HISTORY = 3e8  # seconds. A time from before that is a clock that has been reset
 _TEXTS = "key", "cause", "message"
 
 
@@ -37,6 +38,7 @@ class EventLog:
         self._answered: dict[str | None, list[EventState]] = {}  # by key
         self.excused: set[tuple[str | None, int]] = set()  # under way, and not raised so far
         self.unwatched: tuple[float, ...] = ()
+        self.history_end = -math.inf  # rows from before it may come again, and are old news
 
     def _narrator(self, state: KeyState, form: TimeForm, facts: Json) -> Narrator:
         target, zone = self._config.target_name, self._config.tz
@@ -67,7 +69,11 @@ class EventLog:
                 and any(event.start <= t < now for t in self.unwatched)
             ):
                 return False
-            if any(_excuses(own, event, facts["end"]) for own in self._answered.get(event.key, ())):
+            is_old = self.history_end - _LONGEST_HISTORY < facts["end"] <= self.history_end
+            answered = self._answered.get(event.key, ())
+            if (row and is_old and slot != SILENT_SLOT) or any(
+                _excuses(own, event, facts["end"]) for own in answered
+            ):
                 self.excused |= set() if is_over else {place}
                 return False
         self._noted.append(EventUpdate(row, event))
@@ -145,7 +151,7 @@ class EventLog:
 
 def _excuses(known: EventState, event: EventState, latest: float) -> bool:
     if (known.slot, known.start) == (event.slot, event.start) and known.answer == "past":
-        return True
+        return event.slot != LIMIT_SLOT or latest <= (known.end or 0)  # unless it is still passed
     causes = {known.cause, event.cause}
     is_alike = len(causes) == 1 or causes <= {"spike", "shift", "drift"}
     if known.answer != "fine" or not is_alike or known.signals[0] != event.signals[0]:

@@ -1,6 +1,7 @@
 """The monitor: rows in; records, events and notices out."""
 
 import inspect
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -114,6 +115,7 @@ class Monitor:
         with archive.blaming(saved.name):
             self._shared.events.load(state.events)
             self._shared.events.unwatched = state.unwatched
+            self._shared.events.history_end = max(state.unwatched, default=-math.inf)
             for own in saved.take_keys():
                 self._fleet.add(own)
 
@@ -326,12 +328,31 @@ class Monitor:
             if unless_many and len(events.open) > _MOST_REFRESHED:
                 return []
             for key, slot in events.open:
-                state = self._fleet.states[key]
+                if not (state := self._fleet.states.get(key)):
+                    continue
                 part = state.part(ForecastAlarm if slot == FORECAST_SLOT else Detector)
                 part = part or state.part(Machine)
-                if facts := slot != STALL_SLOT and part and part.facts(slot):
+                if (facts := slot != STALL_SLOT and part and part.facts(slot)) and facts["cause"]:
                     events.refresh(state, slot, facts)
             return [EventUpdate(None, replace(event)) for event in events.open.values()]
+
+    def _close_orphans(self) -> list[EventUpdate]:
+        """The open events that models which have been learned again know nothing of."""
+        with self._lock:
+            events, closed = self._shared.events, []
+            for (key, slot), event in list(events.open.items()):
+                state = self._fleet.states.get(key)
+                if slot == STALL_SLOT or (state and state.is_parked):
+                    continue
+                watcher = state and (state.part(Detector) or state.part(Machine))
+                alarm = state and state.part(ForecastAlarm)
+                if not (
+                    alarm and alarm.facts(slot)
+                    if slot == FORECAST_SLOT
+                    else watcher and watcher.is_open(slot)
+                ):
+                    closed += events.close(event, event.opened, "its settings have changed")
+            return closed
 
     def _events(self) -> list[EventState]:
         """With the open ones' latest figures."""

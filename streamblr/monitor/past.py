@@ -46,16 +46,19 @@ def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
     """What a new monitor knows after these rows. Their events are over, and its counts are 0."""
     assert empty.monitor
     config, monitor, last = empty.monitor.config, None, -math.inf
+    # Where the source chooses the features, the past must not bind it to columns that it lacks.
+    is_unsettled = config.named_features is None and not config.all
+    named = empty.monitor.schema.features or () if is_unsettled else config.features
     for past in (past for past in pasts if len(past.seconds)):
         is_timed = not np.isnan(past.seconds).all()
         if not monitor:
             plain: dict[str, Any] = dict.fromkeys(["time_format", "hold", "dedupe", "decimal"])
-            own = replace(config, time=(_TIME,) * is_timed, **plain)
+            own = replace(config, time=(_TIME,) * is_timed, features=named, **plain)
             monitor = Monitor._open(Checkpoint([], replace(empty.monitor, config=own)))
         if is_timed:
             past = past.taken(np.flatnonzero(~np.isnan(past.seconds)))
             last = max(last, float(past.seconds.max()))
-        table = _table(past, [*config.targets, *(config.named_features or ())], config.key)
+        table = _table(past, [*config.targets, *(monitor._config.named_features or ())], config.key)
         for start in range(0, table.size, BLOCK_ROWS):
             monitor._study(block := table.part(start, start + BLOCK_ROWS))
             monitor._handle(block)
@@ -65,7 +68,12 @@ def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
     assert made.monitor
     for event in (event for event in made.monitor.events if event.end is None):
         event.end, event.answer = max(last, event.opened), "past"
-    now = replace(made.monitor, config=config, scores=Scores(), last_row=0)
+    schema = (
+        replace(made.monitor.schema, features=None)
+        if is_unsettled and not named
+        else made.monitor.schema
+    )
+    now = replace(made.monitor, config=config, schema=schema, scores=Scores(), last_row=0)
     return Checkpoint(made.keys, replace(now, unwatched=(float(last),) * bool(last > 0)))
 
 

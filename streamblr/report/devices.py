@@ -108,7 +108,8 @@ def _device_columns(columns: Columns, digests: Any) -> list[str]:
     chosen, count, rows = list[str](), 1, len(digests)
     is_long = len(columns.values) == 1 and VALUE.fullmatch(min(columns.values))
     for name in filter(DEVICE.fullmatch, columns.labels):
-        more = _grouped(columns, [*chosen, name]).max() + 1
+        sizes = np.bincount(_grouped(columns, [*chosen, name]))
+        more = len(sizes) if (sizes >= _FEWEST_ROWS).sum() > count else count  # not for a slip
         is_new = count < more <= (4 * count if chosen else rows / _FEWEST_ROWS)
         if is_new or (is_long and not chosen and more == 1 and not _UNIT.fullmatch(name)):
             chosen, count = [*chosen, name], more
@@ -127,7 +128,21 @@ def _device_columns(columns: Columns, digests: Any) -> list[str]:
         if share > 0.9 * now:
             break
         chosen.append(name)
-    return chosen
+    return chosen or [name for name in others[:20] if _take_turns(columns, name)][:1]
+
+
+def _take_turns(columns: Columns, name: str) -> bool:
+    """Whether its labels alternate, each at a steady pace, as devices with their own clocks do."""
+    numbers, seconds = columns.labels[name][0], columns.seconds
+    if (
+        not columns.time
+        or len(seconds) < 20
+        or np.diff(numbers[np.argsort(seconds)]).astype(bool).mean() < 0.4
+    ):
+        return False
+    order = np.lexsort([seconds, numbers])
+    waits = np.diff(seconds[order])[np.diff(numbers[order]) == 0]
+    return bool(np.isclose(waits, np.nanmedian(waits), rtol=0.05).mean() > 0.9)
 
 
 def _as_signals(devices: list[Device], config: MonitorConfig) -> list[Device]:

@@ -28,11 +28,12 @@ from ..io.formats.names import find, no_such_column, visible
 from ..io.formats.numbers import looks_missing
 from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader
 from ..io.formats.schema import SourceTraits
-from ..io.formats.time_columns import find_time
+from ..io.formats.time_columns import are_serial_days, find_time
 from ..io.sources.opened import OpenFile
 from ..signals.units import unit_in_name
 from ..time.stamps import ROWS, TimeForm, form_of
 
+ORIGIN = "file or sheet"
 _MOST_LABELS, _MOST_SIGNALS, _MOST_CELLS = 20_000, 2000, 500_000_000
 
 
@@ -73,6 +74,7 @@ class Loader:
             config.input, columns=config.input.columns or _numbered(files[0], config.input)
         )
         self.texts, self._config = Texts(files, source, [""]), config.monitor
+        self._origins = Labels()  # each row's file or sheet
         self._time, self._form, self._rows = config.monitor.time, ROWS, 0
         self._seconds, self._problems = dict[int, Array](), Counter[str]()
         self._values: dict[str, dict[int, Array]] = {}
@@ -96,6 +98,8 @@ class Loader:
             for name, own in self._labels.items()
             if len(own.numbers) <= _MOST_LABELS
         }
+        if len(self._origins.numbers) > 2:
+            labels[ORIGIN] = self._joined(self._origins.parts, 0), list(self._origins.numbers)
         used = {*values, *(find(name, list(self._seen)) for name in self._time)}
         left_out = [name for name in self._seen if name not in used]
         seconds = self._joined(self._seconds, np.nan)
@@ -121,8 +125,11 @@ class Loader:
         return ColumnReader(inference)
 
     def _add(self, block: Block) -> None:
+        self._origins.add(self._rows, [self.texts.name.split(" in ")[0]] * block.size)
         if not self._rows:
             self._time = self._time or find_time(block)
+            if not self._config.time_format and are_serial_days(block, self._time):
+                self._config = replace(self._config, time_format="excel")
         if new := [name for name in visible(block.names()) if name not in self._seen]:
             self._seen |= dict.fromkeys(new)
             for name in new:

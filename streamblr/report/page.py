@@ -1,6 +1,7 @@
 """Findings in words and charts."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -76,12 +77,23 @@ class Page:
             return f"{counted(len(events), 'event')} found.{still}"
         if max(len(device.seconds) for device in self._findings.arrangement.devices) < _YOUNG_ROWS:
             return "No events found, but the readings are too few to show any but a gross fault."
+        if stopped := list(self._stopped()):
+            return f"No events found, but {stopped[0][0].lower()}{stopped[0][1:]}"
         return "No events found. The signals kept to their usual behaviour."
+
+    def _stopped(self) -> Iterator[str]:
+        for series in self._findings.signals:
+            read = series.seconds[~np.isnan(series.values)]
+            ends = np.append(read, series.seconds[-1])
+            if len(read) - 1 in _gaps(ends, series.kind)[-1:] and len(read) > 20:
+                last = self._form.in_words(read[-1])
+                yield f"There is no reading of {series.title} after {last}."
 
     def remarks(self) -> Iterator[str]:
         arrangement = self._findings.arrangement
         for kind, count in self._findings.columns.problems.most_common(10):
             yield f"{counted(count, 'row')} could not be used: {kind}."
+        yield from islice(self._stopped(), 10)
         if arrangement.was_sorted:
             yield "The rows were not in time order, so they were sorted."
         if arrangement.copies:

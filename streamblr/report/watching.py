@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from .._types import Array
 from ..checkpoint.states import EventState
 from ..config.monitor import MonitorConfig
+from ..detection.events import CAUSES, Narrator
 from ..io._records import Column
 from ..io.formats.block import BLOCK_ROWS, Table
 from ..monitor.monitor import Monitor, empty_checkpoint
@@ -20,7 +21,7 @@ from ..time.stamps import TimeForm
 from .devices import Device
 
 _KIND_ROWS = 20_000  # the latest, which tell a signal's kind
-_MOST_TOGETHER = 128
+_MOST_TOGETHER, _YOUNG_ROWS = 128, 40
 _RARE_CODES = 3  # so few are faults, and more are a logger's way to say that it has no reading
 _SURE_CODE = 6000  # beyond this, a code that repeats is one however near the readings come
 _TIME = "\1time"
@@ -77,6 +78,9 @@ class Watcher:
         groups += [[series] for series in varying if not _is_plain(series)]
         for group in groups:
             events += self._events_of(group)
+        for series in varying:
+            known = [event for event in events if series.name in event.signals]
+            events += _early_spike(series, self._form, known)
         return found, [replace(event, key=device.key) for event in _without_echoes(events)]
 
     def _kind_of(self, series: Series) -> str:
@@ -120,6 +124,21 @@ class Watcher:
             block = Table({_TIME: times} | {own.name: own.values[part] for own in group}, len(part))
             monitor._study(block)
             yield part, monitor._handle(block).batch.numbers
+
+
+def _early_spike(series: Series, form: TimeForm, known: list[EventState]) -> list[EventState]:
+    """A monitor cannot judge its first readings, but a gross fault there shows in hindsight."""
+    rows = np.flatnonzero(~np.isnan(series.values))[:_KIND_ROWS]
+    if len(rows) < 8 or series.kind == "counter":
+        return []
+    values, usual = series.values[rows], float(np.median(series.values[rows]))
+    worst = int(np.argmax(np.abs(values[:_YOUNG_ROWS] - usual)))
+    when, spread = float(series.seconds[rows[worst]]), np.ptp(np.delete(values, worst))
+    if not 0 < 8 * spread < abs(values[worst] - usual) or any(own.start <= when for own in known):
+        return []
+    facts = {"cause": CAUSES.index("spike"), "start": when, "end": when, "lasting": False}
+    facts |= {"peak": 100.0, "expected": usual, "observed": float(values[worst])}
+    return [Narrator(None, series.name, series.unit, form, None).event(0, facts, True, when)]
 
 
 def _is_plain(series: Series) -> bool:

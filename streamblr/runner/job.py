@@ -87,6 +87,7 @@ class Job:
         for sink in self.sinks:
             sink.open()
         self.is_open = True
+        self.report(self.monitor._close_orphans())
         self.report(self.monitor._open_events())
 
     def resumes_sinks(self) -> bool:

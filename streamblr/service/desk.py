@@ -121,6 +121,8 @@ class Desk:
         own = [status.open_events.get(key, {}) for key in keys or list(status.open_events)]
         if not (events := [event for by_slot in own for event in by_slot.values()]):
             raise ValueError("there is no open event")
+        if status.runner:  # or after a kill, the event might come again as another
+            status.change(lambda _: "")
         for event in events:
             self._marks.acknowledge(status.config.name, event)
         return f"known, and not repeated: {', '.join(event.cause for event in events[:10])}"
@@ -137,8 +139,9 @@ def _event(job: Job, key: str | None, time: str | None) -> EventState | None:
     """The one under way at that time; or else the latest, an open one first."""
     events = job.monitor._events_of(key)
     if time:
-        at = _seconds(time)
-        events = [e for e in events if e.start - 1e-3 <= at <= (e.end or math.inf) + 1e-3]
+        at, view = _seconds(time), job.monitor._view(key)
+        now = view.seconds if view else math.inf
+        events = [e for e in events if e.start - 1e-3 <= at <= (e.end or now) + 1e-3]
     return max(events, key=lambda own: (own.end is None and not time, own.start), default=None)
 
 
@@ -148,7 +151,8 @@ def _fine(job: Job, key: str | None, time: str | None) -> str:
     if event.cause in ("limit", "forecast"):
         raise ValueError("that event is of a limit that you set; change the limit, or ack it")
     job.report(job.monitor._excuse(event))
-    return f"the {event.cause} was no fault, and its like will not be raised"
+    when = event.form.in_words(event.start)
+    return f"the {event.cause} of {when} was no fault, and its like will not be raised"
 
 
 def _replaced(job: Job, key: str | None, _: str | None) -> str:

@@ -124,6 +124,7 @@ class Feed:
             if job.learns_nothing():
                 self._drop(job, job.why_nothing(source.name))
                 continue
+            next(own for own in self._running if own.job is job).has_ended = True
             with about(job.config.name):
                 log.info(f"{source.name} has ended after {job.summary.scores.rows:,} rows")
 

@@ -1,5 +1,6 @@
 """A watch's history: any file that a report reads, as the watch's own columns and keys."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._errors import OptionError, Phrase, worded
+from .._log import about, log
 from ..config.job import JobConfig, SourceConfig
 from ..config.monitor import MonitorConfig
 from ..config.service import as_key
@@ -17,6 +19,7 @@ from ..monitor.past import Past
 from ..report.devices import Device, arrange
 from ..report.loading import Columns, Loader
 from ..time.stamps import TimeForm
+from ..time.zones import offsets_at
 
 
 def read_history(job: JobConfig) -> Iterator[Past]:
@@ -39,8 +42,27 @@ def read_history(job: JobConfig) -> Iterator[Past]:
     if not by_key:
         advice = "has no readings of {}; it has {}, which {entities} can match to this watch"
         raise OptionError("history", Phrase(advice, listed(config.targets), listed(names)))
+    found_columns = {name for own in by_key.values() for name in own}
+    lacking = [name for name, _ in job.entities if name not in names]
+    with about(job.name):
+        if lacking := lacking + [name for name in wanted if name not in found_columns]:
+            log.info(
+                f"its history has no {listed(lacking)}, so less is learned; it has {listed(names)}"
+            )
     for key, own in by_key.items():
-        yield _aligned(key, own, config, columns.form)
+        yield _on_live_clock(_aligned(key, own, config, columns.form), config)
+
+
+def _on_live_clock(past: Past, config: MonitorConfig) -> Past:
+    """Times of arrival have a zone, and so has a watch with `tz`, where a history may have none."""
+    if np.isnan(past.seconds + past.offsets).all() and not np.isnan(past.seconds).any():
+        zone = config.tz or (None if config.time else float(time.localtime().tm_gmtoff))
+        if zone is not None:
+            offsets = (
+                offsets_at(past.seconds - offsets_at(past.seconds, zone), zone) + 0 * past.seconds
+            )
+            return past._replace(seconds=past.seconds - offsets, offsets=offsets)
+    return past
 
 
 def _devices(job: JobConfig) -> tuple[Columns, list[Device]]:
@@ -76,7 +98,7 @@ def _placed(
             else (matched, config.target_name)
         )
     column = next((own for own in wanted if find(own, [matched or name])), None)
-    if column or config.all or (config.named_features is None and not config.is_machine):
+    if column or config.all:
         return (key, column or matched or name) if key is not None or not config.key else None
     return None
 

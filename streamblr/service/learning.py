@@ -10,10 +10,9 @@ from .._errors import Phrase, UsageError
 from .._log import about, log
 from ..checkpoint import archive
 from ..checkpoint.model import FORECASTER
-from ..checkpoint.states import Checkpoint, KeyCheckpoint
+from ..checkpoint.states import Checkpoint, KeyCheckpoint, Schema
 from ..config.job import JobConfig
 from ..config.service import as_key
-from ..detection.events import FORECAST_SLOT
 from ..monitor.changes import fitted
 from ..monitor.components import ForecastAlarm
 from ..monitor.monitor import Monitor, empty_checkpoint
@@ -48,6 +47,8 @@ def _empty(config: JobConfig, saved: Checkpoint | None = None) -> Checkpoint:
     empty = empty_checkpoint(config.monitor, new_model(config.estimator))
     if saved and saved.monitor and empty.monitor:
         empty.monitor = replace(empty.monitor, model=saved.monitor.model)
+        if config.monitor.named_features is None:  # so its source chose them
+            empty.monitor = replace(empty.monitor, schema=Schema(saved.monitor.schema.features))
     return empty
 
 
@@ -107,14 +108,16 @@ def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
     for own in saved.keys:
         own.parts = {name: own.parts[name] for name in own.parts.keys() - _FORECASTING}
     try:
-        saved, slots = fitted(saved, new, may_grow=True), [FORECAST_SLOT]
+        saved = fitted(saved, new, may_grow=True)
         for own in saved.keys:
             own.parts |= {n: part for n, part in fresh.get(own.key, {}).items() if n == FORECASTER}
     except UsageError:
-        now = replace(monitor, config=new, schema=made.monitor.schema)
-        saved, slots = Checkpoint(made.keys, now, saved.position), list(range(5))
-    for event in (event for event in monitor.events if event.end is None and event.slot in slots):
-        event.end, event.answer = event.opened, "past"
+        known = {(own.key, own.slot) for own in monitor.events if own.end is None}
+        unheard = [e for e in made.monitor.events if e.answer and (e.key, e.slot) not in known]
+        now = replace(
+            monitor, config=new, schema=made.monitor.schema, events=monitor.events + unheard
+        )
+        saved = Checkpoint(made.keys, now, saved.position)
     with about(config.name):
         log.info(f"{', '.join(old.differences(new))} changed, so its past has been learned again")
     return saved
@@ -124,12 +127,19 @@ def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
     """The key's forecaster learns its past again, without the readings of this span."""
     saved = job.monitor._checkpoint(key)
     assert saved.monitor
+
+    def pasts() -> list[Past]:
+        return [
+            past.taken(np.flatnonzero(np.array(past.keys, object) == key)) if past.keys else past
+            for past in _pasts(job.config, saved, job.recent)
+        ]
+
+    count = sum(len(past.seconds) for past in pasts())
     saved.monitor = replace(saved.monitor, left_out=(*saved.monitor.left_out, (key, first, last)))
-    own = (
-        past.taken(np.flatnonzero(np.array(past.keys, object) == key)) if past.keys else past
-        for past in _pasts(job.config, saved, job.recent)
-    )
-    made = learned(_empty(job.config, saved), own)
+    left = pasts()
+    if count == sum(len(past.seconds) for past in left):
+        raise ValueError("no reading of that time is among those that are kept")
+    made = learned(_empty(job.config, saved), left)
     if not (made.keys and _is_enough(made, saved.keys) and FORECASTER in made.keys[0].parts):
         raise ValueError("too few of its readings are kept to learn its forecast again")
     job.monitor._take_forecaster(key, made.keys[0].parts[FORECASTER], (first, last))

@@ -18,6 +18,7 @@ from .outbox import OUTBOX, Outbox
 from .plan import Plan
 from .status import JobStatus
 
+UNSAVED = ".unsaved"  # a file that a service leaves behind only if it is killed
 _PATIENCE_SECONDS, _POLL_SECONDS = 60.0, 0.02
 
 
@@ -53,6 +54,10 @@ def ask(plan: Plan, answer: Answer | None) -> Any:
             locks.enter_context(holding(folder / OUTBOX))
         except ValueError:
             return _ask_service(folder / "requests", answer)
+        if answer and "mute" not in answer.verb and (folder / UNSAVED).exists():
+            raise ValueError(
+                "the service was killed, so its latest events are not saved; start it first"
+            )
         outbox, jobs = Outbox(folder / OUTBOX), dict[str, JobStatus]()
         marks = Marks(outbox)
         for name, config in plan.jobs.items():

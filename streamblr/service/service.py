@@ -29,7 +29,7 @@ from .notifications import NotificationSender
 from .outbox import OUTBOX, Outbox
 from .plan import Plan, broker_of
 from .publisher import Publisher
-from .requests import reply_to_requests
+from .requests import UNSAVED, reply_to_requests
 from .sessions import end_sessions
 from .status import JobStatus
 from .topics import own_topics
@@ -62,6 +62,7 @@ class Service:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._hold(folder / OUTBOX)
         self._outbox = Outbox(folder / OUTBOX)
+        (folder / UNSAVED).touch()
         self._config, self._is_own = ServiceConfig(folder), own_topics(())
         self.jobs: dict[str, JobStatus] = {}
         self._feeds: list[Feed] = []
@@ -87,6 +88,9 @@ class Service:
     def attend(self) -> None:
         """To be called every moment or so."""
         reply_to_requests(self._folder, self.desk)
+        for name, key in self._marks.take_ended_mutes():
+            if name in self.jobs:
+                self.jobs[name].end_mute(key)
         for status in self.jobs.values():
             status.tell_of_trouble()
             status.remind()
@@ -275,6 +279,7 @@ class Service:
             if self._metrics:
                 self._metrics.close()
             self._outbox.flush()
+            (self._folder / UNSAVED).unlink(missing_ok=True)
 
 
 def _web() -> Any:

@@ -1,5 +1,6 @@
 """A job as the rest of the service sees it, through failures and restarts of its source."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -35,6 +36,7 @@ class JobStatus(Sink):
         self.keeps_trails = False
         self.changes: SimpleQueue[tuple[Callable[[Job], str], Future[str]]] = SimpleQueue()
         self._stands_alone, self._reminded = False, dict[object, float]()
+        self.has_ended, self._alone = False, threading.Lock()  # its file has been read and saved
         self.failure: Exception | None = None
         self.is_refused = False  # by the broker that it publishes to
         self.config, self._outbox, self.loaded = config, outbox, loaded
@@ -88,8 +90,8 @@ class JobStatus(Sink):
 
     def change(self, change: Callable[[Job], str]) -> str:
         """Between rows. It returns once the job has been saved."""
-        if self._stands_alone and (job := self.job):
-            with closing(job):
+        if self._stands_alone or self.has_ended:
+            with self._alone, closing(job := self.start()):
                 job.open()
                 done = change(job)
                 job.save(lambda position: position)
@@ -106,6 +108,15 @@ class JobStatus(Sink):
         self.touched.update(dict.fromkeys(keys, object()))
         for key in keys if forget else ():
             self.readings.pop(key, None)
+
+    def end_mute(self, key: str | None) -> None:
+        """What is still wrong is told now. With no key, it was the whole watch's."""
+        keys: list[str | None] = self.keys() if key is None else [key]
+        name = self.config.name
+        self.touch(keys, forget=False)
+        for event in (event for own in keys for event in self.open_events.get(own, {}).values()):
+            if self.config.notify and not self.marks.is_known(name, event):
+                self._outbox.add_reminder(name, show_event(event))
 
     def remind(self) -> None:
         if not (every := self.config.remind):

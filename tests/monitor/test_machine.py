@@ -60,6 +60,23 @@ def test_a_fault_in_one_sensor_is_one_event_that_blames_it(kind, k):
     assert pd.Timestamp(event.end) >= frame.index[1695], "it is open while the fault lasts"
 
 
+@pytest.mark.parametrize("size", [15, 300, 1e6])
+def test_a_spike_is_over_at_once(size):
+    frame = healthy()
+    frame.iloc[1500, 3] += size * DEVIATIONS[3]
+    (event,) = events_of(frame)
+    assert (event.cause, event.end, event.signals[0]) == ("spike", event.start, "speed")
+    assert event.observed == frame.iloc[1500, 3]
+
+
+def test_an_event_ends_with_its_fault():
+    frame = healthy()
+    frame.iloc[1500:1540, 3] += 30 * DEVIATIONS[3]
+    (event,) = events_of(frame)
+    assert frame.index[1539] <= pd.Timestamp(event.end) < frame.index[1552]
+    assert event.observed - event.expected == pytest.approx(30 * DEVIATIONS[3], rel=0.2)
+
+
 def test_a_healthy_machine_keeps_its_rate():
     assert sum(len(events_of(healthy(10_000, seed))) for seed in range(3)) <= 6
 

@@ -41,6 +41,7 @@ def report(capfd, tmp_path, monkeypatch):
         {"day": TIMES.date, "hr": TIMES.hour, "min": TIMES.minute},
         {name: getattr(TIMES, name) for name in ("year", "month", "day", "hour", "minute")},
         {"timestamp": TIMES.as_unit("s").astype(int)},
+        {"Date": (TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
         {},
     ],
 )
@@ -134,3 +135,28 @@ def test_real_exports(capfd, name, time, count):
         pytest.skip("needs STREAMBLR_DATA")
     (found,) = call(capfd, "report", Path(os.environ["STREAMBLR_DATA"], name), "--json").records
     assert (found["time"], len(found["signals"])) == (time, count)
+
+
+def test_sheets_and_labels_that_take_turns_are_devices(report, capfd):
+    faulty, healthy = pump().assign(time=TIMES), (pump() + 1)[:900].assign(time=TIMES[:900])
+    with pd.ExcelWriter("in.xlsx") as book:
+        faulty.to_excel(book, sheet_name="A", index=False)
+        healthy.to_excel(book, sheet_name="B", index=False)
+    (found,) = call(capfd, "report", "in.xlsx", "--json").records
+    assert [event["key"] for event in found["events"]] == ["A"]
+    later = healthy.assign(Anlage="B", time=TIMES[:900] + pd.Timedelta("7s"))
+    (found,) = report(pd.concat([faulty.assign(Anlage="A"), later])).records
+    assert [event["key"] for event in found["events"]] == ["A"]
+
+
+def test_an_early_spike_and_a_sensor_that_stops_are_told(report):
+    sales = pd.DataFrame(
+        {"Year": 2025, "Month": range(1, 13), "sales": [100, 104, 98, 9000] + [99, 103] * 4}
+    )
+    (found,) = report(sales).records
+    assert [event["message"][:33] for event in found["events"]] == [
+        "sales spiked up to 9,000 at 2025-"
+    ]
+    frame = pump()[:900].assign(time=TIMES[:900].strftime("%Y年%m月%d日 %H:%M CET"))
+    frame.loc[700:, "heat"] = np.nan
+    assert "there is no reading of heat after 2026-03-06 20:30 UTC+01:00" in report(frame).err

@@ -15,7 +15,7 @@ import pytest
 import streamblr
 from tests.support.browser import DESKTOP, PHONE, fits, opened
 from tests.support.command import records_in, wait_for
-from tests.support.service import QUIET, SECRET, readings, send, watch
+from tests.support.service import QUIET, SECRET, readings, reload, send, watch
 
 NASTY = "plant/<img src=x onerror=alert(1)>"
 OWN = {"time": "t", "key": "topic", "lags": [1], "horizon": "30m", "events": "events.jsonl"}
@@ -78,12 +78,16 @@ def test_answers_survive_a_kill_and_show_everywhere(
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
 
 
-def test_fine_withdraw_and_replaced(broker, config, serve, plant, tmp_path):
+def test_fine_withdraw_and_replaced(broker, config, serve, plant, cli, tmp_path):
     broker.start()
     config(watch("a", broker, **OWN))
     running, values = serve(), [*QUIET[:500], 22, *QUIET[500:502]]
     send(broker, values)
     readings(tmp_path, "a", 503)
+    assert (
+        "no reading of that time"
+        in cli("withdraw", tmp_path / "plant.toml", "a", "--at", "2030-01-01").err
+    )
     assert "leaves out" in plant("withdraw", "a")
     clean = streamblr.Monitor("y", time="t", lags=1, horizon="30m")
     clean.process(pd.DataFrame({"t": 1.8e9 + 60 * np.arange(503), "y": values}).drop(500))
@@ -200,3 +204,26 @@ def test_home_assistants_history_makes_it_useful_at_once(
     assert running.stop(signal.SIGTERM) == 0
     assert [note["title"] for note in receiver.notes] == ["a: spike"]
     assert records_in(tmp_path / "a.jsonl")[30]["ahead_mean"] == pytest.approx(20, abs=0.3)
+
+
+def test_a_limit_is_told_after_a_history_a_mute_and_a_change(
+    broker, receiver, config, serve, plant, cli, tmp_path
+):
+    broker.start()
+    past = pd.DataFrame({"t": 1.8e9 + 60 * np.arange(-400, 0), "y": [*QUIET[:396], *[30.5] * 4]})
+    past.assign(spare=QUIET[:400]).to_csv(tmp_path / "export.csv", index=False)
+    own = watch("a", broker, above=25, notify=receiver.url, time="t", history="export.csv")
+    config(own)
+    running = serve()
+    plant("mute", "a", "--for", "99999999d")
+    send(broker, [30, 31])
+    wait_for(lambda: plant("status", "--json")[0]["events"])
+    plant("unmute", "a")
+    assert "limit is still open" in wait_for(lambda: receiver.notes)[0]["title"]
+    config(own | {"features": [], "lags": [2]})
+    reload(running)
+    send(broker, [30, 31], 2)
+    readings(tmp_path, "a", 4)
+    assert [event["cause"] for event in plant("status", "--json")[0]["events"]] == ["limit"]
+    running.stop(signal.SIGKILL)
+    assert "start it first" in cli("fine", tmp_path / "plant.toml", "a").err

@@ -23,6 +23,8 @@
 
 /* An error counts for at most this many deviations, so that a glitch is soon forgotten. */
 #define WILDEST 40.0
+/* Beyond that once, or beyond this at any time, a value is neither learned nor used as a lag. */
+#define FAR_WILDER 1000.0
 /* A view is alarming beyond a multiple of its record, and a number of its deviations. Both are by
  * the kind of error, in the order of sensors.h, and are then scaled for the view's span. */
 static const double RECORD_MULTIPLE[] = {1.75, 2.8, 1.4375, 1.75};

@@ -6,16 +6,19 @@ INLINE int is_sensor_silent(const Sensor *s)
     return s->readings > SILENT_FEWEST && s->missed > SILENT_READINGS * s->usual_gap;
 }
 
-/* What it reads and what the others imply; or for noise, its usual and its present spread. */
-static void describe_sensor(const Machine *m, ptrdiff_t i, Sensor *s)
+/* Keeps its worst row's reading with what the others imply, and its widest spread. */
+static void describe_sensor(const Machine *m, ptrdiff_t i, int is_first)
 {
     const MachineParts *p = m->parts;
+    Sensor *s = p->sensors + i;
     const double *error = p->errors + ERROR_KINDS * i, *smooth = p->views[i].smooth;
     const int is_lasting = fabs(smooth[GIVEN_OTHERS * VIEW_SPANS + 1]) > 2;
-    s->observed = s->value, s->expected = s->value - error[is_lasting ? GIVEN_OTHERS : GIVEN_ALL];
-    if (m->events[BEHAVIOUR_EVENT].cause != NOISE_CAUSE) return;
-    s->expected = sqrt(s->variances[GIVEN_ALL]);
-    s->observed = s->expected * (1 + 0.75 * greater(smooth[ERROR_SIZE * VIEW_SPANS + 2], 0));
+    const double away = error[is_lasting ? GIVEN_OTHERS : GIVEN_ALL];
+    if (is_first) s->furthest = s->spread = 0, s->usual_spread = sqrt(s->variances[GIVEN_ALL]);
+    if (fabs(away) >= s->furthest)
+        s->furthest = fabs(away), s->observed = s->value, s->expected = s->value - away;
+    const double size = greater(smooth[ERROR_SIZE * VIEW_SPANS + 2], 0);
+    s->spread = greater(s->spread, s->usual_spread * (1 + 0.75 * size));
 }
 
 /* Twice the log odds that the fault is this sensor's own, as far as the latest rows show: as a
@@ -39,7 +42,9 @@ static double evidence_of(const Machine *m, ptrdiff_t i, int is_new)
         most = greater(most, square(own->smooth[still]) / greater(own->variance[still], 1 / rows));
     }
     const int noise = ERROR_SIZE * VIEW_SPANS + 2;
-    return greater(most, square(greater(own->smooth[noise], 0)) / VIEW_RATE[noise]);
+    most = greater(most, square(greater(own->smooth[noise], 0)) / VIEW_RATE[noise]);
+    /* Of two that disagree, it is likelier the one that has left its own past. */
+    return most + is_new * 4 * square(own->smooth[GIVEN_PAST * VIEW_SPANS]);
 }
 
 static void end_fault(Machine *m, EventSlot slot, Judgement *judgement)
@@ -106,12 +111,12 @@ static Cause cause_of(const Machine *m, const Event *e, ptrdiff_t culprit)
     return p->counts->jumped ? SHIFT_CAUSE : DRIFT_CAUSE;
 }
 
-/* Its figures are those of its worst row. Returns whether its cause or its culprit has changed. */
-static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_worst)
+/* Returns whether the cause or the worst sensor has changed. */
+static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck)
 {
     MachineParts *p = m->parts;
     ptrdiff_t before = 0, worst = 0;
-    const double cause = e->cause;
+    const double cause = e->cause, frozen = e->observed;
     for (ptrdiff_t i = 0; i < m->watched; i++)
         if (p->sensors[i].blame > p->sensors[before].blame) before = i;
     for (ptrdiff_t i = 0; i < m->watched; i++) {
@@ -122,10 +127,42 @@ static int lay_blame(Machine *m, Event *e, ptrdiff_t stuck, int is_worst)
     }
     if (stuck >= 0) e->cause = STUCK_CAUSE, e->start = lesser(e->start, p->paces[stuck].run_start);
     else if (cause != STUCK_CAUSE && !e->quiet) e->cause = cause_of(m, e, worst);
-    is_worst |= !e->quiet && (cause == NOISE_CAUSE || e->cause == NOISE_CAUSE || stuck >= 0);
-    for (ptrdiff_t i = 0; is_worst && i < m->watched; i++) describe_sensor(m, i, p->sensors + i);
-    e->expected = p->sensors[worst].expected, e->observed = p->sensors[worst].observed;
+    for (ptrdiff_t i = 0; i < m->watched; i++) describe_sensor(m, i, e->rows == 1);
+    const Sensor *s = p->sensors + worst;
+    const int is_noisy = p->counts->is_noisy = e->cause == NOISE_CAUSE;
+    e->expected = is_noisy ? s->usual_spread : s->expected;
+    e->observed = is_noisy ? s->spread : e->cause == STUCK_CAUSE ? s->value : s->observed;
+    if (stuck < 0 && cause == STUCK_CAUSE) e->observed = frozen;
     return e->cause != cause || worst != before;
+}
+
+/* The highest share of its level among the views of up to 4 rows, or of only 1. */
+static double quick_share(const Machine *m, int spans)
+{
+    const SensorViews *views = ((MachineParts *)m->parts)->views;
+    double highest = 0;
+    for (const SensorViews *s = views; s < views + m->watched; s++)
+        EACH_VIEW
+            if (v % VIEW_SPANS < spans)
+                highest = greater(highest, fabs(s->smooth[v]) * s->per_level[v]);
+    return highest;
+}
+
+/* Slow views go on showing a fault that is over. If the quick ones saw it, they tell its end. */
+static void follow_end(Machine *m, Event *e, double share, int is_stuck, double stamp)
+{
+    MachineParts *p = m->parts;
+    MachineCounts *c = p->counts;
+    const double quick = quick_share(m, 2), raw = quick_share(m, 1);
+    c->quick_peak = greater(quick, c->quick_peak * (e->rows > 1));
+    /* A spike also spoils the next two rows' lags. */
+    if (c->jumped && e->rows == 4 && c->quick_peak > 1 && raw < LASTING_SHARE) {
+        for (ptrdiff_t i = 0; i < m->sensors; i++) EACH_VIEW p->views[i].smooth[v] = 0;
+        e->quiet = 3, e->end = e->start;
+    } else if (share > LASTING_SHARE) {
+        const int is_over = c->quick_peak > MILD_SHARE && quick < LASTING_SHARE && !is_stuck;
+        e->quiet = 0, e->end = is_over ? e->end : stamp;
+    }
 }
 
 static void watch_machine(Machine *m, const Observation *row, int has_jumped, Judgement *judgement)
@@ -151,10 +188,10 @@ static void watch_machine(Machine *m, const Observation *row, int has_jumped, Ju
     e->rows++, e->quiet++, e->peak = greater(e->peak, judgement->score);
     c->recent_peak = greater(c->recent_peak, share);
     if (as_index(e->rows) % 8 == 0) c->peak = c->recent_peak;
-    if (share > LASTING_SHARE) e->quiet = 0, e->end = row->stamp;
+    follow_end(m, e, share, stuck >= 0, row->stamp);
     const int began_stuck = stuck >= 0 && e->rows < 2 * p->paces[stuck].run;
     if (e->rows <= BLAMING_ROWS || (began_stuck && e->cause != STUCK_CAUSE))
-        judgement->changed |= lay_blame(m, e, stuck, share >= c->recent_peak) << BEHAVIOUR_EVENT;
+        judgement->changed |= lay_blame(m, e, stuck) << BEHAVIOUR_EVENT;
     const double pace = p->paces[m->sensors].usual_wait;
     const double days = pace > 0 ? NORMAL_DAYS * 86400 / pace : DBL_MAX;
     if (c->strange > greater(lesser(days, c->learned), RELEARNED_ROWS)) {

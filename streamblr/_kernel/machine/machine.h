@@ -13,9 +13,11 @@ typedef struct {
     double relearning, relearned; /* rows of a new normal that are left, and that have been */
     double peak, recent_peak; /* of the open event's shares: until lately, and since */
     double jumped;            /* it began within one row */
+    double quick_peak, is_noisy; /* its quick views' highest share; and whether it is noise */
+    double glitched;             /* the last row had a wild value */
 } MachineCounts;
 MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, relearned, peak,
-        recent_peak, jumped);
+        recent_peak, jumped, quick_peak, is_noisy, glitched);
 
 typedef struct {
     MachineCounts *counts;
@@ -24,7 +26,7 @@ typedef struct {
     SensorViews *views;
     Pace *paces;   /* each sensor's repeats, and then the waits between rows */
     double *first; /* the first rows */
-    double *values, *floors, *errors;
+    double *values, *floors, *errors, *scores; /* the last are the errors in deviations */
 } MachineParts;
 
 static void machine_lay_out(Machine *m, Layout *layout)
@@ -38,7 +40,7 @@ static void machine_lay_out(Machine *m, Layout *layout)
     p.first = field(layout, "first", FIRST_ROWS * n);
     m->events = STRUCTS(layout, "event", Event, EVENT_SLOTS);
     p.values = scratch(layout, n), p.floors = scratch(layout, n);
-    p.errors = scratch(layout, ERROR_KINDS * n);
+    p.errors = scratch(layout, ERROR_KINDS * n), p.scores = scratch(layout, ERROR_KINDS * n);
     m->means = scratch(layout, n), m->deviations = scratch(layout, n);
     m->parts = keep(layout, &p, sizeof p);
 }
@@ -126,19 +128,28 @@ static double look_at_row(Machine *m, const double *y, int *has_jumped)
 {
     MachineParts *p = m->parts;
     const Relations *r = &p->relations;
-    double highest = 0;
+    double highest = 0, wildest[ERROR_KINDS] = {WILDEST, WILDEST, WILDEST};
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         const Sensor *s = p->sensors + i;
-        double *error = p->errors + ERROR_KINDS * i, z[ERROR_KINDS + 1];
+        double *error = p->errors + ERROR_KINDS * i, *z = p->scores + ERROR_KINDS * i;
         error[GIVEN_ALL] = departure_of(r, &r->moving, i);
         error[GIVEN_PAST] = limit(r->moving.values[i], LARGEST);
         error[GIVEN_OTHERS] = departure_of(r, &r->still, i);
         m->means[i] = s->origin + r->moving.centres[i] + r->moving.values[i] - error[GIVEN_ALL];
         m->deviations[i] = s->judged < 5 ? NAN : sqrt(s->variances[0] * (1 + 4 / s->judged));
         if (!s->readings || !is_finite(m->means[i])) m->means[i] = NAN;
+        for (int k = 0; !isnan(y[i]) && s->judged >= 5 && k < ERROR_KINDS; k++) {
+            z[k] = limit(error[k] / sqrt(s->variances[k] + least_variance(s)), LARGEST);
+            wildest[k] = greater(wildest[k], fabs(z[k]));
+        }
+    }
+    /* A wild row is scaled down as a whole, which keeps its culprit ahead of the others. */
+    for (int k = 0; k < ERROR_KINDS; k++) wildest[k] = WILDEST / wildest[k];
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        const Sensor *s = p->sensors + i;
+        double z[ERROR_KINDS + 1];
         if (isnan(y[i]) || s->judged < 5) continue;
-        for (int k = 0; k < ERROR_KINDS; k++)
-            z[k] = limit(error[k] / sqrt(s->variances[k] + least_variance(s)), WILDEST);
+        for (int k = 0; k < ERROR_KINDS; k++) z[k] = p->scores[ERROR_KINDS * i + k] * wildest[k];
         /* The size of a Gaussian error, standardised. */
         z[ERROR_SIZE] = (fabs(z[GIVEN_ALL]) - 0.8) / 0.6;
         const double share = views_look(p->views + i, z);
@@ -203,7 +214,9 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
         const double value = r->moving.centres[i] + r->moving.values[i];
-        const int is_wild = fabs(error) > 1e3 * (m->deviations[i] + p->sensors[i].quantum);
+        /* A second such row in a row is more likely a step. */
+        const double reach = c->glitched ? FAR_WILDER : WILDEST;
+        const int is_wild = fabs(error) > reach * (m->deviations[i] + p->sensors[i].quantum);
         if (is_wild && !c->relearning) r->row[r->lags + i] = r->row[1 + i], has_glitch = 1;
         else r->row[r->lags + i] = acceptable(value) ? value : 0;
     }
@@ -212,17 +225,19 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
     /* A mild fault may be the model's own, which would only get worse if it stopped learning. */
     if (row->use == PLAIN_ROW && !has_glitch && (is_ordinary || share < MILD_SHARE))
         learn_row_of(m, y, is_ordinary);
-    relations_advance(r), c->rows++;
+    relations_advance(r), c->rows++, c->glitched = has_glitch;
 }
 
 static void machine_blame(const Machine *m, int is_fresh, double *out)
 {
     const MachineParts *p = m->parts;
     for (ptrdiff_t i = 0; i < m->sensors; i++, out += BLAME_PARTS) {
-        if (is_fresh) describe_sensor(m, i, p->sensors + i);
+        if (is_fresh) describe_sensor(m, i, 1);
         const Sensor *s = p->sensors + i;
         out[0] = is_fresh ? evidence_of(m, i, 1) : s->blame;
-        out[1] = s->expected, out[2] = s->observed, out[3] = is_sensor_silent(s);
+        const int is_noisy = p->counts->is_noisy && !is_fresh;
+        out[1] = is_noisy ? s->usual_spread : s->expected;
+        out[2] = is_noisy ? s->spread : s->observed, out[3] = is_sensor_silent(s);
     }
 }
 

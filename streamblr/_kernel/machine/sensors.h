@@ -29,10 +29,12 @@ typedef struct {
     double origin, value, readings, judged;
     double missed, usual_gap, quantum; /* rows since its reading; and its least step */
     double variances[ERROR_KINDS];
-    double blame, expected, observed, bias_precision;
+    double blame, bias_precision;
+    double furthest, expected, observed; /* of its worst row in the open event */
+    double usual_spread, spread;
 } Sensor;
 MEMBERS(Sensor, origin, value, readings, judged, missed, usual_gap, quantum, variances, blame,
-        expected, observed, bias_precision);
+        bias_precision, furthest, expected, observed, usual_spread, spread);
 
 INLINE double least_variance(const Sensor *s)
 {

@@ -32,7 +32,7 @@ class Texts:
 
     def __init__(self, texts: Sequence[Text], source: SourceConfig, anchors: Sequence[str]) -> None:
         self.texts, self.source, self._anchors = texts, source, anchors
-        self.progress = 0.0  # of the latest reading
+        self.progress, self.name = 0.0, ""  # of the latest reading, and the file that it is in
 
     def parsed(self) -> Iterator[tuple[Parsed, list[str], int]]:
         """With the lines up to its end that no earlier one had, and the number of the first."""
@@ -40,6 +40,7 @@ class Texts:
         for k, text in enumerate(self.texts):
             file = FileSource(replace(self.source, source=str(text.path)), None)
             lines, first = list[str](), 1
+            self.name = text.name
             try:
                 with closing(file.read()) as batches:
                     for batch in filter(None, batches):

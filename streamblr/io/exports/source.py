@@ -14,11 +14,12 @@ from ...checkpoint.position import Position
 from ...checkpoint.states import Schema
 from ...config.job import SourceConfig
 from ...config.monitor import MonitorConfig
+from ..formats.time_columns import find_time
 from ..sources.files import FileSource
 from .containers import Text, Unpacker, files_of
 from .joining import Spool, Texts
 from .long_form import long_columns, write_wide
-from .order import is_in_order, sorted_rows
+from .order import Stamps, is_in_order, sorted_rows
 
 
 class Workroom:
@@ -87,6 +88,8 @@ class Export(FileSource):
                 named = {name: getattr(columns, name) for name in ("time", "time_format", "key")}
                 own = replace(MonitorConfig(all=True), features=columns.named_features, **named)
                 stamps = texts.stamps(own, Schema(features=()))
+                if not stamps and first and (columns.lags or columns.horizon or columns.alarms):
+                    stamps = _if_newest_first(texts, replace(own, time=find_time(first)))
         is_ordered = not stamps or is_in_order(stamps)
         if is_ordered and len(files) == 1:
             return None
@@ -94,6 +97,13 @@ class Export(FileSource):
         rows = sorted_rows(stamps, spool.digests) if stamps else None
         if rows is None and len(files) == 1:
             return None
+        if rows is not None and stamps and len(files) > 1:
+            places = np.unique(np.column_stack([stamps.seconds, stamps.keys])[rows], axis=0)
+            if len(places) < 0.7 * len(rows):
+                doubt = (
+                    "the files have other readings for the same times, and are read as one series"
+                )
+                log.info(f"{doubt}; if each is a device, read them one by one")
         if rows is not None:
             copies = len(spool.digests) - len(rows)
             left_out = f", and {copies:,} that came twice are left out" * bool(copies)
@@ -105,3 +115,10 @@ class Export(FileSource):
 
     def close(self) -> None:
         self._room.close()
+
+
+def _if_newest_first(texts: Texts, config: MonitorConfig) -> Stamps | None:
+    """By dates that nobody named. In any other order, they may not be when the rows were read."""
+    stamps = texts.stamps(config, Schema(features=()))
+    is_reversed = stamps and is_in_order(stamps._replace(seconds=-stamps.seconds))
+    return stamps if stamps and is_reversed and stamps.form.has_dates else None

@@ -110,6 +110,8 @@ class ColumnReader:
             is_blank = np.asarray(np.isnan(readings.values[FIRST_FEATURE:]).all(axis=0))
             readings.values[TARGET], readings.units = np.where(is_blank, np.nan, 0), {}
             readings.problems = {i: own for i, own in readings.problems.items() if is_blank[i]}
+            for i in np.flatnonzero(is_blank).tolist():
+                readings.problems.setdefault(i, Problem("no sensor has a reading"))
         if config.key:
             self._read_keys(readings, block)
         self._read_times(readings, block)

@@ -9,7 +9,7 @@ from .block import Block, CellError
 from .frames import as_list
 from .names import normal, visible
 from .numbers import looks_missing
-from .times import Clock, time_text
+from .times import Clock, may_be_days, time_text
 
 _PARTS = (
     "#?(yy|yr|yyyy|year)",
@@ -37,11 +37,13 @@ def _next_parts(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
     return list(takewhile(bool, found))
 
 
-def date_parts(block: Block) -> tuple[str, ...]:
+def date_parts(block: Block, fewest: int = 3) -> tuple[str, ...]:
     """Columns for the year, the month, the day and any finer parts, if they give dates."""
     parts = _next_parts(visible(block.names()), [*_PARTS, _SECONDS])
     rows = zip(*(_texts(block, name) for name in parts), strict=False)
-    return tuple(parts) if len(parts) >= 3 and _are_dates([" ".join(own) for own in rows]) else ()
+    return (
+        tuple(parts) if len(parts) >= fewest and _are_dates([" ".join(own) for own in rows]) else ()
+    )
 
 
 def find_time(block: Block) -> tuple[str, ...]:
@@ -55,7 +57,13 @@ def find_time(block: Block) -> tuple[str, ...]:
         return date, *_time_of_day(texts, date)
     named = [name for name in texts if _NAMED.fullmatch(normal(name))]
     counted = [name for name in named if _counts_up_or_down(texts[name])]
-    return date_parts(block) or tuple(counted[:1])
+    return date_parts(block, 2) or tuple(counted[:1])
+
+
+def are_serial_days(block: Block, names: Sequence[str]) -> bool:
+    """A spreadsheet's, with the time of day as a fraction."""
+    texts = _texts(block, names[0]) if len(names) == 1 and names[0] in block.names() else []
+    return bool(texts) and all(map(may_be_days, texts)) and _mostly(texts[1:9], r".*[.,]\d{3,}|.*5")
 
 
 def _time_of_day(texts: dict[str, list[str]], date: str) -> list[str]:

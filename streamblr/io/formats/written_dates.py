@@ -12,6 +12,12 @@ from .labels import as_seen
 
 # As C's ctime and the date command write it, with the year last.
 _CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) ([\d:]+(?: utc| gmt)?) (\d{4})")
+_DAY_WORDS = str.maketrans("年月日", "-- ")
+# The abbreviations that have one meaning.
+_ZONES = {"cet": "+0100", "cest": "+0200", "eet": "+0200", "eest": "+0300", "wet": "+0000"}
+_ZONES |= {"west": "+0100", "mez": "+0100", "mesz": "+0200", "jst": "+0900", "kst": "+0900"}
+_ZONES |= {"est": "-0500", "edt": "-0400", "mst": "-0700", "mdt": "-0600", "pdt": "-0700"}
+_ZONES |= {"pst": "-0800", "aest": "+1000", "aedt": "+1100", "nzst": "+1200", "nzdt": "+1300"}
 _FIELD = r"(?:\d{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
 _WRITTEN = re.compile(
     rf"""(?:(?:[a-z]+day|mon|tue|wed|thu|fri|sat|sun),?\s+)?
@@ -24,7 +30,9 @@ _WRITTEN = re.compile(
 
 def parse_written(text: str, order: str | None) -> datetime:
     """Raises LookupError if the date needs an order and has none."""
-    if not (match := _WRITTEN.fullmatch(_CTIME.sub(r"\1 \3 \2", as_seen(text).lower()))):
+    text = _CTIME.sub(r"\1 \3 \2", as_seen(text).lower().translate(_DAY_WORDS).strip())
+    head, _, last = text.rpartition(" ")
+    if not (match := _WRITTEN.fullmatch(f"{head} {_ZONES[last]}" if last in _ZONES else text)):
         raise ValueError
     day, hour, minute, seconds, half, zone = match.groups()
     hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)

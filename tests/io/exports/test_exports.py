@@ -134,3 +134,18 @@ def test_refusals(run):
         (["plain.txt", *SHAPES["json lines"]()], "different formats"),
     ]:
         assert cause in run(*words).err
+
+
+def test_a_newest_first_file_is_turned_round_though_its_time_is_not_named(run):
+    flags = "--target", "y", "--lag", 1
+    assert run(*SHAPES["newest first"](), flags=flags).column("y") == FRAME["y"].tolist()
+
+
+def test_entities_as_a_machine_may_be_unavailable(run):
+    long = FRAME.astype(str).melt("t", var_name="entity_id", value_name="state")
+    long.loc[20, "state"] = "unavailable"
+    long.to_csv("in.csv", index=False)
+    assert (
+        run("in.csv", flags=["--target", "x", "--target", "y"]).column("status").count("skipped")
+        == 1
+    )
