@@ -40,7 +40,7 @@ static const double SPAN_MULTIPLE[] = {1.15, 1.3, 1, 1.15};
 
 /* An event goes on while a view is past this share of its level, and closes after so many rows. */
 #define LASTING_SHARE 0.8
-#define MACHINE_QUIET_ROWS 30
+#define MACHINE_QUIET_ROWS 40
 /* Until a view is past this share, the relations go on learning. */
 #define MILD_SHARE 2.0
 /* Once an event has lasted so many rows, a sudden rise to this multiple of its peak is another. */
