@@ -199,3 +199,13 @@ def test_a_version_1_run_with_every_column_flag_resumes(run, tmp_path):
     result = run("".join(FEED), *FLAGS, "--state", state)
     assert result.column("row") == list(range(91, 121))
     no_worse(result.column("mean"), expected_in(FIXTURES / "v1")["run"], Y[90:])
+
+
+@every("machine/machine.state")
+def test_a_machine_keeps_its_event_and_its_culprit(path):
+    machine = streamblr.Monitor.load(path)
+    for row in stored_cases.machine_rows(range(500, 520)):
+        record = machine.step(row)
+    event = machine.events[-1]
+    assert (event.end, event.signals[0], event.start) == (None, "b", "2027-01-15T16:00:00+00:00")
+    assert record.y_b > record.upper_b

@@ -88,3 +88,10 @@ def test_a_bursty_stream_keeps_the_rate_of_anomalies():
     y = rng.normal(40, 5, 30_000) + (rng.random(30_000) < 0.1) * rng.lognormal(5.5, 1, 30_000)
     records = Monitor("y", lags=1).process(pd.DataFrame({"y": y}, every("10min", 30_000)))
     assert records["anomaly"].mean() < 0.003
+
+
+def test_a_large_shift_ends_when_the_readings_come_back():
+    times, y = every("15min", 3000), np.random.default_rng(9).normal(21, 0.2, 3000)
+    y[2000:2030] += 15
+    (event,) = events_of(times, y).itertuples()
+    assert times[2029] <= event.end < times[2035]

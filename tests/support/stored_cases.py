@@ -185,6 +185,25 @@ def run_with_events(folder, name, rows):
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
+def machine_rows(rows):
+    """The second sensor is biased from row 480 on."""
+    for i in rows:
+        yield {
+            "t": 1.8e9 + 60 * i,
+            "a": Y[i],
+            "b": X[i, 0] + 9 * (i >= 480),
+            "c": X[i, 1] + X[i, 0] ** 7,
+        }
+
+
+def write_machine(folder):
+    machine = streamblr.Monitor(["a", "b", "c"], time="t", alarms=True)
+    for row in machine_rows(range(500)):
+        machine.step(row)
+    folder.mkdir(parents=True)
+    machine.save(folder / "machine.state")
+
+
 def write_events(folder):
     folder.mkdir(parents=True)
     for name, monitor in fleets().items():
@@ -266,6 +285,6 @@ def write_bucket(folder):
 
 if __name__ == "__main__":
     writers = write_models, write_runs, write_series, write_events, write_service, write_journal
-    for write in *writers, write_bucket:
+    for write in *writers, write_bucket, write_machine:
         if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
             write(folder)

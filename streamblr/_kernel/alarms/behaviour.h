@@ -139,9 +139,11 @@ static void watch_behaviour(Detector *d, const Observation *row, const Look *loo
     e->rows += e->cause > 0, e->quiet += e->cause > 0;
     if (is_strange && is_fresh) {
         const int keeps_its_figures = e->cause != SPIKE_CAUSE && e->cause != SHIFT_CAUSE;
-        /* A spike is over while the running means still show it. */
-        const int is_over = e->cause == SPIKE_CAUSE &&
-                            fabs(look->signal[RESIDUAL]) < JUMP_ERRORS * r->usual_residual;
+        /* A spike or a large shift is over while the running means still show it. */
+        const double size = fabs(e->observed - e->expected), away = fabs(look->signal[RESIDUAL]);
+        const int is_large = e->cause == SHIFT_CAUSE && size > FAR_OFF * r->usual_residual;
+        const int is_over = (e->cause == SPIKE_CAUSE || (is_large && away < size / 4)) &&
+                            away < JUMP_ERRORS * r->usual_residual;
         extend_event(e, is_over ? e->end : row->stamp, is_over ? 0 : look->score,
                      keeps_its_figures ? e->expected : expected,
                      keeps_its_figures ? e->observed : row->y);
