@@ -135,7 +135,7 @@ def state(_):
         own.process(readings(0, 40_000, 1000))
         stored, rows = own.__getstate__(), readings(40_000, 1000, 1000)
         rows = pa.Table.from_pandas(rows[["t", "y", "id", *FEATURES]])
-        schema = operator._record_schema(own._checkpoint().monitor, "timestamp")
+        schema = operator._record_schema(own._engine.checkpoint().monitor, "timestamp")
         works = {
             "load": partial(streamblr.Monitor.__new__(streamblr.Monitor).__setstate__, stored),
             "store": own.__getstate__,

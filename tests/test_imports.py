@@ -1,4 +1,4 @@
-"""Imports run one way, and the monitor is used only through its boundary."""
+"""Imports run one way, and the monitor is used only through its engine."""
 
 import ast
 import re
@@ -87,12 +87,9 @@ def test_the_tests_folders_mirror_the_sources():
     assert {path for path in folders(PACKAGE) if len(path.parts) == 1} <= folders(TESTS)
 
 
-def test_other_folders_use_only_the_monitors_boundary():
-    inside = source_of(PACKAGE / "monitor/monitor.py").partition("# The rest of streamblr")[2]
-    boundary = {"_config", *re.findall(r"^    def (_\w+)", inside, re.MULTILINE)}
+def test_other_folders_use_only_the_engines_public_methods():
     for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("monitor/**/*.py")):
-        used = set(re.findall(r"[mM]onitor\.(_[a-z]\w*)", path.read_text()))
-        assert used <= boundary, path
+        assert not re.search(r"[eE]ngine\._[a-z]", path.read_text()), path
 
 
 def test_only_the_command_line_spells_flags():

@@ -28,8 +28,7 @@ from ..io.formats.reader import FormatReader
 from ..io.sinks.encoding import csv_lines
 from ..io.sources.opening import open_source
 from ..monitor.changes import fitted
-from ..monitor.monitor import Monitor, empty_checkpoint
-from ..regression import AdaptiveRegression
+from ..monitor.engine import Engine
 from ..runner.building import build_job, build_runner
 from ..runner.controls import Controls, stopping_on_signals
 from ..signals.units import with_unit
@@ -125,9 +124,9 @@ def _from_rows(
         raise UsageError("--feature and --category need their values to come; give --future FILE")
     # Only features whose future is given can help.
     config = job_of("forecast", sources, given if request.future else given | {"features": ()})
-    monitor = Monitor._open(empty_checkpoint(config.monitor, AdaptiveRegression()), sorts=True)
+    engine = Engine.empty(config.monitor, sorts=True)
     with stopping_on_signals(controls := Controls()):
-        runner = build_runner(build_job(config, as_flag, monitor), controls)
+        runner = build_runner(build_job(config, as_flag, engine), controls)
         if runner.source.live:
             raise UsageError(
                 "a live feed has no end to forecast from; use 'streamblr run --horizon --state', "
@@ -136,8 +135,8 @@ def _from_rows(
         runner.run()
     if controls.stopped:
         raise KeyboardInterrupt
-    conclude(runner, say if monitor.scores.skipped else lambda _: None)
-    return config.monitor.target_name, _of_monitor(monitor, config, request, None)
+    conclude(runner, say if engine.summary().scores.skipped else lambda _: None)
+    return config.monitor.target_name, _of_engine(engine, config, request, None)
 
 
 def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[str, Forecasts]:
@@ -152,8 +151,8 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
         request = request._replace(only=request.only or "/".join(key) or None)
     if monitor:
         config = job_of("forecast", [path], given, monitor.config)
-        opened = Monitor._open(fitted(saved, config.monitor))
-        return config.monitor.target_name, _of_monitor(opened, config, request, horizon)
+        opened = Engine(fitted(saved, config.monitor))
+        return config.monitor.target_name, _of_engine(opened, config, request, horizon)
     if request.future or given.keys() - {"bounds"}:
         raise UsageError(f"{path} holds a Forecaster, which has no columns and keeps its settings")
     made: Forecasts = {}
@@ -168,15 +167,15 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     return "", made
 
 
-def _of_monitor(monitor: Monitor, config: JobConfig, request: _Request, horizon: Any) -> Forecasts:
+def _of_engine(engine: Engine, config: JobConfig, request: _Request, horizon: Any) -> Forecasts:
     """Of many keys, one that cannot be forecast is reported and left out."""
-    future = _future(request.future, monitor, config) if request.future else None
-    made, errors = monitor._forecasts(future, horizon, request.only)
+    future = _future(request.future, engine, config) if request.future else None
+    made, errors = engine.forecasts(future, horizon, request.only)
     for key, failure in errors.items():
         say(f"no forecast for {key}: {worded(failure, as_flag)}")
     for key in made if request.backtest else ():
         try:
-            told = _backtest_text(monitor._backtest(key, _ORIGINS), request.level)
+            told = _backtest_text(engine.backtest(key, _ORIGINS), request.level)
         except ValueError as error:
             told = f"no backtest: {worded(error, as_flag)}"
         say(f"{key}: " * (key is not None) + told)
@@ -192,10 +191,10 @@ def _backtest_text(result: Backtest, level: float) -> str:
     )
 
 
-def _future(path: Path, monitor: Monitor, config: JobConfig) -> list[Block]:
+def _future(path: Path, engine: Engine, config: JobConfig) -> list[Block]:
     """A header is known by a column's name, and this file has no target."""
     try:
-        if not (features := monitor._summary().schema.features):
+        if not (features := engine.summary().schema.features):
             raise UsageError("it is of no use, since the rows have no features")
         source = replace(config.input, source=str(path), columns=(), others=(), sheet=None)
         return list(FormatReader(source, features[:1], False).blocks(open_source(source)))

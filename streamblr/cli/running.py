@@ -16,7 +16,7 @@ from ..config.monitor import MonitorConfig
 from ..config.service import is_address
 from ..monitor.changes import fitted
 from ..monitor.components import History
-from ..monitor.monitor import Monitor
+from ..monitor.engine import Engine
 from ..regression.estimator import Estimator
 from ..runner.building import build_job, build_runner
 from ..runner.controls import Controls, stopping_on_signals
@@ -74,7 +74,7 @@ def predict_source(state: Path, sources: Sequence[str], given: dict[str, Any]) -
         say(f"the model has lags, so it needs the earlier rows' {columns.target_name}")
     saved.monitor, controls = replace(known, scores=Scores(), last_row=0, events=[]), Controls()
     stdout = None if config.output else lambda: controls.stopped
-    job = build_job(config, as_flag, Monitor._open(saved, learns=False), stdout)
+    job = build_job(config, as_flag, Engine(saved, learns=False), stdout)
     # A header is known by a column's name, and these rows need have no target.
     anchors = [*(known.schema.features or ()), *columns.time, columns.target_name]
     with stopping_on_signals(controls):

@@ -1,11 +1,15 @@
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from .._types import Array, Name
 from ..checkpoint.model import ModelState
 from ..config.monitor import MonitorConfig
 from ..io.formats.block import Problem
+from ..regression.estimator import Estimator
 from ..signals._signal import Signal
+from ..time.stamps import TimeForm
+
+_Part = TypeVar("_Part", bound=Component)
 
 class Row:
     state: KeyState
@@ -43,18 +47,35 @@ class Component:
     def state(self) -> ModelState | None: ...
     def load(self, state: ModelState) -> None: ...
 
-class Screening(Component): ...
+class Screening(Component):
+    signal: Signal
+    unit: str
+
 class History(Component): ...
 
 class Machine(Component):
     sensors: tuple[str, ...]
     model: Any
+    form: TimeForm
+    def is_open(self, slot: int) -> bool: ...
     def facts(self, slot: int) -> dict[str, Any]: ...
     def wait(self, state: KeyState, waited: float) -> None: ...
 
-class Regression(Component): ...
-class Counts(Component): ...
-class Detector(Component): ...
+class Regression(Component):
+    model: Estimator
+
+class Counts(Component):
+    learned: int
+    anomalies: int
+    latest: float
+    seconds: float
+    offset: float
+
+class Detector(Component):
+    form: TimeForm
+    def is_open(self, slot: int) -> bool: ...
+    def facts(self, slot: int) -> dict[str, Any]: ...
+    def wait(self, state: KeyState, waited: float) -> None: ...
 
 class KeyState:
     key: str | None
@@ -63,9 +84,11 @@ class KeyState:
     counted: int
     last_seen: float
     is_parked: bool
+    screening: Screening
     def __init__(self, key: str | None, text: str | None, parts: list[Component]) -> None: ...
     def size(self) -> int: ...
-    def part(self, kind: type[Component]) -> Any: ...
+    def __getitem__(self, kind: type[_Part]) -> _Part: ...
+    def part(self, kind: type[_Part]) -> _Part | None: ...
 
 class FeatureBuilder:
     def __init__(self, config: MonitorConfig, features: Sequence[str]) -> None: ...

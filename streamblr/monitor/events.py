@@ -18,7 +18,7 @@ from ..signals.signal import facts_of
 from ..time.frames import frame_of
 from ..time.stamps import WALL, TimeForm, as_datetimes
 from ..time.zones import ZoneName
-from ._loop import KeyState, Screening
+from ._loop import KeyState
 
 MOST_EVENTS, _MOST_SHOWN = 10_000, 20
 MARKED_FINE = "it was marked as fine"
@@ -44,7 +44,7 @@ class EventLog:
         target, zone = self._config.target_name, self._config.tz
         if (blamed := facts.get("subject", target)) != target:
             return Narrator(state.key, blamed, "", form, zone, is_of_several=True)
-        screening = state.part(Screening)
+        screening = state.screening
         is_count = facts_of(screening.signal, "").kind == "counter"
         return Narrator(state.key, target, screening.unit, form, zone, is_count)
 

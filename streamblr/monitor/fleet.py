@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .._errors import Phrase
 from ..checkpoint.model import MODEL, ModelState
@@ -30,6 +30,7 @@ MAX_KEY = 200
 # When memory runs short, the models of keys that have been idle this long go to disk.
 IDLE_SECONDS = 3600.0
 _SEARCH_SECONDS = 60.0
+_Part = TypeVar("_Part", bound=Component)
 _LONG_KEY = Problem(f"a key longer than {MAX_KEY} characters")
 
 
@@ -135,7 +136,7 @@ class Fleet:
             if part.name in saved.parts:
                 part.load(saved.parts[part.name])
         if SIGNAL not in saved.parts:  # its model was saved alone
-            state.parts[0].load(ModelState(SIGNAL, {}))
+            state.screening.load(ModelState(SIGNAL, {}))
         if MODEL not in saved.parts:
             self.candidates[state.text and key_identity(state.text)] = state
             return
@@ -156,9 +157,9 @@ class Fleet:
         parts |= {part.name: own for part in state.parts if part and (own := part.state())}
         return KeyCheckpoint(state.key, parts, state.text, place)
 
-    def part(self, state: KeyState, kind: type[Component]) -> Any:
+    def part(self, state: KeyState, kind: type[_Part]) -> _Part:
         """The key's component of this kind. If parked, it is read from disk and stays parked."""
-        if not (part := state.part(kind)):
+        if (part := state.part(kind)) is None:
             part = kind(self._shared)
             if saved := self._parking.get(state).get(kind.name):
                 part.load(saved)

@@ -13,7 +13,7 @@ from ..io.formats.block import BLOCK_ROWS, Table
 from ..io.formats.frames import TimeColumn
 from ..io.formats.names import find
 from ..time.stamps import as_datetimes, form_of
-from .monitor import Monitor
+from .engine import Engine
 
 _TIME = "\1time"
 
@@ -45,27 +45,27 @@ def time_column(seconds: Array, offsets: Array) -> Any:
 def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
     """What a new monitor knows after these rows. Their events are over, and its counts are 0."""
     assert empty.monitor
-    config, monitor, last = empty.monitor.config, None, -math.inf
+    config, engine, last = empty.monitor.config, None, -math.inf
     # If features are chosen from the live source, the past must not add columns that the source
     # lacks.
     is_unsettled = config.named_features is None and not config.all
     named = empty.monitor.schema.features or () if is_unsettled else config.features
     for past in (past for past in pasts if len(past.seconds)):
         is_timed = not np.isnan(past.seconds).all()
-        if not monitor:
+        if not engine:
             plain: dict[str, Any] = dict.fromkeys(["time_format", "hold", "dedupe", "decimal"])
             own = replace(config, time=(_TIME,) * is_timed, features=named, **plain)
-            monitor = Monitor._open(Checkpoint([], replace(empty.monitor, config=own)))
+            engine = Engine(Checkpoint([], replace(empty.monitor, config=own)))
         if is_timed:
             past = past.taken(np.flatnonzero(~np.isnan(past.seconds)))
             last = max(last, float(past.seconds.max()))
-        table = _table(past, [*config.targets, *(monitor._config.named_features or ())], config.key)
+        table = _table(past, [*config.targets, *(engine.config.named_features or ())], config.key)
         for start in range(0, table.size, BLOCK_ROWS):
-            monitor._study(block := table.part(start, start + BLOCK_ROWS))
-            monitor._handle(block)
-    if not monitor:
+            engine.study(block := table.part(start, start + BLOCK_ROWS))
+            engine.handle(block)
+    if not engine:
         return empty
-    made = monitor._checkpoint()
+    made = engine.checkpoint()
     assert made.monitor
     for event in (event for event in made.monitor.events if event.end is None):
         event.end, event.answer = max(last, event.opened), "past"

@@ -29,7 +29,7 @@ class Stalls:
 
     def look(self, state: KeyState, now: float, awake_since: float, row: int) -> None:
         """`now` is by the same clock as the key's `last_seen`. `row` is the latest of any key."""
-        rows, seen = state.part(Counts).learned, state.last_seen
+        rows, seen = state[Counts].learned, state.last_seen
         if seen < 0:
             return
         pace = self._paces.setdefault(state.key, _Pace(seen, rows, seen))

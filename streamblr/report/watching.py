@@ -13,9 +13,8 @@ from ..config.monitor import MonitorConfig
 from ..detection.events import CAUSES, Narrator
 from ..io._records import Column
 from ..io.formats.block import BLOCK_ROWS, Table
-from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.engine import Engine
 from ..monitor.past import time_column
-from ..regression import AdaptiveRegression
 from ..signals._signal import has_code_form
 from ..time.stamps import TimeForm
 from .devices import Device
@@ -85,46 +84,44 @@ class Watcher:
         return found, [replace(event, key=device.key) for event in _without_echoes(events)]
 
     def _kind_of(self, series: Series) -> str:
-        monitor, rows = self._monitor([series], False), np.flatnonzero(~np.isnan(series.values))
-        for _ in self._feed(monitor, [series], rows[-_KIND_ROWS:]):
+        engine, rows = self._engine([series], False), np.flatnonzero(~np.isnan(series.values))
+        for _ in self._feed(engine, [series], rows[-_KIND_ROWS:]):
             pass
-        return view.signal.kind if (view := monitor._view(None)) else "sample"
+        return view.signal.kind if (view := engine.view(None)) else "sample"
 
     def _events_of(self, group: list[Series]) -> list[EventState]:
-        monitor, count = self._monitor(group, True), len(group[0].values)
+        engine, count = self._engine(group, True), len(group[0].values)
         rows = np.flatnonzero(~np.isnan(group[0].values)) if len(group) == 1 else np.arange(count)
         for series in group:
             series.band = np.full((2, count), np.nan, np.float32)
-        for part, numbers in self._feed(monitor, group, rows):
+        for part, numbers in self._feed(engine, group, rows):
             for k, series in enumerate(group):
                 lower = Column.LOWER if len(group) == 1 else Column.COLUMNS + 4 * k + 2
                 # As differences, which need few digits.
                 ends = numbers[:, lower : lower + 2].T - series.values[part]
                 series.band[:, part] = ends.clip(-1e30, 1e30)
             self._on_readings(len(part) * len(group))
-        return monitor._events()
+        return engine.events()
 
-    def _monitor(self, group: list[Series], has_alarms: bool) -> Monitor:
+    def _engine(self, group: list[Series], has_alarms: bool) -> Engine:
         config = replace(self._config, alarms=has_alarms, target=tuple(own.name for own in group))
         if len(group) == 1:
             kind = group[0].kind if has_alarms else None
             config = replace(
                 config, target=group[0].name, lags=(1,), kind=kind, unit=group[0].unit or None
             )
-        return Monitor._open(empty_checkpoint(config, AdaptiveRegression()))
+        return Engine.empty(config)
 
-    def _feed(
-        self, monitor: Monitor, group: list[Series], rows: Any
-    ) -> Iterator[tuple[Any, Array]]:
+    def _feed(self, engine: Engine, group: list[Series], rows: Any) -> Iterator[tuple[Any, Array]]:
         if not self._config.time:  # so that events have the file's own rows
-            rows = np.arange(rows[0] * (not monitor._config.alarms), len(group[0].values))
+            rows = np.arange(rows[0] * (not engine.config.alarms), len(group[0].values))
         for start in range(0, len(rows), BLOCK_ROWS):
             part = rows[start : start + BLOCK_ROWS]
             times: Any = group[0].seconds[part]
             times = time_column(times, self._form.offsets(times))
             block = Table({_TIME: times} | {own.name: own.values[part] for own in group}, len(part))
-            monitor._study(block)
-            yield part, monitor._handle(block).batch.numbers
+            engine.study(block)
+            yield part, engine.handle(block).batch.numbers
 
 
 def _early_spike(series: Series, form: TimeForm, known: list[EventState]) -> list[EventState]:

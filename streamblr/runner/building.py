@@ -20,7 +20,7 @@ from ..io.sinks.file import RecordFile
 from ..io.sinks.stdout import StandardOutput
 from ..io.sources.opening import open_source
 from ..monitor.changes import fitted
-from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.engine import Engine, empty_checkpoint
 from ..regression.estimator import Estimator
 from ..regression.parameters import FLAT, in_seconds
 from ..regression.threads import thread_count
@@ -35,23 +35,23 @@ _LONG_BYTES = 10_000_000
 def build_job(
     config: JobConfig,
     wording: Wording,
-    monitor: Monitor | None = None,
+    engine: Engine | None = None,
     stdout_until: Callable[[], bool] | None = None,
     may_grow: bool = False,
 ) -> Job:
     """Build a job, which writes nothing until it is opened.
 
-    Without a `monitor`, the job resumes from its state file or starts afresh. With `may_grow`, the
+    Without an `engine`, the job resumes from its state file or starts afresh. With `may_grow`, the
     config may have more features than the state. With `stdout_until`, records also go to stdout;
     that function says when to stop waiting for the reader.
     """
     state, columns = config.state, config.monitor
     saved = archive.read(state) if state and state.exists() else None
     position = (saved and saved.position) or Position()
-    monitor = monitor or Monitor._open(_carried_on(saved, config, may_grow))
+    engine = engine or Engine(_carried_on(saved, config, may_grow))
     sinks: list[Sink] = []
     if config.output:
-        kind = None if columns.all else monitor._record_type
+        kind = None if columns.all else engine.record_type
         sinks.append(
             RecordFile(config.output, position.output if saved else None, bool(columns.time), kind)
         )
@@ -62,7 +62,7 @@ def build_job(
         if receipt and not saved:  # its rows were another state's
             receipt.unlink(missing_ok=True)
         sinks.append(StandardOutput(position.unsent, stdout_until, receipt))
-    return Job(config, monitor, sinks, position, wording)
+    return Job(config, engine, sinks, position, wording)
 
 
 def build_runner(job: Job, controls: Controls, anchors: Sequence[str] = ()) -> Runner:

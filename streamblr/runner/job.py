@@ -23,7 +23,7 @@ from ..io.formats.schema import SourceTraits
 from ..io.records import RecordBatch
 from ..io.sinks.base import Sink
 from ..io.sources.base import Stream
-from ..monitor.monitor import Monitor
+from ..monitor.engine import Engine
 from ..monitor.snapshot import Snapshot
 from .future import FutureFeed
 from .recent import Recent
@@ -54,20 +54,23 @@ class Saving(threading.Thread):
 
 
 class Job:
-    """Takes blocks to its monitor, and what comes of them to its sinks. Other threads may read
+    """Takes blocks to its engine, and what comes of them to its sinks. Other threads may read
     `summary`, which is replaced after each block."""
 
     def __init__(
         self,
         config: JobConfig,
-        monitor: Monitor,
+        engine: Engine,
         sinks: Sequence[Sink],
         position: Position,
         wording: Wording,
     ) -> None:
-        self.config, self.monitor, self.sinks, self._wording = config, monitor, list(sinks), wording
+        self.config = config
+        self.engine = engine
+        self.sinks = list(sinks)
+        self._wording = wording
         self.position, self.saved_at = position, time.monotonic()  # of its last save
-        self.summary = self._at_start = monitor._summary()
+        self.summary = self._at_start = engine.summary()
         self.was_trained = self.summary.has_learned
         self.is_open, self.is_new = False, not (config.state and config.state.exists())
         self.refusal: str | None = None  # the limit that stopped it
@@ -88,8 +91,8 @@ class Job:
         for sink in self.sinks:
             sink.open()
         self.is_open = True
-        self.report(self.monitor._close_orphans())
-        self.report(self.monitor._open_events())
+        self.report(self.engine.close_orphans())
+        self.report(self.engine.open_events())
 
     def resumes_sinks(self) -> bool:
         """Whether the saved state already has the sinks' current positions."""
@@ -105,7 +108,7 @@ class Job:
 
     def study(self, block: Block, stream: Stream, source: SourceTraits) -> None:
         is_new, self._source = stream is not self._stream, source
-        self._tell(self.monitor._study(self._view(block), source if is_new else None))
+        self._tell(self.engine.study(self._view(block), source if is_new else None))
         self._stream = stream
 
     def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
@@ -113,10 +116,10 @@ class Job:
 
         Returns how many rows were handled, and the index of the last with a target, or -1.
         """
-        features = self._future and self.monitor._summary().schema.features
+        features = self._future and self.engine.summary().schema.features
         if self._future and features and (blocks := self._future.take(features[:1])):
-            self.monitor._expect(blocks)
-        handled = self.monitor._handle(self._view(block))
+            self.engine.expect(blocks)
+        handled = self.engine.handle(self._view(block))
         batch, problems, updates, notices, refusal, _ = handled
         self._tell(notices)
         for i, problem in sorted(problems.items()):
@@ -130,7 +133,7 @@ class Job:
                     [f"skipped {reason}"] * self._source.live
                 )  # a live feed reports now, since its summary may be months away
         self.refusal = refusal and self._located(refusal, lines[len(batch)])
-        self.summary = self.monitor._summary()
+        self.summary = self.engine.summary()
         if len(batch):
             batch = self._numbered(batch)
             for sink in self.sinks:
@@ -156,7 +159,7 @@ class Job:
             self._tell(
                 [f"{rows} are in {self.config.output} but {lost}; new rows are numbered after them"]
             )
-            self.monitor._count(last_row=free - 1 + len(batch) - place)
+            self.engine.count(last_row=free - 1 + len(batch) - place)
             return batch.renumbered(place, free)
         return batch
 
@@ -166,13 +169,13 @@ class Job:
                 log.info(notice)
 
     def count_headings(self, count: int) -> None:
-        self.monitor._count(headings=count)
-        self.summary = self.monitor._summary()
+        self.engine.count(headings=count)
+        self.summary = self.engine.summary()
 
     def wait(self) -> bool:
         """Returns whether the clock has raised an event."""
-        if updates := self.monitor._wait(self.awake_since):
-            self.summary = self.monitor._summary()
+        if updates := self.engine.wait(self.awake_since):
+            self.summary = self.engine.summary()
             self.report(updates)
         return bool(updates)
 
@@ -185,13 +188,13 @@ class Job:
     ) -> Saving | None:
         """Save the models with the positions of the source and the sinks, all at the same row."""
         if self.is_open and any(sink.shows_figures for sink in self.sinks):
-            self.report(self.monitor._open_events(unless_many=in_background))
+            self.report(self.engine.open_events(unless_many=in_background))
         if not self.config.state:
             return None
         if self.recent:
             self.recent.flush()
         position = self._with_sinks(source_at(self.position))
-        write = partial(self._write, self.monitor._snapshot(), position)
+        write = partial(self._write, self.engine.snapshot(), position)
         return Saving(write) if in_background else write(None)
 
     def _write(self, snapshot: Snapshot, position: Position, throttle: Throttle | None) -> None:
@@ -244,7 +247,7 @@ class Job:
             target = self.config.monitor.target_name or "each sensor"
             why = f"{target} is missing in every row that has its features"
             why += f"; if they come in separate rows, give {self._wording('hold', '')}"
-        return ValueError(f"nothing was learned: {self.monitor._missing_column() or why}")
+        return ValueError(f"nothing was learned: {self.engine.missing_column() or why}")
 
 
 def commonest_reasons(scores: Scores) -> list[tuple[str, int]]:

@@ -72,7 +72,7 @@ class Desk:
         return {"watches": watches, "keys": shown, "has_more": len(keys) > len(shown)}
 
     def describe(self, status: JobStatus, key: str | None) -> Json:
-        name, view = status.config.name, status.job and status.job.monitor._view(key)
+        name, view = status.config.name, status.job and status.job.engine.view(key)
         has_read, until = view and not math.isnan(view.seconds), self._marks.muted_until(name, key)
         events = [
             msgspec.structs.asdict(show_event(event)) | {"acked": self._marks.is_known(name, event)}
@@ -116,7 +116,7 @@ class Desk:
     def _key(status: JobStatus, key: str | None) -> str | None:
         if not (status.job and status.job.summary.keys):
             raise ValueError(f"{status.config.name} has had no reading")
-        return status.job.monitor._key(key_text(key))
+        return status.job.engine.key(key_text(key))
 
     def _acknowledge(self, status: JobStatus, keys: list[str | None] | None) -> str:
         own = [status.open_events.get(key, {}) for key in keys or list(status.open_events)]
@@ -138,9 +138,9 @@ def _seconds(text: str) -> float:
 
 def _event(job: Job, key: str | None, time: str | None) -> EventState | None:
     """The one under way at that time; or else the latest, an open one first."""
-    events = job.monitor._events_of(key)
+    events = job.engine.events_of(key)
     if time:
-        at, view = _seconds(time), job.monitor._view(key)
+        at, view = _seconds(time), job.engine.view(key)
         now = view.seconds if view else math.inf
         events = [e for e in events if e.start - 1e-3 <= at <= (e.end or now) + 1e-3]
     return max(events, key=lambda own: (own.end is None and not time, own.start), default=None)
@@ -151,20 +151,20 @@ def _fine(job: Job, key: str | None, time: str | None) -> str:
         raise ValueError("there is no such event")
     if event.cause in ("limit", "forecast"):
         raise ValueError("that event comes from a limit that you set; change the limit, or ack it")
-    job.report(job.monitor._excuse(event))
+    job.report(job.engine.excuse(event))
     when = event.form.in_words(event.start)
     return f"the {event.cause} of {when} was no fault, and similar events will not be raised"
 
 
 def _replaced(job: Job, key: str | None, _: str | None) -> str:
-    job.report(job.monitor._renew(key))
+    job.report(job.engine.renew(key))
     return "it is learned afresh"
 
 
 def _withdraw(job: Job, key: str | None, time: str | None) -> str:
     if not job.config.monitor.horizon:
         raise ValueError("it has no horizon, so there is no forecast to withdraw a reading from")
-    event, view = _event(job, key, time), job.monitor._view(key)
+    event, view = _event(job, key, time), job.engine.view(key)
     assert view
     first = event.start if event else _seconds(time) if time else view.seconds
     last = first if not event else event.end

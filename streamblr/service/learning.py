@@ -15,7 +15,7 @@ from ..config.job import JobConfig
 from ..config.service import as_key
 from ..monitor.changes import fitted
 from ..monitor.components import ForecastAlarm
-from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.engine import Engine, empty_checkpoint
 from ..monitor.past import Past, learned
 from ..runner.building import build_job, new_model
 from ..runner.job import Job
@@ -33,10 +33,10 @@ def load_job(config: JobConfig) -> Job:
         try:
             job = build_job(config, as_key, may_grow=True)
         except UsageError as refusal:
-            job = build_job(config, as_key, Monitor._open(_relearned(config, refusal)))
+            job = build_job(config, as_key, Engine(_relearned(config, refusal)))
         if config.history and not job.was_trained and not job.summary.scores.rows:
             made = learned(_empty(config), _pasts(config, None))
-            job = build_job(config, as_key, Monitor._open(made))
+            job = build_job(config, as_key, Engine(made))
     except UsageError as error:
         raise UsageError(Phrase("watch {}: {}", repr(config.name), error)) from None
     job.recent = Recent(config.state)
@@ -126,7 +126,7 @@ def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
 
 def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
     """The key's forecaster learns its past again, without the readings of this span."""
-    saved = job.monitor._checkpoint(key)
+    saved = job.engine.checkpoint(key)
     assert saved.monitor
 
     def pasts() -> list[Past]:
@@ -143,4 +143,4 @@ def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
     made = learned(_empty(job.config, saved), left)
     if not (made.keys and _is_enough(made, saved.keys) and FORECASTER in made.keys[0].parts):
         raise ValueError("too few of its readings are kept to learn its forecast again")
-    job.monitor._take_forecaster(key, made.keys[0].parts[FORECASTER], (first, last))
+    job.engine.take_forecaster(key, made.keys[0].parts[FORECASTER], (first, last))

@@ -13,7 +13,7 @@ from ..config.service import ServiceConfig, read_toml, web_token, within
 from ..io.formats.inference import lacking_time
 from ..io.sources.mqtt_session import Address, parse_address
 from ..io.sources.opening import is_connection
-from ..monitor.monitor import Monitor, empty_checkpoint
+from ..monitor.engine import Engine
 from ..runner.building import new_model
 from .notifications import sender_for
 
@@ -55,7 +55,7 @@ def broker_of(job: JobConfig) -> Address | None:
 
 def _check(job: JobConfig) -> None:
     model = new_model(job.estimator)
-    Monitor._open(empty_checkpoint(job.monitor, model))
+    Engine.empty(job.monitor, model)
     with within(option("source")):
         has_arrivals = is_connection(job.input.source) or job.input.follow
     if not (has_arrivals or job.monitor.time) and (name := job.monitor.needing_time(model)):

@@ -221,7 +221,7 @@ class Publisher:
         """A key may have an open event, and no record since a restart."""
         assert status.job
         own = self._desk.describe(status, key)
-        record = record or status.job.monitor._record_type(
+        record = record or status.job.engine.record_type(
             None, own["time"], key, own["reading"], status=None
         )
         payload: dict[str, Any] = msgspec.to_builtins(record) | self._total(status, sent, record)
@@ -233,7 +233,7 @@ class Publisher:
         """Again if its kind or its unit turns out to be another."""
         sent, job = self._sent.setdefault(status, _Sent()), status.job
         is_listed = job and status.config.discovery and key in status.listed_keys
-        view = job.monitor._view(key) if job and is_listed else None
+        view = job.engine.view(key) if job and is_listed else None
         if sent.announced.get(key) == (facts := view.signal[:2] if view else ()):
             return
         sent.announced[key] = facts
@@ -250,7 +250,7 @@ class Publisher:
         end, total = sent.totals.get(key, (None, _NO_TOTAL))
         if record.ahead_time not in (None, end):
             with suppress(ValueError):  # the job's log says why it has no forecast
-                forecast = status.job.monitor.forecast(key)
+                forecast = status.job.engine.forecast(key)
                 if summed := total_of(forecast):
                     figures = summed[0].mean, *summed[0].interval(config.level)
                     total = dict(zip(_NO_TOTAL, figures, strict=True))

@@ -62,7 +62,7 @@ class JobStatus(Sink):
         job, self.loaded = self.loaded or load_job(self.config), None
         job.sinks.append(self)
         self.job, self.open_events = job, {}
-        self.listed_keys = job.monitor._keys(self.config.listed_keys)
+        self.listed_keys = job.engine.keys(self.config.listed_keys)
         return job
 
     def may_go_on(self) -> bool:
@@ -86,12 +86,12 @@ class JobStatus(Sink):
         return "disconnected" if self.is_connection or self.config.input.follow else "ended"
 
     def keys(self) -> list[str | None]:
-        return self.job.monitor._keys() if self.job else []
+        return self.job.engine.keys() if self.job else []
 
     def stand_alone(self) -> None:
         """With no service, and so with no feed."""
         self._stands_alone = True
-        self.report(self.start().monitor._open_events())
+        self.report(self.start().engine.open_events())
 
     def change(self, change: Callable[[Job], str]) -> str:
         """Between rows. It returns once the job has been saved."""
@@ -157,13 +157,13 @@ class JobStatus(Sink):
         job = self.job
         assert job
         if len(self.listed_keys) < min(self.config.listed_keys, job.summary.keys):
-            self.listed_keys = job.monitor._keys(self.config.listed_keys)
+            self.listed_keys = job.engine.keys(self.config.listed_keys)
         keys = batch.keys or [None] * len(batch)
         y, mean, outcome = batch.numbers[:, [Column.Y, Column.MEAN, Column.OUTCOME]].T
         is_read = ~np.isnan(y) & (not self.config.monitor.is_machine)
         is_kept = is_read | ~np.isnan(mean) | np.isin(outcome, [Outcome.LEARNED, Outcome.ANOMALY])
         if unknown := {
-            key for key in set(keys).difference(self.records) if not job.monitor._view(key)
+            key for key in set(keys).difference(self.records) if not job.engine.view(key)
         }:
             is_kept &= [key not in unknown for key in keys]
         kept, is_read = np.flatnonzero(is_kept).tolist(), is_read & is_kept

@@ -20,10 +20,10 @@ _MOST_EVENTS, _MOST_SENSORS = 10, 6
 
 
 def key_html(desk: Desk, status: JobStatus, key: str | None) -> str:
-    if not (status.job and (view := status.job.monitor._view(key))):
+    if not (status.job and (view := status.job.engine.view(key))):
         raise ValueError("there is no such key")
-    monitor, config, forecast = status.job.monitor, status.config.monitor, None
-    events = sorted(monitor._events_of(key), key=lambda own: (own.end is not None, -own.start))
+    engine, config, forecast = status.job.engine, status.config.monitor, None
+    events = sorted(engine.events_of(key), key=lambda own: (own.end is not None, -own.start))
     events, rows = events[:_MOST_EVENTS], status.trails.of(key)
     columns = {
         with_unit(config.target_name, view.signal.unit): [
@@ -34,7 +34,7 @@ def key_html(desk: Desk, status: JobStatus, key: str | None) -> str:
         ]
     }
     if config.is_machine:
-        sensors = list(monitor._record_type.sensors)
+        sensors = list(engine.record_type.sensors)
         names = list(dict.fromkeys([*(event.signals[0] for event in events), *sensors]))
         columns = {
             name: [*(Column.COLUMNS + 4 * sensors.index(name) + np.arange(4))]
@@ -44,7 +44,7 @@ def key_html(desk: Desk, status: JobStatus, key: str | None) -> str:
         name: _chart(rows, own, view.form, events) for name, own in columns.items() if len(rows) > 1
     }
     with suppress(ValueError):
-        forecast = monitor.forecast(key)
+        forecast = engine.forecast(key)
     return render(
         "key.html",
         own=desk.describe(status, key),

@@ -25,8 +25,8 @@ from ..io.formats.inference import SchemaInference
 from ..io.formats.labels import join_key, key_identity, label, plain_key
 from ..io.formats.readings import SECONDS, Readings
 from ..monitor.components import Counts
+from ..monitor.engine import Engine
 from ..monitor.frames import record_columns
-from ..monitor.monitor import Monitor
 from ..time.stamps import as_datetimes, show_times
 
 _GLANCE_ROWS = 16
@@ -126,14 +126,14 @@ def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
     known = saved.monitor
     assert known
     progress = (saved.position and saved.position.keys) or _first_progress(saved)
-    monitor, block = Monitor._open(saved), read_frame(table)[1]
+    engine, block = Engine(saved), read_frame(table)[1]
     is_settled = known.last_row and pa.types.is_timestamp(table.schema.types[0])
-    monitor._study(block.part(0, _GLANCE_ROWS) if is_settled else block)
-    order, rows = _arrange(monitor._read(block), progress)
+    engine.study(block.part(0, _GLANCE_ROWS) if is_settled else block)
+    order, rows = _arrange(engine.read(block), progress)
     block, batches = read_frame(table := table.take(order))[1], []
     for start in range(0, block.size, BLOCK_ROWS):
-        batches.append(monitor._handle(block.part(start, start + BLOCK_ROWS), True).batch)
-    saved = monitor._checkpoint()
+        batches.append(engine.handle(block.part(start, start + BLOCK_ROWS), True).batch)
+    saved = engine.checkpoint()
     if len(progress) > 2 * known.config.max_keys:  # keys that have no model must not pile up
         progress = {key: progress[key] for key in progress.keys() & {"", *_first_progress(saved)}}
     records = _typed(record_columns(batches, schema.names) | {"row": rows}, table, schema)

@@ -19,6 +19,7 @@ from ..checkpoint.states import Checkpoint, MonitorState
 from ..io.formats.bookkeeping import is_bookkeeping
 from ..io.formats.names import find, no_such_column
 from ..io.records import machine_record, record_type, shown_fields
+from ..monitor.engine import Engine
 from ..monitor.monitor import Monitor
 from .buckets import SparkJob, advance, scatter, with_date_order
 
@@ -94,7 +95,8 @@ def load(spark: Any, checkpoint: str | os.PathLike[str]) -> Monitor:
 
 
 def _joined(name: str, states: Iterable[bytes]) -> Monitor:
-    return Monitor._open(Checkpoint.join((archive.read(name, state) for state in states), name))
+    joined = Checkpoint.join((archive.read(name, state) for state in states), name)
+    return Monitor._over(Engine(joined))
 
 
 def _untyped(function: Any) -> Any:
@@ -111,14 +113,14 @@ def _prepared(monitor: Monitor, frame: Any, buckets: int) -> tuple[Any, SparkJob
         raise TypeError(f"expected a Spark data frame, not {type(frame).__name__}")
     if type(buckets) is not int or not 1 <= buckets <= _MOST_BUCKETS:
         raise ValueError(f"buckets must be a count from 1 to {_MOST_BUCKETS:,}; got {buckets!r}")
-    saved, config = monitor._checkpoint(), monitor._config
+    saved, config = monitor._engine.checkpoint(), monitor._engine.config
     if not (saved.monitor and config.key and config.time):
         raise ValueError(
             "the monitor needs key=, by which Spark shares out the rows, and time=, by which "
             "each key's are put back in order"
         )
     rows, keys, saved.monitor = _columns_read(saved.monitor, frame)
-    Monitor._open(Checkpoint([], saved.monitor))  # which checks the features' names
+    Engine(Checkpoint([], saved.monitor))  # which checks the features' names
     time_type = rows.schema[0].dataType.typeName() if len(config.time) == 1 else "string"
     # Spark takes a column's name apart at its dots.
     names, rows = rows.columns, rows.toDF(*(f"c{k}" for k in range(len(rows.columns))))

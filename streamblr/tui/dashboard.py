@@ -17,7 +17,7 @@ from ..detection.events import Event, show_event
 from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
 from ..io.records import Record, sensor_record
-from ..monitor.monitor import Monitor
+from ..monitor.engine import Engine
 from ..regression import AdaptiveRegression
 from ..regression.predictive import half_width
 from ..runner.controls import Controls
@@ -131,14 +131,14 @@ class Dashboard:
     def __init__(
         self,
         source: str,
-        monitor: Monitor,
+        engine: Engine,
         controls: Controls,
         progress: Callable[[], float | None],
     ) -> None:
-        self._source, self._monitor, self._controls = source, monitor, controls
-        self._progress, self._config = progress, monitor._config
-        self._recent: deque[Record] = deque(maxlen=5000 if monitor._config.key else 500)
-        self._pace = deque([(time.monotonic(), monitor.scores.rows)], maxlen=10)
+        self._source, self._engine, self._controls = source, engine, controls
+        self._progress, self._config = progress, engine.config
+        self._recent: deque[Record] = deque(maxlen=5000 if engine.config.key else 500)
+        self._pace = deque([(time.monotonic(), engine.summary().scores.rows)], maxlen=10)
         self._selected = self._sensors_on = 0
         self.note = ""
 
@@ -155,12 +155,12 @@ class Dashboard:
         return (after - before) / (end - start) if end > start else 0.0
 
     def draw(self, width: int, height: int) -> RenderableType:
-        config, scores = self._config, self._monitor.scores
+        config, scores = self._config, self._engine.summary().scores
         self._pace.append((time.monotonic(), scores.rows))
-        keys, recent = self._monitor._keys(), list(self._recent)
+        keys, recent = self._engine.keys(), list(self._recent)
         chosen = self._selected % max(len(keys), 1)
         key = keys[chosen] if keys else None
-        model, ahead, states = self._monitor._picture(key)
+        model, ahead, states = self._engine.picture(key)
         # Two cells to a reading leave room for the forecast between them.
         room = max(width // (3 if ahead else 2) - 4, 1)
         records = [record for record in recent if record.key == key][-room:]
@@ -208,7 +208,7 @@ class Dashboard:
         return sensors[(blamed + self._sensors_on) % len(sensors)]
 
     def _title(self, key: str | None, sensor: str | None, width: int) -> Table:
-        view = self._monitor._view(key)
+        view = self._engine.view(key)
         target = with_unit(sensor or self._config.target_name, view.signal.unit if view else "")
         target += f" of {key}" if key is not None else ""
         title = line((printable(target), "bold"), (f"  {printable(self._source)}", "dim"))
@@ -262,7 +262,7 @@ class Dashboard:
         latest = {record.key: record.y for record in recent if record.y is not None}
         rows = []
         for index, key in enumerate(keys[first : first + most], first):
-            if view := self._monitor._view(key):
+            if view := self._engine.view(key):
                 name, last = f"{'▸' if index == chosen else ' '} {key}", number(latest.get(key))
                 rows.append([name, f"{view.learned:,}", last, f"{view.anomalies:,}"])
         return grid([f"key ({len(keys):,})", "learned", "last", "anomalies"], rows)

@@ -65,7 +65,7 @@ class _Screen(Sink):
 
         source, job = runner.source, runner.jobs[0]
         name = Path(source.name).name if source.again() else source.name
-        self._dashboard = Dashboard(name, job.monitor, runner.controls, lambda: runner.progress)
+        self._dashboard = Dashboard(name, job.engine, runner.controls, lambda: runner.progress)
         self._give_way = stack.enter_context(
             full_screen(self._dashboard.draw, self._dashboard.press)
         )

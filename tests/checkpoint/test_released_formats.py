@@ -209,3 +209,19 @@ def test_a_machine_keeps_its_event_and_its_culprit(path):
     event = machine.events[-1]
     assert (event.end, event.signals[0], event.start) == (None, "b", "2027-01-15T16:00:00+00:00")
     assert record.y_b > record.upper_b
+
+
+@every("signals/*.state")
+def test_a_signal_goes_on_with_the_rows_that_it_held(path):
+    saved = streamblr.Monitor.load(path)
+    _, fresh, rows, stop = next(case for case in stored_cases.interrupted() if case[0] == path.stem)
+    expected = [fresh.step(row) for row in rows][-1]
+    found = [saved.step(row) for row in rows[stop:]][-1]
+    if "machine" in path.stem:
+        assert found.mean_b == pytest.approx(expected.mean_b, abs=0.01)
+        return
+    assert saved.models[None].trust.n == fresh.models[None].trust.n
+    assert (found.ahead_time, found.status) == (expected.ahead_time, expected.status)
+    assert found.mean == pytest.approx(expected.mean, abs=expected.std / 2)
+    assert saved.forecast().kind == fresh.forecast().kind
+    np.testing.assert_allclose(saved.forecast().mean, fresh.forecast().mean, rtol=0.02)

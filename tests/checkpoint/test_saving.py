@@ -152,7 +152,7 @@ def test_a_state_that_is_synced_in_pieces_is_whole(tmp_path, monkeypatch):
     for row in range(2000):
         monitor.step({"id": row % 500, "x": row % 7, "y": row % 11})
     monkeypatch.setattr(os, "fsync", syncs.append)
-    saved = monitor._checkpoint()
+    saved = monitor._engine.checkpoint()
     archive.write(tmp_path / "state", saved.keys, saved.monitor, is_beside_feed=True)
     assert len(syncs) > (tmp_path / "state").stat().st_size / 3e6 + 1
     row = {"id": 499, "x": 3, "y": 4}

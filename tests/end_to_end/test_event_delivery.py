@@ -126,7 +126,7 @@ def test_the_dashboard_shades_and_lists_events():
     frame, at = with_fault("stuck", 0)
     monitor = Monitor("y", time="time", lags=1, alarms=True)
     dashboard, console = (
-        Dashboard("feed", monitor, Controls(), lambda: None),
+        Dashboard("feed", monitor._engine, Controls(), lambda: None),
         Console(width=80),
     )
     dashboard.add([monitor.step(row) for row in frame[: at + 18].to_dict("records")])

@@ -12,6 +12,7 @@ from streamblr.checkpoint.model import ModelState
 from streamblr.checkpoint.states import Checkpoint
 from streamblr.monitor._loop import Component
 from streamblr.monitor.components import COMPONENTS
+from streamblr.monitor.engine import Engine
 
 BYTES = 100_000
 
@@ -55,7 +56,7 @@ def fed(keys, **options):
 
 
 def totals(monitor):
-    return {own.key: own.parts["total"].values[0] for own in monitor._checkpoint().keys}
+    return {own.key: own.parts["total"].values[0] for own in monitor._engine.checkpoint().keys}
 
 
 def test_it_is_saved_and_pickled(tmp_path):
@@ -76,9 +77,9 @@ def test_it_is_merged(cli, tmp_path):
 
 def test_it_is_split_and_joined_as_on_spark():
     monitor = fed("abcdabcd")
-    parts = monitor._checkpoint().split(lambda own: ord(own.key) % 3)
+    parts = monitor._engine.checkpoint().split(lambda own: ord(own.key) % 3)
     stored = [archive.read("part", archive.to_bytes(part)) for part in parts.values()]
-    joined = Monitor._open(Checkpoint.join(stored, "all"))
+    joined = Monitor._over(Engine(Checkpoint.join(stored, "all")))
     assert totals(joined) == totals(monitor) and joined.scores == monitor.scores
 
 

@@ -281,7 +281,7 @@ def shown(renderable, width=100):
 @pytest.mark.parametrize("horizon", [1, 24])
 def test_in_the_terminal_the_fan_lies_ahead_of_the_readings(horizon):
     monitor = Monitor("y", time="time", lags=1, horizon=horizon)
-    dashboard = Dashboard("meter", monitor, Controls(), lambda: None)
+    dashboard = Dashboard("meter", monitor._engine, Controls(), lambda: None)
     assert "waiting for rows" in "".join(shown(dashboard.draw(100, 24)))
     dashboard.add([monitor.step(row) for row in meter().to_dict("records")])
     live = shown(dashboard.draw(100, 24))

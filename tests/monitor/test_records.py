@@ -139,7 +139,7 @@ def test_a_refused_row_leaves_only_its_target_for_later_lags():
 
 
 def learned_state(monitor):
-    series = [(own.key, own.parts["history"].params) for own in monitor._checkpoint().keys]
+    series = [(own.key, own.parts["history"].params) for own in monitor._engine.checkpoint().keys]
     return series, {key: pickle.dumps(model) for key, model in monitor.models.items()}
 
 

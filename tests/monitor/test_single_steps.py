@@ -46,8 +46,10 @@ def rows(time_of, seed):
 @pytest.mark.parametrize("job", JOBS)
 def test_both_ways_give_the_same(job, time, monkeypatch):
     quick, general = (Monitor("y", **JOBS[job]) for _ in range(2))
-    calls, of_row = [], quick._intake.of_row
-    monkeypatch.setattr(quick._intake, "of_row", lambda row: calls.append(row) or of_row(row))
+    calls, of_row = [], quick._engine._intake.of_row
+    monkeypatch.setattr(
+        quick._engine._intake, "of_row", lambda row: calls.append(row) or of_row(row)
+    )
     for row in rows(TIMES[time], len(job + time)):
         assert quick.step(row) == general.step(MappingProxyType(row))
     assert quick.scores == general.scores and list(quick.events) == list(general.events)

@@ -91,7 +91,7 @@ def test_idle_models_leave_memory_and_come_back_as_they_were(monkeypatch, tmp_pa
         for record in as_dicts(monitor.process(frame[i : i + 30]))
     ]
     assert found == expected and len(monitor.models) == 100
-    assert sum(not own.is_parked for own in monitor._fleet.states.values()) < 50
+    assert sum(not own.is_parked for own in monitor._engine._fleet.states.values()) < 50
 
 
 def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):
@@ -104,7 +104,7 @@ def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):
         "y", lags=1, features="x", time="t", key="id", horizon=3, every="1h", alarms=True
     )
     monitor.process(frame[:3000])
-    order, snapshot = list(monitor.models), monitor._snapshot()
+    order, snapshot = list(monitor.models), monitor._engine.snapshot()
     later = monitor.process(frame[3000:3030])
     writer = threading.Thread(
         target=archive.write, args=(tmp_path / "state", snapshot, snapshot.monitor)

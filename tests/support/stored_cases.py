@@ -216,6 +216,42 @@ def write_events(folder):
             (own / name).unlink()
 
 
+def interrupted():
+    """By name: a monitor, its rows, and a row at which its signal is in the middle of something."""
+    hours, wave = 1.8e9 + 3600 * STEPS[:400], 20 + np.sin(STEPS[:400] * np.pi / 12) + Y[:400] / 99
+    is_late, is_open = STEPS[:400] >= 300, hours % 86400 >= 8 * 3600
+    single = {"time": "t", "lags": 1, "horizon": 2}
+    count = np.cumsum(wave - 20) % 900
+
+    def rows(t, y):
+        return [{"t": time, "y": value} for time, value in zip(t, y, strict=True)]
+
+    cases = {
+        "first rows": (single, rows(hours, np.r_[0, wave[1:]])[:40], 5),
+        "far values": (single, rows(hours, wave + 900 * is_late)[:310], 302),
+        "a jump in time": (single, rows(hours + 9e6 * is_late, wave)[:340], 303),
+        "a count": (single, rows(hours, count), 390),
+        "open hours": (
+            single | {"unit": "L", "every": "4h"},
+            rows(hours[is_open], wave[is_open]),
+            250,
+        ),
+    }
+    for name, (options, stream, stop) in cases.items():
+        yield name, streamblr.Monitor("y", **options), stream, stop
+    for stop in 10, 25:
+        machine = streamblr.Monitor(["a", "b", "c"], time="t", alarms=True)
+        yield f"a machine of {stop} rows", machine, list(machine_rows(range(60))), stop
+
+
+def write_signals(folder):
+    folder.mkdir(parents=True)
+    for name, monitor, rows, stop in interrupted():
+        for row in rows[:stop]:
+            monitor.step(row)
+        monitor.save(folder / f"{name}.state")
+
+
 SERVICE = """
 [[watch]]
 name = "boiler"
@@ -266,7 +302,7 @@ def spark_job():
     from streamblr.spark.buckets import SparkJob
 
     monitor = streamblr.Monitor("y", features="x", lags=1, time="t", key="site", alarms=True)
-    return SparkJob(monitor._checkpoint(), 1)
+    return SparkJob(monitor._engine.checkpoint(), 1)
 
 
 def advance_bucket(state, rows):
@@ -285,6 +321,6 @@ def write_bucket(folder):
 
 if __name__ == "__main__":
     writers = write_models, write_runs, write_series, write_events, write_service, write_journal
-    for write in *writers, write_bucket, write_machine:
+    for write in *writers, write_bucket, write_machine, write_signals:
         if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
             write(folder)

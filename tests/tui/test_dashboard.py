@@ -25,7 +25,7 @@ from tests.support.command import wait_for
 
 def screen(model, rows, size=(80, 24), target="flow", **spec):
     monitor = Monitor(target, model=model, **spec)
-    dashboard = Dashboard("feed.csv", monitor, Controls(), lambda: 0.5)
+    dashboard = Dashboard("feed.csv", monitor._engine, Controls(), lambda: 0.5)
     dashboard.add([monitor.step(row) for row in rows])
     console = Console(width=size[0], height=size[1], color_system=None)
     with console.capture() as captured:

@@ -171,11 +171,23 @@ cdef class KeyState:
             self.live[self.count] = <PyObject *> part
             self.count += 1
 
+    @property
+    def screening(self):
+        """Every key has one, which comes first and is never parked."""
+        return self.kept[0]
+
     cpdef long long size(self) except -1:
         cdef long long size = KEY_BYTES, k
         for k in range(self.count):
             size += (<Component> self.live[k]).size()
         return size
+
+    def __getitem__(self, kind):
+        """Its component of this class, which it must have."""
+        part = self.part(kind)
+        if part is None:
+            raise KeyError(kind.name)
+        return part
 
     def part(self, kind):
         """Its component of this class, or None."""

@@ -144,7 +144,7 @@ cdef class Detector(Component):
             now = facts["start"] + round(waited, 3)
             self.shared.events.note(state, self.form, 0, now, SILENT_EVENT, facts, False)
         if is_dated and self.is_open(SILENT_EVENT):
-            state.part(Screening).signal.vouch(waited)
+            state.screening.signal.vouch(waited)
 
     cpdef long long size(self) except -1:
         if self.core is None:

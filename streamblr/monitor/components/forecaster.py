@@ -25,7 +25,7 @@ from ...signals.signal import facts_of
 from ...time.durations import shown_duration
 from ...time.stamps import ROWS, TimeForm, form_of
 from ...time.zones import zone_name
-from .._loop import Component, Detector, KeyState, Row, Screening
+from .._loop import Component, Detector, KeyState, Row
 from ..shared import Shared
 
 # A forecast event opens when the chance of passing a limit reaches _LIKELY. It closes when the
@@ -97,11 +97,11 @@ class Forecaster(Component):
             self._shared.complain(row.state.key, "no forecast", ValueError(problem.reason()))
 
     def start_over(self, row: Row) -> None:
-        count = facts_of(row.state.part(Screening).signal, "").latest
+        count = facts_of(row.state.screening.signal, "").latest
         self.series.start_over(count if row.has_turned else None)
 
     def outlook(self, state: KeyState) -> Outlook:
-        screening = state.part(Screening)
+        screening = state.screening
         if not self._unsorted:
             if not self.series.form:
                 raise ValueError(Phrase("there is no reading since {horizon} was given"))
@@ -118,7 +118,7 @@ class Forecaster(Component):
         y, xs, seconds, forms = zip(*self._unsorted, strict=True)
         names = list(dict.fromkeys(name for x in xs for name in x))
         x = np.array([[own.get(name, 0.0) for name in names] for own in xs]) if names else None
-        config = replace(self.series.config, unit=state.part(Screening).unit or None)
+        config = replace(self.series.config, unit=state.screening.unit or None)
         readings = Readings(np.array(y), names, x, np.array(seconds), forms[0])
         return run_backtest(config, readings, origins)[0]
 
@@ -213,16 +213,16 @@ class ForecastAlarm(Component):
         return bool(config.horizon) and (config.above, config.below) != (None, None)
 
     def prepare(self, row: Row) -> None:
-        self._step = row.state.part(Forecaster).series.step()
+        self._step = row.state[Forecaster].series.step()
 
     def update(self, row: Row) -> None:
-        own, detector = row.state.part(Forecaster).series, row.state.part(Detector)
+        own, detector = row.state[Forecaster].series, row.state[Detector]
         # A new forecaster's intervals are too wide to raise an alarm from.
         if (step := own.step()) == self._step or not (own.is_seasoned() and row.is_present):
             return
         if step % -(-own.length // _FORECASTS_A_HORIZON):
             return
-        outlook = row.state.part(Forecaster).outlook(row.state)
+        outlook = row.state[Forecaster].outlook(row.state)
         # If a limit is already passed, the detector's event reports that.
         is_idle = detector.is_open(LIMIT_SLOT) or outlook.misfit()
         chance, found = (0.0, None) if is_idle else self._look(outlook, row)
@@ -240,7 +240,7 @@ class ForecastAlarm(Component):
     def _look(self, outlook: Outlook, row: Row) -> tuple[float, Json | None]:
         """The chance of passing a limit and, if that is likely, the facts of an event."""
         low, high = self._shared.config.limits(row.state.key)
-        xs, stamp = row.state.part(Forecaster).expected(outlook, row.state), row.now
+        xs, stamp = row.state[Forecaster].expected(outlook, row.state), row.now
         forecast = outlook.forecast(leads := outlook.leads(), xs, past=1)
         lower, upper = forecast.interval(0.99)
         if not ((lower < low).any() or (upper > high).any()):

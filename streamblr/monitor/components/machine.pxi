@@ -136,7 +136,7 @@ cdef class Machine(Component):
             now = facts["start"] + round(waited, 3)
             self.shared.events.note(state, self.form, 0, now, SILENT_EVENT, facts, False)
         if self.core.model.events[SILENT_EVENT].cause:
-            state.part(Screening).signal.vouch(waited)
+            state.screening.signal.vouch(waited)
 
     cpdef long long size(self) except -1:
         return self.shared.machine_bytes() if self.core is None else 8 * self.core.memory.size

@@ -197,8 +197,8 @@ def test_any_input_gives_records_or_a_clear_error(start, text, timed, size):
             assert all(line <= parsed.end for line in [*parsed.lines, *parsed.headings])
             end = parsed.end
             if parsed.block.size:
-                monitor._study(parsed.block)
-                records = monitor._handle(parsed.block).batch.records
+                monitor._engine.study(parsed.block)
+                records = monitor._engine.handle(parsed.block).batch.records
                 assert len(records) == len(parsed.lines)
                 assert all(record.y is None or abs(record.y) <= 1e150 for record in records)
         assert end == sum(map(len, split(data, size)))

@@ -1,0 +1,103 @@
+"""What becomes of a monitor's events between rows."""
+
+import time
+
+from msgspec.structs import replace
+
+from ..checkpoint.states import EventState
+from ..detection.events import FORECAST_SLOT, STALL_SLOT, EventUpdate
+from ._loop import Detector, KeyState, Machine
+from .components import ForecastAlarm
+from .events import MARKED_FINE, EventLog
+from .fleet import Fleet
+from .stalls import Stalls
+
+_MOST_REFRESHED = 500  # open events; refreshing more would slow the feed
+
+
+def watcher_of(state: KeyState | None) -> Detector | Machine | None:
+    """The part that raises events from the key's readings."""
+    return (state.part(Detector) or state.part(Machine)) if state else None
+
+
+class EventUpkeep:
+    """Keeps the log of events in step with the keys' models. The engine's lock must be held."""
+
+    def __init__(self, log: EventLog, fleet: Fleet) -> None:
+        self._log = log
+        self._fleet = fleet
+        self._stalls = Stalls(log)
+
+    def review_excused(self, row: int) -> None:
+        """Raise a suppressed event if it has outgrown the event that was marked as fine."""
+        for key, slot in list(self._log.excused):
+            self._log.excused.discard((key, slot))
+            state = self._fleet.states.get(key)
+            watcher = watcher_of(state)
+            if not (state and watcher) or slot >= FORECAST_SLOT:
+                continue
+            if watcher.is_open(slot) and (key, slot) not in self._log.open:
+                facts = watcher.facts(slot)
+                self._log.note(state, watcher.form, row, facts["end"], slot, facts, False)
+
+    def raise_silences(self, awake_since: float, row: int, rows_have_times: bool) -> None:
+        """By the wall clock. Time before `awake_since` does not count, since the source was not
+        being read."""
+        now = time.monotonic()
+        for state in self._fleet.states.values():
+            if watcher := watcher_of(state):
+                watcher.wait(state, now - max(state.last_seen, awake_since))
+                if not rows_have_times:
+                    self._stalls.look(state, now, awake_since, row)
+
+    def refreshed(self, unless_many: bool = False) -> list[EventUpdate]:
+        """The open events, with their latest figures."""
+        if unless_many and len(self._log.open) > _MOST_REFRESHED:
+            return []
+        for key, slot in self._log.open:
+            state = self._fleet.states.get(key)
+            if not state or slot == STALL_SLOT:
+                continue
+            tracker = state.part(ForecastAlarm) if slot == FORECAST_SLOT else watcher_of(state)
+            facts = tracker and tracker.facts(slot)
+            if facts and facts["cause"]:
+                self._log.refresh(state, slot, facts)
+        return [EventUpdate(None, replace(event)) for event in self._log.open.values()]
+
+    def close_orphans(self) -> list[EventUpdate]:
+        """Close the open events that the models no longer track, as after relearning."""
+        closed = []
+        for (key, slot), event in list(self._log.open.items()):
+            if not self._is_tracked(self._fleet.states.get(key), slot):
+                closed += self._log.close(event, event.opened, "its settings have changed")
+        return closed
+
+    def _is_tracked(self, state: KeyState | None, slot: int) -> bool:
+        if slot == STALL_SLOT or (state and state.is_parked):
+            return True
+        if slot == FORECAST_SLOT:
+            alarm = state and state.part(ForecastAlarm)
+            return bool(alarm and alarm.facts(slot))
+        watcher = watcher_of(state)
+        return bool(watcher and watcher.is_open(slot))
+
+    def excuse(self, event: EventState, now: float | None) -> list[EventUpdate]:
+        """Mark the event as fine: close it, and suppress similar events."""
+        self.refreshed(unless_many=True)
+        logged = next(
+            other
+            for other in self._log.of_key(event.key)
+            if (other.opened, other.slot) == (event.opened, event.slot)
+        )
+        updates = self._log.close(logged, logged.opened if now is None else now, MARKED_FINE)
+        logged.answer = "fine"
+        self._log.excuse(logged)
+        return updates
+
+    def forget(self, key: str | None, now: float) -> list[EventUpdate]:
+        """Close the key's events and drop its answers, because its part was replaced."""
+        updates = []
+        for event in self._log.of_key(key):
+            updates += self._log.close(event, now, "the part was replaced")
+        self._log.forget(key)
+        return updates
