@@ -86,6 +86,14 @@ class OptionError(UsageError):
         return type(self), (self.field, self.complaint)
 
 
+class CellError(ValueError):
+    """What is wrong with a cell, and perhaps which option would help."""
+
+    def __init__(self, fault: str, advice: str = "") -> None:
+        super().__init__(fault)
+        self.advice = advice
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

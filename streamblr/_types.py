@@ -20,6 +20,13 @@ Json: TypeAlias = dict[str, Any]
 INTERCEPT = "intercept"
 
 
+class _Absent:
+    """The cell of a message that does not mention its column, as opposed to a null."""
+
+
+ABSENT = _Absent()
+
+
 def is_real(value: Any) -> bool:
     if type(value) in (float, int):
         return True
@@ -45,8 +52,8 @@ def frozen(values: Any) -> Array:
 
 
 def is_null(cell: Any) -> bool:
-    """None, or a library's NaN, NaT or NA."""
-    if cell is None:
+    """None, `ABSENT`, or a library's NaN, NaT or NA."""
+    if cell is None or cell is ABSENT:
         return True
     try:
         return bool(cell != cell)

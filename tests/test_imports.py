@@ -13,7 +13,8 @@ import streamblr
 PACKAGE, TESTS = Path(streamblr.__file__).parent, Path(__file__).parent
 # Each may import only from those on earlier lines. docs/architecture.md has the same order.
 LAYERS = """
-    _errors _text _types _json _locks _helpers _kernel
+    _errors _types _json _locks _helpers _kernel _spans
+    _text
     _log time
     config pages
     checkpoint

@@ -108,6 +108,7 @@ cdef extern from "engine.h" nogil:
 cdef extern from "series.h" nogil:
     enum:
         KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
+        MOST_DETECTOR_FEATURES
         PARTS, BANK_MEMBERS, BANK_SCALES, BANK_COPIES, MOVING_TERMS
         PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW, HOLIDAY_ROW
         MOST_SENSORS, BLAME_PARTS
@@ -173,7 +174,7 @@ cdef extern from "series.h" nogil:
 
     ctypedef struct Observation:
         int use
-        double y, time, clock, read, wait, stamp
+        double y, time, clock, read, wait, mean_wait, stamp
         bint is_whole
 
     ctypedef struct Judgement:
@@ -203,7 +204,8 @@ cdef extern from "series.h" nogil:
         void start(Machine *)
         bint sound(const Machine *)
         void learn(Machine *, const double *y, const Observation *, Judgement *)
-        void wait(Machine *, double waited, double stamp, bint is_over, Judgement *)
+        void wait(Machine *, double waited, const Observation *row, Judgement *)
+        void take_over(Machine *, const Machine *former)
         void blame(const Machine *, bint is_fresh, double *out)
 
 

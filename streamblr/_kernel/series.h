@@ -120,6 +120,7 @@ typedef struct {
 } Detector;
 
 #define FEATURES_AT_ONCE 4
+#define MOST_DETECTOR_FEATURES 64 /* any further ones explain nothing */
 
 typedef enum {
     PLAIN_ROW,
@@ -135,6 +136,7 @@ typedef struct {
     double y, time, clock; /* the last two are NaN for a row with no time */
     double read;           /* the value for the limits, or NaN */
     double wait;           /* since the row before, as far as that is sure */
+    double mean_wait;      /* as the stream's clock has it, or 0 */
     double stamp;          /* its time, or else its number */
     int is_whole;          /* it has its features */
 } Observation;
@@ -178,7 +180,10 @@ struct MachineEngine {
     int (*sound)(const Machine *);
     /* y has each sensor's value, or NaN. A row that is not plain is only forecast and scored. */
     void (*learn)(Machine *, const double *y, const Observation *, Judgement *);
-    void (*wait)(Machine *, double waited, double stamp, int is_over, Judgement *);
+    /* With no row, the wall clock says that none has come for so long. */
+    void (*wait)(Machine *, double waited, const Observation *row, Judgement *);
+    /* A new machine takes over from one that has only its first sensors. */
+    void (*take_over)(Machine *, const Machine *former);
     /* For the open or the latest event or, if `is_fresh`, for the latest rows. */
     void (*blame)(const Machine *, int is_fresh, double *out);
 };

@@ -233,7 +233,7 @@ class _Member:
     def __init__(self, archive: ZipFile, name: str) -> None:
         self._file = archive.open(f"{name}.npy")
         npy.read_magic(self._file)
-        dtype = npy.read_array_header_1_0(self._file)[2]
+        dtype = npy.read_array_header_1_0(self._file, max_header_size=1 << 16)[2]
         self.fields = {name: math.prod(dtype[name].shape) for name in dtype.names or ()}
         self.width = sum(self.fields.values())
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._types import Array, Json, Name
 
-VERSION = 3
+VERSION = 4
 # The part that `streamblr.load` gives for a key: in a monitor, its regression.
 MODEL = "model"
 # The kinds of model beside the regressions of one target.

@@ -21,6 +21,9 @@ class Schema(Struct, frozen=True):
     """What the first rows showed, so that later rows are read the same way."""
 
     features: tuple[str, ...] | None = None
+    late: tuple[str, ...] = ()  # the last of those, which had no values in the first rows
+    # Columns that have had values and are no features, where the features were not named.
+    passed_over: tuple[str, ...] | None = None
     is_text: dict[str, bool] = {}  # a feature that is not here has yet to show its kind
     text_cells: dict[str, int] = {}  # counted for such a feature
     decimal: str | None = None

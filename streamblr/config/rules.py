@@ -16,6 +16,7 @@ from .._errors import OptionError
 from .._types import Bounds, is_real, is_whole, open_ended
 from ..time.durations import amount, duration, steps_or_time
 from ..time.holidays import holiday_names
+from ..time.stamps import DATE_ORDERS, UNIX_UNITS
 from ..time.zones import zone_name
 from .declaring import Rule
 
@@ -24,8 +25,6 @@ TOMORROW = "tomorrow"
 KINDS = "sample", "held", "amount", "counter", "state"  # by the numbers in signals/
 MOST_SENSORS = 256  # of a machine, as in the kernel
 LONGEST_LAG = 1_000_000  # rows
-UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-DATE_ORDERS = "dmy", "mdy", "ymd"
 _BYTES = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 

@@ -15,6 +15,7 @@ from ..checkpoint.saveable import Saveable
 from ..config.rules import EVENT_RATE, KIND, UNIT, rate_of
 from ..signals.signal import load_signal, new_signal, split_signal, with_signal
 from ..time.durations import DAY, duration
+from ..time.given import GivenTimes
 from ._detector import DetectorStream
 
 
@@ -65,6 +66,7 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
             None if kind is None else KIND.check("kind", kind),
             None if unit is None else UNIT.check("unit", unit),
         )
+        self._times = GivenTimes()
         vars(self).update(event_rate=event_rate, season=season, kind=kind, unit=unit)
 
     @property
@@ -86,16 +88,18 @@ class AnomalyDetector(DetectorStream, Saveable, SupervisedAnomalyDetector):
         plain = season if season is None or is_real(season) else f"{duration('', season):f}s"
         plain = plain.item() if isinstance(plain, np.generic) else plain
         params = {"event_rate": EVENT_RATE.check("event_rate", self.event_rate), "season": plain}
-        params |= {"kind": self.kind, "unit": self.unit}
+        params |= {"kind": self.kind, "unit": self.unit, "given_times": self._times.state()}
         return with_signal(ModelState(DETECTOR, params, self._names(), *self._dump()), self._signal)
 
     def _restore(self, state: ModelState) -> None:
-        AnomalyDetector.__init__(self, **split_signal(state)[0].params)
+        given = {name: state.params[name] for name in self._parameters if name in state.params}
+        AnomalyDetector.__init__(self, **given)
         self._take_state(state)
 
     def _take_state(self, state: ModelState) -> None:
-        own, signal = split_signal(state)
-        self._take(list(own.names), own.arrays())
+        detector, signal = split_signal(state)
+        self._take(list(detector.names), detector.arrays())
+        self._times = GivenTimes(**state.params.get("given_times", {}))
         load_signal(self._signal, signal)
 
     def _inherit(self, source: Self) -> None:

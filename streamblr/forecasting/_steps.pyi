@@ -3,7 +3,8 @@ from typing import Any, final
 
 from .._kernel.series import ForecastCore
 from .._types import Array
-from ..signals._signal import Signal
+from ..signals._signal import Learner, Signal
+from ..time.stamps import TimeForm
 from ..time.zones import ZoneName
 
 @final
@@ -58,6 +59,10 @@ class Steps:
     def load(self, arrays: dict[str, Array]) -> None: ...
     def copy(self, zone: Zone) -> Steps: ...
 
-def take_plainly(
-    signal: Signal, seconds: float, offset: float, y: float
-) -> tuple[float, ...] | None: ...
+class SeriesLearner(Learner):
+    def __init__(self, series: Any, signal: Signal, form: TimeForm | None = None) -> None: ...
+    def flush(self) -> int: ...
+    def feed_one(self, seconds: float, offset: float, y: float, form: TimeForm) -> None: ...
+    def feed_many(
+        self, seconds: Array, offset: float, y: Array, x: Array | None, form: TimeForm
+    ) -> None: ...

@@ -10,12 +10,18 @@ from ..signals._signal cimport *
 
 import numpy as np
 
+from ..checkpoint.structs import joined, members_of
+from ..checkpoint.model import named_arrays
 from ..time.zones import from_wall_clock, offset_around, offset_at
 
 cdef double DAY = 86400
 cdef double JITTER = 0.01  # of a logger's clock, as a share of a step
-cdef double SLOW_WAITS = 64  # in a row, and over a day, show that the pace has changed
+cdef double SLOW_WAITS = 64  # in a row, and over a day, show that the readings have slowed down
+cdef dict NO_FEATURES = {}
+cdef enum:
+    ROWS_AT_ONCE = 4096
 
+include "storing.pxi"
 include "history.pxi"
 include "hours.pxi"
 include "gathering.pxi"
@@ -122,7 +128,7 @@ cdef class Steps:
         return from_wall_clock(start, self.zone.name, -1e300) if isnan(usual) else start - usual
 
     def read(self, const double[:, ::1] rows):
-        """Rows as `Signal.drain` gives them, with instants for times. It stops once the pace has
+        """Rows as `as_row` makes them, with instants for times. It stops once the readings have
         become slower than the step, and returns how many it has read."""
         cdef Py_ssize_t i
         cdef bint was_outpaced = self.is_outpaced()
@@ -134,8 +140,8 @@ cdef class Steps:
         return rows.shape[0]
 
     def read_one(self, double seconds, double y, double total, double wait, double flags,
-                 double gathering):
-        cdef double *row = [seconds, y, total, wait, flags, gathering]
+                 double gathering, double interval):
+        cdef double *row = [seconds, y, total, wait, flags, gathering, interval]
         gather(self, row, NULL)
         return self.gathered.slow_waits and self.is_outpaced()
 
@@ -181,49 +187,46 @@ cdef class Steps:
         cdef Py_ssize_t i, count = len(leads)
         knots, parts = np.empty((count, KNOTS)), np.empty((count, PARTS))
         scratch = np.empty(3 * count)
-        cdef double *own = cells_of(scratch)
+        cdef double *ahead = cells_of(scratch)
+        cdef double *clocks = ahead + count
+        cdef double *are_holidays = clocks + count
         cdef double step = core.latest_step()
         for i in range(count):
-            own[i] = leads[i]
-            own[count + i] = self.clock_of(step + own[i])
-            own[2 * count + i] = self.falls_on_holiday(own[count + i])
+            ahead[i] = leads[i]
+            clocks[i] = self.clock_of(step + ahead[i])
+            are_holidays[i] = self.falls_on_holiday(clocks[i])
         cdef Leads wanted
-        wanted.count, wanted.leads = count, own
-        wanted.clocks, wanted.are_holidays = &own[count], &own[2 * count]
+        wanted.count, wanted.leads = count, ahead
+        wanted.clocks, wanted.are_holidays = clocks, are_holidays
         wanted.x = &x[0, 0] if core.model.features else NULL
         self.tell(core)
         core.fill(&wanted, cells_of(knots), cells_of(parts))
         return knots, parts
 
     def dump(self):
-        """Its arrays by name. Their structs may only gain members at their ends."""
-        hours = self.hours
-        return {
-            "gathered": np.array(<double[:sizeof(Gathered) // 8]> <double *> &self.gathered),
-            "visits": np.array(<double[:sizeof(Visits) // 8]> <double *> &hours.visits),
-            "history": self.history.dump(),
-        } | ({} if hours.misses is None else {"misses": np.array(hours.misses)}) | (
-            {} if self.cycles is None else {"cycles": self.cycles.dump()}
-        )
+        """Its arrays by name."""
+        arrays = arrays_of(&self.gathered, GATHERED_MEMBERS)
+        arrays |= arrays_of(&self.hours.visits, VISITS_MEMBERS)
+        arrays |= self.history.dump("history")
+        if self.hours.misses is not None:
+            arrays["misses"] = np.array(self.hours.misses)
+        if self.cycles is not None:
+            arrays |= self.cycles.dump("cycles")
+        return arrays
 
     def load(self, dict arrays):
-        cdef const double[::1] values
-        if "history" in arrays:
-            self.history.load(arrays["history"])
-            if self.cycles is not None:
-                self.cycles.load(arrays["cycles"])
-        else:
+        fill_struct(&self.gathered, GATHERED_MEMBERS, arrays)
+        fill_struct(&self.hours.visits, VISITS_MEMBERS, arrays)
+        if "misses" in arrays:
+            self.hours.misses = np.array(arrays["misses"]).reshape(7 * self.hours.per_day)
+        if "history.ring" not in arrays:  # formats 1 and 2 kept the steps in the plain model alone
             self.recall_history()
-        if "gathered" not in arrays:  # from before it was stored
             self.gathered.readings, self.gathered.seconds = 1, self.latest
             self.gathered.step = self.plain.latest_step()
             return
-        values = arrays["gathered"]
-        memcpy(&self.gathered, &values[0], min(<size_t> values.nbytes, sizeof(Gathered)))
-        values = arrays["visits"]
-        memcpy(&self.hours.visits, &values[0], min(<size_t> values.nbytes, sizeof(Visits)))
-        if "misses" in arrays:
-            self.hours.misses = np.array(arrays["misses"]).reshape(7 * self.hours.per_day)
+        self.history.load("history", arrays)
+        if self.cycles is not None:
+            self.cycles.load("cycles", arrays)
 
     cdef int recall_history(self) except -1:
         """From the plain model, for a state that has none."""
@@ -249,16 +252,67 @@ cdef class Steps:
         return copy
 
 
-def take_plainly(Signal signal, double seconds, double offset, double y):
-    """Screen one reading with no features. Returns its row if the signal released no other rows.
-    Otherwise a reading for the series is queued behind those rows in the signal's `out`."""
-    cdef Reading reading
-    cdef double row[ROW_HEAD]
-    reading.number, reading.seconds, reading.offset = signal.m.rows, seconds, offset
-    reading.clock_offset, reading.flags, reading.y = 0, 0, y
-    signal.take(&reading, row, None)
-    if <int> reading.flags & FOR_SERIES:
-        as_row(&reading, row)
-        if not signal.out.count:
-            return row[0], row[1], row[2], row[3], row[4], row[5]
-        signal.out.push(&reading, row, None)
+@cython.final
+cdef class SeriesLearner(Learner):
+    """Takes a signal's readings to a series's forecaster, many at a time."""
+
+    cdef object series, form
+    cdef Signal signal
+    cdef Queue rows
+
+    def __init__(self, series, Signal signal, form=None):
+        self.series, self.signal, self.form = series, signal, form
+        self.rows = Queue(ROW_HEAD)
+
+    cdef int learn(self, Reading *reading, double *x, labels, Turn turn) except -1:
+        cdef double row[ROW_HEAD]
+        if <int> reading.flags & FOR_SERIES:
+            as_row(reading, row)
+            self.rows.push(<Reading *> row, x, None)
+        return self.flush() if self.rows.count >= ROWS_AT_ONCE else 0
+
+    cdef int start_over(self, bint has_turned) except -1:
+        self.flush()
+        self.series.start_over(self.signal.memory.count.last if has_turned else None)
+        return 0
+
+    cpdef int flush(self) except -1:
+        cdef Queue rows = self.rows
+        cdef const double *row = rows.cells
+        if rows.count == 1 and not rows.width:
+            rows.count = 0
+            reading = row[0], row[1], row[2], row[3], row[4], row[5], row[6]
+            self.series.learn_one(reading, NO_FEATURES, self.form)
+        elif rows.count:
+            table = np.empty((rows.count, ROW_HEAD + rows.width))
+            memcpy(cells_of(table), rows.cells, table.nbytes)
+            rows.remove(0, rows.count)
+            self.series.learn(table, self.form)
+        return 0
+
+    cdef int feed(self, double seconds, double offset, double y, double *x) except -1:
+        cdef Reading reading
+        reading.number, reading.seconds, reading.offset = self.signal.memory.rows, seconds, offset
+        reading.clock_offset, reading.flags, reading.y = 0, 0, y
+        return self.signal.feed(&reading, x, None, self)
+
+    def feed_one(self, double seconds, double offset, double y, form):
+        """For a signal with no features."""
+        cdef double nothing
+        self.form = form
+        self.feed(seconds, offset, y, &nothing)
+        self.flush()
+
+    def feed_many(self, const double[::1] seconds, double offset, const double[::1] y,
+                  const double[:, ::1] x, form):
+        cdef Py_ssize_t i, k, width = self.signal.width
+        features = np.empty(width + 1)
+        cdef double *row = cells_of(features)
+        self.form = form
+        self.rows = Queue(ROW_HEAD)
+        self.rows.width = width
+        for i in range(y.shape[0]):
+            for k in range(width):
+                row[k] = NAN if x is None else x[i, k]
+            self.feed(seconds[i], offset, y[i], row)
+        self.flush()

@@ -1,72 +1,15 @@
-"""Times and features as users give them to a forecaster."""
+"""Features as users give them to a forecaster."""
 
-import re
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 import numpy as np
 
-from .._kernel.core import as_seconds, plain_row
+from .._kernel.core import plain_row
 from .._types import Array, Name, Row, is_null
-from ..regression.arrays import as_matrix, as_times, is_frame, is_pandas
-from ..time.stamps import NUMBERS, OFFSET, ROWS, SECONDS, WALL, TimeForm, stamp_of
-from ..time.zones import name_of, zone_of, zone_that_fits
-
-
-def _form_of(t: Any) -> TimeForm:
-    if isinstance(t, str):
-        raise TypeError(f"the time {t!r} is text; parse it first, as pandas.to_datetime does")
-    if isinstance(t, datetime) and t.tzinfo and (offset := t.utcoffset()) is not None:
-        return TimeForm("zoned", name_of(t.tzinfo) or offset.total_seconds())
-    return WALL if isinstance(t, date | np.datetime64) else NUMBERS
-
-
-def read_time(t: Any) -> tuple[float, TimeForm]:
-    if t is None:
-        return 0.0, ROWS
-    form = _form_of(t)
-    return as_seconds(t), form
-
-
-def read_times(t: Any, rows: int) -> tuple[Array, TimeForm]:
-    if t is None:
-        return np.zeros(rows), ROWS
-    if "period" in str(getattr(t, "dtype", "")):
-        t = t.dt.to_timestamp() if hasattr(t, "dt") else t.to_timestamp()
-    if np.ndim(t) != 1 or len(t) != rows:
-        raise ValueError(f"t must have one time for each of the {rows:,} readings")
-    form = _form_of(next(iter(t), None))
-    # pandas would make an object of each time that has a zone; this gives them in UTC.
-    in_utc = t.to_numpy("datetime64[us]") if form.kind == "zoned" and is_pandas(t) else t
-    seconds = as_times(in_utc, rows, lenient=True)
-    for row in np.flatnonzero(np.isnan(seconds))[:1]:
-        raise ValueError(f"row {row} has no time")
-    return seconds, form
-
-
-def dates_of(values: Any) -> Any:
-    """A pandas object's index, if that holds dates. They may be ISO text."""
-    if not is_pandas(values):
-        return None
-    if str((index := values.index).dtype).startswith(("datetime", "period")):
-        return index
-    is_text = len(index) and isinstance(index[0], str) and re.match(r"\d{4}-\d\d\b", index[0])
-    return _parsed(index) if is_text else None
-
-
-def _parsed(index: Any) -> Any:
-    import pandas as pd
-
-    try:
-        utc = pd.to_datetime(index, format="ISO8601", utc=True)
-    except ValueError:
-        return None
-    if pd.Timestamp(index[0]).tz is None:
-        return utc.tz_localize(None)
-    stamps = np.array([stamp_of(pd.Timestamp(text)) for text in index[utc.notna()]])
-    zone = zone_that_fits(stamps[:, SECONDS], np.nan_to_num(stamps[:, OFFSET]))
-    return utc.tz_convert(zone_of(zone))
+from ..regression.arrays import as_matrix, is_frame, is_pandas
+from ..time.given import dates_of
 
 
 def _category(name: Name, text: str) -> str:

@@ -123,7 +123,7 @@ def run_backtest(
     """The origins spread over the second half. The stream has then learned all the readings."""
     if not is_whole(origins) or origins < 1:
         raise OptionError("origins", f"must be a whole number, 1 or more; got {origins!r}")
-    count, stream, learned = len(readings.y), ForecastStream(config), 0
+    count, stream, learned = len(readings.y), ForecastStream.of(config), 0
     if readings.form is ROWS:
         readings = readings._replace(seconds=np.arange(float(count)))
     readings = readings.part(np.argsort(readings.seconds, kind="stable"))

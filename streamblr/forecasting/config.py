@@ -70,6 +70,7 @@ class ForecastConfig(Config, frozen=True):
     kind: str | None = _SHARED["kind"]
     unit: str | None = _SHARED["unit"]
     holidays: tuple[str, ...] = _SHARED["holidays"]
+    time_format: str | None = _SHARED["time_format"]
 
     @classmethod
     def of_monitor(cls, config: MonitorConfig) -> ForecastConfig:

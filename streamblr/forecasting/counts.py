@@ -28,7 +28,7 @@ def reset_shares(facts: SignalFacts, starts: Array, every: float, form: TimeForm
     earlier, latest = np.where(midnights > resets[::2], midnights, resets[1::2])
     days, walls = round((latest - earlier) / DAY), starts + offsets_at(starts, zone)
     if (
-        abs(latest - earlier - days * DAY) > 3600 + facts.pace
+        abs(latest - earlier - days * DAY) > 3600 + facts.interval
         or walls[0] > latest + 1.1 * days * DAY
     ):
         return shares
@@ -40,7 +40,7 @@ def reset_shares(facts: SignalFacts, starts: Array, every: float, form: TimeForm
     else:
         return shares
     lengths = np.diff(walls, prepend=walls[0] - every)
-    return np.where(since < lengths - 1e-3, np.minimum((since + facts.pace) / every, 1), np.nan)
+    return np.where(since < lengths - 1e-3, np.minimum((since + facts.interval) / every, 1), np.nan)
 
 
 def _month_start(walls: Array) -> Any:

@@ -1,5 +1,6 @@
 """The forecaster as a river model."""
 
+import copy
 import math
 import threading
 import warnings
@@ -18,15 +19,9 @@ from ..checkpoint.model import FORECASTER, ModelState
 from ..checkpoint.saveable import Saveable
 from ..regression.arrays import as_targets, check_in_row
 from ..regression.rows import aligned
+from ..time.given import GivenTimes, dates_of
 from ..time.stamps import ROWS
-from .arguments import (
-    dates_of,
-    frame_features,
-    future_features,
-    read_time,
-    read_times,
-    row_features,
-)
+from .arguments import frame_features, future_features, row_features
 from .backtesting import Backtest, Readings, run_backtest
 from .config import ForecastConfig
 from .forecast import Forecast
@@ -67,6 +62,8 @@ class Forecaster(Saveable, base.Forecaster):
         Such as "kW". One of energy or volume makes the readings amounts, or a running count.
     holidays
         A country such as "US" or "DE-BY", or dates.
+    time_format
+        How times are written, where they do not show it. It is as for a `Monitor`.
 
     Examples
     --------
@@ -79,7 +76,7 @@ class Forecaster(Saveable, base.Forecaster):
     """
 
     _kind, _parameters = FORECASTER, tuple(ForecastConfig.declared)
-    _restored = "_stream", "_lock"
+    _restored = "_stream", "_times", "_lock"
 
     horizon: _Span
     every: str | float | timedelta | None
@@ -89,6 +86,7 @@ class Forecaster(Saveable, base.Forecaster):
     kind: str | None
     unit: str | None
     holidays: Any
+    time_format: str | None
 
     def __init__(
         self,
@@ -100,12 +98,13 @@ class Forecaster(Saveable, base.Forecaster):
         kind: str | None = None,
         unit: str | None = None,
         holidays: Any = None,
+        time_format: str | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._stream, self._lock = (
-            ForecastStream(ForecastConfig.of(given)),
-            guarded(self, threading.Lock()),
-        )
+        config = ForecastConfig.of(given)
+        self._stream = ForecastStream.of(config)
+        self._times = GivenTimes(config.time_format)
+        self._lock = guarded(self, threading.Lock())
         vars(self).update(given)
 
     def learn_one(self, y: float | None, x: Row | None = None, t: Any = None) -> None:
@@ -117,14 +116,15 @@ class Forecaster(Saveable, base.Forecaster):
             with self._lock:
                 return self._stream.learn_one(y, _NO_FEATURES, 0.0, ROWS)
         value = math.nan if is_null(y) else checked_number(y, "the target y")
-        features, (seconds, form) = row_features(x), read_time(t)
+        features = row_features(x)
         with self._lock:
+            seconds, form = self._times.one(t)
             self._stream.learn_one(value, features, seconds, form)
 
     def learn_many(self, y: Any, X: Any = None, t: Any = None) -> None:
         """Learn readings in the order of their times. A pandas series's index may give those."""
-        readings = _readings(y, X, t)
         with self._lock:
+            readings = _readings(y, X, t, self._times)
             is_past = self._stream.series.is_past(readings.seconds, readings.form)
             if len(is_past) and is_past.all():
                 warnings.warn(_LATE, stacklevel=2)
@@ -151,7 +151,7 @@ class Forecaster(Saveable, base.Forecaster):
             outlook = self._stream.outlook()
             leads = outlook.leads(horizon)
             if dates is not None and outlook.form.kind != "rows":
-                seconds, form = read_times(dates, len(dates))
+                seconds, form = self._times.many(dates, len(dates))
                 steps = rows_by_step(leads, outlook.form, seconds, form.kind == "wall")
                 xs = [averaged([xs[row] for row in rows]) for rows in steps]
             return outlook.forecast(leads, xs)
@@ -177,16 +177,21 @@ class Forecaster(Saveable, base.Forecaster):
 
     def _state(self) -> ModelState:
         with self._lock:
-            return self._stream.state()
+            state = self._stream.state()
+            return state._replace(params=state.params | {"given_times": self._times.state()})
 
     def _restore(self, state: ModelState) -> None:
-        self._stream, self._lock = ForecastStream.from_state(state), guarded(self, threading.Lock())
-        vars(self).update(asdict(self._stream.series.config))
+        self._stream = ForecastStream.from_state(state)
+        config = self._stream.series.config
+        self._times = GivenTimes(config.time_format, **state.params.get("given_times", {}))
+        self._lock = guarded(self, threading.Lock())
+        vars(self).update(asdict(config))
 
     def _inherit(self, source: Self) -> None:
         if self._stream.series.config != source._stream.series.config:
             raise ValueError("what a forecaster has learned holds only for its own parameters")
         self._stream = ForecastStream.from_state(source._state())
+        self._times = copy.copy(source._times)
 
 
 class Settled(NamedTuple):
@@ -203,18 +208,19 @@ def backtest(
     """
     if not isinstance(model, Forecaster):
         raise TypeError(f"expected a Forecaster, not {type(model).__name__}")
-    return run_backtest(model._stream.series.config, _readings(y, X, t), origins)[0]
+    config = model._stream.series.config
+    return run_backtest(config, _readings(y, X, t, GivenTimes(config.time_format)), origins)[0]
 
 
-def _readings(y: Any, X: Any, t: Any) -> Readings:
+def _readings(y: Any, X: Any, t: Any, times: GivenTimes) -> Readings:
     values, names, x = as_targets(y, lenient=True), list[Name](), None
     t = dates_of(y) if t is None else t
     if X is not None:
-        names, x, own_times = frame_features(aligned(X, y, "X"), lenient=True)
+        names, x, frame_times = frame_features(aligned(X, y, "X"), lenient=True)
         if len(x) != len(values):
             raise ValueError(f"X has {len(x)} rows, but y has {len(values)}")
-        t = own_times if t is None else t
-    seconds, form = read_times(aligned(t, y, "t"), len(values))
+        t = frame_times if t is None else t
+    seconds, form = times.many(aligned(t, y, "t"), len(values))
     table = values[:, None] if x is None else np.column_stack([values, x])
     for row in np.flatnonzero((np.abs(table) > 1e150).any(axis=1))[:1]:
         target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()

@@ -8,8 +8,11 @@ cdef struct Gathered:
     double value, total  # that reading's
     double sum, covered, is_fed  # of the open step
     double edge  # a counter's total at that step's start
-    double interval, wait, same_waits  # the usual wait between amounts, and the latest
-    double slow_waits, slow_since, slow_wait  # of a run of readings that each skip steps
+    double interval  # the signal's sampling interval
+    double slow_waits, slow_since  # of a run of readings that each skip steps
+
+cdef Gathered A_GATHERED
+cdef dict GATHERED_MEMBERS = under("gathered", members_of(<Gathered[:1]> &A_GATHERED))
 
 
 cdef inline int feed(Steps self, double step, double y, const double *x) except -1:
@@ -35,10 +38,11 @@ cdef inline void record(Steps self, double step, double clock, double y, const d
 
 
 cdef inline int gather(Steps self, const double *row, const double *x) except -1:
-    """`row` is as `Signal.drain` gives it, with its time as an instant."""
+    """`row` is as `as_row` makes it, with its time as an instant."""
     cdef Gathered *g = &self.gathered
     cdef double seconds = row[0], y = row[1], wait = row[3], step = self.step_of(seconds)
     cdef int flags = <int> row[4], gathering = <int> row[5]
+    g.interval = row[6] or (1 if self.counts_rows else 0)
     if g.readings and step < g.step:
         # With no zone, the hour that comes twice in autumn cannot be placed.
         if not wait or (self.is_on_wall and g.seconds - seconds < 3600):
@@ -47,9 +51,9 @@ cdef inline int gather(Steps self, const double *row, const double *x) except -1
     if flags & LOST and gathering in (TIME_WEIGHTED, COUNTED, TALLIED):
         return 0
     if gathering != g.gathering or not g.readings:
-        g.gathering, g.step, g.sum, g.covered, g.value, g.total, g.edge = (
-            gathering, step, 0, 0, NAN, NAN, NAN
-        )
+        g.gathering, g.step = gathering, step
+        g.sum = g.covered = 0
+        g.value = g.total = g.edge = NAN
     cdef bint is_lost = step - g.step > MOST_FILLED or (flags & AFTER_SILENCE and wait > DAY)
     if gathering == AVERAGED:
         feed(self, step, y, x)
@@ -60,16 +64,16 @@ cdef inline int gather(Steps self, const double *row, const double *x) except -1
     else:
         add_amount(self, step, row, is_lost, x)
     if not isnan(y):
-        follow_pace(g, seconds, seconds - g.seconds if g.seconds else 0, self.every)
+        count_slow_waits(g, seconds, seconds - g.seconds if g.seconds else 0, self.every)
         g.before, g.seconds = g.seconds, seconds
     g.readings, g.step, g.value = g.readings + 1, step, y
     return 0
 
 
-cdef inline void follow_pace(Gathered *g, double seconds, double wait, double every) noexcept:
+cdef inline void count_slow_waits(Gathered *g, double seconds, double wait, double every) noexcept:
     if wait >= 1.9 * every and g.gathering in (<int> AVERAGED, <int> SUMMED):
-        if not g.slow_waits or wait < g.slow_wait / 1.5:
-            g.slow_waits, g.slow_since, g.slow_wait = 0, seconds, wait
+        if not g.slow_waits:
+            g.slow_since = seconds
         g.slow_waits += 1
     elif wait > 0:
         g.slow_waits = 0
@@ -123,11 +127,6 @@ cdef int add_amount(Steps self, double step, const double *row, bint is_lost,
     cdef Gathered *g = &self.gathered
     cdef double y = row[1], wait = row[3]
     cdef bint is_tallied = g.gathering == <int> TALLIED
-    if wait > 0 and not isnan(y):
-        g.same_waits = g.same_waits + 1 if fabs(wait - g.wait) < 0.1 * wait else 1
-        g.wait = wait
-        if g.same_waits >= 3 or not g.interval or (g.readings <= 3 and wait < g.interval):
-            g.interval = wait
     if not is_tallied and g.interval > self.every / 1.5:
         g.sum, g.covered, g.is_fed = 0, 0, True
         is_slow = g.interval > 1.5 * self.every

@@ -9,6 +9,9 @@ cdef struct Recorded:
     double edits  # counts the changes to steps before the newest
     double least, has_fractions  # of all values
 
+cdef Recorded A_RECORDED
+cdef dict RECORDED_MEMBERS = members_of(<Recorded[:1]> &A_RECORDED)
+
 
 @cython.final
 cdef class History:
@@ -92,14 +95,12 @@ cdef class History:
             new[old[:, 1] != UNREAD, old.shape[1]:] = 0
         return copy
 
-    def dump(self):
-        seen = np.array(<double[:sizeof(Recorded) // 8]> <double *> &self.seen)
-        return np.concatenate([seen, self.ring.base.ravel()])
+    def dump(self, str name):
+        arrays = arrays_of(&self.seen, under(name, RECORDED_MEMBERS))
+        return arrays | {f"{name}.ring": self.ring.base.ravel()}
 
-    def load(self, values):
-        cdef const double[::1] seen = values[:sizeof(Recorded) // 8]
-        ring = values[len(seen):].reshape(self.ring.shape[0], -1)
-        if not (np.abs(seen) < 1e151).all() or not (np.abs(seen[:2]) < 2.0**62).all():
+    def load(self, str name, dict arrays):
+        fill_struct(&self.seen, under(name, RECORDED_MEMBERS), arrays)
+        if not (fabs(self.seen.first) < 2.0**62 and fabs(self.seen.newest) < 2.0**62):
             raise ValueError("it holds values that no model can have")
-        self.ring = np.array(ring, float)
-        memcpy(&self.seen, &seen[0], sizeof(Recorded))
+        self.ring = np.array(arrays[f"{name}.ring"].reshape(self.ring.shape[0], -1), float)

@@ -10,6 +10,9 @@ cdef struct Visits:
     double slots, gaps  # that had a reading, and the gaps between them
     double again, lost  # visits to slots that had had one before, and those with none
 
+cdef Visits A_VISITS
+cdef dict VISITS_MEMBERS = under("visits", members_of(<Visits[:1]> &A_VISITS))
+
 
 @cython.final
 cdef class OpenHours:

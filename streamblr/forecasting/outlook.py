@@ -14,11 +14,12 @@ from ..signals.units import has_sign
 from ..time.durations import DAY, WEEK, shown_duration
 from ..time.stamps import as_datetimes
 from ..time.zones import from_wall_clock, offsets_at
+from ._steps import SeriesLearner
 from .config import count_steps, in_months, month_starts, shown_step
 from .counts import CountForecast, reset_shares
 from .forecast import Forecast, Timeline
 from .margins import Margins
-from .series import HEAD, SETTLING_TIMES, SeriesForecaster
+from .series import SETTLING_TIMES, SeriesForecaster
 
 
 class Leads(NamedTuple):
@@ -49,9 +50,11 @@ class Outlook:
         cls, series: SeriesForecaster, signal: Signal, unit: str | None, cheaply: bool = False
     ) -> Self | None:
         """None until there is a step and a reading or, `cheaply`, if that takes long to find."""
-        if (form := series.form) and (unsure := signal.for_now()):
-            series, signal = series.copy(), unsure
-            series.learn(signal.drain()[:, :HEAD].copy(), form)
+        if series.form and signal.holds_rows:
+            series = series.copy()
+            learner = SeriesLearner(series, signal, series.form)
+            signal = signal.for_now(learner)
+            learner.flush()
         if not series.steps and not (cheaply and len(series.waiting) > 4 * SETTLING_TIMES):
             (series := series.copy()).settle()
         has_reading = series.steps and series.steps.plain.progress()["steps"]

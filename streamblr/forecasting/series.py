@@ -27,7 +27,7 @@ from .survey import Calendar
 
 MOST_FEATURES = 32
 # Of a reading's row, before its features: see `as_row` in signals/_signal.pxd.
-SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 6
+SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 7
 # Without `every`, the step is settled by this many different times, or by this many readings.
 SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
@@ -156,10 +156,10 @@ class SeriesForecaster:
         if self.steps.read_one(
             self.zone.instant(seconds) if form.kind == "wall" else seconds, *row[Y:]
         ):
-            self._follow_pace()
+            self._lengthen_step()
 
     def learn(self, table: Array, form: TimeForm) -> None:
-        """Rows as `Signal.drain` gives them, with no features or with those of `names`."""
+        """Rows as `as_row` makes them, with no features or with those of `names`."""
         if form.kind == "rows":
             table[:, SECONDS] = np.arange(self.rows, self.rows + len(table))
         elif form.kind == "wall":
@@ -206,7 +206,7 @@ class SeriesForecaster:
                 steps.featured._load(named_arrays(*known._dump()), grown=True)
             table = table[steps.read(table) :]
             if steps.is_outpaced():
-                self._follow_pace()
+                self._lengthen_step()
 
     def _recalled(self) -> tuple[Array, Array]:
         """The starts and the values of the steps that it still has."""
@@ -215,11 +215,11 @@ class SeriesForecaster:
         values = values[np.argmax(~np.isnan(values)) :]
         return self.steps.starts(1 - len(values), len(values)), values
 
-    def _follow_pace(self) -> None:
+    def _lengthen_step(self) -> None:
         """The readings have become slower than the step. What was learned carries over."""
         old, config = self.steps, self.config
         assert old
-        every = usual_step(np.array([0, old.gathered["slow_wait"]])) or old.every
+        every = usual_step(np.array([0, old.gathered["interval"]])) or old.every
         is_fixed = config.every or old.counts_rows or any(map(_is_count, config.seasons or ()))
         try:
             count_steps(config.horizon, every), config.periods(every)
@@ -256,12 +256,6 @@ class SeriesForecaster:
         other.steps = self.steps and self.steps.copy(other.zone)
         other.blend = self.blend and self.blend.copy()
         return other
-
-    def instants(self, walls: Array) -> Array:
-        """Of the next readings, without learning them."""
-        zone = Zone(self.zone.name)
-        zone.latest = self.zone.latest
-        return zone.instants(np.ascontiguousarray(walls))
 
     def is_past(self, seconds: Array, form: TimeForm) -> Any:
         """Whether readings at these times come before the latest one's step, beyond doubt."""

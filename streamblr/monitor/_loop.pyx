@@ -17,11 +17,12 @@ from .._kernel.engine cimport (
     SILENT_EVENT, WAITING_ROW, Judgement, Observation, Prediction,
 )
 from .._kernel.series cimport DetectorCore, MachineCore, cells_of
-from ..detection._detector cimport observe
+from ..detection._detector cimport LASTING_GLITCH, observe
 from ..io._records cimport *
 from ..signals._signal cimport (
-    APART, COUNTED, COUNTER, FOR_ROWS, FOR_SERIES, GLITCH, GOES_ON, ORDINARY, ROW_HEAD,
-    STAMP_DOUBTED, STARTS_AFRESH, TIME_WEIGHTED, Clock, Reading, Signal, as_row,
+    APART, ARRIVING, COUNTED, FAR, FOR_ROWS, FOR_SERIES, GLITCH, ORDINARY, REPLAYED, ROW_HEAD,
+    STAMP_DOUBTED, TIME_WEIGHTED, Clock, Finding, Learner, Reading, Signal, Turn, as_row,
+    is_regular,
 )
 
 from array import array
@@ -38,7 +39,7 @@ from ..io.formats import readings as layout
 from ..io.formats.block import Problem
 from ..regression.estimator import Estimator
 from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, signal_state
-from ..signals.units import measure_of
+from ..signals.units import conversion, measure_of
 from ..time.durations import duration, shown_duration
 from ..time.stamps import TimeForm, form_of
 from .features.names import category, category_of, derived_names, waves_of
@@ -51,6 +52,7 @@ cdef enum:
     CACHED_MODELS = 32  # about as many models as fit in the processor's cache
 
 include "components/base.pxi"
+include "components/units.pxi"
 include "components/screening.pxi"
 include "components/regression.pxi"
 include "components/detector.pxi"
@@ -61,18 +63,19 @@ include "features/history.pxi"
 include "features/builder.pxi"
 
 
-cdef class Loop:
+cdef class Loop(Learner):
     """Takes rows of these readings through their keys' components."""
 
     cdef object fleet, scores
     cdef dict given, by_text
     cdef list keys
-    cdef Row row
+    cdef Row row, earlier  # the row in hand, and one that its signal gives back
+    cdef double unseen_record[<int> COLUMNS]  # of such a row
     cdef FeatureBuilder built
     cdef const double[::1] clock_offsets
     cdef dict uncopied  # keys that a save has yet to take
     cdef double now
-    cdef bint stops_at_limit
+    cdef bint stops_at_limit, has_stopped
 
     def __init__(self, readings, fleet, shared, scores):
         self.fleet, self.scores, self.by_text = fleet, scores, fleet.by_text
@@ -94,7 +97,6 @@ cdef class Loop:
         """Process row `i`. With `stops_at_limit`, a row that runs into a limit is not learned, and
         the result is False."""
         cdef Row row = self.row
-        cdef Py_ssize_t k
         row.index, row.number, row.record = i, number, record
         row.reading.clock_offset = 0 if self.clock_offsets is None else self.clock_offsets[i]
         row.problem = self.given.get(i) if self.given else None
@@ -112,18 +114,15 @@ cdef class Loop:
             row.state, state.last_seen = state, self.now
             if self.keys is not None:
                 self.keys[i] = state.key
-            for k in range(state.count):
-                (<Component> state.live[k]).prepare(row)
-        if row.over_limit and self.stops_at_limit:
-            return False
-        if state is not None:
-            for k in range(state.count):
-                (<Component> state.live[k]).update(row)
-            if row.signal.needs_review:
-                (<Screening> state.live[0]).review(row)
+            self.has_stopped = False
+            (<Screening> state.live[0]).take(row, self)
+            if self.has_stopped:
+                return False
             if state.counted and state.size() != state.counted:
                 self.fleet.recount(state)
             state.has_learned |= is_learned(record)
+        elif row.over_limit and self.stops_at_limit:
+            return False
         if row.glitch is not None:
             row.problem = row.glitch
         if row.problem is not None:
@@ -131,6 +130,47 @@ cdef class Loop:
             skipped[row.problem.kind] = skipped.get(row.problem.kind, 0) + 1
         row.is_covered &= is_scored(record)
         return True
+
+    cdef int learn(self, Reading *reading, double *x, labels, Turn turn) except -1:
+        cdef Row row = self.row if turn == ARRIVING else self.recalled(reading, x, labels, turn)
+        cdef KeyState state = row.state
+        cdef Py_ssize_t k
+        if self.has_stopped:
+            return 0
+        for k in range(state.count):
+            (<Component> state.live[k]).prepare(row)
+        if turn == ARRIVING and row.over_limit and self.stops_at_limit:
+            self.has_stopped = True
+            return 0
+        for k in range(state.count):
+            (<Component> state.live[k]).update(row)
+        if turn != ARRIVING:
+            self.row.raise_alarm(row.record[<int> ALARM])
+        return 0
+
+    @cython.final
+    cdef Row recalled(self, Reading *reading, double *x, labels, Turn turn):
+        """A row that was held back, or is replayed. Its events go to the row in hand."""
+        if self.earlier is None:
+            self.earlier = Row.__new__(Row)
+        cdef Row row = self.earlier, present = self.row
+        row.state, row.built, row.fleet = present.state, present.built, present.fleet
+        row.number, row.now, row.is_timed = present.number, present.now, present.is_timed
+        row.reading, row.x, row.texts = reading[0], x, labels
+        row.index = -1
+        row.is_replayed = turn == REPLAYED
+        row.problem = UNTIMED if row.is_timed and isnan(reading.seconds) else None
+        row.record = self.unseen_record
+        row.record[<int> ALARM] = NAN
+        return row
+
+    cdef int start_over(self, bint has_turned) except -1:
+        cdef KeyState state = self.row.state
+        cdef Py_ssize_t k
+        self.row.has_turned = has_turned
+        for k in range(state.count):
+            (<Component> state.live[k]).start_over(self.row)
+        return 0
 
 
 def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit, bint skips_late):

@@ -92,7 +92,7 @@ def _grown_schema(
         raise _refusal("has learned from {}, which {features} must list", listed(dropped))
     added = [name for name in named if not matches(name, used)]
     is_text = {name: kind for name, kind in schema.is_text.items() if name in used}
-    return replace(schema, features=(*used, *added), is_text=is_text)
+    return replace(schema, features=(*used, *added), late=(), passed_over=None, is_text=is_text)
 
 
 def _is_named(column: str, names: Iterable[str]) -> bool:
@@ -123,5 +123,5 @@ def _adopted(saved: Checkpoint, config: MonitorConfig) -> MonitorState:
             f"was made with other columns: its features are {listed(names)}, "
             f"but these options give {listed([*wanted, *derived])}"
         )
-    schema = Schema(tuple(columns), dict.fromkeys(columns, False)) if names else Schema()
+    schema = Schema(tuple(columns), is_text=dict.fromkeys(columns, False)) if names else Schema()
     return MonitorState(config, (first.kind, first.params), schema)

@@ -9,18 +9,11 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from .._errors import Phrase
+from .._text import label
 from ..checkpoint.model import MODEL, ModelState
 from ..checkpoint.states import KeyCheckpoint
 from ..io.formats.block import Problem
-from ..io.formats.labels import (
-    distinct_key,
-    join_key,
-    key_identity,
-    key_text,
-    label,
-    plain_key,
-    quoted,
-)
+from ..io.formats.labels import distinct_key, join_key, key_identity, key_text, plain_key, quoted
 from ..io.formats.names import listed
 from ..signals.signal import SIGNAL
 from ._loop import Component, KeyState

@@ -8,17 +8,17 @@ from weakref import WeakSet
 import numpy as np
 from msgspec.structs import replace
 
-from .._types import Array, Json, Name
+from .._types import ABSENT, Array, Json, Name
 from ..forecasting.future import averaged, rows_by_step
 from ..forecasting.outlook import Leads, Outlook
-from ..io.formats.block import ABSENT, Block
+from ..io.formats.block import Block
 from ..io.formats.frames import as_list
 from ..io.formats.inference import SchemaInference
 from ..io.formats.labels import key_identity
 from ..io.formats.names import matches
 from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader, Readings
-from ..io.formats.times import time_text
 from ..time.durations import DAY
+from ..time.reading import time_text
 from .features.names import category, category_of
 
 _MOST_ROWS = 100_000  # for each key
@@ -45,11 +45,11 @@ class Future:
     def kept_rows(self) -> tuple[Json, ...]:
         """As plain cells. Of those that have been read, only each time's latest."""
         timed = (row for rows in self._timed.values() for row in rows.values())
-        places = [(own.block, i) for own, i in [*(row[1:] for row in self._in_order), *timed]]
+        places = [(read.block, i) for read, i in [*(row[1:] for row in self._in_order), *timed]]
         places += [(block, i) for block in self._unread for i in range(block.size)]
         cells = {block: _plain_cells(block) for block in self._kept}
         return tuple(
-            {name: own[i] for name, own in cells[block].items() if own[i] is not ABSENT}
+            {name: column[i] for name, column in cells[block].items() if column[i] is not ABSENT}
             for block, i in places
             if block in cells
         )
@@ -95,7 +95,7 @@ class Future:
         for readings, i in rows:
             if problem := readings.problems.get(i):
                 raise ValueError(f"a row of the future cannot be read: {problem.reason()}")
-        return [averaged([_features(self._known, names, *rows[k]) for k in own]) for own in steps]
+        return [averaged([_features(self._known, names, *rows[k]) for k in step]) for step in steps]
 
 
 def _plain_cells(block: Block) -> dict[str, list[Any]]:
@@ -139,11 +139,13 @@ def _features(
     """A category that is new to the model counts as none of the known ones."""
     features: dict[Name, float] = {}
     for k, column in enumerate(known.schema.features or ()):
+        if column in known.schema.late:  # a forecast goes without it
+            continue
         labels, value = readings.labels[k], float(readings.values[FIRST_FEATURE + k, row])
         if text := labels and labels[row]:
             shared = category(column, text)[0]
-            own = (str(name) for name in names if str(name).startswith(f"{column}="))
-            features |= {name: float(category_of(column, name) == shared) for name in own}
+            spelt = (str(name) for name in names if str(name).startswith(f"{column}="))
+            features |= {name: float(category_of(column, name) == shared) for name in spelt}
         elif value != value:
             raise ValueError(f"{column} is missing in a row of the future")
         else:

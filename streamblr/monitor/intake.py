@@ -12,12 +12,14 @@ from .._errors import Phrase, UsageError
 from .._types import INTERCEPT
 from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
+from ..config.rules import MOST_SENSORS
 from ..io.formats._cells import RowReader
 from ..io.formats.block import Block, Messages
 from ..io.formats.frames import read_frame, with_index
 from ..io.formats.inference import SchemaInference, lacking_time
 from ..io.formats.json_rows import flatten
 from ..io.formats.labels import category_identity, key_identity
+from ..io.formats.late_columns import take_up_late_columns
 from ..io.formats.names import matches
 from ..io.formats.readings import TARGET, ColumnReader, Readings
 from ..io.formats.schema import SourceTraits
@@ -44,6 +46,7 @@ class Intake:
         if not learns:  # scoring can do without times: `hold` and `dedupe` are then skipped
             needs_time = replace(config, hold=None, dedupe=None).needing_time(template)
             self.inference.optional = {config.target_name, *(() if needs_time else config.time)}
+        self._learns = learns
         self._reader = ColumnReader(self.inference)
         self.notices = self.inference.notices
         self.stops = False  # at a limit, instead of skipping the row
@@ -117,8 +120,15 @@ class Intake:
             self.stops = new_source.attended and not new_source.live
         known = self.schema.features
         self.inference.infer_schema(block)
+        if self._learns and self._config.named_features is None:
+            take_up_late_columns(self.inference, block, self._room_for_features())
         if self.schema.features is not known:
             self._check_names(self.schema.features or ())
+
+    def _room_for_features(self) -> int:
+        if self._config.is_machine:
+            return MOST_SENSORS
+        return int(self._template.max_features) - len(self._derived)
 
     def peek(self, block: Block) -> Readings:
         return ColumnReader(self.inference).read(block)
@@ -128,7 +138,8 @@ class Intake:
         readings, features = self._reader.read(block), self.inference.schema.features
         shared.use(self.schema)
         if features is not self._features:
-            shared.builder, self._features = FeatureBuilder(self._config, features or ()), features
+            shared.builder = FeatureBuilder(self._config, features or (), self.schema.late)
+            self._features = features
         if self._config.hold:
             shared.builder.share_memory(len(fleet.states) + len(fleet.candidates))
         if self.stops and not self._looked_ahead and readings.keys and any(readings.labels):

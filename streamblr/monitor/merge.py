@@ -124,7 +124,9 @@ def _merged_columns(
     is_text = {names.column(name): kind for name, kind in run.schema.is_text.items()}
     texts = [*filter(run.schema.is_text.get, run.schema.is_text), *run.schema.text_cells]
     names.text_columns |= {*texts, *map(names.column, texts)}
-    blank: Schema = replace(run.schema, features=(), is_text={}, text_cells={})
+    blank: Schema = replace(
+        run.schema, features=(), late=(), passed_over=None, is_text={}, text_cells={}
+    )
     joint = joint or MonitorState(run.config, run.model, blank, lacks_time=run.lacks_time)
     config, schema = joint.config, joint.schema
     # Features may differ, since a feature that a run lacks was 0 there. These options must match,

@@ -96,10 +96,12 @@ class Shared:
         spans = {"seasons": self.config.seasons[0] if self.config.seasons else None}
         spans["half_life"] = in_seconds(getattr(self.template, "half_life", None))
         for name, span in spans.items() if facts.is_regular else ():
-            # A half-life of a tenth of the pace leaves a thousandth of the last reading.
-            if span and span < facts.pace / (10 if name == "half_life" else 1):
+            # A half-life of a tenth of the interval leaves a thousandth of the last reading.
+            if span and span < facts.interval / (10 if name == "half_life" else 1):
                 fault = f"has {shown_duration(span)}, but readings come every "
-                fault += f"{shown_duration(float(f'{facts.pace:.3g}'))}; a bare number is seconds"
+                fault += (
+                    f"{shown_duration(float(f'{facts.interval:.3g}'))}; a bare number is seconds"
+                )
                 loss = "a season is of no use" if name == "seasons" else "nothing is remembered"
                 self.complain(key, loss, OptionError(name, fault))
 
@@ -130,7 +132,8 @@ class Shared:
         return ModelState(*self._empty[:2], names, fields, values)
 
     def new_machine(self, columns: int) -> MachineCore:
-        return MachineCore(columns, len(self.sensors), rate_of(self.config.event_rate))
+        watched = min(columns, len(self.sensors))
+        return MachineCore(columns, watched, rate_of(self.config.event_rate))
 
     def machine_bytes(self) -> int:
         columns = len(self.sensors) + len(self.config.features or ())

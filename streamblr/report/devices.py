@@ -10,11 +10,11 @@ from .._errors import Phrase, UsageError
 from .._types import Array
 from ..config.monitor import MonitorConfig
 from ..config.rules import MOST_SENSORS
-from ..io.exports.order import Stamps, in_repeated_hour, sorted_rows, trusted_seconds
 from ..io.formats.bookkeeping import DEVICE, VALUE
 from ..io.formats.names import find, listed, matches, no_such_column
 from ..signals.units import as_unit, unit_in_name
 from ..time.durations import HOUR
+from ..time.ordering import Stamps, in_repeated_hour, sorted_rows, trusted_seconds
 from .loading import Columns
 
 _FEWEST_ROWS = 3  # of a device, on average

@@ -11,19 +11,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from .._errors import Phrase, UsageError
-from .._types import Array
+from .._text import label
+from .._types import ABSENT, Array
 from ..checkpoint.states import Schema
 from ..config.job import JobConfig, SourceConfig
 from ..config.monitor import MonitorConfig
 from ..io.exports.containers import Text
 from ..io.exports.joining import Texts
 from ..io.formats._cells import convert_each
-from ..io.formats.block import ABSENT, Block
+from ..io.formats.block import Block
 from ..io.formats.bookkeeping import DEVICE, VALUE, is_bookkeeping
 from ..io.formats.frames import as_list
 from ..io.formats.header import DELIMITERS, is_comment, is_datum, split
 from ..io.formats.inference import SAMPLE_ROWS, SchemaInference
-from ..io.formats.labels import label
 from ..io.formats.names import find, no_such_column, visible
 from ..io.formats.numbers import looks_missing
 from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._types import Array
 from ..config.monitor import MonitorConfig
 from ..forecasting.backtesting import Backtest, Readings, run_backtest
 from ..forecasting.config import ForecastConfig
@@ -31,13 +32,13 @@ def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook 
         rows = rows[::-1][:: len(rows) // _MOST_READINGS + 1][::-1]
     seconds = series.seconds[rows]
     options = {"kind": series.kind, "unit": series.unit or None, "holidays": given.holidays}
-    horizon = given.horizon or _horizon(seconds, form)
+    horizon = given.horizon or _horizon(seconds, series.interval, form)
     config = ForecastConfig.of(options | {"horizon": horizon, "tz": given.tz})
     readings = Readings(series.values[rows], (), None, seconds, form)
     try:
         backtest, stream = run_backtest(config, readings, _ORIGINS)
     except ValueError:
-        backtest, stream = None, ForecastStream(config)
+        backtest, stream = None, ForecastStream.of(config)
     with suppress(ValueError):
         if not backtest:
             stream.learn_many(*readings)
@@ -46,11 +47,11 @@ def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook 
     return None
 
 
-def _horizon(seconds: np.typing.NDArray[np.float64], form: TimeForm) -> int | str:
+def _horizon(seconds: Array, interval: float, form: TimeForm) -> int | str:
     """A day if the readings show some days; otherwise about a tenth of what they cover."""
-    span, pace = seconds[-1] - seconds[0], np.median(np.diff(seconds))
-    if form.has_dates and pace <= DAY / 4:
+    span = seconds[-1] - seconds[0]
+    if form.has_dates and interval <= DAY / 4:
         for length, text in (DAY, "24h"), (6 * 3600, "6h"), (3600, "1h"), (600, "10m"):
-            if span >= 6 * length and length >= 4 * pace:
+            if span >= 6 * length and length >= 4 * interval:
                 return text
-    return int(np.clip(len(seconds) // 10, 2, 12 if pace > 7 * DAY else 28))
+    return int(np.clip(len(seconds) // 10, 2, 12 if interval > 7 * DAY else 28))

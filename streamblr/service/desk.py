@@ -8,15 +8,15 @@ from typing import Literal
 
 import msgspec
 
+from .._errors import CellError
 from .._types import Json
 from ..checkpoint.states import EventState
 from ..detection.events import show_event
-from ..io.formats.block import CellError
 from ..io.formats.labels import key_text
 from ..io.formats.names import listed
-from ..io.formats.times import Clock
 from ..runner.job import Job
 from ..time.durations import duration, shown_duration
+from ..time.reading import TimeReader
 from .learning import withdraw
 from .marks import Marks
 from .status import JobStatus
@@ -131,7 +131,7 @@ class Desk:
 
 def _seconds(text: str) -> float:
     try:
-        return float(text) if text.replace(".", "", 1).isdigit() else Clock().read(text)[0]
+        return float(text) if text.replace(".", "", 1).isdigit() else TimeReader().read(text)[0]
     except CellError:
         raise ValueError(f"{text!r} is no time; write it as in 2026-03-01T06:00:00Z") from None
 

@@ -1,22 +1,31 @@
-# These structs are saved as raw memory, so add new members only at the end.
+# Every member of these structs is a double, or an array or a struct of them. They are saved by
+# name, so a member may come, go or move.
 
 cimport cython
 
 
 cdef extern from "clock.h":
     enum: MOST_SUSPECTS, LATE_STAMP
+    const double SILENT_USUALS
 
     ctypedef struct Clock:
-        double now, wait, rows, waits, pace, held
+        double now, wait
+        double rows, waits, interval, mean_wait
+        double since_reading, last_wait, same_waits
+        double longest, second_longest
+        double is_lenient, was_behind
+        double held
         double suspects[MOST_SUSPECTS]
 
-    double pace_after(double pace, double wait, double waits)
     double clock_usual(const Clock *)
     bint clock_expects(const Clock *, double t)
     void clock_advance(Clock *, double t)
+    void clock_count_reading(Clock *)
     bint clock_is_near(const Clock *, double t)
     int clock_hold(Clock *, double t)
+    void clock_believe_suspect(Clock *)
     bint clock_release(Clock *)
+    bint is_daylight_saving_hour(double wall)
     bint clock_sound(const Clock *)
 
 
@@ -31,22 +40,26 @@ cpdef enum Measure:
 cpdef enum Gathering:
     AVERAGED, TIME_WEIGHTED, SUMMED, TALLIED, COUNTED
 
-# What the models must do before they learn what a review gives them.
-cpdef enum Review:
-    GOES_ON, REPLAYS, STARTS_AFRESH
-
-# What the signal made of the row in hand's value.
+# What the screen makes of a value.
 cdef enum Verdict:
-    ORDINARY, DOUBTED, GLITCH
+    ORDINARY
+    FAR  # its row is held back, until later rows agree with it or go back to normal
+    LIKELY_CODE  # it is dropped, unless its behaviour shows that it is real
+    GLITCH  # it is dropped
+    OVERTURNED  # it was odd, and has just proved to be real
 
 cdef enum:  # a reading's flags
     FOR_ROWS = 1  # lags and the regression learn it now
     FOR_SERIES = 2  # the forecaster and the detector do
     LOST = 4  # its target was a glitch
-    BELIEVED = 8  # it was doubted, and later rows have agreed with it
+    BELIEVED = 8  # it was far, and has been held back until now
     STAMP_DOUBTED = 16
     AFTER_SILENCE = 32
     APART = 64  # the row has no usable target or time, so the clock ignores it
+
+# Why a learner is given a reading.
+cdef enum Turn:
+    ARRIVING, RELEASED, REPLAYED
 
 
 cdef struct Reading:
@@ -57,30 +70,42 @@ cdef struct Reading:
     double base, scale  # y is base + scale * what the regression learns
     double total  # a counter's count with its resets taken out, or else y
     double wait, value  # time since the series' previous reading; y, or a counter's rate
+    double interval, mean_wait  # as the clock has them
 
 cdef enum:
     GIVEN = 6  # the first members of a `Reading`, which come with the row
-
-
-cdef enum:
-    ROW_HEAD = 6
+    ROW_HEAD = 7
 
 cdef inline void as_row(const Reading *reading, double *row) noexcept:
     """What the forecaster needs of a reading, in `ROW_HEAD` numbers."""
-    row[0], row[1], row[2], row[3] = reading.seconds, reading.y, reading.total, reading.wait
-    row[4], row[5] = reading.flags, reading.gathering
+    row[0] = reading.seconds
+    row[1] = reading.y
+    row[2] = reading.total
+    row[3] = reading.wait
+    row[4] = reading.flags
+    row[5] = reading.gathering
+    row[6] = reading.interval
 
+
+# The latest far value on one side of a column's range.
+cdef struct FarValue:
+    double value, row
+    double alike  # how many like it there have been
+
+# One odd value that keeps coming back. A run is a stretch of rows that all have it.
+cdef struct Recurrence:
+    double value, is_code, runs, is_running, was_blink
+    double start, end, period  # times of the latest run, and from the start of the one before
+    double routine, company  # the evidence that it is real, as logs of likelihood ratios
+    double companion, direction  # a column that moves as runs start, and which way
 
 cdef struct Column:
     double count, moves, last, low, high
     double has_lasted  # a far value has been followed by a long wait
-    double code  # the column's latest glitch, such as an error code
-    # Below and above: the latest far value, its row, the rows since the one before, and how many
-    # alike there have been.
-    double far[2]
-    double far_row[2]
-    double far_gap[2]
-    double alike[2]
+    double glitch, glitch_rows  # its latest glitch, and how many rows in a row have had one
+    double real_code  # a value with a code's form that has proved to be real, or 0
+    FarValue below, above
+    Recurrence recurrence
 
 
 cdef struct Count:
@@ -95,21 +120,45 @@ cdef struct Count:
 
 cdef struct Habits:
     double rows, first, seconds, last, change, moves, has_other_values
-    double waits, pace, ties, uneven, on_the_hour, repeats, least_change, small_changes, mean_change
+    double waits, ties, uneven, off_grid, on_the_hour
+    double repeats, least_change, small_changes, mean_change
     double long_waits, after_jumps
     double mean, variance, wait_mean, wait_variance, covariance
+
+
+# What has become of the rows so far, to tell whether a replay changes anything.
+cdef struct Outcome:
+    double for_rows, for_series
+    double checksum  # of which cells were dropped, and which rows the series got
 
 
 cdef struct Memory:
     double kind, gathering
     double rows, keeps_first, is_troubled
-    # To tell if a replay changed anything: the counts of FOR_ROWS and FOR_SERIES rows, and a
-    # checksum of the dropped cells.
-    double outcome[3]
-    double shift, vouched, unread, total, late, lost
+    double is_alert  # the last row had an odd value, so the next gets a close look
+    double shift  # from a wall clock's time to one that daylight saving does not move
+    double vouched  # a wait that the next row may have without being doubted
+    double unread, total  # the time and a counter's count since the series' latest value
+    double late
+    Outcome outcome
     Count count
     Habits habits
     Clock clock
+
+
+# What the screen found in the row in hand.
+cdef struct Finding:
+    Verdict verdict  # FAR or GLITCH, if any value is
+    Py_ssize_t column  # of that value: 0 for the target
+    double value  # as it came
+    double series_value  # the target's, as the series would have learned it
+    bint is_new  # the column's last glitch was another value
+    double rows  # in a row, that the column has had a glitch
+
+
+cdef inline bint is_regular(const Habits *habits) noexcept:
+    """Whether readings keep to a grid of times, though some may be missing."""
+    return habits.off_grid < 0.15
 
 
 @cython.final
@@ -126,27 +175,26 @@ cdef class Queue:
     cdef int remove(self, Py_ssize_t start, Py_ssize_t end) except -1
 
 
+cdef class Learner:
+    cdef int learn(self, Reading *reading, double *x, labels, Turn turn) except -1
+    cdef int start_over(self, bint has_turned) except -1
+
+
 @cython.final
 cdef class Signal:
-    cdef Memory m
+    cdef Memory memory
     cdef Column *columns
-    cdef double *x
+    cdef double *scratch
     cdef readonly Py_ssize_t width
     cdef int declared, measure
     cdef double low, high
-    cdef Queue first, doubted, waiting, out
-    cdef Py_ssize_t strays
-    # Of the row in hand.
-    cdef Verdict verdict
-    cdef Py_ssize_t blamed  # the column of its glitch or doubt: 0 for the target
-    cdef double blamed_value
-    cdef double doubted_value  # the target's, as the series would have learned it
-    cdef bint is_news  # the target's glitch is a new code, or has lasted FEWEST_ALIKE rows
-    cdef readonly bint needs_review
-    cdef bint knows_only_a_code  # all earlier targets were an error code, so models start afresh
+    cdef bint has_target
+    cdef Queue first, doubted, waiting, released
+    cdef Py_ssize_t strays  # rows still to come in a replay, whose times are wrong
+    cdef bint knew_only_a_code
+    cdef Finding finding
 
-    cdef int take(self, Reading *reading, double *x, labels) except -1
+    cdef int feed(self, Reading *reading, double *x, labels, Learner learner) except -1
     cdef void glance(self, Reading *reading, double *x) noexcept
-    cpdef int review(self) except -1
-    cpdef widen(self, Py_ssize_t width)
+    cpdef widen(self, Py_ssize_t width, double earlier=*)
     cpdef long long size(self) except -1

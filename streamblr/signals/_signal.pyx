@@ -1,7 +1,7 @@
 """One signal, understood once for all its models.
 
-    row → glitches → kind → lags and the regression
-                          → clock → the forecaster and the detector
+    row → screen → kind → lags and the regression
+                        → clock → the forecaster and the detector
 
 Most rows go straight through. One that is doubted is held back, and comes out later or never.
 """
@@ -9,8 +9,7 @@ Most rows go straight through. One that is doubted is held back, and comes out l
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from libc.math cimport (
-    INFINITY, NAN, ceil, fabs, floor, fmod, isinf, isnan, log, log2, log10, pow, remainder, round,
-    sqrt,
+    INFINITY, NAN, ceil, fabs, floor, isinf, isnan, log, log2, log10, pow, remainder, round, sqrt,
 )
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy, memmove, memset
@@ -19,199 +18,170 @@ from .._kernel.series cimport cells_of
 
 import numpy as np
 
+from ..checkpoint.structs import members_of, rearranged
+
+cdef double HOUR = 3600, DAY = 86400, WEEK = 604800
+
 cdef enum:
     MEMBERS = sizeof(Reading) // sizeof(double)
-    MOST_DOUBTED = 12  # rows in a run
-    REVIEW_ROWS = 8
-    ROWS_AT_ONCE = 4096
+    REVIEW_ROWS = 8  # the kind is looked at this seldom, since that costs more than a row
 
 include "queue.pxi"
-include "glitches.pxi"
+include "codes.pxi"
+include "columns.pxi"
+include "recurrence.pxi"
 include "counts.pxi"
 include "kinds.pxi"
 include "timing.pxi"
-include "screening.pxi"
+include "screen.pxi"
 include "hindsight.pxi"
+include "storing.pxi"
 
-_PARTS = "memory", "columns", "first", "doubted", "waiting"
-cdef dict fields_by_sizes = {}
+
+cdef class Learner:
+    """Whatever learns a signal's readings. `Signal.feed` makes all the calls."""
+
+    cdef int learn(self, Reading *reading, double *x, labels, Turn turn) except -1:
+        """Learn the reading as far as its flags say. One that is held back comes again."""
+        return 0
+
+    cdef int start_over(self, bint has_turned) except -1:
+        """Forget what was learned, because the signal has misread its rows. If it `has_turned`
+        into a counter or out of one, the rows will not come again."""
+        return 0
 
 
 @cython.final
 cdef class Signal:
-    """Screens the rows of one series.
+    """Screens the rows of one series: a target and its features or, with no target, a machine's
+    sensors. `low` and `high` bound the target."""
 
-    Pass each row to `take`. The models then learn the released rows in `out`, followed by the row
-    itself as its flags say. If `needs_review` is set, call `review`, and learn `out` again.
-    """
-
-    def __cinit__(self, kind=None, double low=-INFINITY, double high=INFINITY):
+    def __cinit__(self, kind=None, double low=-INFINITY, double high=INFINITY,
+                  bint has_target=True):
         self.first, self.doubted = Queue(GIVEN), Queue(GIVEN)
-        self.waiting, self.out = Queue(MEMBERS), Queue(MEMBERS)
-        self.declared, self.low, self.high = -1 if kind is None else kind, low, high
-        self.m.keeps_first, self.width = True, -1
+        self.waiting, self.released = Queue(MEMBERS), Queue(MEMBERS)
+        self.declared = -1 if kind is None else kind
+        self.low, self.high = low, high
+        self.has_target = has_target
+        self.memory.keeps_first = True
+        self.width = -1
         self.widen(0)
         settle_kind(self)
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
-        PyMem_Free(self.x)
+        PyMem_Free(self.scratch)
 
     def use_measure(self, int measure):
         """What the unit says. It may come later than the first rows."""
         self.measure = measure
-        if not self.m.rows:
+        if not self.memory.rows:
             settle_kind(self)
 
-    def take_over(self, double now=NAN, double pace=0, double rows=0):
+    def take_over(self, double now=NAN, double interval=0, double rows=0):
         """Join models that have already learned. The signal never saw their first rows, so it must
         not restart the models to replay its own."""
-        self.m.keeps_first = False
+        cdef Clock *clock = &self.memory.clock
+        self.memory.keeps_first = False
         if not isnan(now):
-            self.m.clock.now, self.m.clock.rows = now, max(rows, <double> MOST_SUSPECTS)
-            self.m.clock.pace, self.m.clock.waits = pace, MOST_SUSPECTS if pace > 0 else 0
+            clock.now = now
+            clock.rows = max(rows, <double> MOST_SUSPECTS)
+            clock.interval = clock.mean_wait = interval
+            clock.waits = MOST_SUSPECTS if interval > 0 else 0
 
     def renew_features(self):
         """Rows will have other features than before."""
         self.widen(0)
-        self.take_over()
-        self.first.remove(0, self.first.count)
+        stop_keeping_first(self)
 
-    cpdef widen(self, Py_ssize_t width):
-        """For rows with this many features. Earlier rows had 0 for the new ones."""
+    cpdef widen(self, Py_ssize_t width, double earlier=0):
+        """For rows with this many features. Earlier rows had `earlier` for the new ones."""
         if width == self.width:
             return
         cdef Column *columns = <Column *> PyMem_Calloc(width + 1, sizeof(Column))
-        cdef double *x = <double *> PyMem_Calloc(3 * width + 1, sizeof(double))
-        if columns and x and self.columns:
-            memcpy(columns, self.columns, (min(width, self.width) + 1) * sizeof(Column))
-        if columns and x:
-            self.columns, self.x, columns, x, self.width = columns, x, self.columns, self.x, width
-        PyMem_Free(columns)
-        PyMem_Free(x)
-        if width != self.width:
+        cdef double *scratch = <double *> PyMem_Calloc(SCRATCH_ROWS * (width + 1), sizeof(double))
+        if not (columns and scratch):
+            PyMem_Free(columns)
+            PyMem_Free(scratch)
             raise MemoryError
-        for queue in self.first, self.doubted, self.waiting, self.out:
-            if (<Queue> queue).capacity:
-                fill(queue, table_of(queue), width)
-            (<Queue> queue).width = width
+        if self.columns:
+            memcpy(columns, self.columns, (min(width, self.width) + 1) * sizeof(Column))
+        PyMem_Free(self.columns)
+        PyMem_Free(self.scratch)
+        self.columns, self.scratch, self.width = columns, scratch, width
+        for queue in self.first, self.doubted, self.waiting, self.released:
+            widen_queue(queue, width, earlier)
 
-    cdef int take(self, Reading *reading, double *x, labels) except -1:
-        """Screen one row, and set its flags. Glitches in `reading` and `x` become NaN."""
-        if self.m.keeps_first:
+    cdef int feed(self, Reading *reading, double *x, labels, Learner learner) except -1:
+        """Screen one row, and take the learner through all that follows from it. Glitches in
+        `reading` and `x` become NaN."""
+        if self.memory.keeps_first:
             self.first.push(reading, x, labels)
         screen(self, reading, x, labels)
-        if not <long long> self.m.rows % REVIEW_ROWS and not self.needs_review:
-            self.needs_review = self.m.keeps_first or is_misjudged(self)
+        if self.knew_only_a_code:
+            self.knew_only_a_code = False
+            learner.start_over(False)
+        hand_over(self, learner, RELEASED)
+        learner.learn(reading, x, labels, ARRIVING)
+        if self.doubted.count:
+            seek_agreement(self)
+            hand_over(self, learner, RELEASED)
+        if not <long long> self.memory.rows % REVIEW_ROWS:
+            review(self, learner)
         return 0
 
     cdef void glance(self, Reading *reading, double *x) noexcept:
         """For a row that only asks for a forecast. It changes nothing."""
         cdef Py_ssize_t k
-        cdef const Clock *clock = &self.m.clock
-        self.verdict = ORDINARY
+        cdef const Clock *clock = &self.memory.clock
+        self.finding.verdict = ORDINARY
         for k in range(self.width):
-            if away_from(self.columns + k + 1, x[k]) > 0:
-                if judge(self.columns + k + 1, x[k], x[k]) == GLITCH:
-                    self.verdict, self.blamed, self.blamed_value, x[k] = GLITCH, k + 1, x[k], NAN
-        reading.flags, reading.value = FOR_ROWS, series_value(self, reading)
-        reading.wait = reading.seconds + self.m.shift - clock.now
-        reading.wait *= clock.rows and not clock.held
+            if judge(self.columns + k + 1, x[k], x[k], False) >= LIKELY_CODE:
+                self.finding = Finding(GLITCH, k + 1, x[k], NAN, False, 0)
+                x[k] = NAN
+        reading.flags = FOR_ROWS
+        reading.value = series_value(self, reading)
+        reading.wait = 0
+        if clock.rows and not clock.held:
+            reading.wait = reading.seconds + self.memory.shift - clock.now
         express(self, reading)
 
-    cpdef int review(self) except -1:
-        """Returns a `Review`."""
-        cdef Review verdict = STARTS_AFRESH if self.knows_only_a_code else GOES_ON
-        cdef Py_ssize_t rows = self.first.count
-        self.needs_review = self.knows_only_a_code = False
-        believe(self)
-        if <long long> self.m.rows % REVIEW_ROWS:
-            return verdict
-        if self.m.keeps_first and (not rows & (rows - 1) or not wants_first_rows(self)):
-            # A replay clears `out`, so any rows just released force a replay of all the first rows.
-            verdict = REPLAYS if replay(self, self.out.count > 0) else verdict
-        cdef double before = self.m.gathering
-        settle_kind(self)
-        if self.m.gathering != before and self.m.keeps_first:
-            verdict = REPLAYS if replay(self, True) else verdict
-        elif (self.m.gathering == <int> COUNTED) != (before == <int> COUNTED):
-            memset(self.columns, 0, sizeof(Column))
-            self.out.remove(0, self.out.count)
-            self.m.total, self.m.outcome[1], verdict = self.m.count.total, 0, STARTS_AFRESH
-            self.waiting.count = self.m.clock.held = 0
-        if self.m.keeps_first and not wants_first_rows(self):
-            self.m.keeps_first = False
-            self.first.remove(0, self.first.count)
-        self.needs_review = False
-        return verdict
-
-    def take_many(self, const double[::1] seconds, double offset, const double[::1] y,
-                  const double[:, ::1] x, Py_ssize_t start):
-        """Screen rows from `start` on, and put the FOR_SERIES readings in `out`. It may stop early,
-        and returns the index of the next row."""
-        cdef Reading reading
-        cdef double *own = self.x + 2 * self.width
-        cdef Py_ssize_t k, i = start
-        while i < min(y.shape[0], start + ROWS_AT_ONCE) and not self.needs_review:
-            reading.number, reading.seconds, reading.offset = self.m.rows, seconds[i], offset
-            reading.clock_offset, reading.flags, reading.y = 0, 0, y[i]
-            for k in range(self.width):
-                own[k] = NAN if x is None else x[i, k]
-            self.take(&reading, own, None)
-            if <int> reading.flags & FOR_SERIES:
-                self.out.push(&reading, own, None)
-            i += 1
-        return i
-
-    def drain(self):
-        """The readings in `out` that are for the series: a row of `as_row`, and the features."""
-        cdef Py_ssize_t k, count = 0
-        cdef const Reading *reading
-        table = np.empty((self.out.count, ROW_HEAD + self.width))
-        cdef double *row = cells_of(table)
-        for k in range(self.out.count):
-            reading = <Reading *> self.out.row(k)
-            if <int> reading.flags & FOR_SERIES:
-                as_row(reading, row)
-                memcpy(row + ROW_HEAD, reading + 1, self.width * sizeof(double))
-                row, count = row + ROW_HEAD + self.width, count + 1
-        self.out.remove(0, self.out.count)
-        return table[:count]
-
-    def for_now(self):
-        """A copy whose `out` has the held-back rows, judged on the evidence so far. None if no row
-        is held back."""
-        if not (self.doubted.count or self.waiting.count):
-            return None
-        cdef Signal copy = Signal(self.declared, self.low, self.high)
-        copy.load(*self.dump()[1:], self.width, {})
-        flush(copy)
+    def for_now(self, Learner learner):
+        """Give the learner the rows that are held back, as the evidence so far judges them. Returns
+        a copy of the signal that has let them go."""
+        cdef Signal copy = Signal(self.declared, self.low, self.high, self.has_target)
+        _, fields, values = self.dump()
+        copy.load(fields, values, self.width, {})
+        release_doubted(copy)
         release_waiting(copy, True)
+        hand_over(copy, learner, RELEASED)
         return copy
 
     def vouch(self, double waited):
-        """The wall clock confirms a silence this long, so accept the next time's jump forward."""
-        self.m.vouched = max(2 * waited, 7 * DAY)
+        """The wall clock confirms a silence this long, so accept the next time's jump forward. The
+        margin is for a device whose clock runs differently, or that sends what it has stored."""
+        self.memory.vouched = max(2 * waited, WEEK)
+
+    @property
+    def holds_rows(self):
+        return bool(self.doubted.count or self.waiting.count)
 
     @property
     def kind(self):
-        return <int> self.m.kind
-
-    @property
-    def gathering(self):
-        return <int> self.m.gathering
+        return <int> self.memory.kind
 
     def facts(self):
         """Those of `SignalFacts`, from `rows` on."""
-        cdef Memory *m = &self.m
-        cdef bint is_rising = never_falls(&m.count, 0) and m.count.rises >= FEWEST_JUDGED - 1
+        cdef Memory *memory = &self.memory
         return (
-            m.rows, m.late, m.clock.pace,
-            m.habits.waits >= FEWEST_JUDGED and m.habits.uneven < UNEVEN_SHARE,
-            m.clock.now - m.shift if m.clock.rows else NAN,
-            m.clock.suspects[0] - m.shift if m.clock.held else NAN,
-            is_rising and self.declared < 0 and self.measure != LEVEL,
-            m.count.last, m.count.reset_times,
+            memory.rows,
+            memory.late,
+            memory.clock.interval,
+            memory.habits.waits >= FEWEST_JUDGED and is_regular(&memory.habits),
+            memory.clock.suspects[0] - memory.shift if memory.clock.held else NAN,
+            may_be_count(self),
+            memory.count.last,
+            memory.count.reset_times,
         )
 
     cpdef long long size(self) except -1:
@@ -220,64 +190,102 @@ cdef class Signal:
 
     def dump(self):
         """The held rows' labels; each array's name and length; and the arrays end to end."""
-        cdef Queue queue
-        cdef Py_ssize_t k
-        sizes = (sizeof(Memory) // 8, (self.width + 1) * sizeof(Column) // 8)
-        for queue in self.first, self.doubted, self.waiting:
-            sizes += (queue.count * (queue.head + queue.width),)
-        if sizes not in fields_by_sizes:
-            fields_by_sizes[sizes] = {n: size for n, size in zip(_PARTS, sizes) if size}
-        values, labels = np.empty(sum(sizes)), {}
-        cdef double *cells = cells_of(values)
-        cdef void **parts = [
-            &self.m, self.columns, self.first.cells, self.doubted.cells, self.waiting.cells
-        ]
-        for k in range(5):
-            if sizes[k]:
-                memcpy(cells, parts[k], 8 * <size_t> sizes[k])
-            cells += <size_t> sizes[k]
-        for name, queue in zip(_PARTS[2:], (self.first, self.doubted, self.waiting)):
-            if queue.labels:
-                labels[name] = list(queue.labels.items())
-        return labels, fields_by_sizes[sizes], values
+        return dump_signal(self)
 
-    def load(self, dict fields, stored, Py_ssize_t width, dict labels):
-        cdef const double[::1] values = stored
-        cdef Py_ssize_t size, start = 0
-        cdef Queue queue
+    def load(self, fields, values, Py_ssize_t width, dict labels):
         self.widen(width)
-        for name, size in fields.items():
-            if start + size > values.shape[0] or (name == "columns" and size % (width + 1)):
-                raise ValueError(f"its array {name!r} does not fit its features")
-            if name == "memory":
-                memcpy(&self.m, &values[start], min(<size_t> size * 8, sizeof(Memory)))
-            elif name == "columns":
-                load_columns(self, &values[start], size // (width + 1))
-            else:
-                queue = (self.first, self.doubted, self.waiting)[_PARTS.index(name) - 2]
-                fill(queue, stored[start : start + size].reshape(-1, queue.head + width), width)
-                queue.labels = dict(labels.get(name, ()))
-            start += size
-        cdef bint fits = self.waiting.count == self.m.clock.held and self.first.count < MOST_KEPT
-        if not (fits and clock_sound(&self.m.clock) and 0 <= self.m.kind <= <int> STATE):
-            raise ValueError("its signal holds impossible values")
+        load_signal(self, fields, values, labels)
 
 
-cdef void load_columns(Signal self, const double *values, size_t stride) noexcept:
-    cdef Py_ssize_t k
-    for k in range(self.width + 1):
-        memcpy(self.columns + k, values + k * stride, min(stride * 8, sizeof(Column)))
+# Rows of `Signal.scratch`, each as wide as the columns.
+cdef enum:
+    DOUBTED_X, WAITING_X, FIRST_X, RELEASED_X, VERDICTS, SCRATCH_ROWS
 
 
-cdef inline Kind kind_of(Signal self) noexcept:
-    return <Kind> self.declared if self.declared >= 0 else recognised(&self.m, self.measure)
+cdef inline double *scratch_row(Signal self, int which) noexcept:
+    return self.scratch + which * (self.width + 1)
 
 
-cdef bint is_misjudged(Signal self) noexcept:
-    cdef Kind kind = kind_of(self)
-    return <int> kind != self.m.kind or <int> gathering_of(&self.m, kind) != self.m.gathering
+cdef inline int hand_over(Signal self, Learner learner, Turn turn) except -1:
+    """Give the learner the rows that have been released."""
+    cdef Reading reading
+    cdef Py_ssize_t place
+    if not self.released.count:
+        return 0
+    cdef double *x = scratch_row(self, RELEASED_X)
+    try:
+        for place in range(self.released.count):
+            labels = self.released.fetch(place, &reading, x)
+            learner.learn(&reading, x, labels, turn)
+    finally:
+        self.released.remove(0, self.released.count)
+    return 0
+
+
+cdef int review(Signal self, Learner learner) except -1:
+    """Look again at the first rows while they are kept, and at the kind."""
+    cdef Memory *memory = &self.memory
+    cdef double former = memory.gathering
+    cdef bint is_misread = memory.keeps_first and is_time_to_look_back(self) and replay(self, False)
+    settle_kind(self)
+    if memory.keeps_first and memory.gathering != former:
+        is_misread = replay(self, True)
+    if is_misread:
+        learner.start_over(False)
+        hand_over(self, learner, REPLAYED)
+    elif (memory.gathering == <int> COUNTED) != (former == <int> COUNTED):
+        turn_to_new_kind(self)
+        learner.start_over(True)
+    if memory.keeps_first and not wants_first_rows(self):
+        stop_keeping_first(self)
+    return 0
+
+
+cdef int turn_to_new_kind(Signal self) except -1:
+    """A counter's column judges its rises, so what it knew of the other measure is of no use."""
+    memset(self.columns, 0, sizeof(Column))
+    self.memory.total = self.memory.count.total
+    self.memory.outcome.for_series = 0
+    self.memory.clock.held = 0
+    return self.waiting.remove(0, self.waiting.count)
 
 
 cdef void settle_kind(Signal self) noexcept:
-    cdef Kind kind = kind_of(self)
-    self.m.gathering, self.m.kind = <int> gathering_of(&self.m, kind), <int> kind
+    cdef Kind kind = <Kind> self.declared
+    if self.declared < 0:
+        kind = recognised(&self.memory, self.measure)
+    self.memory.gathering = <int> gathering_of(&self.memory, kind)
+    self.memory.kind = <int> kind
+
+
+cdef bint may_be_count(Signal self) noexcept:
+    """Whether it has only risen, and nothing that was given says what it is."""
+    cdef const Count *count = &self.memory.count
+    cdef bint is_rising = never_falls(count, 0) and count.rises >= FEWEST_JUDGED - 1
+    return is_rising and self.declared < 0 and self.measure != LEVEL
+
+
+@cython.final
+cdef class GlitchFinder(Learner):
+    """Notes which rows' targets are dropped in the end."""
+
+    cdef unsigned char[::1] is_dropped
+
+    cdef int learn(self, Reading *reading, double *x, labels, Turn turn) except -1:
+        self.is_dropped[<Py_ssize_t> reading.number] = <int> reading.flags & LOST != 0
+        return 0
+
+
+def find_glitches(Signal signal, const double[::1] seconds, double offset, const double[::1] y):
+    """Take all these readings through the signal. Returns which of them it has dropped."""
+    cdef GlitchFinder finder = GlitchFinder()
+    cdef Reading reading
+    cdef Py_ssize_t i
+    is_dropped = np.zeros(y.shape[0], bool)
+    finder.is_dropped = is_dropped.view(np.uint8)
+    for i in range(y.shape[0]):
+        reading.number, reading.seconds, reading.offset = i, seconds[i], offset
+        reading.clock_offset, reading.flags, reading.y = 0, 0, y[i]
+        signal.feed(&reading, signal.scratch, None, finder)
+    signal.for_now(finder)
+    return is_dropped

@@ -1,114 +1,185 @@
-# The first rows have nothing to be judged by, so they are kept, and judged again in hindsight. If
-# that changes a verdict, or shows another kind, the models start over and learn them again.
+# The first rows have nothing to be judged by, so they are kept, and go through the same screen and
+# the same clock again once there are more. If that changes what becomes of any, or if they show
+# another kind, the models start over and learn them again.
 
 cdef enum:
-    FEWEST_KEPT = 32
-    MOST_KEPT = 256  # while the kind is in doubt
-    MOST_KEPT_CELLS = 8192
+    FEWEST_KEPT = 32  # rows, whose middle half is then a fair range
+    MOST_KEPT = 256  # while anything about them is in doubt
+    MOST_KEPT_CELLS = 8192  # so a wide key holds 64 kB at most
+# A share of uneven waits that is more than one outage explains, so the kind may be another.
+cdef double SOME_UNEVEN = 0.02
 
 
 cdef bint wants_first_rows(Signal self) noexcept:
     cdef Py_ssize_t k, rows = self.first.count
-    cdef const Memory *m = &self.m
-    if rows < FEWEST_KEPT or rows >= min(MOST_KEPT, MOST_KEPT_CELLS // (GIVEN + self.width)):
-        return rows < FEWEST_KEPT
+    cdef const Memory *memory = &self.memory
+    if rows < FEWEST_KEPT:
+        return True
+    if rows >= min(MOST_KEPT, MOST_KEPT_CELLS // (GIVEN + self.width)):
+        return False
+    if memory.is_troubled:
+        return True
     for k in range(self.width + 1):
-        if not self.columns[k].moves and may_be_code(self.columns[k].last):
+        if not self.columns[k].moves and has_code_form(self.columns[k].last):
             return True
-    cdef bint may_count = never_falls(&m.count, 0) and (m.count.rises or rows < 2 * FEWEST_KEPT)
-    return m.is_troubled or (self.declared < 0 and (may_count or m.habits.uneven > 0.02))
+    # A meter may stand still at first.
+    cdef bint may_rise = memory.count.rises or rows < 2 * FEWEST_KEPT
+    cdef bint may_count = may_rise and never_falls(&memory.count, 0)
+    return self.declared < 0 and (may_count or memory.habits.uneven > SOME_UNEVEN)
 
 
-cdef Py_ssize_t first_stamps(Signal self, double *times, double *pace) noexcept:
-    """Set `pace` to the first rows' median wait, and return how many leading times are wrong.
+cdef inline bint is_time_to_look_back(Signal self) noexcept:
+    """At each doubling of the rows, and before they are let go."""
+    cdef Py_ssize_t rows = self.first.count
+    return not rows & (rows - 1) or not wants_first_rows(self)
 
-    The wrong times are those before the longest ordered run, and any at the start of that run that
-    lie long before the rest.
-    """
-    cdef Py_ssize_t k, j, count = 0, waits = 0, start = 0
-    cdef double[FEWEST_KEPT] gaps
-    cdef Py_ssize_t[FEWEST_KEPT] run
+
+cdef int stop_keeping_first(Signal self) except -1:
+    self.memory.keeps_first = False
+    return self.first.remove(0, self.first.count)
+
+
+cdef Py_ssize_t count_strays(Signal self, Clock *clock) noexcept:
+    """Run a clock backwards through the first times. Returns how many of the very first it is left
+    doubting, since nothing comes before them to confirm them."""
+    cdef Py_ssize_t place, strays = 0, count = 0
     cdef const Reading *reading
-    for k in range(self.first.count):
-        reading = <Reading *> self.first.row(k)
-        if count < FEWEST_KEPT and not (isnan(reading.seconds) or <int> reading.flags & APART):
-            times[count] = reading.seconds
+    memset(clock, 0, sizeof(Clock))
+    clock.is_lenient = True
+    for place in reversed(range(self.first.count)):
+        reading = <Reading *> self.first.row(place)
+        if isnan(reading.seconds) or <int> reading.flags & APART:
+            continue
+        count += 1
+        if clock_expects(clock, -reading.seconds):
+            clock_advance(clock, -reading.seconds)
+            strays = 0
+        elif clock_hold(clock, -reading.seconds) == LATE_STAMP:
+            strays += 1
+        else:
+            strays += 1
+            while clock_release(clock):
+                clock_count_reading(clock)
+                strays = <Py_ssize_t> clock.held
+        if not isnan(reading.y):
+            clock_count_reading(clock)
+    return strays if 2 * strays < count else 0
+
+
+cdef int ascending(const void *a, const void *b) noexcept nogil:
+    return ((<double *> a)[0] > (<double *> b)[0]) - ((<double *> a)[0] < (<double *> b)[0])
+
+
+cdef void find_core(Column *column, double *values, Py_ssize_t size) noexcept:
+    """Set the range to that of these values, grown outwards from their middle half while none is
+    odd. It sorts them, without those that are missing or have the form of a code."""
+    cdef Py_ssize_t k, count = 0, low = 0
+    memset(column, 0, sizeof(Column))
+    for k in range(size):
+        if not (isnan(values[k]) or has_code_form(values[k])):
+            column.moves += count and values[k] != values[count - 1]
+            values[count] = values[k]
             count += 1
-    for k in reversed(range(count)):
-        run[k] = 1
-        for j in range(k + 1, count):
-            run[k] = max(run[k], 1 + run[j] if times[j] >= times[k] else 0)
-        start = k if k == count - 1 or run[k] >= run[start] else start
-        if k and times[k] > times[k - 1]:
-            gaps[waits] = times[k] - times[k - 1]
-            waits += 1
-    if 2 * waits < count // 4 or not waits:
-        return 0
-    qsort(gaps, waits, sizeof(double), ascending)
-    pace[0] = gaps[(waits - 1) // 2]
-    # Of two runs that are as long, the one with no jump back is the stream.
-    while start < count - 1 and times[start + 1] < times[start] and run[start + 1] == run[start]:
-        start += 1
-    cdef double usual = gaps[max(waits - 2, 0)]
-    for k in range(start + 1, count // 2):
-        is_in_order = run[start] - run[k] == k - start
-        if is_in_order and times[k] - times[k - 1] > 3 * usual * (k - start) ** 2:
-            start = k
-    return start if 2 * start < count else 0
+    if not count:
+        return
+    column.last = values[0]
+    qsort(values, count, sizeof(double), ascending)
+    if count >= FEWEST_JUDGED - 2:  # as at the first look, with two values dropped
+        low = count // 4
+    cdef Py_ssize_t high = count - 1 - low
+    column.count = max(count, FEWEST_JUDGED)
+    column.low, column.high = values[low], values[high]
+    while low or high < count - 1:
+        k = nearer_neighbour(values, count, low, high)
+        if judge(column, values[k], values[k], False) != ORDINARY:
+            break
+        reach_to(column, values[k])
+        low, high = min(low, k), max(high, k)
+    column.last = min(max(column.last, column.low), column.high)
+    if column.high == column.low:
+        column.moves = 0
 
 
-cdef bint seed_columns(Signal self, Column *seeds, double *values) noexcept:
-    """Estimate each column's range from the first rows. Returns whether any of their values is far
-    outside that range."""
-    cdef Py_ssize_t k, row, rows = self.first.count
-    cdef bint has_far = False
+cdef inline Py_ssize_t nearer_neighbour(const double *values, Py_ssize_t count, Py_ssize_t low,
+                                        Py_ssize_t high) noexcept:
+    if low == 0:
+        return high + 1
+    if high == count - 1 or values[low] - values[low - 1] <= values[high + 1] - values[high]:
+        return low - 1
+    return high + 1
+
+
+cdef bint seed_columns(Signal self, Column *seeds) noexcept:
+    """Estimate each column's range from the first rows. Returns whether any of their values is odd
+    by that range."""
+    cdef Py_ssize_t k, place, rows = self.first.count
+    cdef double[MOST_KEPT] values
+    cdef bint has_odd = False
     cdef double value
     for k in range(self.width + 1):
-        for row in range(rows):
-            values[row] = self.first.row(row)[GIVEN - 1 + k]
-        seeds[k] = core_of(values, rows)
-        for row in range(rows):
-            value = self.first.row(row)[GIVEN - 1 + k]
-            if away_from(seeds + k, value) > 0 and judge(seeds + k, value, value) != ORDINARY:
-                has_far = True
-    return has_far
+        for place in range(rows):
+            values[place] = self.first.row(place)[GIVEN - 1 + k]
+        find_core(seeds + k, values, rows)
+        seeds[k].real_code = self.columns[k].real_code
+        if seeds[k].real_code:
+            reach_to(seeds + k, seeds[k].real_code)
+        for place in range(rows):
+            value = self.first.row(place)[GIVEN - 1 + k]
+            has_odd |= judge(seeds + k, value, value, False) != ORDINARY
+    return has_odd
 
 
 cdef bint replay(Signal self, bint must) except -1:
-    """Screen the first rows again. If the outcome differs, or `must` is set, leave them in `out`
-    and return True."""
-    cdef Py_ssize_t row, size = (self.width + 1) * sizeof(Column)
-    cdef double[MOST_KEPT] values
-    cdef double pace = 0
-    cdef Reading reading
-    cdef bytearray room = bytearray(size)
+    """Screen the first rows again. If the outcome differs, or `must` is set, release them all and
+    return True."""
+    cdef Clock backwards
+    cdef bytearray room = bytearray((self.width + 1) * sizeof(Column))
     cdef Column *seeds = <Column *> <char *> room
-    cdef bint has_far = seed_columns(self, seeds, values)
-    cdef Py_ssize_t strays = first_stamps(self, values, &pace)
-    if not (must or has_far or strays or self.m.is_troubled):
+    cdef bint has_odd = seed_columns(self, seeds)
+    cdef Py_ssize_t strays = count_strays(self, &backwards)
+    if not (must or has_odd or strays or self.memory.is_troubled):
         return False
-    cdef Memory before = self.m
-    cdef bint counts = before.kind == <int> COUNTER
-    memset(&self.m, 0, sizeof(Memory))
-    self.m.kind, self.m.gathering, self.m.keeps_first = before.kind, before.gathering, True
-    self.m.clock.pace, self.m.clock.waits = pace, FEWEST_JUDGED if pace else 0
-    self.m.is_troubled, self.strays = strays > 0, strays
-    memcpy(self.columns, seeds, size)
-    if counts:
-        memset(self.columns, 0, sizeof(Column))
-    for queue in self.doubted, self.waiting, self.out:
-        (<Queue> queue).remove(0, (<Queue> queue).count)
-    cdef double *x = self.x + 2 * self.width
-    for row in range(self.first.count):
-        labels = self.first.fetch(row, &reading, x)
-        # A counter's column judges rises, and has seen none yet. Judge the count itself.
-        if counts and row < FEWEST_JUDGED and away_from(seeds, reading.y) > 0:
-            reading.y = reading.y if judge(seeds, reading.y, reading.y) == ORDINARY else NAN
-        screen(self, &reading, x, labels)
-        if reading.flags:
-            self.out.push(&reading, x, labels)
-        believe(self)
-    if must or memcmp(before.outcome, self.m.outcome, sizeof(before.outcome)):
+    cdef Outcome before = self.memory.outcome
+    forget_rows(self, seeds, backwards.interval)
+    self.strays = strays
+    self.memory.is_troubled = strays > 0
+    screen_first_rows(self, seeds)
+    if must or memcmp(&before, &self.memory.outcome, sizeof(Outcome)):
         return True
-    self.out.remove(0, self.out.count)
+    self.released.remove(0, self.released.count)
     return False
+
+
+cdef int forget_rows(Signal self, const Column *seeds, double interval) except -1:
+    """Go back to before the first row, but with the kind, these ranges and this interval."""
+    cdef Memory *memory = &self.memory
+    cdef double kind = memory.kind, gathering = memory.gathering
+    memset(memory, 0, sizeof(Memory))
+    memory.kind, memory.gathering = kind, gathering
+    memory.keeps_first = True
+    memory.clock.interval = memory.clock.mean_wait = interval
+    memory.clock.waits = FEWEST_JUDGED if interval else 0
+    memcpy(self.columns, seeds, (self.width + 1) * sizeof(Column))
+    if kind == <int> COUNTER:  # its column judges rises, and the seed has counts
+        memset(self.columns, 0, sizeof(Column))
+    for queue in self.doubted, self.waiting, self.released:
+        (<Queue> queue).remove(0, (<Queue> queue).count)
+    return 0
+
+
+cdef int screen_first_rows(Signal self, const Column *seeds) except -1:
+    cdef Reading reading
+    cdef Py_ssize_t place
+    cdef double *x = scratch_row(self, FIRST_X)
+    for place in range(self.first.count):
+        labels = self.first.fetch(place, &reading, x)
+        # Until a counter's column has seen some rises, the count itself is judged.
+        if self.memory.kind == <int> COUNTER and place < FEWEST_JUDGED:
+            if judge(seeds, reading.y, reading.y, False) != ORDINARY:
+                reading.y = NAN
+        screen(self, &reading, x, labels)
+        if self.doubted.count:
+            seek_agreement(self)
+        else:
+            self.released.push(&reading, x, labels)
+    return 0

@@ -1,12 +1,11 @@
 # Recognising a signal's kind from its habits. docs/signals.md sums the rules up.
 
-cdef double DAY = 86400, HOUR = 3600
 cdef double HABIT_ROWS = 1000  # habits fade over this many
 cdef double UNEVEN_SHARE = 0.25  # of the pace, by which an uneven wait is off
-cdef double LONG_PACES = 2.5, JUMP_CHANGES = 2.5
+cdef double LONG_INTERVALS = 2.5, JUMP_CHANGES = 2.5
 
 
-cdef inline void follow_habits(Habits *h, double y, double seconds) noexcept:
+cdef inline void follow_habits(Habits *h, double y, double seconds, double interval) noexcept:
     cdef double wait = seconds - h.seconds, change = fabs(y - h.last)
     h.rows += 1
     h.has_other_values = h.has_other_values or (y != 0 and y != 1)
@@ -17,16 +16,14 @@ cdef inline void follow_habits(Habits *h, double y, double seconds) noexcept:
         track(&h.ties, 1, share)
     elif wait > 0:
         track(&h.ties, 0, share)
-        follow_wait(h, wait, change)
+        follow_wait(h, wait, change, interval or wait)
     h.moves += change > 0
     h.seconds, h.last, h.change = seconds, y, change
 
 
-cdef inline void follow_wait(Habits *h, double wait, double change) noexcept:
+cdef inline void follow_wait(Habits *h, double wait, double change, double pace) noexcept:
     """How long the latest value lasted, and how it ended."""
     h.waits += 1
-    cdef double pace = h.pace or wait
-    h.pace = pace_after(h.pace, wait, h.waits)
     cdef double share = 1 / min(h.waits, HABIT_ROWS)
     cdef bint is_uneven = fabs(wait - pace) > UNEVEN_SHARE * pace
     cdef double length = min(log(wait / pace), 10) if is_uneven else 0
@@ -35,10 +32,11 @@ cdef inline void follow_wait(Habits *h, double wait, double change) noexcept:
         h.least_change, h.small_changes = change, 0
     if is_uneven:
         track(&h.on_the_hour, fabs(remainder(wait, HOUR)) < 1, 0.1)
-    if wait > LONG_PACES * pace:
+    if wait > LONG_INTERVALS * pace:
         h.long_waits += 1
         track(&h.after_jumps, h.change > JUMP_CHANGES * h.mean_change, 1 / min(h.long_waits, 50))
     track(&h.uneven, is_uneven, share)
+    track(&h.off_grid, wait < pace / 2 or fabs(remainder(wait, pace)) > 0.1 * pace, share)
     track(&h.repeats, change == 0, share)
     track(&h.small_changes, change <= 2 * h.least_change, share)
     track(&h.mean_change, change, share)
@@ -77,7 +75,7 @@ cdef bint is_running_count(const Memory *m, int measure) noexcept:
         return False
     if count.resets * (3 if is_known or measure == QUANTITY else 8) > count.rises + 6:
         return False
-    cdef double fewest = 10 if measure == QUANTITY else 60 if m.clock.pace > 2 * DAY else 24
+    cdef double fewest = 10 if measure == QUANTITY else 60 if m.clock.interval > 2 * DAY else 24
     # Within one day, a sample may only have been on its way up.
     cdef bint has_lasted = m.habits.seconds - m.habits.first >= DAY or count.rises >= 200
     if is_known or count.rises < fewest or not has_lasted:

@@ -32,8 +32,8 @@ cdef class Queue:
         self.count -= end - start
         if self.labels:
             self.labels = {
-                place - (end - start) * (place >= end): own
-                for place, own in self.labels.items() if not start <= place < end
+                place if place < start else place - (end - start): labels
+                for place, labels in self.labels.items() if not start <= place < end
             }
         if not self.count and self.capacity > 8:
             reserve(self, 0)
@@ -48,18 +48,19 @@ cdef int reserve(Queue queue, Py_ssize_t rows) except -1:
     return 0
 
 
-cdef object table_of(Queue queue):
-    table = np.empty((queue.count, queue.head + queue.width))
-    memcpy(cells_of(table), queue.cells, table.nbytes if queue.count else 0)
-    return table
-
-
-cdef int fill(Queue queue, const double[:, ::1] table, Py_ssize_t width) except -1:
-    """Features that the table lacks are 0."""
-    cdef Py_ssize_t k, given = min(table.shape[1], queue.head + width)
-    queue.width, queue.count = width, table.shape[0]
+cdef int widen_queue(Queue queue, Py_ssize_t width, double earlier) except -1:
+    """Its rows get `earlier` for the features that they lack."""
+    cdef Py_ssize_t kept = queue.head + min(width, queue.width)
+    if not queue.capacity:
+        queue.width = width
+        return 0
+    former = np.empty((queue.count, queue.head + queue.width))
+    table = np.full((queue.count, queue.head + width), earlier)
+    if queue.count:
+        memcpy(cells_of(former), queue.cells, former.nbytes)
+        table[:, :kept] = former[:, :kept]
+    queue.width = width
     reserve(queue, queue.count)
-    for k in range(queue.count):
-        memset(queue.row(k), 0, (queue.head + width) * sizeof(double))
-        memcpy(queue.row(k), &table[k, 0], given * sizeof(double))
+    if queue.count:
+        memcpy(queue.cells, cells_of(table), table.nbytes)
     return 0

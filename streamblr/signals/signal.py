@@ -21,9 +21,8 @@ class SignalFacts(NamedTuple):
     unit: str
     rows: float
     late: float  # of those, the ones stamped earlier than the latest
-    pace: float
+    interval: float
     is_regular: bool
-    now: float  # the latest time that it believes, or NaN
     suspect: float  # the first time that is still in doubt, or NaN
     may_count: bool  # it has never fallen, and no kind was given
     # For a counter: its latest reading, and the times before and after its last two resets.
@@ -31,8 +30,10 @@ class SignalFacts(NamedTuple):
     resets: list[float]
 
 
-def new_signal(kind: str | None, unit: str | None, bounds: Bounds | None = None) -> Signal:
-    signal = Signal(KINDS.index(kind) if kind else None, *open_ended(bounds))
+def new_signal(
+    kind: str | None, unit: str | None, bounds: Bounds | None = None, has_target: bool = True
+) -> Signal:
+    signal = Signal(KINDS.index(kind) if kind else None, *open_ended(bounds), has_target)
     signal.use_measure(measure_of(unit or ""))
     return signal
 
@@ -50,26 +51,30 @@ def load_signal(signal: Signal, state: ModelState) -> None:
     """Restore a signal. A state with no arrays means that the models learned without a signal."""
     params = state.params
     if state.fields:
-        signal.load(dict(state.fields), state.values, params["width"], params["labels"])
+        signal.load(state.fields, state.values, params["width"], params["labels"])
     else:
         signal.take_over(*params.get("clock") or ())
 
 
 def with_signal(model: ModelState, signal: Signal) -> ModelState:
     """For a model that is stored alone."""
-    own = signal_state(signal)
+    state = signal_state(signal)
     return model._replace(
-        params=model.params | {SIGNAL: own.params},
-        fields={**model.fields, **{_PREFIX + name: size for name, size in own.fields.items()}},
-        values=np.concatenate([model.values, own.values]),
+        params=model.params | {SIGNAL: state.params},
+        fields={**model.fields, **{_PREFIX + name: size for name, size in state.fields.items()}},
+        values=np.concatenate([model.values, state.values]),
     )
 
 
 def split_signal(state: ModelState) -> tuple[ModelState, ModelState]:
-    """The model's own state, and its signal's."""
+    """The model's state, and its signal's."""
     params: Json = dict(state.params)
-    own = {name: size for name, size in state.fields.items() if not name.startswith(_PREFIX)}
-    rest = {n.removeprefix(_PREFIX): size for n, size in state.fields.items() if n not in own}
-    values, others = np.split(state.values, [sum(own.values())])
-    signal = ModelState(SIGNAL, params.pop(SIGNAL, {}), (), rest, others)
-    return state._replace(params=params, fields=own, values=values), signal
+    of_model, of_signal = {}, {}
+    for name, size in state.fields.items():
+        if name.startswith(_PREFIX):
+            of_signal[name.removeprefix(_PREFIX)] = size
+        else:
+            of_model[name] = size
+    values, signal_values = np.split(state.values, [sum(of_model.values())])
+    signal = ModelState(SIGNAL, params.pop(SIGNAL, {}), (), of_signal, signal_values)
+    return state._replace(params=params, fields=of_model, values=values), signal

@@ -1,43 +1,22 @@
 # The forecaster and the detector get a reading only once the clock accepts its time.
 
-cdef double SILENT_USUALS = 4, LONGEST_SILENCE = 5 * 365 * DAY
+cdef double LONGEST_SILENCE = 5 * 365 * DAY  # no feed comes back from a longer one
 
 
-cdef bint is_clock_change(double wall) noexcept:
-    """Whether some country's clocks may change at this whole hour: early on a Friday to Sunday, in
-    spring or in autumn."""
-    cdef double day = floor(wall / DAY), season = fmod(day, 365.2425)
-    cdef bint is_weekend = 1 <= fmod(day, 7) <= 3
-    return is_weekend and wall - day * DAY <= 4 * HOUR and (65 < season < 120 or 243 < season < 313)
-
-
-cdef double instant_of(Memory *m, const Reading *reading) noexcept:
+cdef double instant_of(Memory *memory, const Reading *reading) noexcept:
     """The reading's time, shifted so that times with no zone do not jump at daylight saving."""
-    cdef double t = reading.seconds + m.shift, wait = t - m.clock.now, change
-    if not isnan(reading.offset) or not m.clock.waits or clock_expects(&m.clock, t):
+    cdef const Clock *clock = &memory.clock
+    cdef double t = reading.seconds + memory.shift
+    if not isnan(reading.offset) or not clock.waits or clock_expects(clock, t):
         return t
-    change = HOUR if wait > 0 else -HOUR
+    cdef double wait = t - clock.now
+    cdef double change = HOUR if wait > 0 else -HOUR
     cdef double hour = floor(reading.seconds / HOUR) * HOUR
-    if wait != change and is_clock_change(hour) and clock_expects(&m.clock, t - change):
-        if (m.clock.now - m.shift < hour - HOUR) == (wait > 0):
-            m.shift -= change
-    return reading.seconds + m.shift
-
-
-cdef inline void give_to_series(Memory *m, Reading *reading, double wait) noexcept:
-    reading.flags = <int> reading.flags | FOR_SERIES
-    reading.wait, reading.value, m.unread = wait, reading.y, m.unread + wait
-    if isnan(reading.y):
-        return
-    if reading.gathering == <int> COUNTED:
-        if not m.unread > 0 and m.outcome[1]:  # its rise goes to the next
-            reading.value = NAN
-            return
-        reading.value = max(reading.total - m.total, 0) / (m.unread / time_unit(reading))
-        reading.value = reading.value if m.outcome[1] else NAN
-    m.total = max(m.total, reading.total) if m.outcome[1] else reading.total
-    m.unread = 0
-    m.outcome[1] += 1
+    cdef bint skips_an_hour = clock.now - memory.shift < hour - HOUR
+    if wait != change and skips_an_hour == (wait > 0):
+        if is_daylight_saving_hour(hour) and clock_expects(clock, t - change):
+            memory.shift -= change
+    return reading.seconds + memory.shift
 
 
 cdef inline double time_unit(const Reading *reading) noexcept:
@@ -45,71 +24,109 @@ cdef inline double time_unit(const Reading *reading) noexcept:
     return 1 if isnan(reading.seconds) or isinf(reading.offset) else HOUR
 
 
+cdef inline void give_to_series(Memory *memory, Reading *reading, double wait) noexcept:
+    cdef int flags = <int> reading.flags
+    cdef bint is_first = not memory.outcome.for_series
+    if flags & LOST or not isnan(reading.y):
+        clock_count_reading(&memory.clock)
+    reading.flags = flags | FOR_SERIES
+    reading.wait = wait
+    reading.value = reading.y
+    reading.interval, reading.mean_wait = memory.clock.interval, memory.clock.mean_wait
+    memory.unread += wait
+    if isnan(reading.y):
+        return
+    if reading.gathering == <int> COUNTED:
+        reading.value = NAN
+        if not is_first:
+            if not memory.unread > 0:  # its rise goes to the next
+                return
+            reading.value = max(reading.total - memory.total, 0)
+            reading.value /= memory.unread / time_unit(reading)
+    memory.total = reading.total if is_first else max(memory.total, reading.total)
+    memory.unread = 0
+    memory.outcome.for_series += 1
+    memory.outcome.checksum += reading.number
+
+
 cdef inline int time_reading(Signal self, Reading *reading, const double *x, labels) except -1:
+    cdef Memory *memory = &self.memory
     if isnan(reading.seconds):
-        give_to_series(&self.m, reading, 1)
+        give_to_series(memory, reading, 1)
     elif self.strays:
         self.strays -= 1
-    elif clock_expects(&self.m.clock, reading.seconds + self.m.shift):
-        clock_advance(&self.m.clock, reading.seconds + self.m.shift)
-        give_to_series(&self.m, reading, self.m.clock.wait)
+    elif clock_expects(&memory.clock, reading.seconds + memory.shift):
+        clock_advance(&memory.clock, reading.seconds + memory.shift)
+        give_to_series(memory, reading, memory.clock.wait)
     else:
         time_suspect(self, reading, x, labels)
-    self.m.vouched = 0
+    memory.vouched = 0
     return 0
 
 
 cdef int time_suspect(Signal self, Reading *reading, const double *x, labels) except -1:
-    """Handle a time that the clock did not expect. Held readings that it confirms go to `out`."""
-    cdef Clock *clock = &self.m.clock
-    cdef double t = instant_of(&self.m, reading), wait = t - clock.now
-    if clock_expects(clock, t) or (0 < wait <= self.m.vouched and not clock.held):
+    """Handle a time that the clock did not expect. Held readings that it confirms are released."""
+    cdef Memory *memory = &self.memory
+    cdef Clock *clock = &memory.clock
+    cdef double t = instant_of(memory, reading)
+    cdef double wait = t - clock.now
+    if clock_expects(clock, t) or (0 < wait <= memory.vouched and not clock.held):
         if wait > SILENT_USUALS * clock_usual(clock):
             reading.flags = <int> reading.flags | AFTER_SILENCE
         clock_advance(clock, t)
-        give_to_series(&self.m, reading, clock.wait)
+        give_to_series(memory, reading, clock.wait)
         return 0
-    cdef bint is_late = wait < 0 or (clock.held and t < clock.suspects[<int> clock.held - 1])
+    memory.is_troubled = True
+    if wait < 0 or (clock.held and t < clock.suspects[<int> clock.held - 1]):
+        memory.late += 1
     cdef int place = clock_hold(clock, t)
-    self.m.is_troubled, self.m.late = True, self.m.late + is_late
     if place == LATE_STAMP and clock_is_near(clock, t):
-        give_to_series(&self.m, reading, 0)
+        give_to_series(memory, reading, 0)
         return 0
     if place != LATE_STAMP:
         self.waiting.remove(place, self.waiting.count)
         self.waiting.push(reading, x, labels)
         release_waiting(self, False)
-    if place != LATE_STAMP and not self.waiting.count:  # the last to go was this one
-        self.out.count -= 1
-        memcpy(reading, self.out.row(self.out.count), sizeof(Reading))
-        reading.flags = <int> reading.flags | FOR_ROWS * (not <int> reading.flags & LOST)
-        if self.out.labels:
-            self.out.labels.pop(self.out.count, None)
-    elif not 0 <= wait <= 2 * clock_usual(clock):
+        if not self.waiting.count:
+            return take_back_last(self, reading)
+    if not 0 <= wait <= 2 * clock_usual(clock):  # one missed reading is no reason for doubt
         reading.flags = <int> reading.flags | STAMP_DOUBTED
     return 0
 
 
+cdef int take_back_last(Signal self, Reading *reading) except -1:
+    """The last row to be released is the one in hand, which need not come twice."""
+    cdef int for_rows = <int> reading.flags & FOR_ROWS
+    memcpy(reading, self.released.row(self.released.count - 1), sizeof(Reading))
+    reading.flags = <int> reading.flags | for_rows
+    return self.released.remove(self.released.count - 1, self.released.count)
+
+
+cdef double plausible_silence(const Memory *memory) noexcept:
+    """Each held row makes a silence of twice the stream's age, or of two weeks, more likely than a
+    wrong time. For yearly readings, ten missing ones are no more than that."""
+    cdef const Clock *clock = &memory.clock
+    cdef double age = max(memory.habits.rows * clock.interval + clock_usual(clock), WEEK)
+    return min(2 * clock.held * age, max(LONGEST_SILENCE, 10 * clock.interval))
+
+
 cdef int release_waiting(Signal self, bint for_now) except -1:
-    """Move the readings whose times are now confirmed to `out`. With `for_now`, also move those
-    whose times are plausible, given how many are held and the stream's age."""
-    cdef Clock *clock = &self.m.clock
+    """Release the readings whose times are now confirmed or, `for_now`, only plausible."""
+    cdef Clock *clock = &self.memory.clock
     cdef Reading reading
-    cdef double usual, age = max(self.m.habits.rows * clock.pace + clock_usual(clock), 7 * DAY)
-    cdef double likely = min(2 * clock.held * age, max(LONGEST_SILENCE, 10 * clock.pace))
+    cdef double usual, plausible = plausible_silence(&self.memory)
+    cdef double *x = scratch_row(self, WAITING_X)
     while self.waiting.count:
         usual = clock_usual(clock)
-        if for_now and 0 <= clock.suspects[0] - clock.now <= likely:
-            clock_advance(clock, clock.suspects[0])
-            clock.held -= 1
-            memmove(clock.suspects, clock.suspects + 1, <size_t> clock.held * sizeof(double))
+        if for_now and 0 <= clock.suspects[0] - clock.now <= plausible:
+            clock_believe_suspect(clock)
         elif not clock_release(clock):
             break
-        labels = self.waiting.fetch(0, &reading, self.x + self.width)
+        labels = self.waiting.fetch(0, &reading, x)
         self.waiting.remove(0, 1)
         reading.flags = <int> reading.flags & ~FOR_ROWS
         if clock.wait > SILENT_USUALS * usual:
             reading.flags = <int> reading.flags | AFTER_SILENCE
-        give_to_series(&self.m, &reading, clock.wait)
-        self.out.push(&reading, self.x + self.width, labels)
+        give_to_series(&self.memory, &reading, clock.wait)
+        self.released.push(&reading, x, labels)
     return 0

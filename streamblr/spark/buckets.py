@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 
 from .._errors import UsageError
 from .._json import loads
+from .._text import label
 from ..checkpoint import archive
 from ..checkpoint.position import Position
 from ..checkpoint.states import Checkpoint
@@ -22,7 +23,7 @@ from ..config.monitor import MonitorConfig
 from ..io.formats.block import BLOCK_ROWS
 from ..io.formats.frames import read_frame
 from ..io.formats.inference import SchemaInference
-from ..io.formats.labels import join_key, key_identity, label, plain_key
+from ..io.formats.labels import join_key, key_identity, plain_key
 from ..io.formats.readings import SECONDS, Readings
 from ..monitor.components import Counts
 from ..monitor.engine import Engine

@@ -18,6 +18,9 @@ SECONDS, OFFSET, NANOSECONDS = range(3)
 # The offset of a time with no zone, whose seconds count as UTC's; and of a number that is no date.
 NO_ZONE, NO_DATE = math.nan, math.inf
 
+UNIX_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+DATE_ORDERS = "dmy", "mdy", "ymd"
+
 Stamp: TypeAlias = tuple[float, float, float]
 
 _EPOCH = datetime(1970, 1, 1)
@@ -28,15 +31,24 @@ class TimeForm(NamedTuple):
 
     kind: Literal["rows", "numbers", "wall", "zoned"]
     zone: ZoneName | None = None
+    per_second: int = 0  # for numbers that are Unix time, and go back in its unit
 
     @property
     def has_dates(self) -> bool:
         return self.kind in ("wall", "zoned")
 
+    @property
+    def offset(self) -> float:
+        """What a stamp has in place of an offset, or else any offset."""
+        if self.kind == "wall":
+            return NO_ZONE
+        return 0.0 if self.kind == "zoned" or self.per_second else NO_DATE
+
     def stamp(self, seconds: float) -> Stamp:
         """Of an instant. Rows count from 1."""
         if not self.has_dates:
-            return seconds + (self.kind == "rows"), NO_DATE, 0
+            number = seconds + 1 if self.kind == "rows" else seconds * (self.per_second or 1)
+            return number, NO_DATE, 0
         offset, fraction = offset_at(seconds, self.zone or 0.0), round(seconds % 1 * 1e6) % 10**6
         if self.kind == "wall":
             return seconds + offset, NO_ZONE, 1000 * fraction
@@ -53,8 +65,10 @@ class TimeForm(NamedTuple):
 
     def array(self, seconds: Array) -> Any:
         """numpy's times have no zone, so those that came with one are in UTC."""
-        if not self.has_dates:
-            return seconds.astype(int) if self.kind == "rows" else seconds
+        if self.kind == "rows":
+            return seconds.astype(int)
+        if self.kind == "numbers":
+            return seconds * (self.per_second or 1)
         on_wall = self.kind == "wall" and self.zone is not None
         return as_datetimes(seconds + offsets_at(seconds, self.zone or 0.0) if on_wall else seconds)
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamblr.io.formats.written_dates import parse_written
 from streamblr.time._text import show_time
 from streamblr.time.stamps import TimeForm, stamp_of
+from streamblr.time.written_dates import parse_written
 
 ZONES = st.sampled_from([None, UTC, ZoneInfo("Europe/Paris"), ZoneInfo("Asia/Kathmandu")])
 

@@ -97,7 +97,7 @@ static void watch_silence(Detector *d, Pace *p, const Observation *row, Judgemen
         judgement->opened |= detector_wait(d, row->wait) << SILENT_EVENT;
     if (row->use == WAITING_ROW || (row->use == DOUBTED_ROW && !row->wait)) return;
     if (e->cause) e->end = row->stamp, close_event(d, SILENT_EVENT, judgement);
-    learn_wait(p, row->wait);
+    learn_wait(p, row);
     p->stamp = row->stamp;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include "constants.h"
 #include "linalg/running.h"
+#include "series.h"
 
 typedef struct {
     double stamp, waits, usual_wait, longest_wait;
@@ -29,14 +30,16 @@ INLINE double wait_allowed(const Pace *p)
 }
 
 /* A silence is learned as just allowed, so that one that keeps coming is soon no event. */
-INLINE void learn_wait(Pace *p, double wait)
+INLINE void learn_wait(Pace *p, const Observation *row)
 {
+    double wait = row->wait;
     if (!(wait > 0)) return;
     wait = lesser(wait, wait_allowed(p));
     if (p->is_on)
         p->longest_on = greater(p->longest_on * (1 - 1 / LONGEST_SPAN), wait), p->on_waits++;
     p->longest_wait = greater(p->longest_wait * (1 - 1 / LONGEST_SPAN), wait);
-    follow(&p->usual_wait, wait, USUAL_SPAN, ++p->waits);
+    p->usual_wait = row->mean_wait;
+    p->waits++;
 }
 
 /* For a rate of false events that is given in time. */

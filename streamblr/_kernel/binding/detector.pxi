@@ -1,9 +1,5 @@
 # The detector, for the monitor and for `AnomalyDetector`.
 
-cdef enum:
-    MOST_FEATURES = 64  # any further ones explain nothing
-
-
 cdef int grow(DetectorCore core, Py_ssize_t count) except -1:
     """Make room for this many features."""
     if count <= core.model.features:
@@ -42,7 +38,7 @@ cdef class DetectorCore(SeriesModel):
 
     cdef int add_names(self, names) except -1:
         for name in names:
-            if len(self.columns) < MOST_FEATURES:
+            if len(self.columns) < MOST_DETECTOR_FEATURES:
                 self.columns.setdefault(name, len(self.columns))
         return grow(self, len(self.columns))
 
@@ -57,7 +53,7 @@ cdef class DetectorCore(SeriesModel):
             column = self.columns.get(name)
             if column is not None:
                 self.model.x[<Py_ssize_t> column] = float_value(value)
-            elif learning and len(self.columns) < MOST_FEATURES:
+            elif learning and len(self.columns) < MOST_DETECTOR_FEATURES:
                 return False
         return True
 

@@ -130,12 +130,17 @@ RARE Status learn_stamped(Model *m, double y, double w, double t)
         clock->held = 0;
         return learn_stamped(m, y, w, t);
     }
-    if (is_expected) return clock_advance(clock, t), OK;
+    if (is_expected) {
+        clock_advance(clock, t);
+        clock_count_reading(clock);
+        return OK;
+    }
     const int place = clock_hold(clock, t), is_ahead = t >= clock->now;
     if (place == LATE_STAMP) return OK;
     if (is_ahead) hold_row(m, held, y, w);
     for (; held > place && status == OK; held--) status = learn_held(m, place);
     for (double before = clock->now; status == OK && clock_release(clock); before = clock->now) {
+        clock_count_reading(clock);
         if (is_ahead) status = learn_held(m, 0);
         else if (clock->now < before) ((HeldRows *)m->held)->shift += before - clock->now;
     }

@@ -4,10 +4,8 @@
 
 /* ---- The model ---- */
 
-/* The first rows wait, so that a glitch among them is known in hindsight: a value this many times
- * further from the median than three in four are. */
+/* So many rows are learned before any is forecast. */
 #define FIRST_ROWS 20
-#define FIRST_GLITCH 30.0
 #define MACHINE_MEMORY 1000.0
 /* The prior, in rows' worth of each column's variance. */
 #define MACHINE_PRIOR 2.0
@@ -23,8 +21,6 @@
 
 /* An error counts for at most this many deviations, so that a glitch is soon forgotten. */
 #define WILDEST 40.0
-/* Beyond that once, or beyond this at any time, a value is neither learned nor used as a lag. */
-#define FAR_WILDER 1000.0
 /* A view is alarming beyond a multiple of its record, and a number of its deviations. Both are by
  * the kind of error, in the order of sensors.h, and are then scaled for the view's span. */
 static const double RECORD_MULTIPLE[] = {1.75, 2.8, 1.4375, 1.75};

@@ -53,8 +53,7 @@ static void end_fault(Machine *m, EventSlot slot, Judgement *judgement)
     m->events[slot] = (Event){0};
 }
 
-/* `waited` is the time since the last row, which has been believed if `is_over`. */
-static void machine_wait(Machine *m, double waited, double stamp, int is_over, Judgement *judgement)
+static void machine_wait(Machine *m, double waited, const Observation *row, Judgement *judgement)
 {
     MachineParts *p = m->parts;
     Pace *pace = p->paces + m->sensors;
@@ -65,9 +64,13 @@ static void machine_wait(Machine *m, double waited, double stamp, int is_over, J
         judgement->opened = 1 << SILENT_EVENT;
     }
     if (e->cause) e->observed = greater(e->observed, waited), e->peak = m->threshold;
-    if (!is_over) return;
-    if (e->cause) e->end = stamp, end_fault(m, SILENT_EVENT, judgement);
-    learn_wait(pace, waited), pace->stamp = stamp;
+    if (!row) return;
+    if (e->cause) {
+        e->end = row->stamp;
+        end_fault(m, SILENT_EVENT, judgement);
+    }
+    learn_wait(pace, row);
+    pace->stamp = row->stamp;
 }
 
 /* A machine has no limits, so that slot is for sensors that have gone while the rows go on. */

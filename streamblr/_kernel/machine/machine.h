@@ -1,7 +1,5 @@
 /* A machine's rows into forecasts, scores and events. */
 #pragma once
-#include <stdlib.h>
-
 #include "alarms/events.h"
 #include "relations.h"
 #include "sensors.h"
@@ -14,10 +12,9 @@ typedef struct {
     double peak, recent_peak; /* of the open event's shares: until lately, and since */
     double jumped;            /* it began within one row */
     double quick_peak, is_noisy; /* its quick views' highest share; and whether it is noise */
-    double glitched;             /* the last row had a wild value */
 } MachineCounts;
 MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, relearned, peak,
-        recent_peak, jumped, quick_peak, is_noisy, glitched);
+        recent_peak, jumped, quick_peak, is_noisy);
 
 typedef struct {
     MachineCounts *counts;
@@ -63,32 +60,15 @@ static void settle_relations(Machine *m)
     p->counts->unsettled = 0;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
-}
-
-/* Each sensor is measured from its median among them, which also replaces any glitch. */
 static void learn_first_rows(Machine *m)
 {
     MachineParts *p = m->parts;
     Relations *r = &p->relations;
-    for (ptrdiff_t i = 0; i < m->sensors; i++) {
-        double *own = p->first + FIRST_ROWS * i, sorted[FIRST_ROWS];
-        int count = 0;
-        for (int k = 0; k < FIRST_ROWS; k++)
-            if (own[k] != NO_TIME) sorted[count++] = own[k];
-        qsort(sorted, count, sizeof(double), by_size);
-        const double median = p->sensors[i].origin = count ? sorted[count / 2] : 0;
-        for (int k = 0; k < count; k++) sorted[k] = fabs(sorted[k] - median);
-        qsort(sorted, count, sizeof(double), by_size);
-        const double reach = count ? FIRST_GLITCH * sorted[3 * count / 4] : 0;
-        for (int k = 0; k < FIRST_ROWS; k++)
-            own[k] = fabs(own[k] - median) <= reach ? own[k] - median : 0;
-    }
     for (int k = 0; k < FIRST_ROWS; k++) {
-        for (ptrdiff_t i = 0; i < m->sensors; i++)
-            r->row[r->lags + i] = p->first[FIRST_ROWS * i + k];
+        for (ptrdiff_t i = 0; i < m->sensors; i++) {
+            const double value = p->first[FIRST_ROWS * i + k];
+            r->row[r->lags + i] = value == NO_TIME ? 0 : value - p->sensors[i].origin;
+        }
         if (k >= 2) relations_learn(r, 1);
         relations_advance(r);
     }
@@ -107,8 +87,13 @@ static int take_readings(Machine *m, const double *y, double stamp)
         const int is_held = s->readings && ++s->missed <= HELD_GAPS * s->usual_gap;
         if (!isnan(y[i])) {
             const double step = fabs(y[i] - s->value);
-            if (!s->readings) s->origin = y[i], s->usual_gap = p->counts->rows < FIRST_ROWS ? 1 : 0;
-            else if (step && (!s->quantum || step < s->quantum)) s->quantum = step;
+            if (!s->readings) {
+                s->origin = y[i];
+                s->usual_gap = p->counts->rows < FIRST_ROWS ? 1 : 0;
+                s->began = p->counts->learned;
+            } else if (step && (!s->quantum || step < s->quantum)) {
+                s->quantum = step;
+            }
             if (s->readings && !step && !repeats->run++) repeats->run_start = stamp;
             if (step) learn_run(repeats), repeats->value = y[i];
             const double gap = lesser(s->missed, s->readings > 2 ? 3 * s->usual_gap + 1 : DBL_MAX);
@@ -159,26 +144,51 @@ static double look_at_row(Machine *m, const double *y, int *has_jumped)
     return highest;
 }
 
+/* The robust loss. An error beyond WILDEST deviations has no weight, and a lag has it cut down to
+ * that, or left out if the screen doubts the row. Returns whether any error is so large. */
+static int set_lags(Machine *m, int is_doubted)
+{
+    MachineParts *p = m->parts;
+    Relations *r = &p->relations;
+    int has_wild = 0;
+    for (ptrdiff_t i = 0; i < m->sensors; i++) {
+        const double reach = WILDEST * (m->deviations[i] + p->sensors[i].quantum);
+        const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
+        double value = r->moving.centres[i] + r->moving.values[i];
+        if (fabs(error) > reach && !p->counts->relearning) {
+            value = is_doubted ? r->row[1 + i] : r->moving.centres[i] + limit(r->moving.values[i], reach);
+            has_wild = 1;
+        }
+        r->row[r->lags + i] = acceptable(value) ? value : 0;
+    }
+    return has_wild;
+}
+
 static void learn_row_of(Machine *m, const double *y, int is_ordinary)
 {
     MachineParts *p = m->parts;
     MachineCounts *c = p->counts;
+    double read = 0, youngest = c->learned;
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         Sensor *s = p->sensors + i;
+        if (!s->readings) continue;
+        read++;
+        youngest = lesser(youngest, c->learned - s->began);
         const double span = clamp(s->judged / 2, 8, c->relearning ? 30 : MACHINE_MEMORY);
         s->judged += !isnan(y[i]);
         for (int k = 0; !isnan(y[i]) && k < ERROR_KINDS; k++)
             follow(s->variances + k, square(p->errors[ERROR_KINDS * i + k]), span, s->judged);
     }
     relations_learn(&p->relations, c->learned > MACHINE_MEMORY ? 1 - 1 / MACHINE_MEMORY : 1);
-    if (++c->unsettled >= lesser(greater(2 * m->sensors, 16), c->learned / 8))
+    if (++c->unsettled >= lesser(greater(2 * read, 16), youngest / 8))
         settle_relations(m);
     c->relearning = greater(c->relearning - 1, 0);
     if (c->relearning || !is_ordinary) return;
     const int is_due = ++c->span_rows >= clamp(c->learned++ / 4, 8, SETTLING_SPAN);
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         views_note(p->views + i);
-        if (is_due) views_settle(p->views + i, c->span_rows, c->learned);
+        const double age = p->sensors[i].readings ? c->learned - p->sensors[i].began : 0;
+        if (is_due && age >= c->span_rows) views_settle(p->views + i, c->span_rows, age);
     }
     if (is_due) c->span_rows = 0;
 }
@@ -192,17 +202,19 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
     MachineCounts *c = p->counts;
     judgement->score = judgement->opened = judgement->changed = judgement->closed = 0;
     if (m->rarity) m->threshold = threshold_for(p->paces + m->sensors, m->rarity);
+    const int is_young = c->rows < FIRST_ROWS;
+    for (ptrdiff_t i = 0; is_young && i < m->sensors; i++) m->means[i] = m->deviations[i] = NAN;
+    if (is_young && row->use == DOUBTED_ROW) return;
     const int lacks_some = take_readings(m, y, row->stamp);
-    if (c->rows < FIRST_ROWS) {
+    if (is_young) {
         for (ptrdiff_t i = 0; i < m->sensors; i++) {
             const Sensor *s = p->sensors + i;
             p->first[FIRST_ROWS * i + (int)c->rows] = s->readings ? s->value : NO_TIME;
-            m->means[i] = m->deviations[i] = NAN;
         }
         if (++c->rows == FIRST_ROWS) learn_first_rows(m);
         return;
     }
-    int has_jumped = 0, has_glitch = 0;
+    int has_jumped = 0;
     relations_weigh(r, p->values, lacks_some);
     double share = look_at_row(m, y, &has_jumped);
     if (c->relearning) { /* for as long as the old state shows through */
@@ -211,21 +223,32 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
         share = 0;
     }
     judgement->score = ALARMING_SCORE * square(share);
-    for (ptrdiff_t i = 0; i < m->sensors; i++) {
-        const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
-        const double value = r->moving.centres[i] + r->moving.values[i];
-        /* A second such row in a row is more likely a step. */
-        const double reach = c->glitched ? FAR_WILDER : WILDEST;
-        const int is_wild = fabs(error) > reach * (m->deviations[i] + p->sensors[i].quantum);
-        if (is_wild && !c->relearning) r->row[r->lags + i] = r->row[1 + i], has_glitch = 1;
-        else r->row[r->lags + i] = acceptable(value) ? value : 0;
-    }
-    if (m->raises_events && row->use == PLAIN_ROW) watch_machine(m, row, has_jumped, judgement);
+    const int has_wild = set_lags(m, row->use == DOUBTED_ROW);
+    const int is_watched = row->use == PLAIN_ROW || row->use == DOUBTED_ROW;
+    if (m->raises_events && is_watched) watch_machine(m, row, has_jumped, judgement);
     const int is_ordinary = m->raises_events ? !m->events[BEHAVIOUR_EVENT].cause : share < 3;
     /* A mild fault may be the model's own, which would only get worse if it stopped learning. */
-    if (row->use == PLAIN_ROW && !has_glitch && (is_ordinary || share < MILD_SHARE))
+    if (row->use == PLAIN_ROW && !has_wild && (is_ordinary || share < MILD_SHARE))
         learn_row_of(m, y, is_ordinary);
-    relations_advance(r), c->rows++, c->glitched = has_glitch;
+    relations_advance(r);
+    c->rows++;
+}
+
+static void machine_take_over(Machine *m, const Machine *former)
+{
+    MachineParts *p = m->parts;
+    const MachineParts *old = former->parts;
+    const ptrdiff_t n = former->sensors;
+    *p->counts = *old->counts;
+    memcpy(p->sensors, old->sensors, n * sizeof(Sensor));
+    memcpy(p->views, old->views, n * sizeof(SensorViews));
+    memcpy(p->paces, old->paces, n * sizeof(Pace));
+    p->paces[m->sensors] = old->paces[n];
+    memcpy(m->events, former->events, EVENT_SLOTS * sizeof(Event));
+    for (ptrdiff_t k = 0; k < FIRST_ROWS * m->sensors; k++)
+        p->first[k] = k < FIRST_ROWS * n ? old->first[k] : NO_TIME;
+    relations_take_over(&p->relations, &old->relations);
+    if (p->counts->rows >= FIRST_ROWS) settle_relations(m);
 }
 
 static void machine_blame(const Machine *m, int is_fresh, double *out)
@@ -247,5 +270,6 @@ static const struct MachineEngine MACHINE = {
     .sound = machine_sound,
     .learn = machine_learn,
     .wait = machine_wait,
+    .take_over = machine_take_over,
     .blame = machine_blame,
 };

@@ -45,6 +45,30 @@ static void relations_start(Relations *r)
     for (ptrdiff_t j = 1; j < r->factor.n; j++) r->factor.diagonal[j] = UNVARIED;
 }
 
+/* The column, among those of `n` sensors, that was column j among those of fewer. */
+INLINE ptrdiff_t moved_column(ptrdiff_t j, ptrdiff_t fewer, ptrdiff_t n)
+{
+    return j ? 1 + (j - 1) / fewer * n + (j - 1) % fewer : 0;
+}
+
+/* The further sensors have never varied. */
+static void relations_take_over(Relations *r, const Relations *old)
+{
+    *r->prior.weight = *old->prior.weight;
+    for (ptrdiff_t j = 0; j < old->factor.n; j++) {
+        const ptrdiff_t k = moved_column(j, old->n, r->n);
+        r->row[k] = old->row[j];
+        r->factor.diagonal[k] = old->factor.diagonal[j];
+        r->prior.means[k] = old->prior.means[j];
+        r->prior.squares[k] = old->prior.squares[j];
+        r->prior.reach[k] = old->prior.reach[j];
+        r->prior.last[k] = old->prior.last[j];
+        r->prior.held[k] = old->prior.held[j];
+        for (ptrdiff_t i = 0; i < j; i++)
+            *entry(r->factor.upper, moved_column(i, old->n, r->n), k) = *entry(old->factor.upper, i, j);
+    }
+}
+
 /* The present row becomes the last. */
 static void relations_advance(Relations *r)
 {

@@ -27,14 +27,15 @@ MEMBERS(SensorViews, smooth, per_level, record, variance, most, squares);
 
 typedef struct {
     double origin, value, readings, judged;
+    double began; /* the rows that the machine had learned before its first reading */
     double missed, usual_gap, quantum; /* rows since its reading; and its least step */
     double variances[ERROR_KINDS];
     double blame, bias_precision;
     double furthest, expected, observed; /* of its worst row in the open event */
     double usual_spread, spread;
 } Sensor;
-MEMBERS(Sensor, origin, value, readings, judged, missed, usual_gap, quantum, variances, blame,
-        bias_precision, furthest, expected, observed, usual_spread, spread);
+MEMBERS(Sensor, origin, value, readings, judged, began, missed, usual_gap, quantum, variances,
+        blame, bias_precision, furthest, expected, observed, usual_spread, spread);
 
 INLINE double least_variance(const Sensor *s)
 {

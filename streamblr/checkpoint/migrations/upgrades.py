@@ -8,9 +8,9 @@ from typing import Any
 
 from ..._types import Json
 from ..model import check_version
-from . import version1, version2
+from . import version1, version2, version3
 
-_STEPS = version1, version2
+_STEPS = version1, version2, version3
 
 
 def stored_values(entry: Json, version: int) -> tuple[str | None, int | None]:

@@ -49,7 +49,7 @@ def _clock(entry: Json) -> list[float] | None:
         return clock if clock[0] > _NO_TIME else None
     if not params["steps"] or not params["times"] or params["times"][0] == "rows":
         return None
-    (every, *_, now), (kind, zone) = params["steps"], params["times"]
+    (every, *_, now), (kind, zone, *_) = params["steps"], params["times"]
     if kind == "wall" and isinstance(zone, str):
         now = datetime.fromtimestamp(now, ZoneInfo(zone)).replace(tzinfo=UTC).timestamp()
     elif kind == "wall":

@@ -2,7 +2,7 @@
 
 import mmap
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ..._types import Array
 from ...checkpoint.states import Schema
 from ...config.job import SourceConfig
 from ...config.monitor import MonitorConfig
+from ...time.ordering import Stamps
 from ...time.stamps import ROWS, form_of
 from ..formats.block import Block
 from ..formats.inference import SchemaInference
@@ -25,7 +26,6 @@ from ..formats.readings import ColumnReader
 from ..formats.schema import SourceTraits
 from ..sources.files import FileSource
 from .containers import Text
-from .order import Stamps
 
 
 class Texts:
@@ -115,7 +115,9 @@ class Spool:
                         "read them one by one"
                     )
                 top = max((k for k in parsed.headings if k < parsed.lines[0]), default=first - 1)
-                header = self._number_of(layout, [*above, *lines[: top + 1 - first]])
+                header = self._number_of(
+                    layout, dict(parsed.block.units), [*above, *lines[: top + 1 - first]]
+                )
                 delimiter = layout.get("delimiter", ",").encode()  # the columns may have moved
                 for row in _row_texts(parsed, lines, first):
                     self._ends.append(self._ends[-1] + file.write(row))
@@ -124,10 +126,10 @@ class Spool:
                 above = []
         self.digests = np.array(digests)
 
-    def _number_of(self, layout: dict[str, Any], above: list[str]) -> int:
+    def _number_of(self, layout: dict[str, Any], units: Mapping[str, str], above: list[str]) -> int:
         """A header keeps the lines that came with it, which may give the units."""
         heading = "".join(f"{line}\n" for line in above) * (layout["format"] == "csv")
-        names = msgspec.json.encode(layout.get("names"))
+        names = msgspec.json.encode([layout.get("names"), units])
         return self._layouts.setdefault(names, (len(self._layouts), heading.encode()))[0]
 
     def write(self, rows: Any, path: Path) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..._log import log
+from ..._text import label
 from ...checkpoint.states import Schema
 from ...config.monitor import MonitorConfig
 from ..formats.block import Block
 from ..formats.bookkeeping import NAMING, VALUE
-from ..formats.labels import label
 from ..formats.names import matches, visible
 from ..formats.time_columns import find_time
 from .joining import Texts

@@ -15,12 +15,12 @@ from ...checkpoint.position import Position
 from ...checkpoint.states import Schema
 from ...config.job import SourceConfig
 from ...config.monitor import MonitorConfig
+from ...time.ordering import Stamps, is_in_order, sorted_rows
 from ..formats.time_columns import find_time
 from ..sources.files import FileSource
 from .containers import Text, Unpacker, files_of
 from .joining import Spool, Texts
 from .long_form import long_columns, write_wide
-from .order import Stamps, is_in_order, sorted_rows
 
 
 class Workroom:

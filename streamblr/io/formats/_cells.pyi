@@ -4,6 +4,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...time._moments import PlainReader
+
 _Array = NDArray[np.float64]
 _T = TypeVar("_T")
 
@@ -30,10 +32,11 @@ class RowReader:
         key: str | None,
         time: str | None,
         known: tuple[dict[Any, Any], dict[Any, Any]],
-        clock: tuple[bool, bool, bool, int],
+        times: PlainReader,
         comma: bool,
         first_time: int,
         most_columns: int,
+        settled: set[str] | None,
     ) -> None: ...
     def read(self, row: Any) -> bool: ...
 
@@ -45,5 +48,4 @@ def read_numbers(cells: list[Any] | GridColumn, values: _Array, comma: bool) -> 
 def read_named_numbers(
     rows: list[Any], names: list[str | None], values: _Array, comma: bool
 ) -> bool: ...
-def read_times(cells: Any, times: _Array, iso: bool, unix: bool, per_second: int) -> list[int]: ...
-def read_ticks(ticks: Any, per_second: int, offsets: Any, times: _Array) -> list[int]: ...
+def read_times(column: GridColumn, times: _Array, reader: PlainReader) -> list[int]: ...

@@ -12,48 +12,20 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_FromStringAndSize
-from libc.math cimport NAN, fabs, floor, rint
-from libc.stdint cimport INT64_MIN, int64_t, uint64_t
+from libc.math cimport NAN, fabs
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy
 
-from datetime import datetime
+from ..._spans cimport Span, is_digit, text_of, trimmed
+from ...time._moments cimport PlainReader, Stamp
 
 cdef extern from "engine.h":
     const double LARGEST
     void PREFETCH(const void *address)
 
-cdef struct Span:
-    const char *start
-    const char *end
-
 include "_numbers.pxi"
-include "_times.pxi"
 include "_grid.pxi"
 include "_row.pxi"
-
-
-cdef inline Span text_of(cell) noexcept:
-    """Without surrounding spaces. Text that has no UTF-8 form gives a NULL start."""
-    cdef Py_ssize_t size
-    cdef Span span
-    try:
-        span.start = PyUnicode_AsUTF8AndSize(cell, &size)
-    except UnicodeError:
-        return Span(NULL, NULL)
-    span.end = span.start + size
-    return trimmed(span)
-
-
-cdef inline Span trimmed(Span span) noexcept:
-    while span.start < span.end and span.start[0] == c' ':
-        span.start += 1
-    while span.start < span.end and (span.end - 1)[0] == c' ':
-        span.end -= 1
-    return span
-
-
-cdef inline bint is_digit(char c) noexcept:
-    return c'0' <= c <= c'9'
 
 
 cdef inline bint starts_as_number(Span cell) noexcept:
@@ -62,10 +34,26 @@ cdef inline bint starts_as_number(Span cell) noexcept:
     return cell.start < cell.end and is_digit(cell.start[0])
 
 
+def read_times(GridColumn column, double[:, :] times, PlainReader reader):
+    """As `PlainReader.read_all_plain`, with no text made for a cell."""
+    cdef list odd = []
+    cdef Stamp stamp
+    cdef Py_ssize_t i
+    if column.size > times.shape[1] or times.shape[0] != 3:
+        raise ValueError("the cells do not fit the array")
+    for i in range(column.size):
+        if reader.read_span(trimmed(cell_at(column, i)), &stamp):
+            times[0, i], times[1, i], times[2, i] = stamp.seconds, stamp.offset, stamp.nanoseconds
+        else:
+            times[0, i] = NAN
+            odd.append(i)
+    return odd
+
+
 def convert_each(cells, dict known, convert):
     """`convert` of each cell of a list or a `GridColumn`, remembering its answers in `known`."""
     if type(cells) is list:
-        return [converted(own, known, convert) for own in <list> cells]
+        return [converted(given, known, convert) for given in <list> cells]
     cdef GridColumn column = cells
     cdef list answers = []
     cdef Span cell, last = Span(NULL, NULL)

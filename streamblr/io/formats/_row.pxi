@@ -6,24 +6,26 @@ cdef object NO_CELL = object()
 @cython.final
 cdef class RowReader:
     """`names` has a column's name, or None, for each row of the readings' values. Keys and
-    categories must be among those that have been `known` before."""
+    categories must be among those that have been `known` before. With `settled` names, a value
+    under any other name may begin a late column."""
 
     cdef readonly object readings
     cdef double[:, :] values
     cdef list names, labels, keys, rows
     cdef dict known_keys, known_categories
+    cdef set settled
     cdef object key, time
     cdef char mark
-    cdef bint is_count, is_iso, is_unix
-    cdef int64_t per_second
+    cdef PlainReader times
     cdef Py_ssize_t columns, most_columns, first_time
 
-    def __init__(self, readings, list rows, list names, key, time, tuple known, tuple clock,
-                 bint comma, Py_ssize_t first_time, Py_ssize_t most_columns):
+    def __init__(self, readings, list rows, list names, key, time, tuple known, PlainReader times,
+                 bint comma, Py_ssize_t first_time, Py_ssize_t most_columns, set settled):
+        self.settled = settled
         self.readings, self.rows, self.names, self.key, self.time = readings, rows, names, key, time
         self.values, self.labels, self.keys = readings.values, readings.labels, readings.keys
         self.known_keys, self.known_categories = known
-        self.is_count, self.is_iso, self.is_unix, self.per_second = clock
+        self.times = times
         self.mark, self.first_time = c',' if comma else c'.', first_time
         self.columns, self.most_columns = len({*names, key, time} - {None}), most_columns
         if len(names) != self.values.shape[0] or self.values.shape[1] != 1:
@@ -46,8 +48,17 @@ cdef class RowReader:
                 return False
         if self.key is not None and not recall(cells.get(self.key), self.known_keys, self.keys):
             return False
+        if self.settled is not None and len(cells) > self.columns and self.has_new_column(cells):
+            return False
         self.rows[0] = cells
         return self.read_target(cells) and (self.time is None or self.read_time(cells))
+
+    cdef bint has_new_column(self, dict cells) except -1:
+        for name, cell in cells.items():
+            if name not in self.settled and cell is not None:
+                if not (type(cell) is float and cell != cell):
+                    return True
+        return False
 
     cdef bint read_target(self, dict cells) except -1:
         cell = cells.get(self.names[0], NO_CELL)
@@ -58,17 +69,15 @@ cdef class RowReader:
         return fabs(value) <= LARGEST or cell is None or (type(cell) is float and value != value)
 
     cdef bint read_time(self, dict cells) except -1:
-        cdef Moment moment
-        cdef Py_ssize_t first = self.first_time
+        cdef Stamp stamp
         cell = cells.get(self.time)
-        if self.is_count:
-            self.values[first, 0] = number_of(cell, c'.')
-            return fabs(self.values[first, 0]) <= LARGEST
-        if not read_moment(cell, self.is_iso, self.is_unix, self.per_second, &moment):
+        if self.times.takes_counts and type(cell) is str:
+            cell = number_of(cell, c'.')
+        if not self.times.read_cell(cell, &stamp):
             return False
-        self.values[first, 0], self.values[first + 1, 0], self.values[first + 2, 0] = (
-            stamp_of(moment)
-        )
+        self.values[self.first_time, 0] = stamp.seconds
+        self.values[self.first_time + 1, 0] = stamp.offset
+        self.values[self.first_time + 2, 0] = stamp.nanoseconds
         return True
 
 

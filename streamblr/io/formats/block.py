@@ -9,7 +9,8 @@ from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
-from ..._errors import Phrase
+from ..._errors import CellError, Phrase
+from ..._types import ABSENT
 
 Cells: TypeAlias = Mapping[str, Any]
 # The column that holds a name, given the names that there are.
@@ -22,35 +23,21 @@ BLOCK_ROWS = 16_384
 HIDDEN = "\0"
 
 
-class _Absent:
-    """The cell of a message that does not mention its column, as opposed to a null."""
-
-
-ABSENT = _Absent()
-
-
 class Problem(NamedTuple):
     """Why a row cannot be used. Problems are counted by kind."""
 
     kind: str
     detail: str = ""  # may be a `Phrase`
 
+    @classmethod
+    def of_cell(cls, error: CellError, subject: str, cell: str) -> Problem:
+        detail = Phrase("{} ({})", cell, error.advice) if error.advice else cell
+        return cls(f"{subject} {error}", detail)
+
     def reason(self) -> str:
         if isinstance(self.detail, Phrase):
             return Phrase("{}: {}", *self)
         return f"{self.kind}: {self.detail}" if self.detail else self.kind
-
-
-class CellError(ValueError):
-    """What is wrong with a cell, and perhaps which option would help."""
-
-    def __init__(self, fault: str, advice: str = "") -> None:
-        super().__init__(fault)
-        self.advice = advice
-
-    def problem(self, subject: str, cell: str) -> Problem:
-        detail = Phrase("{} ({})", cell, self.advice) if self.advice else cell
-        return Problem(f"{subject} {self}", detail)
 
 
 class Label(str):

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..._types import Array
-from ...config.rules import UNIX_UNITS
-from ...forecasting.arguments import dates_of
 from ...regression.arrays import is_frame, is_pandas
-from ...time.stamps import show_times
+from ...time._moments import read_ticks
+from ...time.given import dates_of
+from ...time.stamps import UNIX_UNITS, show_times
 from ...time.zones import name_of, zone_of
-from ._cells import read_ticks
 from .block import Table
 from .names import matches
 

@@ -10,12 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import OptionError, Phrase, UsageError, option
+from ..._types import ABSENT
 from ...checkpoint.states import Schema
 from ...config.monitor import MonitorConfig
 from ...config.rules import MOST_SENSORS
 from ...signals.units import unit_in_name
+from ...time.reading import TimeReader, digits_kind, may_be_days, refuse_unclear_digits, time_text
 from ._cells import read_numbers
-from .block import ABSENT, HIDDEN, Block, Label, Messages, Table
+from .block import HIDDEN, Block, Label, Messages, Table
 from .bookkeeping import is_bookkeeping
 from .frames import TimeColumn, as_list
 from .labels import quoted
@@ -33,7 +35,6 @@ from .numbers import (
 )
 from .schema import SourceTraits, Spellings, counted
 from .time_columns import date_parts
-from .times import Clock, digits_kind, may_be_days, refuse_unclear_digits, time_text
 
 SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 50_000
@@ -64,7 +65,7 @@ class SchemaInference:
         self._was_known = schema.features is not None
         self._seen: dict[str, None] = {}
         self._unseen = {*config.targets, *config.key, *config.time, *config.categories}
-        self._unseen |= set(schema.features or config.named_features or ())
+        self._unseen |= set(schema.features or config.named_features or ()) - set(schema.late)
         self.optional: set[str] = set()  # names that it does without, if the first rows lack them
         self._rows_seen = 0
         self.begin(SourceTraits())
@@ -73,7 +74,7 @@ class SchemaInference:
     def adopt(self, schema: Schema) -> None:
         self.schema = schema
         self.numbers = Numbers(self.config.missing, self.config.decimal or schema.decimal)
-        self.clock = Clock(self.config.time_format, schema.date_order, schema.digits)
+        self.times = TimeReader(self.config.time_format, schema.date_order, schema.digits)
 
     def begin(self, source: SourceTraits) -> None:
         """Another file or connection may write its numbers and times in another way."""
@@ -219,7 +220,7 @@ class SchemaInference:
             self.adopt(replace(self.schema, zone=cells.zone))
         if not (texts := list(self._time_texts([sample]))):
             return
-        if not self.clock.format:
+        if not self.times.format:
             if source.attended and not self.schema.digits and not self._was_known:
                 refuse_unclear_digits(texts, needed=bool(self.needs_time))
                 if may_be_days(texts[0]):
@@ -230,9 +231,9 @@ class SchemaInference:
                         )
                     )
             self.adopt(replace(self.schema, digits=digits_kind(texts, self.schema.digits)))
-        if any(map(self.clock.needs_order, texts)):
+        if any(map(self.times.needs_order, texts)):
             try:
-                order = self.clock.find_order(self._time_texts(chain([block], self._ahead())))
+                order = self.times.find_order(self._time_texts(chain([block], self._ahead())))
             except UsageError:
                 if self._may_refuse:
                     raise

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from ..._errors import UsageError
+from ..._text import as_seen
 from .block import HIDDEN
-from .labels import as_seen
 
 _LONGEST = 1000
 

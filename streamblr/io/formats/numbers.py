@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import Phrase
-from .block import CellError
-from .labels import as_seen, is_null
+from ..._errors import CellError, Phrase
+from ..._text import as_seen
+from ..._types import is_null
 
 LARGEST = 1e150
 AMBIGUOUS = "may have decimals or a thousands separator"

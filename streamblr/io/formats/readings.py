@@ -9,8 +9,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ..._types import Array
+from ..._errors import CellError
+from ..._text import label
+from ..._types import ABSENT, Array
 from ...checkpoint.states import Schema
+from ...signals.units import as_unit, unit_in_name
+from ...time._moments import PlainReader
+from ...time.reading import time_text
 from ...time.stamps import NO_DATE
 from ...time.zones import ZoneName, offsets_at
 from ._cells import (
@@ -21,18 +26,19 @@ from ._cells import (
     read_numbers,
     read_times,
 )
-from .block import ABSENT, MAX_COLUMNS, Block, CellError, Messages, Problem
+from .block import MAX_COLUMNS, Block, Messages, Problem, Table
 from .frames import TimeColumn, as_list
 from .inference import SchemaInference
-from .labels import join_key, label, quoted
+from .labels import join_key, quoted
+from .late_columns import settled_names
 from .numbers import LARGEST, MULTIPLIERS, looks_missing
-from .times import COUNTER, time_text
 
 # Rows of `Readings.values`. The time takes three; see time/stamps.py.
 TARGET, SECONDS, OFFSET, NANOSECONDS, FIRST_FEATURE = range(5)
 # A feature whose first cells are text is taken for categories after this many.
 _SURE_CELLS = 5
 _MOST_LABELS = 50_000
+_ARRIVALS = PlainReader(unix=True, per_second=1)
 
 
 class Readings:
@@ -46,7 +52,8 @@ class Readings:
         self.is_timed = False  # its rows should each have a time
         self.arrived: range | set[int] = range(0)  # rows whose time is that of their arrival
         self.problems = dict(block.problems)
-        self.units: dict[int, list[tuple[str, str]]] = {}  # by row: columns and their units
+        self.block_units: dict[str, str] | None = None  # that the header gives, by column
+        self.cell_units: dict[int, list[tuple[str, str]]] = {}  # by row: columns and their units
         self.aside: set[int] = set()  # messages about something else, and no row of the target's
 
     def clock_offsets(self, zone: ZoneName) -> Array:
@@ -83,6 +90,7 @@ class ColumnReader:
         self.inference = inference
         self._keys: dict[Any, str] = {}
         self._categories: dict[Any, str | None] = {}
+        self._header_units: dict[str, str] = {}
         self._plain_for: Schema | None = None
         self._plain_names: list[str | None] = []
 
@@ -116,14 +124,28 @@ class ColumnReader:
             self._set_aside(readings, targets)
         if config.is_machine:  # one sensor's bad cell must not cost the others their row
             is_blank = np.asarray(np.isnan(readings.values[FIRST_FEATURE:]).all(axis=0))
-            readings.values[TARGET], readings.units = np.where(is_blank, np.nan, 0), {}
+            readings.values[TARGET] = np.where(is_blank, np.nan, 0)
             readings.problems = {i: own for i, own in readings.problems.items() if is_blank[i]}
             for i in np.flatnonzero(is_blank).tolist():
                 readings.problems.setdefault(i, Problem("no sensor has a reading"))
         if config.key:
             self._read_keys(readings, block)
         self._read_times(readings, block)
+        if isinstance(block, Table):
+            readings.block_units = self._units_in_header(block)
         return readings
+
+    def _units_in_header(self, table: Table) -> dict[str, str] | None:
+        """Blocks that have the same units get the same dict, so a key checks them only once."""
+        inference, units = self.inference, {}
+        schema = inference.schema
+        for name in inference.config.target_name, *(schema.features or ()):
+            column = name and not schema.is_text.get(name) and inference.spellings.find(table, name)
+            if unit := column and (table.units.get(column) or unit_in_name(column)):
+                units[name] = unit
+        if units != self._header_units:
+            self._header_units = units
+        return self._header_units or None
 
     def read_places(self, block: Block) -> tuple[Array, list[str | None] | None]:
         """Only each row's time and key."""
@@ -146,14 +168,22 @@ class ColumnReader:
         readings.values.fill(math.nan)
         readings.labels = [[None] if schema.is_text[name] else None for name in features]
         readings.keys, readings.is_timed = [None] if config.key else None, bool(times)
-        if inference.clock.digits == COUNTER:
-            readings.values[OFFSET], readings.values[NANOSECONDS] = NO_DATE, 0
         named = *(config.key or [""]), *(times or [""]), config.target_name, "", "", "", *features
         key, time, *names = (usual.get(name, name) or None for name in named)
         known, comma = (self._keys, self._categories), inference.numbers.mark == ","
-        clock = inference.clock.plain_forms
+        settled = settled_names(inference) if schema.passed_over is not None else None
         return RowReader(
-            readings, block.rows, names, key, time, known, clock, comma, SECONDS, MAX_COLUMNS
+            readings,
+            block.rows,
+            names,
+            key,
+            time,
+            known,
+            inference.times,
+            comma,
+            SECONDS,
+            MAX_COLUMNS,
+            settled,
         )
 
     def _read_plain(self, readings: Readings, block: Messages) -> bool:
@@ -186,10 +216,10 @@ class ColumnReader:
                 if unit in MULTIPLIERS and name not in self.inference.schema.multipliers:
                     raise CellError("has a suffix that may be a unit or a multiplier")
                 if unit:
-                    readings.units.setdefault(i, []).append((name, unit))
+                    readings.cell_units.setdefault(i, []).append((name, as_unit(unit) or unit))
             except CellError as error:
                 values[i] = math.nan
-                readings.problems.setdefault(i, error.problem(name, quoted(cells[i])))
+                readings.problems.setdefault(i, Problem.of_cell(error, name, quoted(cells[i])))
 
     def _category(self, cell: Any) -> str | None:
         numbers = self.inference.numbers
@@ -249,31 +279,42 @@ class ColumnReader:
         if not inference.time_columns:
             if readings.is_timed:
                 readings.arrived = range(block.size)
-                read_times(_arrivals(block), times, False, True, 1)
+                _ARRIVALS.read_all_plain(_arrivals(block), times)
             else:
                 times.fill(math.nan)
             return
         cells = inference.time_cells(block)
-        if isinstance(cells, TimeColumn):
-            odd = cells.read(times)
-        else:
-            cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
-            odd = inference.clock.read_plain(cells, times)
-        if odd:
+        cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+        if odd := _read_plain_times(cells, times, inference.times):
             # Line protocol leaves the time of a line that has none to its receiver.
             may_arrive = source.attended and not (inference.config.time or source.is_finished_file)
             readings.arrived = arrived = set[int]()
             for i in (i for i in odd if i not in block.problems):
                 if may_arrive and cells[i] is ABSENT:
-                    read_times(_arrivals(block)[i : i + 1], times[:, i:], False, True, 1)
+                    _ARRIVALS.read_all_plain(_arrivals(block)[i : i + 1], times[:, i:])
                     arrived.add(i)
                 elif looks_missing(time_text(cell := cells[i])):
                     readings.problems.setdefault(i, Problem("no time"))
                 else:
                     try:
-                        times[0, i], times[1, i], times[2, i] = inference.clock.read(cell)
+                        times[0, i], times[1, i], times[2, i] = inference.times.read(cell)
                     except CellError as error:
-                        readings.problems.setdefault(i, error.problem("the time", quoted(cell)))
+                        readings.problems.setdefault(
+                            i, Problem.of_cell(error, "the time", quoted(cell))
+                        )
+
+
+def _read_plain_times(cells: Any, times: Array, reader: PlainReader) -> list[int]:
+    """Fill `times` in compiled code. Returns the places of the cells that need a closer look."""
+    if isinstance(cells, TimeColumn):
+        return cells.read(times)
+    if reader.takes_counts:
+        read_numbers(cells, times[0], False)
+        times[1], times[2] = NO_DATE, 0
+        return np.flatnonzero(np.isnan(times[0])).tolist()
+    if type(cells) is GridColumn:
+        return read_times(cells, times, reader)
+    return reader.read_all_plain(cells, times)
 
 
 def _as_texts(cells: Any) -> Any:

@@ -33,6 +33,11 @@ class Spellings:
     def column(self, block: Block, name: str) -> Any:
         return block.column(self.usual.get(name, name), lambda row: self._locate(name, row, block))
 
+    def find(self, table: Table, name: str) -> str | None:
+        """The table's name for the column."""
+        usual = self.usual.get(name, name)
+        return usual if usual in table.columns else self._locate(name, table.columns, table)
+
     def _locate(self, name: str, cells: Cells, block: Block) -> str | None:
         if HIDDEN + name in cells and name not in self.usual:
             # A place in a tagged list means the tag that it had first, wherever that moves.

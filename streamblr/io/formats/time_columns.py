@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from .block import Block, CellError
+from ..._errors import CellError
+from ...time.reading import TimeReader, may_be_days, time_text
+from .block import Block
 from .frames import as_list
 from .names import normal, visible
 from .numbers import looks_missing
-from .times import Clock, may_be_days, time_text
 
 _PARTS = (
     "#?(yy|yr|yyyy|year)",
@@ -100,7 +101,7 @@ def _are_dates(texts: list[str]) -> bool:
     for text in texts:
         for order in "dmy", "mdy":
             with suppress(CellError):
-                count += 0 < Clock(order=order).read(text)[0] + 3e9 < 1e10
+                count += 0 < TimeReader(order=order).read(text)[0] + 3e9 < 1e10
                 break
     return count > 0.8 * len(texts)
 

@@ -7,14 +7,17 @@ come again, they are not written twice. Different rows are numbered after the ke
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import Phrase, UsageError
+from ..._log import log
 from ...checkpoint.position import OutputPosition, Position
 from .._records import Column
-from ..records import Record, RecordBatch
+from ..formats.names import listed
+from ..records import SENSOR_PARTS, AlarmRecord, Record, RecordBatch, machine_record
 from .appended import FileSink
 from .encoding import csv_header, decode, encode
 from .scribe import Scribe
@@ -37,14 +40,16 @@ class RecordFile(FileSink):
         self._known_before = 0  # earlier rows are already written, perhaps to a rotated file
         self._last_row = self._saved.row or 0
         self._scribe: Scribe | None = None
+        self._fitted: tuple[Any, Any] = None, None  # a kind of record, and the header's kind
 
     def expect_many(self) -> None:
         self._scribe = Scribe(self._path, self._as_csv)
 
     def open(self) -> None:
-        if self._as_csv and self._header and self._resumes and self._path.is_file():
+        if self._as_csv and self._resumes and self._path.is_file():
             with self._path.open("rb") as former:
                 header = former.readline(_LONGEST_RECORD)
+            self._header = self._header or header
             if header.startswith(csv_header(Record)[:-1]) and not self._header.startswith(header):
                 raise UsageError(
                     Phrase(
@@ -104,6 +109,8 @@ class RecordFile(FileSink):
         return None
 
     def write(self, batch: RecordBatch) -> None:
+        if self._as_csv and self._header and hasattr(batch.kind, "sensors"):
+            batch = self._within_header(batch)
         first, self._last_row = map(int, batch.numbers[[0, -1], Column.ROW])
         if self._scribe and self._status and first >= self._known_before:
             return self._scribe.write(batch)
@@ -113,6 +120,22 @@ class RecordFile(FileSink):
         is_emptied = self._as_csv and (not self._size_now() if self._status else not self._header)
         self._header = self._header or csv_header(batch.kind)
         self._send(self._header * bool(is_emptied) + encode(records, self._as_csv))
+
+    def _within_header(self, batch: RecordBatch) -> RecordBatch:
+        """A machine may gain sensors, but a CSV file keeps its columns."""
+        if self._fitted[0] is not batch.kind:
+            kind: Any = batch.kind
+            has_alarms = issubclass(kind, AlarmRecord)
+            shorter = (kind.sensors[:count] for count in range(len(kind.sensors), 0, -1))
+            kinds = (machine_record(sensors, has_alarms) for sensors in shorter)
+            self._fitted = kind, next((k for k in kinds if csv_header(k) == self._header), kind)
+            if left_out := kind.sensors[len(self._fitted[1].sensors) :]:
+                log.info(
+                    f"{self._path} has no columns for {listed(left_out)}; events still name them"
+                )
+        width = Column.COLUMNS + len(SENSOR_PARTS) * len(self._fitted[1].sensors)
+        numbers = np.ascontiguousarray(batch.numbers[:, :width])
+        return RecordBatch(self._fitted[1], numbers, batch.keys, batch.reasons)
 
     def _is_same_row(self, written: bytes, again: bytes) -> bool:
         """A row that is timed by its arrival gets another time and interval the second time."""

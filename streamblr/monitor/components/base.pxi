@@ -53,19 +53,20 @@ cdef class Row:
         cdef Reading reading = self.reading
         if comes_again(self, &reading) or <int> reading.flags & FOR_SERIES:
             as_row(&reading, row)
-            return row[0], row[1], row[2], row[3], row[4], row[5]
+            return row[0], row[1], row[2], row[3], row[4], row[5], row[6]
 
     def features(self):
-        """The features that come from columns, without lags or seasons. Empty if any is missing."""
+        """The features for a forecast: those of the first rows' columns, without lags or seasons.
+        Empty if any is missing."""
         cdef FeatureBuilder built = self.built
         cdef Py_ssize_t k
         if built.has_features:
-            return {name: built.values[k] for k, name in enumerate(built.features)}
+            return {built.features[k]: built.values[k] for k in range(built.first_late)}
         if self.problem is not None or not built.features:
             return {}
         return {
             built.names[k]: built.values[k] for k in range(len(built.names))
-            if built.names[k] not in built.derived
+            if built.names[k] not in built.derived and built.names[k] not in built.late
         }
 
     def write(self, Py_ssize_t column, *values):

@@ -39,17 +39,20 @@ cdef class Detector(Component):
         cdef Py_ssize_t count = len(built.features)
         cdef Reading reading = row.reading
         if not (comes_again(row, &reading) or <int> reading.flags & FOR_SERIES):
-            if row.signal is None or isnan(row.given) or <int> reading.flags & APART:
+            if row.signal is None or isnan(row.given):
                 return
-        observe(&reading, row.signal, &seen)
-        if self.core is None:
-            self.core = self.shared.new_detector()
+            if <int> reading.flags & APART:
+                return self.watch_limits_alone(row)
+        cdef const Finding *finding = NULL if row.signal is None else &row.signal.finding
+        observe(&reading, finding, &seen)
+        if finding:  # limits see every reading as it came, and only then
+            seen.read = reading.y if isnan(row.given) else row.given
         if not self.has_limits:
-            self.core.model.below, self.core.model.above = self.shared.config.limits(row.state.key)
-        self.seconds, self.offset, self.has_limits = reading.seconds, reading.offset, True
+            self.set_up(row)
+        self.seconds, self.offset = reading.seconds, reading.offset
         seen.stamp = reading.number if isnan(reading.seconds) else reading.seconds
         seen.is_whole = row.problem is None or built.has_features or not count
-        if row.signal is not None and row.signal.verdict and row.signal.blamed:
+        if finding and finding.verdict and finding.column:
             seen.is_whole = False
         elif count and built.has_features:
             self.core.use_features(built.numeric_names, built.values, count, built.derived)
@@ -66,6 +69,27 @@ cdef class Detector(Component):
             self.core.model.events[SILENT_EVENT].cause = 0
         elif judgement.opened | judgement.changed | judgement.closed:
             self.report(&judgement, row)
+
+    cdef int set_up(self, Row row) except -1:
+        if self.core is None:
+            self.core = self.shared.new_detector()
+        self.core.model.below, self.core.model.above = self.shared.config.limits(row.state.key)
+        self.has_limits = True
+        return 0
+
+    cdef watch_limits_alone(self, Row row):
+        """A reading whose time cannot be read is taken to have come with the one before."""
+        cdef Observation seen
+        cdef Judgement judgement
+        if self.core is None or not isnan(row.reading.seconds):
+            return
+        self.set_up(row)
+        row.now = self.seconds = row.state.screening.latest_time(self.seconds)
+        seen.use, seen.is_whole, seen.wait = WAITING_ROW, False, 0
+        seen.y = seen.read = row.given
+        seen.time = seen.clock = seen.stamp = row.now
+        self.core.learn(&seen, &judgement)
+        self.report(&judgement, row)
 
     cdef int weigh_features(self, Row row, Observation *seen, Judgement *judgement) except -1:
         """Model the target and features as a machine's sensors, to find which caused an event."""
@@ -156,11 +180,11 @@ cdef class Detector(Component):
         if self.core is None:
             return None
         params = {"form": self.form} | ({"blamed": self.told_blame} if self.told_blame else {})
-        own = ModelState(DETECTOR, params, self.core._names(), *self.core._dump())
+        state = ModelState(DETECTOR, params, self.core._names(), *self.core._dump())
         if self.sensors is None:
-            return own
+            return state
         size = {"sensors": self.sensors.model.sensors}
-        return with_part(own, "blame", ModelState(MACHINE, size, (), *self.sensors._dump()))
+        return with_part(state, "blame", ModelState(MACHINE, size, (), *self.sensors._dump()))
 
     def load(self, state):
         form = TimeForm(*state.params["form"])

@@ -20,9 +20,9 @@ from ...forecasting.outlook import Outlook
 from ...forecasting.series import MOST_FEATURES, SeriesForecaster, likely_bytes
 from ...forecasting.stream import ForecastStream
 from ...io._records import Column
-from ...signals.ordering import in_order
 from ...signals.signal import facts_of
 from ...time.durations import shown_duration
+from ...time.ordering import in_time_order
 from ...time.stamps import ROWS, TimeForm, form_of
 from ...time.zones import zone_name
 from .._loop import Component, Detector, KeyState, Row
@@ -106,8 +106,10 @@ class Forecaster(Component):
             if not self.series.form:
                 raise ValueError(Phrase("there is no reading since {horizon} was given"))
             return Outlook.required(self.series, screening.signal, screening.unit)
-        stream = ForecastStream(replace(self.series.config, unit=screening.unit or None))
-        for i in in_order(np.array([seconds for _, _, seconds, _ in self._unsorted])):
+        series = SeriesForecaster(replace(self.series.config, unit=screening.unit or None))
+        stream = ForecastStream(series, self._shared.config.bounds)
+        values, _, times, forms = zip(*self._unsorted, strict=True)
+        for i in in_time_order(np.array(times, float), np.array(values), forms[0]):
             y, x, seconds, form = self._unsorted[i]
             self._note_offset(seconds, form, stream.series.form)
             stream.learn_one(y, self._within_limit(stream.series, x), seconds, form)
@@ -117,18 +119,18 @@ class Forecaster(Component):
         """Backtest on a file's readings. Only a monitor opened with `sorts` keeps them."""
         y, xs, seconds, forms = zip(*self._unsorted, strict=True)
         names = list(dict.fromkeys(name for x in xs for name in x))
-        x = np.array([[own.get(name, 0.0) for name in names] for own in xs]) if names else None
+        x = np.array([[row.get(name, 0.0) for name in names] for row in xs]) if names else None
         config = replace(self.series.config, unit=state.screening.unit or None)
         readings = Readings(np.array(y), names, x, np.array(seconds), forms[0])
         return run_backtest(config, readings, origins)[0]
 
     def _learn(self, row: Row, reading: tuple[float, ...], form: TimeForm) -> None:
-        own = self.series
-        self._note_offset(row.seconds, form, own.form)
+        series = self.series
+        self._note_offset(row.seconds, form, series.form)
         try:
-            if form is ROWS and own.rows:
-                own.rows += row.gaps
-            own.learn_one(reading, self._within_limit(own, row.features()), form)
+            if form is ROWS and series.rows:
+                series.rows += row.gaps
+            series.learn_one(reading, self._within_limit(series, row.features()), form)
         except ValueError as error:
             self._shared.complain(row.state.key, "no forecast", error)
 
@@ -150,15 +152,15 @@ class Forecaster(Component):
 
     def _write_end(self, row: Row) -> None:
         try:
-            own = Outlook.of(self.series, row.signal, "", cheaply=True)
+            outlook = Outlook.of(self.series, row.signal, "", cheaply=True)
         except ValueError:  # the first few times need not show the true step
             return
-        if own and (misfit := own.misfit()):
+        if outlook and (misfit := outlook.misfit()):
             self._shared.complain(row.state.key, "no forecast", misfit)
-        elif own and (end := own.end(self.expected(own, row.state))):
+        elif outlook and (end := outlook.end(self.expected(outlook, row.state))):
             seconds, last = end
             lower, upper = last.at(-self._score).item(), last.at(self._score).item()
-            row.write(_AHEAD, *own.form.stamp(seconds), last.mean().item(), lower, upper)
+            row.write(_AHEAD, *outlook.form.stamp(seconds), last.mean().item(), lower, upper)
 
     def expected(self, outlook: Outlook, state: KeyState) -> Any:
         """The whole horizon's features, if the monitor has been told them."""
@@ -216,11 +218,11 @@ class ForecastAlarm(Component):
         self._step = row.state[Forecaster].series.step()
 
     def update(self, row: Row) -> None:
-        own, detector = row.state[Forecaster].series, row.state[Detector]
+        series, detector = row.state[Forecaster].series, row.state[Detector]
         # A new forecaster's intervals are too wide to raise an alarm from.
-        if (step := own.step()) == self._step or not (own.is_seasoned() and row.is_present):
+        if (step := series.step()) == self._step or not (series.is_seasoned() and row.is_present):
             return
-        if step % -(-own.length // _FORECASTS_A_HORIZON):
+        if step % -(-series.length // _FORECASTS_A_HORIZON):
             return
         outlook = row.state[Forecaster].outlook(row.state)
         # If a limit is already passed, the detector's event reports that.

@@ -1,5 +1,8 @@
 cdef double BLAMED_SHARE = 0.4  # of the worst sensor's blame, for another to be named
 
+cdef struct SensorRecord:
+    double y, mean, lower, upper
+
 
 @cython.final
 cdef class Machine(Component):
@@ -26,40 +29,78 @@ cdef class Machine(Component):
         return config.is_machine
 
     cpdef update(self, Row row):
+        """A machine takes a row's values when they arrive, and its wait once its time is sure."""
         cdef Observation seen
         cdef Judgement judgement
         cdef Reading *reading = &row.reading
         if row.problem is not None or isnan(reading.y):
             return
-        if self.core is None:
-            self.sensors = tuple(row.built.features)
-            self.core = self.shared.new_machine(len(self.sensors))
+        if self.core is None or len(self.sensors) < len(row.built.features):
+            self.take_sensors(row.built.features)
         self.seconds, self.offset = reading.seconds, reading.offset
-        observe(reading, None, &seen)
+        observe(reading, NULL, &seen)
         seen.stamp = reading.number if isnan(reading.seconds) else reading.seconds
-        # A row with a doubted time is released later, and only then gives its wait. Its values are
-        # learned at once.
-        if <int> reading.flags & FOR_SERIES and not row.is_replayed:
-            current_engine().machine.wait(&self.core.model, seen.wait, seen.stamp, True, &judgement)
+        if <int> reading.flags & FOR_SERIES:
+            current_engine().machine.wait(&self.core.model, seen.wait, &seen, &judgement)
             self.report(&judgement, row)
-        if row.signal is None:
-            return
-        seen.use = HOLIDAY_ROW if self.shared.holidays and self.shared.holidays(
-            int(seen.clock // 86400)
-        ) else PLAIN_ROW
+        if row.signal is not None:
+            self.watch(row, &seen)
+        elif row.is_replayed and <int> reading.flags & FOR_ROWS:
+            seen.use = PLAIN_ROW
+            current_engine().machine.learn(&self.core.model, row.x, &seen, &judgement)
+            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
+
+    cdef int take_sensors(self, list sensors) except -1:
+        cdef MachineCore core = self.shared.new_machine(len(sensors))
+        if self.core is not None:
+            current_engine().machine.take_over(&core.model, &self.core.model)
+        self.core, self.sensors = core, tuple(sensors)
+        return 0
+
+    cdef int watch(self, Row row, Observation *seen) except -1:
+        cdef Judgement judgement
+        cdef const Finding *finding = &row.signal.finding
+        cdef bint is_news = finding.is_new or finding.rows == LASTING_GLITCH
+        cdef bint shows_glitch = finding.verdict == GLITCH and is_news and self.has_read(finding)
         if not self.shared.learns:
             seen.use = WAITING_ROW
-        current_engine().machine.learn(&self.core.model, row.x, &seen, &judgement)
+        elif self.shared.holidays and self.shared.holidays(int(seen.clock // 86400)):
+            seen.use = HOLIDAY_ROW
+        else:
+            seen.use = DOUBTED_ROW if shows_glitch or finding.verdict == FAR else PLAIN_ROW
+        if shows_glitch:
+            row.x[finding.column - 1] = finding.value
+        current_engine().machine.learn(&self.core.model, row.x, seen, &judgement)
+        if shows_glitch:
+            row.x[finding.column - 1] = NAN
         self.write(row, judgement.score)
+        return self.report(&judgement, row)
+
+    cdef inline bint has_read(self, const Finding *finding) noexcept:
+        """Whether the sensor is known well enough for its glitch to be an event."""
+        return not isnan(self.core.model.deviations[finding.column - 1])
+
+    cpdef start_over(self, Row row):
+        cdef Judgement judgement
+        cdef int slot
+        if self.core is None or not self.shared.learns:
+            return
+        judgement.opened = judgement.changed = judgement.closed = 0
+        for slot in SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT:
+            judgement.ended[slot] = self.core.model.events[slot]
+            judgement.closed |= self.is_open(slot) << slot
         self.report(&judgement, row)
+        self.core = None
 
     cdef int write(self, Row row, double score) except -1:
-        cdef double *own = row.record + <int> COLUMNS
+        cdef SensorRecord *records = <SensorRecord *> (row.record + <int> COLUMNS)
         cdef Py_ssize_t k, count = self.core.model.watched
+        cdef double mean, margin
         for k in range(count):
-            own[4 * k], own[4 * k + 1] = row.x[k], self.core.model.means[k]
-            own[4 * k + 2] = own[4 * k + 1] - self.reach * self.core.model.deviations[k]
-            own[4 * k + 3] = own[4 * k + 1] + self.reach * self.core.model.deviations[k]
+            mean = self.core.model.means[k]
+            margin = self.reach * self.core.model.deviations[k]
+            records[k].y, records[k].mean = row.built.cells[FIRST + k, row.index], mean
+            records[k].lower, records[k].upper = mean - margin, mean + margin
         row.record[<int> SCORE] = score
         row.record[<int> OUTCOME] = <int> (ANOMALY if score > self.strange else LEARNED)
         if self.model is not None:
@@ -69,7 +110,7 @@ cdef class Machine(Component):
     cdef int regress(self, Row row, Py_ssize_t count) except -1:
         """Overwrite the record's forecasts with `model`'s, which use only the features. Then let
         `model` learn the row."""
-        cdef double *own = row.record + <int> COLUMNS
+        cdef SensorRecord *records = <SensorRecord *> (row.record + <int> COLUMNS)
         cdef Py_ssize_t k
         x = {self.sensors[k]: row.x[k] for k in range(count, len(self.sensors))}
         is_whole = not np.isnan(list(x.values())).any()
@@ -77,9 +118,9 @@ cdef class Machine(Component):
         for k in range(count):
             made = joint.get(self.sensors[k])
             ends = made.interval(self.shared.config.level) if made else (NAN, NAN)
-            own[4 * k + 1] = made.mean if made else NAN
-            own[4 * k + 2], own[4 * k + 3] = ends if ends[1] < INFINITY else (NAN, NAN)
-        if is_whole:
+            records[k].mean = made.mean if made else NAN
+            records[k].lower, records[k].upper = ends if ends[1] < INFINITY else (NAN, NAN)
+        if is_whole and row.signal.finding.verdict == ORDINARY:
             self.model.learn_one(x, {self.sensors[k]: row.x[k] for k in range(count)})
         return 0
 
@@ -87,7 +128,7 @@ cdef class Machine(Component):
         cdef int slot
         if not (judgement.opened | judgement.changed | judgement.closed):
             return 0
-        if not self.shared.config.alarms:
+        if row.is_replayed or not self.shared.config.alarms:
             return 0
         note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
         for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
@@ -130,7 +171,7 @@ cdef class Machine(Component):
         cdef Judgement judgement
         if self.core is None or isnan(self.seconds) or isinf(self.offset):
             return
-        current_engine().machine.wait(&self.core.model, waited, 0, False, &judgement)
+        current_engine().machine.wait(&self.core.model, waited, NULL, &judgement)
         if judgement.opened:
             facts = self.facts(SILENT_EVENT)
             now = facts["start"] + round(waited, 3)
@@ -145,8 +186,8 @@ cdef class Machine(Component):
         if self.core is None:
             return None
         params = {"form": self.form, "silent": self.silent}
-        own = ModelState(MACHINE, params, self.sensors, *self.core._dump())
-        return own if self.model is None else with_part(own, "regression", self.model._state())
+        state = ModelState(MACHINE, params, self.sensors, *self.core._dump())
+        return state if self.model is None else with_part(state, "regression", self.model._state())
 
     def load(self, state):
         form = TimeForm(*state.params["form"])

@@ -43,7 +43,8 @@ cdef class Regression(Component):
         if row.problem is not None or isnan(built.y) or not (self.learns and is_for_rows(row)):
             return
         cdef Py_ssize_t known = len(self.model.columns.names)
-        if self.is_restored or built.new_categories is not None or len(built.names) > known:
+        cdef bint may_be_new = self.is_restored or built.first_late < len(built.features)
+        if may_be_new or built.new_categories is not None or len(built.names) > known:
             self.new = {
                 name: built.values[k] for k, name in enumerate(built.names)
                 if self.model.columns.column_of(name) < 0
@@ -61,7 +62,7 @@ cdef class Regression(Component):
             self.model, self.is_own = self.shared.new_model(), True
         if row.problem is not None or (row.signal is None and not is_for_rows(row)):
             return
-        if self.is_restored and self.new is not None:
+        if self.new is not None:
             self.admit_added(row.built)
         try:
             step(self, row)
@@ -75,11 +76,12 @@ cdef class Regression(Component):
             self.model, self.is_restored = self.shared.new_model(), False
 
     cdef admit_added(self, FeatureBuilder built):
-        """Admit numeric features that the restored model lacks. Every learned row has all the
-        numeric features, so these must have been added to the config."""
+        """Admit numeric features that the model lacks, since they began late or have been added to
+        the config. A window's rows keep their zeros until they leave it."""
+        known = built.numeric_names if self.is_restored else built.late
+        added = {name: value for name, value in self.new.items() if name in known}
         self.is_restored = False
-        added = {name: self.new[name] for name in self.new if name in built.numeric_names}
-        if added and self.model.rows_learned():
+        if added and self.model.rows_learned() and not getattr(self.model, "window", None):
             self.model._admit(added)
 
     cpdef long long size(self) except -1:

@@ -16,14 +16,16 @@ cdef class FeatureBuilder:
     cdef object config, readings
     cdef list features, numeric_names, labels, spellings, lags, time_lags, waves
     cdef set derived  # the features that it makes itself
-    cdef const double[:, ::1] cells
-    cdef dict units  # by row of the block
-    cdef bint has_labels, has_arrivals, are_named, skips_late
+    # The columns that began after the first rows. They come last, and a row may do without them.
+    cdef readonly set late
+    cdef Py_ssize_t first_late
+    cdef double[:, ::1] cells
+    cdef dict block_units, cell_units  # by column; and by row of the block
+    cdef bint has_cell_units, has_labels, has_arrivals, are_named, skips_late
     cdef double hold, dedupe
     cdef Py_ssize_t max_categories, most_held
 
     cdef double *given  # the present row's numbers
-    cdef double *earlier  # those of one that was held back
 
     # The row that `build` made. Its `y` may be a held target.
     cdef list names
@@ -37,9 +39,10 @@ cdef class FeatureBuilder:
     cdef tuple identity
     cdef dict held
 
-    def __cinit__(self, config, features):
+    def __cinit__(self, config, features, late=()):
         self.config, self.features = config, list(features)
         self.derived, self.are_named = set(derived_names(config)), config.named_features is not None
+        self.late, self.first_late = set(late), len(features) - len(late)
         self.numeric_names = self.features + derived_names(config)
         self.lags, self.waves = config.row_lags, waves_of(config)
         self.time_lags = [duration("lags", lag) for lag in config.lags[len(self.lags):]]
@@ -47,10 +50,10 @@ cdef class FeatureBuilder:
         self.max_categories = config.max_categories
         self.spellings = [{} for _ in self.features]
         cdef Py_ssize_t count = len(self.numeric_names) + 1
-        self.values = <double *> PyMem_Malloc(3 * count * sizeof(double))
+        self.values = <double *> PyMem_Malloc(2 * count * sizeof(double))
         if not self.values:
             raise MemoryError
-        self.given, self.earlier = self.values + count, self.values + 2 * count
+        self.given = self.values + count
 
     def __dealloc__(self):
         PyMem_Free(self.values)
@@ -63,7 +66,8 @@ cdef class FeatureBuilder:
     cdef int use(self, readings, bint skips_late) except -1:
         self.skips_late = skips_late and isnan(self.hold)
         self.readings, self.cells, self.labels = readings, readings.values, readings.labels
-        self.units, self.has_arrivals = readings.units, bool(readings.arrived)
+        self.block_units, self.cell_units = readings.block_units, readings.cell_units
+        self.has_cell_units, self.has_arrivals = bool(self.cell_units), bool(readings.arrived)
         if self.cells.shape[0] != FIRST + len(self.features):
             raise ValueError("the readings have other features")
         self.has_labels = self.labels.count(None) < len(self.labels)
@@ -93,11 +97,16 @@ cdef class FeatureBuilder:
         if not isnan(self.hold):
             self.has_own_time = not isnan(self.seconds) and row not in self.readings.arrived
             texts = join_held(self, history, texts and list(texts))
-        for k in range(count):
+        for k in range(self.first_late):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):
                 return Problem(f"{self.features[k]} is missing")
+        for k in range(self.first_late, count):
+            if isnan(self.values[k]):
+                self.values[k] = history.latest.get(self.features[k], NAN)
+            if isnan(self.values[k]) and texts is None:
+                texts = []  # so that the row gets names of its own
         self.has_features = texts is None
-        problem = add_lags(self, history, self.values + count)
+        problem = add_lags(self, history, self.values + count, given)
         if problem is not None:
             return problem
         add_waves(self, self.values + count + len(self.lags) + len(self.time_lags))
@@ -105,6 +114,7 @@ cdef class FeatureBuilder:
         return None if texts is None else add_categories(self, history, texts, given)
 
     cdef int commit(self, History history, Row row) except -1:
+        cdef Py_ssize_t k
         cdef bint used = row.problem is None
         cdef int flags = <int> row.reading.flags
         cdef bint is_timed = flags & FOR_SERIES and not isnan(self.own_target + self.seconds)
@@ -114,6 +124,9 @@ cdef class FeatureBuilder:
             return 0
         if self.takes_place and history.depth:
             take_place(history, self.own_target, self.gaps, self.identity)
+        for k in range(self.first_late, len(self.features)):
+            if not isnan(row.x[k] + self.y):
+                history.latest[self.features[k]] = row.x[k]
         if self.held is not None:
             history.held.update(self.held)
             if self.has_own_time:
@@ -180,7 +193,7 @@ cdef list join_held(FeatureBuilder self, History history, list texts):
     return texts
 
 
-cdef inline object add_lags(FeatureBuilder self, History history, double *values):
+cdef inline object add_lags(FeatureBuilder self, History history, double *values, Row row):
     cdef Py_ssize_t k, back
     # A held target is the latest in the history already.
     cdef bint is_held = isnan(self.own_target) and not isnan(self.y)
@@ -190,8 +203,10 @@ cdef inline object add_lags(FeatureBuilder self, History history, double *values
         if isnan(values[k]):
             return Problem(f"lag {self.lags[k]} is missing")
     values += len(self.lags)
+    cdef double reach = reach_of(row.state) if self.time_lags else 0
     for k in range(len(self.time_lags)):
-        values[k] = target_earlier(history.timed, self.seconds, self.offset, self.time_lags[k])
+        lag = self.time_lags[k]
+        values[k] = target_earlier(history.timed, self.seconds, self.offset, lag, reach)
         if isnan(values[k]):
             return Problem(f"lag {self.config.lags[len(self.lags) + k]} is missing")
     return None
@@ -219,9 +234,10 @@ cdef object add_categories(FeatureBuilder self, History history, list texts, Row
     cdef list names = [], categories = []
     for k, name in enumerate(self.numeric_names):
         if k >= len(texts) or texts[k] is None:
-            names.append(name)
-            self.values[count] = self.values[k]
-            count += 1
+            if not isnan(self.values[k]):  # or else it is late, and the key has never had it
+                names.append(name)
+                self.values[count] = self.values[k]
+                count += 1
             continue
         spellings = self.spellings[k]
         if texts[k] not in spellings:

@@ -12,6 +12,7 @@ cdef class History(Component):
     cdef dict asked
     cdef TimedTargets timed  # None without lags in time
     cdef dict held  # by feature: its value and time
+    cdef dict latest  # each late feature's value, which stands in when a row lacks it
     cdef HeldValues earlier  # None without a hold
     cdef tuple waiting  # a held target that no row has used yet, and its time
     cdef dict categories  # by column, then by `category_identity`: the feature's name
@@ -24,7 +25,7 @@ cdef class History(Component):
             self.timed = TimedTargets(max(builder.time_lags) * 1.5)
         if not isnan(builder.hold):
             self.earlier = HeldValues()
-        self.asked, self.held, self.categories = {}, {}, {}
+        self.asked, self.held, self.latest, self.categories = {}, {}, {}, {}
 
     def __dealloc__(self):
         PyMem_Free(self.ring)
@@ -52,6 +53,7 @@ cdef class History(Component):
     cpdef start_over(self, Row row):
         if row.learns_rate or not row.has_turned:
             self.count, self.gaps, self.asked, self.waiting = 0, 0, {}, None
+            self.latest = {}
             self.capacity = 0  # so that the ring starts at its beginning
             self.timed = self.timed and TimedTargets(self.timed.span)
 
@@ -68,6 +70,7 @@ cdef class History(Component):
             "gaps": self.gaps,
             "asked": dict(self.asked),
             "held": dict(self.held),
+            "latest": dict(self.latest),
             "earlier": self.earlier and self.earlier.dump(),
             "waiting": self.waiting,
             "categories": {name: list(known.values()) for name, known in self.categories.items()},
@@ -85,6 +88,7 @@ cdef class History(Component):
             self.asked[name] = max(place, 0), then
         for name, (value, then) in saved.get("held", {}).items():
             self.held[name] = value, float(then)
+        self.latest = {name: float(value) for name, value in saved.get("latest", {}).items()}
         if self.earlier is not None:
             self.earlier.load(saved.get("earlier", {}))
         self.waiting = tuple(saved.get("waiting") or ()) or None

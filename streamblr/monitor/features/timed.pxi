@@ -2,7 +2,6 @@
 
 cdef enum:
     MOST_TIMED = 1000000  # targets kept for one key
-    PACE_GAPS = 9  # the gaps around a time that tell the stream's pace there
 cdef double DAY = 86400
 
 cdef struct Timed:
@@ -70,28 +69,15 @@ cdef Py_ssize_t nearest(TimedTargets kept, double time) noexcept:
     return place
 
 
-cdef double tolerance_at(TimedTargets kept, Py_ssize_t place) noexcept:
-    """How far a reading may lie from a lag's time. In a regular stream this is half the pace, so a
-    neighbour never stands in for a missing row. In an uneven stream it is three median gaps."""
-    cdef double gaps[PACE_GAPS]
-    cdef Py_ssize_t k, j, count = 0, regular = 0
-    cdef Py_ssize_t start = max(min(place - PACE_GAPS // 2, kept.end - PACE_GAPS - 1), kept.first)
-    for k in range(start, min(start + PACE_GAPS, kept.end - 1)):
-        gaps[count] = kept.items[k + 1].time - kept.items[k].time
-        for j in range(count, 0, -1):
-            if gaps[j] < gaps[j - 1]:
-                gaps[j], gaps[j - 1] = gaps[j - 1], gaps[j]
-        count += 1
-    if not count:
-        return 0
-    cdef double pace = gaps[count // 4], paces
-    for k in range(count):
-        paces = gaps[k] / pace
-        regular += fabs(paces - max(floor(paces + 0.5), 1)) < 0.1
-    return 0.499 * pace if regular >= 0.85 * count else 3 * gaps[count // 2]
+cdef double reach_of(KeyState state) noexcept:
+    """How far a reading may lie from a lag's time. In a regular stream this is under half the
+    sampling interval, so a neighbour never stands in for a missing row. Otherwise it is three."""
+    cdef Signal signal = (<Screening> state.live[0]).signal
+    return signal.memory.clock.interval * (0.499 if is_regular(&signal.memory.habits) else 3)
 
 
-cdef double target_earlier(TimedTargets kept, double time, double offset, double lag) noexcept:
+cdef double target_earlier(TimedTargets kept, double time, double offset, double lag,
+                           double reach) noexcept:
     """Whole days go by the local clock. NaN if no reading is near enough."""
     if kept.first == kept.end or isnan(time):
         return NAN
@@ -102,6 +88,6 @@ cdef double target_earlier(TimedTargets kept, double time, double offset, double
         place = nearest(kept, wanted + offset - kept.items[place].offset)
     wanted += offset - kept.items[place].offset if by_clock else 0
     cdef double off = fabs(kept.items[place].time - wanted)
-    if off > 1e-6 and (off >= lag / 2 or off > tolerance_at(kept, place)):
+    if off > 1e-6 and (off >= lag / 2 or off > reach):
         return NAN
     return kept.items[place].target

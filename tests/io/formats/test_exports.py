@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 import streamblr
 from streamblr import Monitor
-from streamblr.io.formats._cells import Grid, read_numbers, read_times
+from streamblr.io.formats._cells import Grid, read_numbers
 from streamblr.io.formats.header import split
 from streamblr.io.formats.messages import parse_influx
 from streamblr.io.formats.numbers import Numbers
+from streamblr.time._moments import PlainReader
 from streamblr.time.stamps import show_times
 from tests.support.command import STREAMBLR
 
@@ -52,7 +53,7 @@ zones = st.none() | st.integers(-1439, 1439).map(lambda m: timezone(timedelta(mi
 )
 def test_the_compiled_path_reads_a_time_as_datetime_does(time, unix):
     times, stamp = np.empty((3, 2)), datetime.fromtimestamp(unix, UTC)
-    assert read_times([str(time), repr(unix)], times, True, True, 0) == []
+    assert PlainReader(iso=True, unix=True).read_all_plain([str(time), repr(unix)], times) == []
     assert show_times(times) == [time.isoformat(), stamp.isoformat()]
     assert times[0].tolist() == [
         time.replace(tzinfo=time.tzinfo or UTC).timestamp(),

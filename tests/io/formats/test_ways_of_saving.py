@@ -18,9 +18,9 @@ from streamblr.io.formats.json_rows import parse_json
 from streamblr.io.formats.messages import parse_influx, parse_pairs
 from streamblr.io.formats.numbers import Numbers
 from streamblr.io.formats.reader import FormatReader
-from streamblr.io.formats.times import Clock
 from streamblr.io.sources.base import Lines, Stream
 from streamblr.io.sources.lines import LineSplitter
+from streamblr.time.reading import TimeReader
 
 ROWS = [
     (f"{i * 7 % 11 - 3.25}", "Küche" if i % 3 else "Flur", f"{1000.5 + i * i % 13}")
@@ -130,7 +130,7 @@ def test_nested_json_and_line_protocol():
     ],
 )
 def test_times(text, format):
-    assert Clock(format).read(text)[0] == datetime(2024, 3, 13, 18, 5, tzinfo=UTC).timestamp()
+    assert TimeReader(format).read(text)[0] == datetime(2024, 3, 13, 18, 5, tzinfo=UTC).timestamp()
 
 
 @pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d/%m/%y"])
@@ -215,7 +215,7 @@ def test_each_parser_answers_any_text(text):
     with suppress(ValueError):
         assert not abs(Numbers().read(text)[0]) > 1e150
     with suppress(ValueError):
-        assert abs(Clock("dmy").read(text)[0]) < 1e12
+        assert abs(TimeReader("dmy").read(text)[0]) < 1e12
 
 
 @pytest.mark.parametrize(

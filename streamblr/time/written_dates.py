@@ -8,22 +8,27 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from .labels import as_seen
+from .._text import as_seen
 
 # As C's ctime and the date command write it, with the year last.
-_CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) ([\d:]+(?: utc| gmt)?) (\d{4})")
+_CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) (\d+:[\d:]+(?: [ap]m)?(?: [-+\w]+)?) (\d{4})")
 _DAY_WORDS = str.maketrans("年月日", "-- ")
 # The abbreviations that have one meaning.
 _ZONES = {"cet": "+0100", "cest": "+0200", "eet": "+0200", "eest": "+0300", "wet": "+0000"}
 _ZONES |= {"west": "+0100", "mez": "+0100", "mesz": "+0200", "jst": "+0900", "kst": "+0900"}
 _ZONES |= {"est": "-0500", "edt": "-0400", "mst": "-0700", "mdt": "-0600", "pdt": "-0700"}
 _ZONES |= {"pst": "-0800", "aest": "+1000", "aedt": "+1100", "nzst": "+1200", "nzdt": "+1300"}
+_ZONES |= {"akst": "-0900", "akdt": "-0800", "hst": "-1000", "sgt": "+0800", "npt": "+0545"}
+_ZONES |= {"bst": "+0100", "msk": "+0300", "sast": "+0200", "hkt": "+0800", "awst": "+0800"}
+_ZONES |= {"acst": "+0930", "acdt": "+1030", "pkt": "+0500", "wib": "+0700", "eat": "+0300"}
+# These name several zones, so such a time is taken as a wall clock's.
+_ZONES |= dict.fromkeys(["cst", "cdt", "ist", "ast", "adt"], "")
 _FIELD = r"(?:\d{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
 _WRITTEN = re.compile(
     rf"""(?:(?:[a-z]+day|mon|tue|wed|thu|fri|sat|sun),?\s+)?
     ({_FIELD}[-/.\s]\s*{_FIELD}(?:[-/.,\s]+\d{{1,4}}|$))\.?
     (?:[-t_,\s]+(\d\d?)(?:[-:.\s](\d\d?)(?:[-:.\s](\d\d?(?:[.,]\d+)?))?)?)?
-    \s*(?:([ap])\.?m\.?)?\s*(?:(?:utc|gmt)(?=[-+]))?(z|utc|gmt|[-+]\d\d:?\d\d)?""",
+    \s*(?:([ap])\.?m\.?)?\s*(?:(?:utc|gmt)(?=[-+]))?(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?""",
     re.VERBOSE | re.ASCII,
 )
 
@@ -42,7 +47,9 @@ def parse_written(text: str, order: str | None) -> datetime:
     time = _midnight(day, order) + timedelta(hours=hours, minutes=minutes, seconds=rest)
     if not zone:
         return time
-    return time.replace(tzinfo=UTC if zone.isalpha() else datetime.strptime(zone, "%z").tzinfo)
+    if zone.isalpha():
+        return time.replace(tzinfo=UTC)
+    return time.replace(tzinfo=datetime.strptime(zone.ljust(5, "0"), "%z").tzinfo)
 
 
 @lru_cache(maxsize=4096)

@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import Phrase, UsageError, option
-from ..._types import Array
-from ...config.rules import DATE_ORDERS, UNIX_UNITS
-from ...time.stamps import NANOSECONDS, NO_DATE, OFFSET, SECONDS, Stamp, stamp_of
-from ._cells import read_numbers, read_times
-from .block import CellError
-from .labels import label
-from .numbers import LARGEST
+from .._errors import CellError, Phrase, UsageError, option
+from .._text import label
+from ._moments import PlainReader
+from .stamps import DATE_ORDERS, NO_DATE, UNIX_UNITS, Stamp, stamp_of
 from .written_dates import parse_written
 
 # What a column's bare numbers are. One reading holds for all of them.
 COUNTER, UNIX, COMPACT = "counter", "unix", "compact"
 
 _LEAST_UNIX = 1e8
+_LARGEST_COUNT = 1e150
+_ISO = PlainReader(iso=True)
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _COMPACT = re.compile(
     r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d\d)(?:(\d\d)(?:(\d\d)(?:[.,]?(\d{3}|\d{6}))?)?)?)?", re.ASCII
@@ -93,8 +91,9 @@ def refuse_unclear_digits(texts: list[str], needed: bool) -> None:
         )
 
 
-class Clock:
-    """`format` is a strptime format, a date order such as dmy, or a unit of Unix time."""
+class TimeReader(PlainReader):
+    """Reads one column's times. `format` is a strptime format, a date order such as dmy, or a unit
+    of Unix time. `order` and `digits` are what its first cells have shown."""
 
     def __init__(
         self, format: str | None = None, order: str | None = None, digits: str | None = None
@@ -102,28 +101,18 @@ class Clock:
         self.order = format if format in DATE_ORDERS else order
         self.format = None if format in DATE_ORDERS else format
         self.digits = None if self.format else digits
-        self._per_second = UNIX_UNITS.get(self.format or "", 0)
-
-    def read_plain(self, cells: Any, times: Array) -> list[int]:
-        """Fill `times`. Returns the places of the cells that `read` must look at."""
-        if self.digits == COUNTER:
-            read_numbers(cells, times[SECONDS], False)
-            times[OFFSET], times[NANOSECONDS] = NO_DATE, 0
-            return np.flatnonzero(np.isnan(times[SECONDS])).tolist()
-        return read_times(cells, times, *self.plain_forms[1:])
-
-    @property
-    def plain_forms(self) -> tuple[bool, bool, bool, int]:
-        """Whether it takes bare counts, ISO 8601 and Unix time; and the last one's unit, or 0."""
-        unix = bool(self._per_second) or self.digits == UNIX
-        return self.digits == COUNTER, "%" not in (self.format or ""), unix, self._per_second
+        per_second = UNIX_UNITS.get(self.format or "", 0)
+        is_count = self.digits == COUNTER
+        is_iso = not is_count and "%" not in (self.format or "")
+        super().__init__(is_count, is_iso, bool(per_second) or self.digits == UNIX, per_second)
+        self._unix = PlainReader(unix=True, per_second=per_second)
 
     def read(self, cell: Any) -> Stamp:
         """A time with no zone counts as UTC, so it has no daylight saving."""
         text = time_text(cell)
         try:
             if isinstance(cell, date | np.datetime64):
-                return _plain(text, True, 0) or stamp_of(datetime.fromisoformat(text))
+                return _ISO.read_plain(text) or stamp_of(datetime.fromisoformat(text))
             time = self._parse(text)
         except (ValueError, OverflowError, OSError):
             raise self._misfit(text) from None
@@ -157,12 +146,12 @@ class Clock:
         text = text.replace(",", ".")
         if self.format == "excel":
             return datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86400, 3))
-        if self.digits == COUNTER and abs(float(text)) <= LARGEST:
+        if self.digits == COUNTER and abs(float(text)) <= _LARGEST_COUNT:
             return float(text), NO_DATE, 0
         if not (self.format or self.digits) and _fits(_compact, [text]):
             return _compact(text)
         # Devices on one feed may send Unix time among others' dates.
-        if stamp := _plain(text, False, self._per_second):
+        if stamp := self._unix.read_plain(text) or self._unix.read_plain(float(text)):
             return stamp
         raise ValueError
 
@@ -183,7 +172,7 @@ class Clock:
             fitting = {}
             for order, span in spans.items():
                 with suppress(ValueError):
-                    seconds = [*span, Clock(order=order).read(text)[0]]
+                    seconds = [*span, TimeReader(order=order).read(text)[0]]
                     fitting[order] = [min(seconds), max(seconds)]
             spans, example = fitting or spans, example or text
             # Nearly any date with a two-digit year also reads year first. If that is wrong,
@@ -203,11 +192,3 @@ class Clock:
             doubt = f"the date {example!r} may be day first or month first"
             raise UsageError(Phrase("{}; {}", doubt, _GIVE_ORDER))
         return next(iter(spans))
-
-
-def _plain(text: str, is_iso: bool, per_second: int) -> Stamp | None:
-    """The `Stamp` of ISO 8601 or else of Unix time, or None."""
-    times = np.empty((3, 1))
-    if read_times([text], times, is_iso, not is_iso, per_second):
-        return None
-    return times.item(0), times.item(1), times.item(2)
