@@ -59,12 +59,12 @@
 
 /* ---- Spikes and shifts ---- */
 
-/* A reading is doubted if it lies further outside the stream's range than the range is wide.
+/* A step has no weight if it lies further outside the stream's range than the range is wide.
  * This many in a row, on one side, are a new level. */
 #define SHIFT_STEPS 3
 /* A shift is over once a reading is this many ranges from the new level, and not from the old. */
 #define RETURN_REACH 0.5
-/* A doubted run is remembered for this many cycles, which covers a weekly one. Until then, a
+/* Such a run is remembered for this many cycles, which covers a weekly one. Until then, a
  * reading up to this many times as far out is believed, and renews the memory. */
 #define EXCURSION_CYCLES 10.0
 #define EXCURSION_REACH 4.0

@@ -166,7 +166,8 @@ static Origin *open_origin(ForecasterParts *m, Profile *p)
         /* Until a few cycles have shown what is usual, nothing can depart from it. */
         if (o->count > OCCASION_CYCLES * m->cycle && has_marks(&m->occasions, open_marks(m)))
             y = without_occasions(m, o, p, y);
-        if ((o->is_read = pass_reading(o, y, m->cycle))) {
+        o->is_read = has_weight(o, y, m->cycle);
+        if (o->is_read) {
             follow_value(o, unshifted(o->shift, y), m->cycle);
             profile_from(m, o, o->place, p);
             if (p->known) {

@@ -10,14 +10,14 @@ enum { LEVELS = 6, MOVES = 4, SPANS = 3, ERROR_SPANS = 3 };
 enum { CYCLE_LEVEL = 3, SLOW_LEVEL = 4 };
 
 typedef struct {
-    double is_read;         /* or else it is a gap, or was doubted */
+    double is_read;         /* or else it is a gap, or has no weight */
     double count, compared; /* steps read, and those of them that had a profile */
     double place[2], slot_sum[2], slot_count[2];
 
     /* A shift far out of the stream's range is taken out of its values: the reading shift[0]
      * stands for shift[1]. Their difference alone could lose every digit. */
     double shift[2], former_shift[2], settling;
-    double doubted, furthest; /* the signed run of doubted steps, and how far it has gone */
+    double doubted, furthest; /* the signed run of steps with no weight, and how far it went */
     /* Below and above: how far from the level it has been, and the steps that this is remembered.
      */
     double excursion[2], remembered[2];
@@ -42,7 +42,7 @@ INLINE double unshifted(const double shift[2], double y) { return y - shift[0] +
 INLINE double shifted(const double shift[2], double value) { return value - shift[1] + shift[0]; }
 
 /* On which side, if any, the value lies further outside the range than the gate allows. */
-static double doubted_side(const Origin *o, double value, double opening)
+static double outlying_side(const Origin *o, double value, double opening)
 {
     const double unmoved = UNMOVED_RANGE * fabs(o->value);
     const double range = o->high > o->low ? o->high - o->low : unmoved ? unmoved : 1;
@@ -62,8 +62,8 @@ static int is_back(const Origin *o, double y)
     const double now = unshifted(o->shift, y), former = unshifted(o->former_shift, y);
     const double level = o->level[SLOW_LEVEL];
     if (o->settling > 0) return fabs(former - level) < fabs(now - level);
-    return o->shift[0] != o->shift[1] && doubted_side(o, now, RETURN_REACH) &&
-           !doubted_side(o, former, RETURN_REACH);
+    return o->shift[0] != o->shift[1] && outlying_side(o, now, RETURN_REACH) &&
+           !outlying_side(o, former, RETURN_REACH);
 }
 
 static void remember_excursion(Origin *o, int side, double distance, double cycle)
@@ -80,9 +80,13 @@ static int has_precedent(const Origin *o, double value)
     return o->remembered[away > 0] > 0 && fabs(away) < EXCURSION_REACH * o->excursion[away > 0];
 }
 
-/* Whether the reading is to be learned. A lasting shift is taken out, so that all that was learned
- * holds at the new level; coming back undoes that at once. */
-static int pass_reading(Origin *o, double y, double cycle)
+/* The robust loss. A step has no weight if it lies more than a range outside the range, unless the
+ * series has lately been so far. Cutting it down to size instead would leave a spike in the
+ * profiles, and would never learn a tall weekly peak.
+ *
+ * A lasting shift is taken out, so that all that was learned holds at the new level; coming back
+ * undoes that at once. */
+static int has_weight(Origin *o, double y, double cycle)
 {
     if (!o->count) return 1;
     o->settling = greater(o->settling - 1, 0);
@@ -91,7 +95,7 @@ static int pass_reading(Origin *o, double y, double cycle)
     /* A young stream has not shown its range yet. */
     const double opening = lesser(square(square(greater(cycle / (o->count + 1), 1))), DOUBT_WIDEST);
     const double value = unshifted(o->shift, y), away = value - o->level[SLOW_LEVEL];
-    const double side = has_precedent(o, value) ? 0 : doubted_side(o, value, opening);
+    const double side = has_precedent(o, value) ? 0 : outlying_side(o, value, opening);
     const double run = side * o->doubted > 0 ? o->doubted + side : side;
     const int is_shift = fabs(run) >= SHIFT_STEPS, has_ended = o->doubted && fabs(run) < 2;
     if (is_shift || has_ended) remember_excursion(o, o->doubted > 0, o->furthest, cycle);

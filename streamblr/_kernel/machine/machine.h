@@ -12,9 +12,10 @@ typedef struct {
     double peak, recent_peak; /* of the open event's shares: until lately, and since */
     double jumped;            /* it began within one row */
     double quick_peak, is_noisy; /* its quick views' highest share; and whether it is noise */
+    double had_wild;             /* the last row had a wild error */
 } MachineCounts;
 MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, relearned, peak,
-        recent_peak, jumped, quick_peak, is_noisy);
+        recent_peak, jumped, quick_peak, is_noisy, had_wild);
 
 typedef struct {
     MachineCounts *counts;
@@ -144,23 +145,27 @@ static double look_at_row(Machine *m, const double *y, int *has_jumped)
     return highest;
 }
 
-/* The robust loss. An error beyond WILDEST deviations has no weight, and a lag has it cut down to
- * that, or left out if the screen doubts the row. Returns whether any error is so large. */
+/* The robust loss. A row with an error beyond WILDEST deviations has no weight, and the sensor's
+ * previous value stands in as its lag. A second such row is more likely a step, so the lag moves
+ * that far towards it. Returns whether any error is so large. */
 static int set_lags(Machine *m, int is_doubted)
 {
     MachineParts *p = m->parts;
     Relations *r = &p->relations;
+    const int is_step = p->counts->had_wild && !is_doubted;
     int has_wild = 0;
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         const double reach = WILDEST * (m->deviations[i] + p->sensors[i].quantum);
         const double error = p->errors[ERROR_KINDS * i + GIVEN_ALL];
         double value = r->moving.centres[i] + r->moving.values[i];
         if (fabs(error) > reach && !p->counts->relearning) {
-            value = is_doubted ? r->row[1 + i] : r->moving.centres[i] + limit(r->moving.values[i], reach);
+            const double nearer = r->moving.centres[i] + limit(r->moving.values[i], reach);
+            value = is_step ? nearer : r->row[1 + i];
             has_wild = 1;
         }
         r->row[r->lags + i] = acceptable(value) ? value : 0;
     }
+    p->counts->had_wild = has_wild;
     return has_wild;
 }
 
@@ -186,7 +191,8 @@ static void learn_row_of(Machine *m, const double *y, int is_ordinary)
     if (c->relearning || !is_ordinary) return;
     const int is_due = ++c->span_rows >= clamp(c->learned++ / 4, 8, SETTLING_SPAN);
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
-        views_note(p->views + i);
+        /* A variance from a few errors may be far too small, which would set false records. */
+        if (p->sensors[i].judged >= FIRST_ROWS) views_note(p->views + i);
         const double age = p->sensors[i].readings ? c->learned - p->sensors[i].began : 0;
         if (is_due && age >= c->span_rows) views_settle(p->views + i, c->span_rows, age);
     }
