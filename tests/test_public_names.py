@@ -34,7 +34,7 @@ PUBLIC = {
         "Backtest": "crps mae naive_crps naive_mae coverage to_frame",
         "backtest": "",
         "Forecaster": "horizon every seasons tz bounds kind unit learn_one learn_many forecast"
-        " forecast_dist save holidays settled",
+        " forecast_dist save holidays settled time_format",
         "ModelsByKey": "save",
         "Monitor": "events expect forecast forecast_frame load models process save scores step",
         "Record": "row time key y mean std lower upper p_value anomaly status reason",

@@ -72,7 +72,7 @@ class SeriesForecaster:
             zone = form.zone if config.tz is None or form is ROWS else config.tz
             steps = self._new_steps(None, 0.0) if form is ROWS else None
             self.form, self.zone, self.steps = form._replace(zone=zone), Zone(zone or 0.0), steps
-        elif (form is ROWS) != (self.form.kind == "rows"):
+        elif (form.kind == "rows") != (self.form.kind == "rows"):
             had = "no times" if self.form.kind == "rows" else "times"
             raise ValueError(f"the readings so far had {had}; give a time for all or for none")
 
@@ -151,7 +151,7 @@ class SeriesForecaster:
             table[0, [*range(HEAD), *(HEAD + k for k in columns)]] = *row, *x.values()
             self.learn(table, form)
             return
-        seconds = self.rows if form is ROWS else row[SECONDS]
+        seconds = self.rows if form.kind == "rows" else row[SECONDS]
         self.rows += 1
         if self.steps.read_one(
             self.zone.instant(seconds) if form.kind == "wall" else seconds, *row[Y:]

@@ -149,9 +149,12 @@ cdef bint read_unix_text(Span text, int64_t per_second, Moment *moment) noexcept
     if text.start < at < text.end and at[0] == c'.':
         at += 1
         while at < text.end and is_digit(at[0]):
-            scale /= 10
-            fraction += scale * (at[0] - c'0')
+            if scale < 1e15:  # both stay exact
+                scale *= 10
+                fraction = 10 * fraction + (at[0] - c'0')
             at += 1
+    # A fraction is rounded as in a double, so that text and a number give the same time.
+    fraction = (ticks + fraction / scale) - ticks if ticks < 2**53 else 0
     return text.start < at == text.end and from_unix(ticks, fraction, per_second, moment)
 
 

@@ -111,7 +111,7 @@ def _are_astray(seconds: Array, digests: Any, form: TimeForm) -> Any:
         firsts = np.sort(np.unique(seconds, return_index=True)[1])
         if (np.diff(seconds[firsts]) > 0).all():
             return np.isin(places, firsts, invert=True)
-    if len(backs) > _SHUFFLED_SHARE * len(seconds):
+    if len(backs) > max(_SHUFFLED_SHARE * len(seconds), 1):
         return is_far
     is_astray = _are_repeated(seconds, digests, form)
     others = np.flatnonzero(~is_astray)
@@ -128,12 +128,11 @@ def _are_far(seconds: Array) -> Any:
 
 
 def _first_restart(counts: Array) -> int:
-    """The row at which a logger's count falls by half or more, to pass through values that it has
-    had; or else the number of rows."""
+    """The row at which a logger's count falls by half or more, or else the number of rows."""
     places = np.flatnonzero(~np.isnan(counts))
     trusted = counts[places]
     for back in np.flatnonzero(np.diff(trusted) < 0)[:1]:
-        if trusted[back + 1] <= trusted[back] / 2 and trusted[back + 1 :].max() >= trusted[0]:
+        if trusted[back + 1] <= trusted[back] / 2:
             return int(places[back + 1])
     return len(counts)
 

@@ -79,7 +79,9 @@ def test_a_save_beside_a_learning_thread_holds_one_moment(tmp_path):
         for _ in range(10):
             monitor.save(tmp_path / "state")
             saved = Monitor.load(tmp_path / "state")
-            assert sum(saved._view(key).learned for key in saved.models) == saved.scores.learned
+            assert (
+                sum(saved._engine.view(key).learned for key in saved.models) == saved.scores.learned
+            )
     finally:
         done.set()
         thread.join()

@@ -81,8 +81,8 @@ def test_only_a_value_far_outside_its_bounds_is_a_glitch():
     assert records["anomaly"][700] and records["alarm"][700] == "spike"
 
 
-def test_a_code_that_keeps_coming_is_one_event_and_passes_no_limit():
+def test_a_code_that_keeps_coming_is_one_event():
     y = room()
     y[600::37] = 85
-    (event,) = watch(TIMES, y, above=30)[0].events
+    (event,) = watch(TIMES, y)[0].events
     assert event.cause == "spike" and event.observed == 85

@@ -158,10 +158,12 @@ static void follow_end(Machine *m, Event *e, double share, int is_stuck, double 
     MachineCounts *c = p->counts;
     const double quick = quick_share(m, 2), raw = quick_share(m, 1);
     c->quick_peak = greater(quick, c->quick_peak * (e->rows > 1));
-    /* A spike also spoils the next two rows' lags. */
+    if (c->had_wild || e->rows == 1) c->wild_until = stamp;
+    /* A spike also spoils the next two rows' lags, unless it was wild enough to be left out. */
     if (c->jumped && e->rows == 4 && c->quick_peak > 1 && raw < LASTING_SHARE) {
         for (ptrdiff_t i = 0; i < m->sensors; i++) EACH_VIEW p->views[i].smooth[v] = 0;
-        e->quiet = 3, e->end = e->start;
+        e->quiet = 3;
+        e->end = c->wild_until;
     } else if (share > LASTING_SHARE) {
         const double quickest = c->quick_peak > GROSS_SHARE ? raw : quick;
         const int is_over = c->quick_peak > MILD_SHARE && quickest < LASTING_SHARE && !is_stuck;

@@ -12,10 +12,10 @@ typedef struct {
     double peak, recent_peak; /* of the open event's shares: until lately, and since */
     double jumped;            /* it began within one row */
     double quick_peak, is_noisy; /* its quick views' highest share; and whether it is noise */
-    double had_wild;             /* the last row had a wild error */
+    double had_wild, wild_until; /* the last row had a wild error; the event's last such */
 } MachineCounts;
 MEMBERS(MachineCounts, rows, learned, span_rows, unsettled, strange, relearning, relearned, peak,
-        recent_peak, jumped, quick_peak, is_noisy, had_wild);
+        recent_peak, jumped, quick_peak, is_noisy, had_wild, wild_until);
 
 typedef struct {
     MachineCounts *counts;

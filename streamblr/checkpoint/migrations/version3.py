@@ -59,6 +59,11 @@ def upgraded_model(entry: Json) -> Json:
             arrays |= _signal_arrays("signal.", name.removeprefix("signal."), values, width)
         else:
             arrays |= _model_arrays(name, values)
+    for prefix in "", "signal.":
+        if f"{prefix}first.number" in arrays:  # the checksum now also has the series' rows
+            numbers = arrays[f"{prefix}first.number"][~np.isnan(arrays[f"{prefix}first.y"])]
+            name = f"{prefix}outcome.checksum"
+            arrays[name] = arrays[name] + numbers.sum()
     return _with_arrays(entry, arrays)
 
 

@@ -37,6 +37,7 @@ class RowReader:
         first_time: int,
         most_columns: int,
         settled: set[str] | None,
+        late: int,
     ) -> None: ...
     def read(self, row: Any) -> bool: ...
 

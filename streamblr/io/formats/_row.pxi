@@ -7,7 +7,7 @@ cdef object NO_CELL = object()
 cdef class RowReader:
     """`names` has a column's name, or None, for each row of the readings' values. Keys and
     categories must be among those that have been `known` before. With `settled` names, a value
-    under any other name may begin a late column."""
+    under any other name may begin a late column. The last `late` features may be absent."""
 
     cdef readonly object readings
     cdef double[:, :] values
@@ -17,17 +17,20 @@ cdef class RowReader:
     cdef object key, time
     cdef char mark
     cdef PlainReader times
-    cdef Py_ssize_t columns, most_columns, first_time
+    cdef Py_ssize_t columns, most_columns, first_time, first_late
 
     def __init__(self, readings, list rows, list names, key, time, tuple known, PlainReader times,
-                 bint comma, Py_ssize_t first_time, Py_ssize_t most_columns, set settled):
+                 bint comma, Py_ssize_t first_time, Py_ssize_t most_columns, set settled,
+                 Py_ssize_t late):
         self.settled = settled
+        self.first_late = len(names) - late
         self.readings, self.rows, self.names, self.key, self.time = readings, rows, names, key, time
         self.values, self.labels, self.keys = readings.values, readings.labels, readings.keys
         self.known_keys, self.known_categories = known
         self.times = times
         self.mark, self.first_time = c',' if comma else c'.', first_time
-        self.columns, self.most_columns = len({*names, key, time} - {None}), most_columns
+        self.columns = len({*names[:self.first_late], key, time} - {None})
+        self.most_columns = most_columns
         if len(names) != self.values.shape[0] or self.values.shape[1] != 1:
             raise ValueError("the names do not fit the array")
 
@@ -42,7 +45,7 @@ cdef class RowReader:
             cell, labels = cells.get(self.names[k]), self.labels[k - first]
             if labels is None:
                 self.values[k, 0] = value = number_of(cell, self.mark)
-                if not fabs(value) <= LARGEST:
+                if not (fabs(value) <= LARGEST or (cell is None and k >= self.first_late)):
                     return False
             elif not recall(cell, self.known_categories, <list> labels):
                 return False

@@ -184,6 +184,7 @@ class ColumnReader:
             SECONDS,
             MAX_COLUMNS,
             settled,
+            len(schema.late),
         )
 
     def _read_plain(self, readings: Readings, block: Messages) -> bool:

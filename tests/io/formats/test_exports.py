@@ -82,11 +82,13 @@ def test_what_only_looks_like_a_number_is_skipped(run, text):
     assert result.column("y") == [1.5, None, 2.5] and text in result.records[1]["reason"]
 
 
-def test_a_column_that_mixes_units_is_reported_for_each_key(run):
+def test_a_column_that_mixes_units_is_converted_for_each_key(run):
     content = "id,y\na,1.5 kW\nb,290 W\na,900 W\na,2 kW\nb,291 W\n"
     result = run(content, *Y, "--key", "id")
-    assert result.column("y") == [1.5, 290, None, 2, 291]
-    assert result.records[2]["reason"] == "line 4: y mixes units: W after kW"
+    assert result.column("y") == [1.5, 290, 0.9, 2, 291]
+    result = run(column("1.5 kW", "3 V", "2 kW"), *Y)
+    assert result.column("y") == [1.5, None, 2]
+    assert result.records[1]["reason"] == "line 3: y mixes units: V after kW"
     assert run(column("290 K", "291.5 K"), *Y).column("y") == [290, 291.5]
 
 
