@@ -20,7 +20,8 @@ from .._kernel.series cimport DetectorCore, MachineCore, cells_of
 from ..detection._detector cimport LASTING_GLITCH, observe
 from ..io._records cimport *
 from ..signals._signal cimport (
-    APART, ARRIVING, COUNTED, FAR, FOR_ROWS, FOR_SERIES, GLITCH, ORDINARY, REPLAYED, ROW_HEAD,
+    APART, ARRIVING, COUNTED, FAR, FOR_ROWS, FOR_SERIES, GLITCH, LAST_REPLAYED, ORDINARY, RELEASED,
+    ROW_HEAD,
     STAMP_DOUBTED, TIME_WEIGHTED, Clock, Finding, Learner, Reading, Signal, Turn, as_row,
     is_regular,
 )
@@ -158,7 +159,8 @@ cdef class Loop(Learner):
         row.number, row.now, row.is_timed = present.number, present.now, present.is_timed
         row.reading, row.x, row.texts = reading[0], x, labels
         row.index = -1
-        row.is_replayed = turn == REPLAYED
+        row.is_replayed = turn != RELEASED
+        row.is_last_replayed = turn == LAST_REPLAYED
         row.problem = UNTIMED if row.is_timed and isnan(reading.seconds) else None
         row.record = self.unseen_record
         row.record[<int> ALARM] = NAN

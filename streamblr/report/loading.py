@@ -26,11 +26,11 @@ from ..io.formats.header import DELIMITERS, is_comment, is_datum, split
 from ..io.formats.inference import SAMPLE_ROWS, SchemaInference
 from ..io.formats.names import find, no_such_column, visible
 from ..io.formats.numbers import looks_missing
-from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader
+from ..io.formats.readings import FIRST_FEATURE, OFFSET, SECONDS, ColumnReader, Readings
 from ..io.formats.schema import SourceTraits
 from ..io.formats.time_columns import are_serial_days, find_time
 from ..io.sources.opened import OpenFile
-from ..signals.units import unit_in_name
+from ..signals.units import conversion, unit_in_name
 from ..time.stamps import ROWS, TimeForm, form_of
 from ..time.zones import ZoneName, zone_that_fits
 
@@ -143,10 +143,8 @@ class Loader:
             raise ValueError(Phrase("a report takes up to {}; choose some with {target}", limits))
         self._reader.inference.infer_schema(block)
         readings, row = self._reader.read(block), self._rows
-        for parts, values in zip(
-            self._values.values(), readings.values[FIRST_FEATURE:], strict=True
-        ):
-            parts[row] = values.copy()
+        for k, (name, parts) in enumerate(self._values.items()):
+            parts[row] = self._in_one_unit(name, readings.values[FIRST_FEATURE + k], readings)
         for name, labels in self._labels.items():
             labels.add(row, as_list(block.column(name, lambda _: None)))
         self._seconds[row] = readings.values[SECONDS].copy()
@@ -155,6 +153,24 @@ class Loader:
             if i in block.problems or "time" in problem.kind.split():
                 self._problems[problem.kind] += 1
         self._rows += block.size
+
+    def _in_one_unit(self, name: str, values: Array, readings: Readings) -> Array:
+        rows_by_unit = defaultdict(list)
+        for row, units in readings.cell_units.items():
+            rows_by_unit[dict(units).get(name)].append(row)
+        rows_by_unit.pop(None, None)
+        converted = self._converted(name, values, (readings.block_units or {}).get(name))
+        for unit, rows in rows_by_unit.items():
+            converted[rows] = self._converted(name, values[rows], unit)
+        return converted
+
+    def _converted(self, name: str, values: Array, unit: str | None) -> Array:
+        if not (unit and self._units[name]):
+            return values.copy()
+        if found := conversion(unit, self._units[name]):
+            return found[0] * values + found[1]
+        self._problems[f"{name} mixes units"] += int(np.isfinite(values).sum())
+        return np.full(len(values), np.nan)
 
     def _sort_column(self, name: str, block: Block) -> None:
         def is_among(given: Sequence[str]) -> bool:

@@ -59,7 +59,7 @@ cdef enum:  # a reading's flags
 
 # Why a learner is given a reading.
 cdef enum Turn:
-    ARRIVING, RELEASED, REPLAYED
+    ARRIVING, RELEASED, REPLAYED, LAST_REPLAYED
 
 
 cdef struct Reading:
@@ -157,7 +157,8 @@ cdef struct Finding:
 
 
 cdef inline bint is_regular(const Habits *habits) noexcept:
-    """Whether readings keep to a grid of times, though some may be missing."""
+    """Whether readings keep to a grid of times, though some may be missing. Some logger's
+    clocks jitter, but a sensor that reports on change is off the grid far more often."""
     return habits.off_grid < 0.15
 
 

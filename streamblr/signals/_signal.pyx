@@ -216,6 +216,8 @@ cdef inline int hand_over(Signal self, Learner learner, Turn turn) except -1:
     try:
         for place in range(self.released.count):
             labels = self.released.fetch(place, &reading, x)
+            if turn == REPLAYED and place == self.released.count - 1:
+                turn = LAST_REPLAYED
             learner.learn(&reading, x, labels, turn)
     finally:
         self.released.remove(0, self.released.count)

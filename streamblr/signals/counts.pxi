@@ -12,8 +12,8 @@ cdef inline void track(double *mean, double value, double share) noexcept:
     mean[0] += share * (value - mean[0])
 
 
-cdef inline double steps_to(const Count *count, double seconds, double pace) noexcept:
-    cdef double steps = (seconds - count.seconds) / pace
+cdef inline double steps_to(const Count *count, double seconds, double interval) noexcept:
+    cdef double steps = (seconds - count.seconds) / interval
     return steps if 1 < steps < INFINITY else 1
 
 
@@ -51,54 +51,85 @@ cdef void follow_rate(Count *count, double rise, double seconds) noexcept:
         track(&count.covariance, off * (count.rate - count.mean), share)
     track(&count.mean, rate, share)
     track(&count.rise, rise, share)
-    count.rate, count.change = rate, change
+    count.rate = rate
+    count.change = change
 
 
-cdef inline void follow_count(Count *count, double y, double seconds, double pace,
+cdef inline void follow_count(Count *count, double y, double seconds, double interval,
                               bint is_first, bint is_counted) noexcept:
     """Also for a stream that is not taken for a count, which may yet prove to be one."""
     if is_first:
-        count.last, count.total, count.moved_at = y, y, seconds
-    elif y != count.last and not is_counted and 4 * count.falls > count.rises + 16:
+        count.last = count.total = y
+        count.moved_at = seconds
+    elif y != count.last and not is_counted and 4 * count.falls > count.rises + FEWEST_HABITS:
         # Most streams are clearly not counts, so they get only this cheap update.
         count.rises = count.rises * (1 - 1 / COUNT_MOVES) + (y > count.last)
         count.falls = count.falls * (1 - 1 / COUNT_MOVES) + (y < count.last)
-        count.last, count.moved_at = y, seconds
+        count.last = y
+        count.moved_at = seconds
     elif y != count.last:
-        move_count(count, y, seconds, steps_to(count, seconds, pace))
+        move_count(count, y, seconds, steps_to(count, seconds, interval))
     count.seconds = seconds
 
 
 cdef void move_count(Count *count, double y, double seconds, double steps) noexcept:
-    cdef double keep = 1 - 1 / COUNT_MOVES, rise
-    count.rises, count.falls, count.resets = (
-        count.rises * keep, count.falls * keep, count.resets * keep
-    )
+    cdef double keep = 1 - 1 / COUNT_MOVES
+    count.rises *= keep
+    count.falls *= keep
+    count.resets *= keep
     count.drops *= 1 - 1 / (DROP_MOVES * COUNT_MOVES)
-    if y < count.last and not is_reset(count, y, steps):
-        count.falls, count.falling = count.falls + 1, count.falling + 1
-        if count.last - y <= max(RESET_RISES * count.rise, count.last_rise):
-            count.total -= count.last - y  # a correction, after which nothing counts twice
-        else:
-            count.drops, count.former, count.former_total = count.drops + 1, count.last, count.total
+    if y < count.last and is_reset(count, y, steps):
+        follow_reset(count, y, seconds, steps)
     elif y < count.last:
-        rise = rise_to(count, y, steps)
-        count.former, count.former_total = count.last, count.total
-        count.total, count.resets = count.total + max(rise, y), count.resets + 1
-        memmove(count.reset_times, count.reset_times + 2, 2 * sizeof(double))
-        count.reset_times[2], count.reset_times[3] = count.seconds, seconds
+        follow_fall(count, y)
     elif has_blinked(count, y):
-        if count.falling:
-            count.drops = max(count.drops - 1, 0)
-        else:
-            count.resets = max(count.resets - 1, 0)
-            memmove(count.reset_times + 2, count.reset_times, 2 * sizeof(double))
-        count.total, count.former, count.falling = count.former_total + y - count.former, 0, 0
+        undo_fall(count, y)
     else:
-        count.last_rise = rise = y - count.last
-        count.falling = count.former = 0
-        if count.rises >= FEWEST_JUDGED and rise > BREAK_RISES * count.rise * steps:
-            rise = count.rise * steps
-        count.total += rise
-        follow_rate(count, rise, seconds)
-    count.last, count.moved_at = y, seconds
+        follow_rise(count, y, seconds, steps)
+    count.last = y
+    count.moved_at = seconds
+
+
+cdef inline void mark_former(Count *count) noexcept:
+    count.former = count.last
+    count.former_total = count.total
+
+
+cdef inline void follow_reset(Count *count, double y, double seconds, double steps) noexcept:
+    cdef double rise = max(rise_to(count, y, steps), y)
+    mark_former(count)
+    count.total += rise
+    count.resets += 1
+    memmove(count.reset_times, count.reset_times + 2, 2 * sizeof(double))
+    count.reset_times[2] = count.seconds
+    count.reset_times[3] = seconds
+
+
+cdef inline void follow_fall(Count *count, double y) noexcept:
+    count.falls += 1
+    count.falling += 1
+    if count.last - y <= max(RESET_RISES * count.rise, count.last_rise):
+        count.total -= count.last - y  # a correction, after which nothing counts twice
+    else:
+        count.drops += 1
+        mark_former(count)
+
+
+cdef inline void undo_fall(Count *count, double y) noexcept:
+    if count.falling:
+        count.drops = max(count.drops - 1, 0)
+    else:
+        count.resets = max(count.resets - 1, 0)
+        memmove(count.reset_times + 2, count.reset_times, 2 * sizeof(double))
+    count.total = count.former_total + y - count.former
+    count.former = count.falling = 0
+
+
+cdef inline void follow_rise(Count *count, double y, double seconds, double steps) noexcept:
+    cdef double rise = y - count.last
+    count.last_rise = rise
+    count.falling = count.former = 0
+    if count.rises >= FEWEST_JUDGED and rise > BREAK_RISES * count.rise * steps:
+        rise = count.rise * steps
+    count.total += rise
+    follow_rate(count, rise, seconds)

@@ -92,7 +92,7 @@ cdef Verdict weigh(Signal self, const Reading *reading, const double *x, Py_ssiz
     if has_shown_only_a_code(column, written):
         memset(column, 0, sizeof(Column))
         self.memory.is_troubled = True
-        self.knew_only_a_code |= not k and not self.memory.keeps_first
+        self.knew_only_a_code |= not (k and self.has_target or self.memory.keeps_first)
     if column.recurrence.is_running and written != column.recurrence.value:
         end_run(self, k, reading, x)
     cdef Verdict verdict = verdict_on(self, reading, x, k)

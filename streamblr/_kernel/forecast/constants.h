@@ -34,6 +34,8 @@
 #define MEDIAN_DEPTH 4
 /* A slot's highest and lowest values are over this many cycles. */
 #define EXTREMES_DEPTH 14
+/* Closed hours are known to a quarter of an hour, which is this share of a day. */
+#define NEIGHBOURING_SHARE (1 / 96.0)
 /* Kinds of cycle, such as the days of the week, and the parts of each that are compared. */
 #define MOST_KINDS 12
 #define KIND_PARTS 4

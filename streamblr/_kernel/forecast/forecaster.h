@@ -306,6 +306,19 @@ RARE double with_occasions(const ForecasterParts *m, Marks marks, const Origin *
     return d.departure;
 }
 
+/* At the edge of the hours that have readings, a slot may have had none. The nearest that has had
+ * some says more of it than the level does. */
+RARE void borrow_profile(const ForecasterParts *m, const Origin *o, const double places[2],
+                         Profile *p)
+{
+    const int64_t reach = 1 + (int64_t)(NEIGHBOURING_SHARE * m->seasons->slots);
+    for (int64_t k = 2; k < 2 * (reach + 1) && !p->known; k++) {
+        const double near[2] = {places[0] + (k % 2 ? k / 2 : -k / 2), places[1]};
+        p->back = 0;
+        profile_from(m, o, near, p);
+    }
+}
+
 static void forecaster_forecast(Forecaster *f, const Leads *leads, double *quantiles, double *parts)
 {
     ForecasterParts *m = f->parts;
@@ -321,6 +334,7 @@ static void forecaster_forecast(Forecaster *f, const Leads *leads, double *quant
                              m->effect.is_occasion};
         p.back = 0;
         profile_from(m, o, places, &p);
+        if (!p.known && o->compared) borrow_profile(m, o, places, &p);
         lead_quantiles(m, origin, &p, as_index(leads->leads[i]) + early, quantiles);
         const double effect = effect_of(&m->effect, marks.x, clock, 0);
         const double departure =

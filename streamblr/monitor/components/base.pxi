@@ -26,6 +26,7 @@ cdef class Row:
     cdef double target, base, scale  # what the regression learns: (y - base) / scale
     cdef object glitch  # set if the target is a glitch, which is scored but not learned
     cdef bint is_replayed  # the row is being learned again, so its events were already raised
+    cdef bint is_last_replayed
     cdef readonly bint has_turned  # for `start_over`: the kind changed to or from a counter
     cdef bint learns_rate
 

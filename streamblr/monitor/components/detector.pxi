@@ -33,6 +33,13 @@ cdef class Detector(Component):
             raise UsageError(Phrase("{}, so {seasons} must start with that; or {afresh}", fault))
 
     cpdef update(self, Row row):
+        self.watch(row)
+        # The replayed rows' events have been told before, so one that is still open is let go.
+        if row.is_last_replayed and self.core is not None:
+            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
+            self.core.model.events[SILENT_EVENT].cause = 0
+
+    cdef inline watch(self, Row row):
         cdef Observation seen
         cdef Judgement judgement
         cdef FeatureBuilder built = row.built
@@ -64,10 +71,7 @@ cdef class Detector(Component):
         if 0 < count <= MOST_BLAMED and built.has_features and seen.use <= DOUBTED_ROW:
             self.weigh_features(row, &seen, &judgement)
         row.record[<int> SCORE] = judgement.score
-        if row.is_replayed:
-            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
-            self.core.model.events[SILENT_EVENT].cause = 0
-        elif judgement.opened | judgement.changed | judgement.closed:
+        if judgement.opened | judgement.changed | judgement.closed and not row.is_replayed:
             self.report(&judgement, row)
 
     cdef int set_up(self, Row row) except -1:

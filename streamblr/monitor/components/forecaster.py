@@ -73,10 +73,7 @@ class Forecaster(Component):
         if self._shared.zone and form.kind == "zoned":
             form = form._replace(zone=_named(self._shared.zone) or form.zone)
         if self._shared.sorts:
-            if not row.is_timed:
-                self._unsorted.append((row.given, row.features(), len(self._unsorted), ROWS))
-            elif not math.isnan(row.given + row.seconds):
-                self._unsorted.append((row.given, row.features(), row.seconds, form))
+            self._keep_unsorted(row, form)
             return
         if self._lacks and row.fleet.make_room(self._lacks, row.state):
             return
@@ -87,6 +84,15 @@ class Forecaster(Component):
             self._claim_memory(row)
         if row.is_present and (row.problem is None or not math.isnan(row.given)):
             self._write_end(row)
+
+    def _keep_unsorted(self, row: Row, form: TimeForm) -> None:
+        """As it came. It is screened once the rows are in order."""
+        if not row.is_present:
+            return
+        if not row.is_timed:
+            self._unsorted.append((row.given, row.features(), len(self._unsorted), ROWS))
+        elif not math.isnan(row.given + row.seconds):
+            self._unsorted.append((row.given, row.features(), row.seconds, form))
 
     def _claim_memory(self, row: Row) -> None:
         """Reserve memory once the step is known, since the size depends on the step. If there is no
