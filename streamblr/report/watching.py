@@ -22,6 +22,7 @@ from .devices import Device
 
 _LATEST_ROWS = 20_000  # which tell whether a signal mostly rests
 _MOST_TOGETHER = 128
+_MOST_COMPANIONS = 32  # whose cost goes by the square
 _YOUNG_ROWS = 40  # in which a monitor raises no event
 _RARE_CODES = 3  # so few are faults, and more are a logger's way to say that it has no reading
 _TIME = "\1time"
@@ -69,7 +70,7 @@ class Watcher:
             for name, values in device.values.items()
         ]
         for series in found:
-            _screen(series, self._form)
+            _screen(series, found, self._form)
         varying = [series for series in found if series.varies]
         events = []
         together = [series for series in varying if _is_plain(series)]
@@ -119,13 +120,19 @@ class Watcher:
             yield part, engine.handle(block).batch.numbers
 
 
-def _screen(series: Series, form: TimeForm) -> None:
+def _screen(series: Series, device: list[Series], form: TimeForm) -> None:
     """Take all its readings through a signal, to learn its kind and to blank its codes."""
     signal = new_signal(None, series.unit)
     rows = np.flatnonzero(~np.isnan(series.values))
     values = series.values[rows]
     seconds = np.full(len(rows), np.nan) if form.kind == "rows" else series.seconds[rows]
-    is_dropped = find_glitches(signal, seconds, form.offset, values)
+    is_dropped = find_glitches(signal, seconds, form.offset, values, np.empty((len(rows), 0)))
+    others = [other.values for other in device[:_MOST_COMPANIONS] if other is not series]
+    if others and is_dropped.sum() > _RARE_CODES:  # another signal may show that they are real
+        beside = np.column_stack([column[rows] for column in others])
+        is_dropped &= find_glitches(
+            new_signal(None, series.unit), seconds, form.offset, values, beside
+        )
     facts = facts_of(signal, series.unit)
     series.kind, series.interval = facts.kind, facts.interval
     is_constant = len(rows) and values.min() == values.max()

@@ -197,5 +197,6 @@ cdef class Signal:
 
     cdef int feed(self, Reading *reading, double *x, labels, Learner learner) except -1
     cdef void glance(self, Reading *reading, double *x) noexcept
+    cpdef bint is_sure_code(self, Py_ssize_t column, double value, double written) noexcept
     cpdef widen(self, Py_ssize_t width, double earlier=*)
     cpdef long long size(self) except -1

@@ -146,6 +146,10 @@ cdef class Signal:
             reading.wait = reading.seconds + self.memory.shift - clock.now
         express(self, reading)
 
+    cpdef bint is_sure_code(self, Py_ssize_t column, double value, double written) noexcept:
+        """For a `value` that was `written` in another unit. The target's column is 0."""
+        return judge(self.columns + column, value, written, False) == GLITCH
+
     def for_now(self, Learner learner):
         """Give the learner the rows that are held back, as the evidence so far judges them. Returns
         a copy of the signal that has let them go."""
@@ -278,16 +282,21 @@ cdef class GlitchFinder(Learner):
         return 0
 
 
-def find_glitches(Signal signal, const double[::1] seconds, double offset, const double[::1] y):
-    """Take all these readings through the signal. Returns which of them it has dropped."""
+def find_glitches(Signal signal, const double[::1] seconds, double offset, const double[::1] y,
+                  const double[:, ::1] others):
+    """Take all these readings through the signal. Returns which of them it has dropped. `others`
+    has the columns that may move with them."""
     cdef GlitchFinder finder = GlitchFinder()
     cdef Reading reading
     cdef Py_ssize_t i
     is_dropped = np.zeros(y.shape[0], bool)
+    cdef double[::1] x = np.empty(others.shape[1] + 1)
+    signal.widen(others.shape[1])
     finder.is_dropped = is_dropped.view(np.uint8)
     for i in range(y.shape[0]):
         reading.number, reading.seconds, reading.offset = i, seconds[i], offset
         reading.clock_offset, reading.flags, reading.y = 0, 0, y[i]
-        signal.feed(&reading, signal.scratch, None, finder)
+        memcpy(&x[0], &others[i, 0], others.shape[1] * sizeof(double))
+        signal.feed(&reading, &x[0], None, finder)
     signal.for_now(finder)
     return is_dropped

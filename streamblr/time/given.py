@@ -62,8 +62,10 @@ class GivenTimes:
         cells = t.to_numpy("datetime64[us]") if is_zoned else np.asarray(t)
         if cells.dtype.kind == "M":
             seconds = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        elif cells.dtype.kind == "m" or hasattr(first, "to_timestamp"):
+            seconds = self._read_all(list(map(_plain, cells)))
         else:
-            seconds = self._read_all(list(cells) if cells.dtype.kind == "m" else cells.tolist())
+            seconds = self._read_all(cells.tolist())
         if np.isnan(seconds).any():
             raise ValueError(f"row {np.argmax(np.isnan(seconds))} has no time")
         return seconds, self.one(first)[1]
@@ -118,6 +120,8 @@ def _plain(t: Any) -> Any:
         return t.total_seconds()
     if isinstance(t, np.timedelta64):
         return float(t / np.timedelta64(1, "s"))
+    if hasattr(t, "to_timestamp"):  # a pandas period
+        return t.to_timestamp()
     return t.item() if isinstance(t, np.number) else t
 
 

@@ -66,3 +66,31 @@ def test_a_sensor_that_starts_late_is_watched():
     monitor = Monitor(list(frame), alarms=True)
     monitor.process(frame)
     assert [event.signals[0] for event in monitor.events] == ["fan"]
+
+
+def test_a_late_sensor_is_soon_explained_by_the_others():
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame(
+        rng.normal(rng.normal(size=(2000, 1)), 0.1, (2000, 3)), columns=list("abc")
+    )
+    frame.loc[:1099, "c"] = np.nan
+    frame.loc[1900:, "c"] += 1.5
+    monitor = Monitor(all=True, alarms=True)
+    records = monitor.process(frame)
+    assert (records["y_c"] - records["mean_c"])[1800:1900].std() < 0.16
+    assert [(event.signals[0], event.start) for event in monitor.events] == [("c", 1901)]
+
+
+@pytest.mark.parametrize(("code", "unit", "wanted"), [(-9999, "°C", "°F"), (65535, "W", "kW")])
+def test_a_code_is_known_in_any_unit(code, unit, wanted):
+    monitor = Monitor("y", unit=wanted)
+    for k in range(300):
+        monitor.step({"y": f"{20 + k % 7} {unit}"})
+    assert monitor.step({"y": f"{code} {unit}"}).reason == f"y is a glitch: {code}"
+
+
+def test_a_unit_in_a_name_counts_for_steps_as_for_frames():
+    frame = pd.DataFrame({"Power (W)": 1000.0 + np.arange(50) % 7})
+    stepped, processed = (Monitor("Power (W)", unit="kW") for _ in range(2))
+    values = [stepped.step(row).y for row in frame.to_dict("records")]
+    assert values == processed.process(frame)["y"].tolist() and values[0] == 1

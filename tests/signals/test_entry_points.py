@@ -124,3 +124,13 @@ def test_a_forecaster_reads_the_times_that_a_monitor_reads(form):
     monitor.process(frame)
     np.testing.assert_allclose(model.forecast(), expected.forecast(), rtol=1e-9)
     np.testing.assert_allclose(monitor.forecast().mean, expected.forecast(), rtol=1e-9)
+
+
+def test_a_forecaster_reads_a_list_of_periods():
+    months, models = (
+        pd.period_range("2020-01", periods=60, freq="M"),
+        [Forecaster(4), Forecaster(4)],
+    )
+    for model, t in zip(models, [list(months), months.to_timestamp()], strict=True):
+        model.learn_many(np.sin(np.arange(60)), t=t)
+    assert models[0].forecast() == models[1].forecast()

@@ -92,6 +92,11 @@ static int take_readings(Machine *m, const double *y, double stamp)
                 s->origin = y[i];
                 s->usual_gap = p->counts->rows < FIRST_ROWS ? 1 : 0;
                 s->began = p->counts->learned;
+                if (s->began > RELEARNED_ROWS) {
+                    relations_discount(r);
+                    p->counts->relearning = RELEARNED_ROWS;
+                    p->counts->relearned = 0;
+                }
             } else if (step && (!s->quantum || step < s->quantum)) {
                 s->quantum = step;
             }

@@ -69,6 +69,19 @@ static void relations_take_over(Relations *r, const Relations *old)
     }
 }
 
+/* The rows so far had no reading of a sensor that has now come, and would hide how it goes with
+ * the others. So they are left the weight of one row for each sensor. */
+static void relations_discount(Relations *r)
+{
+    const double kept = lesser(r->n / *r->prior.weight, 1);
+    *r->prior.weight *= kept;
+    for (ptrdiff_t j = 0; j < r->factor.n; j++) {
+        if (!j || r->prior.held[j] > 0) r->factor.diagonal[j] *= kept;
+        r->prior.squares[j] *= kept;
+        r->prior.held[j] *= kept;
+    }
+}
+
 /* The present row becomes the last. */
 static void relations_advance(Relations *r)
 {

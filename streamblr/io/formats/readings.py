@@ -131,17 +131,23 @@ class ColumnReader:
         if config.key:
             self._read_keys(readings, block)
         self._read_times(readings, block)
-        if isinstance(block, Table):
-            readings.block_units = self._units_in_header(block)
+        readings.block_units = self._units_in_header(block)
         return readings
 
-    def _units_in_header(self, table: Table) -> dict[str, str] | None:
+    def _units_in_header(self, block: Block) -> dict[str, str] | None:
         """Blocks that have the same units get the same dict, so a key checks them only once."""
         inference, units = self.inference, {}
-        schema = inference.schema
+        schema, spellings = inference.schema, inference.spellings
+        stated = block.units if isinstance(block, Table) else None
         for name in inference.config.target_name, *(schema.features or ()):
-            column = name and not schema.is_text.get(name) and inference.spellings.find(table, name)
-            if unit := column and (table.units.get(column) or unit_in_name(column)):
+            if not name or schema.is_text.get(name):
+                continue
+            if stated is None:
+                unit = unit_in_name(spellings.usual.get(name) or name)
+            else:
+                column = spellings.find(block, name)
+                unit = column and (stated.get(column) or unit_in_name(column))
+            if unit:
                 units[name] = unit
         if units != self._header_units:
             self._header_units = units
@@ -167,6 +173,7 @@ class ColumnReader:
         readings = Readings(block, inference, len(features))
         readings.values.fill(math.nan)
         readings.labels = [[None] if schema.is_text[name] else None for name in features]
+        readings.block_units = self._units_in_header(block)
         readings.keys, readings.is_timed = [None] if config.key else None, bool(times)
         named = *(config.key or [""]), *(times or [""]), config.target_name, "", "", "", *features
         key, time, *names = (usual.get(name, name) or None for name in named)

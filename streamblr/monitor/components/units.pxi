@@ -38,7 +38,9 @@ cdef class KeyUnits:
             is_preferred = is_target and conversion(unit, self.shared.unit)
             self.by_column[column] = self.shared.unit if is_preferred else unit
         if found := conversion(unit, self.by_column[column]):
-            value = found[0] * value + found[1]
+            # An error code has no unit, and the screen knows it only as it was sent.
+            if not row.state.screening.signal.is_sure_code(k + 1, found[0] * value + found[1], value):
+                value = found[0] * value + found[1]
         else:
             value = NAN
             self.refuse(row, column, unit)
