@@ -19,7 +19,9 @@ from .regression import (
     Posterior,
 )
 from .regression.arrays import as_weights, frame_like
+from .regression.linked import LinkedRegression
 from .regression.parameters import FLAT
+from .regression.rows import read_rows
 
 __all__ = [
     "BayesianClassifier",
@@ -63,6 +65,13 @@ class _Wrapper(_base.BaseEstimator):  # type: ignore[misc,name-defined]
         return _validation.validate_data(self, X, y, reset=afresh, **checks)  # type: ignore[no-any-return]
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> Self:
+        self.model_: Any = self._taught(X, y, sample_weight, afresh)
+        self._fitted_params: dict[str, Any] = self._model_params()
+        self._keep_coefficients()
+        return self
+
+    def _taught(self, X: Any, y: Any, sample_weight: Any, afresh: bool, classes: int = 0) -> Any:
+        """The model after these rows. A classifier's is first given so many classes."""
         weights = None
         if sample_weight is not None:
             weights = as_weights(np.asarray(sample_weight)[()], len(y))
@@ -77,14 +86,17 @@ class _Wrapper(_base.BaseEstimator):  # type: ignore[misc,name-defined]
             model = self.model_.clone(params, include_attributes=True)
         else:
             model = self.model_
+        if classes > 2 and classes > len(model.classes):
+            model = model._with_labels(list(range(classes)))
         for rows in blocks:
-            is_settled = afresh and rows.start == 0 and hasattr(model, "_settle")
-            learn = model._settle if is_settled else model.learn_many
-            learn(self._named(X[rows]), y[rows], None if weights is None else weights[rows])
-        self.model_: Any = model
-        self._fitted_params: dict[str, Any] = params
-        self._keep_coefficients()
-        return self
+            part = None if weights is None else weights[rows]
+            if afresh and isinstance(model, LinkedRegression):  # however few its rows are
+                model._learn_big_batch(
+                    read_rows(self._named(X[rows]), y[rows], part, None, "raise")
+                )
+            else:
+                model.learn_many(self._named(X[rows]), y[rows], part)
+        return model
 
     def _model_params(self) -> dict[str, Any]:
         return dict(self.get_params())
@@ -183,7 +195,7 @@ class BayesianPoissonRegressor(_Regressor):
 
 
 class BayesianClassifier(_base.ClassifierMixin, _OfOneTarget):  # type: ignore[misc,name-defined]
-    """`BayesianLogisticRegression`, for any two labels. The later one of `classes_` is the yes.
+    """`BayesianLogisticRegression`, for any labels. Of two, the later one of `classes_` is the yes.
 
     >>> classifier = BayesianClassifier().fit([[1], [2], [8], [9]], ["ok", "ok", "worn", "worn"])
     >>> classifier.predict([[7]]).tolist()
@@ -193,43 +205,51 @@ class BayesianClassifier(_base.ClassifierMixin, _OfOneTarget):  # type: ignore[m
     _class = BayesianLogisticRegression
     _target_checks: ClassVar[dict[str, bool]] = {}
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn these rows."""
         return self._learn_labels(X, y, None, sample_weight, afresh=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """The first call needs `classes`, unless its rows have both."""
+        """Learn more rows. A new label may come at any time, so `classes` is not needed."""
         return self._learn_labels(X, y, classes, sample_weight, not hasattr(self, "model_"))
 
     def _learn_labels(self, X: Any, y: Any, classes: Any, sample_weight: Any, afresh: bool) -> Self:
         X, y = self._checked(X, y, afresh)
         _multiclass.check_classification_targets(y)
-        labels = np.unique(y if classes is None else classes) if afresh else self.classes_
-        if len(labels) != 2:
-            found = "one class" if len(labels) == 1 else f"{len(labels)} classes"
-            raise ValueError(f"Only binary classification is supported. There is a y of {found}")
-        if others := {*np.unique(y).tolist(), *([] if classes is None else classes)} - {*labels}:
-            raise ValueError(f"the label {others.pop()!r} is not among {labels.tolist()}")
-        self._learn(X, y == labels[1], sample_weight, afresh)
-        self.classes_: Any = labels
+        known = [] if afresh else self.classes_[np.argsort(self._places)].tolist()
+        given = np.unique(y) if classes is None else np.union1d(y, classes)
+        labels = known + [label for label in given.tolist() if label not in known]
+        numbers = np.array([labels.index(label) for label in given.tolist()])
+        encoded = numbers[np.searchsorted(given, y)]
+        self.model_ = self._taught(X, encoded, sample_weight, afresh, len(labels))
+        self._fitted_params = self._model_params()
+        self._order = np.argsort(labels)
+        self.classes_: Any = np.array(labels)[self._order]
+        self._keep_coefficients()
         return self
 
+    @property
+    def _places(self) -> Any:
+        """Where the model has each of `classes_`."""
+        return getattr(self, "_order", np.arange(2))
+
     def _keep_coefficients(self) -> None:
-        mean = self.model_.posterior.mean
-        self.coef_, self.intercept_ = mean[None, 1:].copy(), mean[:1].copy()
+        means = np.array([posterior.mean for posterior in self.model_.posteriors.values()])
+        if len(means) > 1:
+            means = means[self._places]
+        elif self._places[0]:
+            means = -means
+        self.coef_, self.intercept_ = means[:, 1:], means[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
-        """The chance of each label, in the order of `classes_`."""
+        """The probability of each label, in the order of `classes_`."""
         blocks = self._rows_to_forecast(X)
-        return np.concatenate([self.model_.predict_proba_many(rows) for rows in blocks])
+        found = np.concatenate([self.model_.predict_proba_many(rows) for rows in blocks])
+        found = found[:, self._places]
+        return np.asarray(found / found.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> Any:
-        """The likelier label of each row."""
+        """The likeliest label of each row."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 

@@ -40,14 +40,14 @@ def test_new_parameters_are_honoured_or_refused():
         regressor.set_params(fit_intercept=False).partial_fit(X, Y)
 
 
-def test_the_classifier_is_scaled_logistic_regression():
+def test_the_classifier_is_logistic_regression():
     labels = np.where(Y > 3, "worn", "ok")
-    theirs = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-9)).fit(X, labels)
+    theirs = make_pipeline(StandardScaler(), LogisticRegression(C=1e9, tol=1e-9)).fit(X, labels)
     classifier = ours.BayesianClassifier().fit(X, labels)
-    close(classifier.coef_, theirs[-1].coef_ / X.std(axis=0), 1e-3)
-    close(classifier.predict_proba(X), theirs.predict_proba(X), 0.02)
-    with pytest.raises(ValueError, match="'new' is not among"):
-        classifier.partial_fit(X[:1], ["new"])
+    away = classifier.coef_ - theirs[-1].coef_ / X.std(axis=0)
+    assert np.abs(away / classifier.posterior_.std[1:]).max() < 0.5
+    close(classifier.predict_proba(X), theirs.predict_proba(X), 0.03)
+    assert classifier.partial_fit(X[:1], ["new"]).classes_.tolist() == ["new", "ok", "worn"]
 
 
 def test_a_fit_to_sorted_counts_is_statsmodels():

@@ -70,6 +70,9 @@ cdef class Core:
     cdef Py_ssize_t max_features
     cdef dict drifts  # by name, if coefficients drift apart
     cdef list awaited  # those of its names that a young model has yet to meet, if any
+    cdef public list _labels  # of a classifier, unless they are False and True
+    cdef set measured  # the features that had been other than 0 and 1, after this many rows
+    cdef double measured_rows
     cdef Lock lock
     cdef uint64_t read_version  # of the dict that the model's row was last read from, or 0
 

@@ -20,11 +20,12 @@ from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport INFINITY, M_PI, cos, fabs, floor, isnan, log, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from .engine cimport *
 
 import datetime
+from functools import partial
 
 import numpy as np
 
@@ -38,6 +39,7 @@ include "binding/engines.pxi"
 include "binding/memory.pxi"
 include "binding/stored.pxi"
 include "binding/lock.pxi"
+include "binding/absence.pxi"
 include "binding/learning.pxi"
 include "binding/batches.pxi"
 include "binding/estimator.pxi"
@@ -45,8 +47,8 @@ include "binding/row_calls.pxi"
 include "binding/targets.pxi"
 include "binding/arms.pxi"
 
-LONGEST_WINDOW = WINDOW_MOST_ROOM
+MOST_CLASSES = MOST_TARGETS
+LONGEST_WINDOW = MOST_ROOM
 SUMMARY_FACTS = FACTS
 LEAST_USABLE_DF = USABLE_DOF
-WIDEST_PRIOR_EFFECT = WIDEST_EFFECT
 ROUNDING_SHARE = RANK_TOLERANCE

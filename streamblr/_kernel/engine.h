@@ -46,13 +46,14 @@ typedef struct {
     int precise;   /* a weight divides a row's noise variance, instead of repeating the row */
     int robust;
     int screened;     /* the first rows are checked for spikes in hindsight */
+    int notes_absence; /* it keeps `complete` */
     double precision; /* prior precision of a coefficient */
     double noise;     /* noise variance; 0 learns it */
     double forgetting, half_life;
     double drift, drift_per; /* the variance per row, or per this much time */
     double window, duration; /* in rows or in time */
     ptrdiff_t delay, targets;
-    ptrdiff_t room; /* for a window's rows: a power of two, which NO_ROOM asks to double */
+    ptrdiff_t room; /* for a window's or a sample's rows: a power of two, which NO_ROOM asks to double */
 } Options;
 
 /* Student's t with df degrees of freedom and squared scale noise * (1 + leverage). */
@@ -93,6 +94,8 @@ typedef struct {
     ptrdiff_t n;   /* columns, the intercept included */
     double *row;   /* the row at hand, written by the caller */
     double *known; /* the row whose solve `parts` still holds, if `solved` */
+    /* 1 for a column that every learned row has had, as the caller keeps it; or NULL. */
+    double *complete;
     /* A sparse kind's row is `count` features' values, in these columns. Others have NULL, and
      * a value for each of the n. */
     ptrdiff_t *columns, count;
@@ -108,10 +111,11 @@ typedef struct {
     const double *x, *y, *w, *t;
     ptrdiff_t rows, width, row_stride, column_stride;
     const ptrdiff_t *columns; /* the model's column for each of x's, or -1 */
-    double *forecasts;        /* 4 x rows: mean, noise, leverage, df */
+    double *forecasts;        /* 4 x rows: mean, noise, leverage, df; or rows x classes */
     int means_only;           /* forecasts is 1 x rows */
     double *summaries;        /* rows x a summary, each after its row; or NULL */
     int skips_missing;        /* a NaN in x leaves a row out, and in y only forecasts it */
+    int is_unordered;         /* it only teaches, and its rows may be learned in any order */
     double *workspace;        /* `workspace`'s count of doubles, aligned */
     ptrdiff_t failed_row;
 } Batch;
@@ -139,9 +143,12 @@ typedef struct {
     int (*sound)(const Model *);
     double (*rows)(const Model *);
     Family (*family)(const Model *);
-    /* Of a family but NUMBERS: the log likelihood and its two derivatives, the second negated.
-     * Returns the variance of the level's prior. */
-    double (*log_likelihood)(const Model *, double y, double eta, double out[3]);
+    /* For a model with as many classes as `targets`: the probability of each. */
+    Status (*classify)(Model *, double unseen, double *probabilities);
+    /* For such a model, after its sample has been changed: fit it again. */
+    void (*revise)(Model *);
+    /* The `room` that this batch needs or, with none, that the model should keep after one. */
+    ptrdiff_t (*room_for)(const Model *, const Batch *);
     /* Why this is a BAD_TARGET, or NULL. */
     const char *(*objection)(const Model *, double y);
     /* `unseen` is the sum of squares of values that have no column. `scored`: the row's target

@@ -15,6 +15,7 @@ cdef extern from "engine.h" nogil:
     ctypedef struct Options:
         int kind
         bint intercept, flat, diffuse, shrinks, restrains, precise, robust, screened
+        bint notes_absence
         double precision, noise, forgetting, half_life, drift, drift_per, window, duration
         Py_ssize_t delay, targets, room
 
@@ -44,6 +45,7 @@ cdef extern from "engine.h" nogil:
         Options options
         Py_ssize_t n
         double *row
+        double *complete
         ptrdiff_t *columns
         const double *lines
         double **spare
@@ -59,7 +61,7 @@ cdef extern from "engine.h" nogil:
         double *forecasts
         bint means_only
         double *summaries
-        bint skips_missing
+        bint skips_missing, is_unordered
         double *workspace
         Py_ssize_t failed_row
 
@@ -85,7 +87,9 @@ cdef extern from "engine.h" nogil:
         Status learn(Model *, double y, double w, double t)
         Status forecast_targets(Model *, double unseen, Prediction *)
         double learn_targets(Model *, const double *y, double w, double *errors)
-        double log_likelihood(const Model *, double y, double eta, double *out)
+        Status classify(Model *, double unseen, double *probabilities)
+        void revise(Model *)
+        Py_ssize_t room_for(const Model *, const Batch *)
         bint needs_backup(const Model *, double w)
         size_t workspace(const Model *, bint describing)
         Family family(const Model *)
@@ -210,8 +214,8 @@ cdef extern from "series.h" nogil:
 
 
 cdef extern from "tuning.h":
-    const int WINDOW_LEAST_ROOM, WINDOW_MOST_ROOM, GRAM_ROWS
-    const double RANK_TOLERANCE, WIDEST_EFFECT, USABLE_DOF
+    const int LEAST_ROOM, MOST_ROOM, GRAM_ROWS
+    const double RANK_TOLERANCE, USABLE_DOF
 
 
 cdef extern from "linalg/counts.h" nogil:

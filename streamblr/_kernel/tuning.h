@@ -97,11 +97,11 @@
 /* Such a row may be unlike the others, so its tails are those of this many degrees of freedom. */
 #define RIDGE_TAILS 4.0
 
-/* ---- Windows ---- */
+/* ---- Windows and samples ---- */
 
 /* Room for rows starts at the first of these and doubles up to the second. */
-#define WINDOW_LEAST_ROOM 16
-#define WINDOW_MOST_ROOM (1 << 26)
+#define LEAST_ROOM 16
+#define MOST_ROOM (1 << 26)
 
 /* ---- The Sherman-Morrison solver ---- */
 
@@ -121,6 +121,12 @@
 /* The noise estimate and the choice of prior follow this many rows: good to 3%, and quick enough
  * for a young model. */
 #define DIAGONAL_MEMORY 1000.0
+/* The intercept and the measurements that are fitted together. They go on so only if, throughout so many
+ * rows, some feature's mean is further from 0 than its deviation. */
+#define HEAD_WIDTH 16
+#define HEAD_TRIAL_ROWS 32
+/* Their prior, in rows' worth of each one's variance. */
+#define HEAD_PRIOR 1.0
 
 /* ---- The noise estimate and forgetting ---- */
 
@@ -168,8 +174,8 @@
 #define PEAK_STRIDE 2.0
 #define PEAK_STEPS 200
 #define PEAK_TOLERANCE 0.25
-/* A peak of this curvature is Gaussian to three digits, and needs no quadrature. */
-#define GAUSSIAN_SHARPNESS 1e3
+/* A predictor with less variance than this is taken at its peak, and needs no quadrature. */
+#define SHARP_VARIANCE 0.2
 /* The trapezoid rule's gap, in deviations and at most, gives five digits. It ends at a node this
  * small. Only a predictor wider than any prior's would need more nodes. */
 #define NODE_DEVIATIONS 1.2
@@ -180,20 +186,52 @@
 /* A row that was sure to go the other way has almost no curvature. It gets this share of its slope,
  * so that its Gaussian target stays within reach. */
 #define LEAST_CURVATURE 1e-8
-/* The gain on the log odds has a prior of 1 ± 0.3, and stays within this factor of 1. */
-#define GAIN_PRECISION 11.0
-#define MOST_GAIN 3.0
-/* It leaves out the first rows, whose forecasts say more of the prior than of the fit. */
-#define GAIN_WARMUP 30.0
 /* Whole numbers are exact to here, and the squares of means up to e to this are finite. */
 #define LARGEST_COUNT 1e15
 #define LARGEST_LOG 100.0
-/* A count's squared error counts for at most this many variances. */
+/* An error at a mean below this weighs no more in the dispersion than one at this mean. */
+#define SMALL_COUNT 0.5
+/* Forecasts' squared errors are followed over so many rows, each up to so many variances. */
+#define SURPLUS_ROWS 1000.0
 #define COUNT_ERROR_CAP 50.0
 /* Its variance is unbounded until it has this many degrees of freedom. */
 #define COUNT_DOF 3.0
 /* Past this variance of the predictor, a forecast above the usual level falls back to that. */
 #define COUNT_DOUBT 2.0
+
+/* ---- Their sample and its reviews ---- */
+
+/* A sample holds this many rows for each column, within these counts. Half of them give
+ * probabilities to about 0.015. A wide one is held to about this many cells. */
+#define SAMPLE_ROWS_A_COLUMN 1024.0
+#define SAMPLE_LEAST_ROWS 8192.0
+#define SAMPLE_MOST_ROWS 32768.0
+#define SAMPLE_CELLS 2.2e6
+/* With forgetting it needs only so many memories, by when a row has next to no weight. */
+#define SAMPLE_MEMORIES 16.0
+/* In squared deviations: the move that calls for a review, the bias that calls for a refit, and the
+ * move of a refit's and of a batch's last sweep. A sweep leaves a small share of its own move. */
+#define REVIEW_MOVE 3.0
+#define REVIEW_BIAS 0.04
+#define REFIT_MOVE 1.0
+#define SETTLED_MOVE 1e-3
+/* A refit is also called for if the sites' precision is off by this share. */
+#define CURVATURE_SLACK 0.15
+#define MOST_SWEEPS 50
+/* Each row pays for this many passes over a row, of which a survey takes a fraction. Reviews may run
+ * ahead by this much work, which is about a second's: a pass costs the squared columns and more. */
+#define REVIEW_PASSES 2.0
+#define SURVEY_PASSES 0.125
+#define REVIEW_WORK 1e9
+#define ROW_OVERHEAD 256.0
+/* A fit to a thinned sample is widened by this multiple of its sampling variance, so that all the
+ * coefficients' intervals cover the fit to all the rows. */
+#define SAMPLING_MARGIN 3.0
+/* The evidence for the prior's strength starts from so many slopes of unit size. The strength stays
+ * above the second, and leaves a typical row's predictor at least the third as its variance. */
+#define UNIT_SLOPES 0.3
+#define WEAKEST_PRIOR 1e-3
+#define LEAST_PRIOR_VARIANCE 8.0
 
 /* ---- The warm-up, in which first rows are judged in hindsight ---- */
 
@@ -252,9 +290,8 @@
 #define FEATURE_STEP_CAP 10.0
 /* A feature is rare, and may explain a wild error, while it has moved at most this often... */
 #define RARE_MOVES 40.0
-/* ...and in under about one row of this many, not counting a new stream's first moves. */
+/* ...and in under about one row of this many. */
 #define RARE_ROWS 4.0
-#define RARE_GRACE 2.0
 /* Its slope's precision falls by at most this, which leaves the pivot four digits. */
 #define RARE_LOOSENING 1e-12
 
@@ -279,17 +316,12 @@
 #define TREND_RATE 0.2
 #define BIAS_RATE 0.15
 #define ERROR_SIZE_RATE 0.05
-/* In scales: one wild row must not become the trend or the bias. */
-#define HISTORY_CAP 4.0
 /* A quantised sensor repeats itself, so the scale is at least its step over this... */
 #define QUANTUM_SHARES 20.0
 /* ...and never below the rounding of the target itself. */
 #define RELATIVE_RESOLUTION 1e-12
-/* Moves of the target before errors can rank the members, before they have a scale, and before
- * that scale is sure enough to cap them. */
-#define MOVES_TO_RANK 1
+/* Moves of the target before its errors have a scale. */
 #define MOVES_TO_SCALE 3
-#define MOVES_TO_CAP 8
 /* Rows before any error counts as wild, and before a constant target gets an interval. */
 #define ROWS_TO_JUDGE 8
 /* A target that repeats itself for longer is stuck, and says nothing about its errors. */
@@ -325,10 +357,6 @@
 #define CORRECTION_TERM_CAP 8.0
 /* A row's weight halves at an error of the root of this many scales, as under Student's t. */
 #define CORRECTION_ERROR_KNEE 10.0
-/* An error beyond this many scales has no weight left, and must not overflow. */
-#define CORRECTION_ERROR_CAP 1e6
-/* How far the forecast's height above the target's centre counts, in deviations. */
-#define HEIGHT_CAP 3.0
 /* Rows between top-ups of the two small fits: a few percent of their memories. */
 #define TOP_UP_ROWS 64
 
@@ -341,8 +369,6 @@
 #define AUTOCORRELATION_ERROR_CAP 2.5
 /* The thresholded average understates a cycle, so the correction sees it this much larger. */
 #define AUTOCORRELATION_GAIN 2.0
-/* Keeps the average finite before the first error. */
-#define AUTOCORRELATION_FLOOR 1e-9
 
 /* ---- The adaptive model: the scale and tails of its errors ---- */
 
@@ -353,18 +379,14 @@
 /* The log scale's regression: rows' worth of belief in its start, and a memory of 2,000 rows. */
 #define SCALE_PRIOR 120.0
 #define SCALE_FADE 0.0005
-/* That start: the weights of recent errors, lasting errors, disagreement and magnitude. */
+/* That start: the weights of recent errors, lasting errors and disagreement. */
 #define SCALE_BY_RECENT 0.2
 #define SCALE_BY_LASTING 0.5
 #define SCALE_BY_DISAGREEMENT 0.1
-#define SCALE_BY_MAGNITUDE 0.2
 /* The constant term. Above 1, it is learned faster than the others. */
 #define SCALE_CONSTANT 2.0
-/* Caps on logs: a predictor spans a factor of 20 each way, and the result a factor of 55. */
-#define SCALE_PREDICTOR_CAP 3.0
+/* The scale stays within a factor of 55 of the usual error. */
 #define SCALE_LOG_CAP 4.0
-/* In scales. Student's score has levelled off long before. */
-#define SCALE_ERROR_CAP 100.0
 /* Of a Gaussian's deviation to its mean absolute value: the root of pi / 2. */
 #define GAUSSIAN_RATIO 1.2533
 
@@ -379,7 +401,6 @@
 #define TAIL_GAIN 0.15
 #define TAIL_DELAY 30.0
 #define TAIL_RATE 0.001
-#define TAIL_SLOPE_CAP 20.0
 
 /* A last multiplier on the width holds this share of misses, by steps that shrink likewise. */
 #define WIDTH_MISSES 0.05

@@ -71,9 +71,15 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
         self._rounds, self._due, self._deviation, self._new_precision = 0, 2, 1.0, 1.0
         self._weight, self._growth = 1.0, 1 / max(forgetting, 1e-6)
         self._arms, self._ranges = {}, np.ones((1, 2))
+        self._awaiting = {}
         self._untried = self._model([], None, is_record=False)
 
     _pull = BanditCore.pull
+
+    @property
+    def _n(self) -> int:  # type: ignore[override]
+        """The rounds learned, which river's `evaluate_offline` reads."""
+        return self._rounds
 
     def pull_many(self, arm_ids: Iterable[Name], X: Any) -> list[Name]:
         """An arm for each row of an array or a data frame."""
@@ -93,7 +99,7 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
             copy = self._from_state(self._state_within())
             for r, own in enumerate(zip(arms, contexts, paid, strict=True)):
                 check_in_row(r, copy.update, *own)
-            for name in *_NUMBERS, "_arms", "_untried", "_ranges":
+            for name in *_NUMBERS, "_arms", "_untried", "_ranges", "_awaiting":
                 setattr(self, name, getattr(copy, name))
 
         self._locked(learn)
@@ -203,6 +209,7 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
             "seed": None if self.seed is None else int(self.seed),
             "forgetting": float(self.forgetting),
             "max_features": int(self.max_features),
+            "awaiting": {"names": list(self._awaiting)},
             "pulls": [arm.pulls for arm in self._arms.values()],
         } | {name[1:]: getattr(self, name) for name in _NUMBERS}
         fields = {name: len(array) for name, array in arrays.items()}
@@ -214,6 +221,7 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
         LinearThompson.__init__(self, *(params[name] for name in self._parameters))
         for name in _NUMBERS:
             setattr(self, name, params[name[1:]])
+        self._awaiting = dict.fromkeys(params["awaiting"]["names"])
         names = list(state.names[len(params["pulls"]) :])
         self._ranges = np.array(arrays["ranges"]).reshape(1 + len(names), 2)
         self._untried = self._model(names, arrays["untried"], False)

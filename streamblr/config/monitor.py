@@ -113,7 +113,9 @@ class MonitorConfig(Config, frozen=True):
     )
     max_keys: int = _input(rules.count_from(1), "The most keys to accept.", 20_000)
     max_categories: int = _input(
-        rules.count_from(1), "The most categories in a column, for each key.", 100
+        rules.count_from(1),
+        "The most categories in a column, for each key. Later ones share a coefficient.",
+        100,
     )
     max_memory: int = _input(rules.SIZE, "The most memory for all keys, such as 4GB.", 10**9)
 

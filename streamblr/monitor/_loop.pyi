@@ -92,7 +92,7 @@ class KeyState:
 
 class FeatureBuilder:
     def __init__(
-        self, config: MonitorConfig, features: Sequence[str], late: Sequence[str] = ()
+        self, config: MonitorConfig, features: Sequence[str], late: Sequence[str], delay: int
     ) -> None: ...
     def share_memory(self, keys: int) -> None: ...
 

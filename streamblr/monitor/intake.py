@@ -138,7 +138,9 @@ class Intake:
         readings, features = self._reader.read(block), self.inference.schema.features
         shared.use(self.schema)
         if features is not self._features:
-            shared.builder = FeatureBuilder(self._config, features or (), self.schema.late)
+            shared.builder = FeatureBuilder(
+                self._config, features or (), self.schema.late, shared.delay
+            )
             self._features = features
         if self._config.hold:
             shared.builder.share_memory(len(fleet.states) + len(fleet.candidates))
@@ -182,10 +184,11 @@ class Intake:
                 } - known
                 categories.update(key for key, _ in new)
                 known |= new
-            most = max(categories.values(), default=0)
-            if len(categories) > config.max_keys or most > config.max_categories * text_columns:
-                return  # another limit comes first, at its own row
-            sizes = (other_bytes + shared.model_bytes(numeric + n) for n in categories.values())
+            if len(categories) > config.max_keys:
+                return  # that limit comes first, at its own row
+            most = (config.max_categories + 1) * text_columns
+            counts = (min(count, most) for count in categories.values())
+            sizes = (other_bytes + shared.model_bytes(numeric + count) for count in counts)
             if sum(sizes) > config.max_memory:
                 raise ValueError(fleet.too_large.reason())
 

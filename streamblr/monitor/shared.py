@@ -38,7 +38,8 @@ class Shared:
     ) -> None:
         self.config, self.template, self._notices = config, template, notices
         self.bounds, self.events = open_ended(config.bounds), EventLog(config)
-        self.builder = FeatureBuilder(config, ())
+        self.delay: int = getattr(template, "delay", 0)  # in rows, after which a target arrives
+        self.builder = FeatureBuilder(config, (), (), self.delay)
         self.unit = config.unit or unit_in_name(config.target_name)
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
@@ -85,6 +86,11 @@ class Shared:
         elif len(self.told) < _MOST_COMPLAINTS:
             whose = f" for {key}" * (key is not None)
             self.tell(str(error), Phrase("{}{}: {}", loss, whose, error))
+
+    def tell_of_others(self, column: str) -> None:
+        finding = f"{column} has more than {self.config.max_categories:,} values"
+        advice = "{}, so the later ones share one coefficient; {max_categories} sets that limit"
+        self.tell(finding, Phrase(advice, finding))
 
     def tell_kind(self, key: str | None, finding: str) -> None:
         if not self.sorts:

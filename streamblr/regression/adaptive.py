@@ -7,6 +7,7 @@ import numpy as np
 from river.base import MiniBatchRegressor
 
 from .._types import INTERCEPT, Array, Name, Row
+from .absence import Guess
 from .estimator import Estimator
 from .factor import unpacked_upper
 from .parameters import check_adaptive
@@ -90,6 +91,7 @@ class AdaptiveRegression(Estimator, MiniBatchRegressor):
             self.max_features,
             precise=self.weights == "precision",
             delay=self.delay,
+            notes_absence=True,
         )
 
     def _inherit(self, source: Self) -> None:
@@ -127,6 +129,18 @@ class AdaptiveRegression(Estimator, MiniBatchRegressor):
         is_flag = np.isin(values, (0, 1)).min(axis=0)
         return [name for name, flag in zip(self._names(), is_flag, strict=True) if not flag]
 
+    def _guess(self, unknown: list[Name], x: dict[Name, float]) -> Guess:
+        """In a stream, a feature is likeliest to be as it last was."""
+        arrays, names = self._state().arrays(), self._names()
+        columns = [1 + names.index(name) for name in unknown]
+        origin, unit, last, centre, variance = (
+            arrays[f"features.{name}"][columns]
+            for name in ("origin", "unit", "last", "centre", "variance")
+        )
+        return Guess(
+            last, np.diag(np.hypot(unit * np.sqrt(variance), origin + unit * centre - last))
+        )
+
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT, *names], summaries, is_student=False)
 
@@ -150,7 +164,9 @@ class AdaptiveRegression(Estimator, MiniBatchRegressor):
     def _coefficients(self) -> dict[Name, float]:
         return self.trust.coefficients
 
-    def _other_terms(self, x: Row, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
-        linear = weights[INTERCEPT] + sum(weights.get(name, 0.0) * x[name] for name in x)
+    def _other_terms(
+        self, x: Row, values: dict[Name, float], weights: dict[Name, float]
+    ) -> list[tuple[str, float, float]]:
+        linear = weights[INTERCEPT] + sum(weights.get(name, 0.0) * values[name] for name in values)
         correction = self.predict_one(x) - linear
         return [("Intercept", 1.0, weights[INTERCEPT]), ("Recent errors", 1.0, correction)]

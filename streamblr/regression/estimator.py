@@ -15,12 +15,11 @@ from .._text import plain_table, printable
 from .._types import Array, Json, Name, Row
 from ..checkpoint.model import ModelState, named_arrays
 from ..checkpoint.saveable import Saveable
+from .absence import Guess, mixture_of, plausible_rows
 from .arrays import is_frame, is_pandas, series_like
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
 from .rows import Missing, Rows, read_features, read_rows
-
-_BIG_BATCH = 1000  # rows
 
 
 def _is_sparse(X: Any) -> bool:
@@ -32,6 +31,8 @@ class Estimator(Core, Saveable, base.Estimator):
     """The base of the regressions. A state names a subclass by its `_kind`."""
 
     _classes: ClassVar[dict[str, type[Estimator]]] = {}
+
+    _big_batch: ClassVar[int] = 1000  # rows, from which a batch may take a way of its own
 
     max_features: int
 
@@ -50,8 +51,10 @@ class Estimator(Core, Saveable, base.Estimator):
         by its labels. `missing="skip"` leaves out rows with a missing value.
         """
         rows = self._read_rows(X, y, w, t, missing).complete()
-        if len(rows.x) < _BIG_BATCH or not self._learn_big_batch(rows):
+        if len(rows.x) < self._big_batch or not self._learn_big_batch(rows):
             self._run_rows(rows, outputs=0)
+        if _is_sparse(X) and len(rows.x):
+            self._note_absences(())
 
     def _learn_big_batch(self, rows: Rows) -> bool:
         """Returns whether the model had a quicker way, and took it."""
@@ -73,11 +76,14 @@ class Estimator(Core, Saveable, base.Estimator):
 
     def _forecast_rows(self, X: Any, t: Any, outputs: int) -> Array:
         rows = read_features(X, t)
-        if rows.names and not is_frame(X) and (known := self._names_unless_any(rows.names)):
-            problem = f"columns are named {rows.names[:3]}, but the model's features are {known}"
-            raise ValueError(f"an array's {problem}; pass a data frame with those columns")
-        self._check_measured(X, rows.names)
+        self._check_columns(X, rows.names)
         return self._run_rows(rows, outputs)[0]
+
+    def _check_columns(self, X: Any, columns: list[Name]) -> None:
+        if columns and not is_frame(X) and (known := self._names_unless_any(columns)):
+            problem = f"columns are named {columns[:3]}, but the model's features are {known}"
+            raise ValueError(f"an array's {problem}; pass a data frame with those columns")
+        self._check_measured(X, columns)
 
     def _check_measured(self, X: Any, columns: list[Name]) -> None:
         """An absent name counts as 0, which suits a category but not a measurement."""
@@ -88,6 +94,19 @@ class Estimator(Core, Saveable, base.Estimator):
     @abstractmethod
     def _measured(self) -> list[Name]:
         """The features that have been other than 0 and 1."""
+
+    @abstractmethod
+    def _guess(self, unknown: list[Name], x: dict[Name, float]) -> Guess:
+        """The values that these features may have in the row."""
+
+    def _plausible_rows(self, unknown: list[Name], x: Row) -> list[dict[Name, float]]:
+        row = plain_row(x)
+        return plausible_rows(row, unknown, self._guess(unknown, row))
+
+    def _forecast_without(self, unknown: list[Name], x: Row, t: float) -> tuple[float, ...]:
+        """The kernel calls this for a row that lacks measurements."""
+        rows = self._plausible_rows(unknown, x)
+        return mixture_of(np.array([self._forecast_as_given(row, t) for row in rows]))
 
     def predict_learn_many(
         self,
@@ -114,11 +133,13 @@ class Estimator(Core, Saveable, base.Estimator):
                 warnings.warn(f"{name} goes by time, but {advice}", stacklevel=3)
         return read_rows(X, y, w, t, missing)
 
-    def _run_rows(self, rows: Rows, outputs: int, describing: bool = False) -> tuple[Array, Any]:
+    def _run_rows(
+        self, rows: Rows, outputs: int, describing: bool = False, is_unordered: bool = False
+    ) -> tuple[Array, Any]:
         names, x, y, w, t, skips = rows
         forecasts = np.empty((outputs, len(x)))
         out = forecasts if outputs else None
-        bad, described = self._run(names, x, y, w, t, out, describing, skips)
+        bad, described = self._run(names, x, y, w, t, out, describing, skips, is_unordered)
         if bad >= 0:
             rows.explain(bad)
         return forecasts, described
@@ -130,8 +151,11 @@ class Estimator(Core, Saveable, base.Estimator):
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """A table of each feature's contribution to the prediction, largest first."""
         weights, values = self._coefficients(), plain_row(x)
+        absent = set(self._complete()).difference(values)
+        if unknown := [name for name in (absent and self._measured()) if name in absent]:
+            values |= zip(unknown, self._guess(unknown, values).means.tolist(), strict=True)
         terms = [(printable(name), value, weights.get(name, 0.0)) for name, value in values.items()]
-        terms += self._other_terms(values, weights)
+        terms += self._other_terms(x, values, weights)
         terms.sort(key=lambda term: -term[1] * term[2])
         rows = [[name, *(f"{n:,.{decimals}f}" for n in (v, w, v * w))] for name, v, w in terms]
         return plain_table([["Name", "Value", "Weight", "Contribution"], *rows])
@@ -140,8 +164,11 @@ class Estimator(Core, Saveable, base.Estimator):
     def _coefficients(self) -> dict[Name, float]: ...
 
     @abstractmethod
-    def _other_terms(self, x: Row, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
-        """The name, value and weight of what the prediction holds beside the features."""
+    def _other_terms(
+        self, x: Row, values: dict[Name, float], weights: dict[Name, float]
+    ) -> list[tuple[str, float, float]]:
+        """The name, value and weight of what the prediction holds beside the features, whose
+        `values` include those that the row `x` lacks."""
 
     def _admit(self, first_values: dict[Name, float]) -> None:
         """Add features that existed during the earlier rows, but were not given. Without this, the
@@ -184,12 +211,16 @@ class Estimator(Core, Saveable, base.Estimator):
         if len(vars(self)) > len(self._parameters):
             vars(model).update(copy.deepcopy(self._attributes()))
         model._configure_like(self)
-        model._load(list(state.names), state.values, state.fields.get("window.y", 0))
+        model._load(list(state.names), state.values, self._room_in(state))
         return model
+
+    def _room_in(self, state: ModelState) -> int:
+        """For the rows that it keeps."""
+        return state.fields.get("window.y", 0)
 
     def _stores_as(self, state: ModelState) -> bool:
         """Whether the state's arrays are this release's, in its order."""
-        fields = self._fields(len(state.names), state.fields.get("window.y", 0))
+        fields = self._fields(len(state.names), self._room_in(state))
         return list(fields.items()) == list(state.fields.items())
 
     def _restore(self, state: ModelState) -> None:
@@ -199,7 +230,7 @@ class Estimator(Core, Saveable, base.Estimator):
     def _load_arrays(self, state: ModelState) -> None:
         """Arrays that the state lacks start as in a new model. Unknown arrays are ignored."""
         names, values = list(state.names), state.values
-        room = state.fields.get("window.y", 0)
+        room = self._room_in(state)
         fields = self._fields(len(names), room)
         if not self._stores_as(state):
             if 2 * len(fields.keys() & state.fields.keys()) < len(state.fields):

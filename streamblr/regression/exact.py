@@ -11,7 +11,8 @@ import numpy as np
 from river.base import MiniBatchRegressor
 
 from .._kernel.core import Core
-from .._types import INTERCEPT, Array, Name
+from .._types import INTERCEPT, Array, Name, Row
+from .absence import Guess, guess_by_regression
 from .estimator import Estimator
 from .factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
 from .independent import IndependentPosterior, independent_belief
@@ -25,7 +26,8 @@ from .rows import Rows
 class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
-    A row `x` maps names to real numbers, and a name that it lacks is 0. NaN, inf, None, text, a
+    A row `x` maps names to real numbers, and a name that it lacks is 0. But if every learned row
+    had that measurement, a forecast takes it as unknown. NaN, inf, None, text, a
     value beyond 1e150 or a negative weight raises an error that names the feature. A call that
     raises changes nothing. Threads may share a model.
 
@@ -142,6 +144,7 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             diffuse=self._alpha is FLAT and self.solver != "sherman-morrison",
             shrinks=self.alpha is FLAT and self.solver == "factored" and self.prior is None,
             restrains=not (self._diffuse or self.prior or (self._why_inexact() and not window)),
+            notes_absence=self.solver != "diagonal",
             precise=self.weights == "precision",
             robust=self.robust,
             screened=bool(self.robust) and self.prior is None,
@@ -221,6 +224,9 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
         groups = b.as_rows(), *(rows.removed() for rows in doubled)
         merged = self.clone()
         merged._take(replace(a, **sums).folded(*groups, diffuse=self._diffuse))
+        complete = (model._complete() for model in (self, other) if model._factor().rows)
+        for names in complete:
+            merged._note_absences(names)
         return merged
 
     def _learn_big_batch(self, rows: Rows) -> bool:
@@ -257,6 +263,7 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             raise ValueError(f"cannot change {changed[0]} and keep what was learned: {reason}")
         removed = [rows.removed() for rows in source._prior_rows(factor.names)]
         self._take(factor.folded(*self._prior_rows(factor.names), *removed, diffuse=self._diffuse))
+        self._note_absences(source._complete())
 
     def _dof(self, factor: Factor) -> float:
         """Each coefficient with a flat prior costs a row, once the rows determine it."""
@@ -349,13 +356,18 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     def _measured(self) -> list[Name]:
         return self._factor().measured(self._flat, 0 if self._diffuse else self._prior_precision)
 
+    def _guess(self, unknown: list[Name], x: dict[Name, float]) -> Guess:
+        return guess_by_regression(self._factor(), unknown, x)
+
     def _path(self, names: list[Name], summaries: Array) -> Path:
         return Path.of([INTERCEPT] * bool(self.intercept) + names, summaries, is_student=True)
 
     def _coefficients(self) -> dict[Name, float]:
         return self.posterior.coefficients
 
-    def _other_terms(self, x: Any, weights: dict[Name, float]) -> list[tuple[str, float, float]]:
+    def _other_terms(
+        self, x: Row, values: dict[Name, float], weights: dict[Name, float]
+    ) -> list[tuple[str, float, float]]:
         return [("Intercept", 1.0, weights[INTERCEPT])] if self.intercept else []
 
     @classmethod

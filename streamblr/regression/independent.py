@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._types import INTERCEPT, Array, Name, Seed, frozen
-from .factor import Factor, stored_arrays
+from .factor import Factor, stored_arrays, unpacked_upper
 from .parameters import FLAT
 from .posterior import Belief, Posterior
 from .predictive import times
@@ -30,6 +30,9 @@ def independent_belief(model: Any) -> Belief:
     )
     prior, rows = float(priors[best]) or 1 / model._prior_precision, arrays["noise.rows"].item()
     variances[first:] *= prior
+    if count := int(arrays["head.count"].item()):
+        columns = arrays["head.columns"][: count + 1].astype(int)
+        means[columns], variances[columns] = _head_marginals(arrays, best, count + 1, prior)
     diagonal = 1 / np.maximum(variances, np.finfo(float).tiny)
     diagonal[:first] *= rows > 0
     noise = (arrays[f"noise.{name}"].item() for name in ("residual", "dof", "rows"))
@@ -37,6 +40,19 @@ def independent_belief(model: Any) -> Belief:
     factor = Factor(names, diagonal, np.eye(0), means, *noise)
     flat_names = () if model.alpha is FLAT else None
     return Belief(factor, model.intercept, model.beta, 1 / prior, model.intercept, flat_names, [])
+
+
+def _head_marginals(
+    arrays: dict[str, Array], fit: int, size: int, prior: float
+) -> tuple[Array, Array]:
+    """Of the intercept and the measurements, which the kernel fits together."""
+    diagonal, target, upper = (
+        arrays[f"head{fit}.{name}"] for name in ("diagonal", "target", "upper")
+    )
+    inverse = np.linalg.inv(unpacked_upper(upper, len(target))[:size, :size])
+    variances = inverse**2 @ (1 / diagonal[:size])
+    variances[1:][arrays["prior.held"][1:size] == 0] = prior
+    return inverse @ target[:size], variances
 
 
 class IndependentPosterior(Posterior):

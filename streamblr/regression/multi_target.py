@@ -14,7 +14,7 @@ from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import Saveable
 from .arrays import as_matrix, as_weights, check_in_row, frame_like, is_frame
 from .exact import BayesianLinearRegression
-from .factor import stored_arrays
+from .factor import read_factor, stored_arrays
 from .joint import JointPredictive
 from .parameters import check_pace
 from .posterior import Posterior
@@ -53,7 +53,15 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
 
     def predict_dist_one(self, x: Row) -> JointPredictive:
         """The joint distribution of the targets."""
-        return JointPredictive(*self._forecast(x))
+        places, forecasts, sums, lacks_some = self._forecast(x)
+        if lacks_some:
+            singles = (model.predict_dist_one(x) for model in self._singles().values())
+            forecasts = np.array([single.__reduce__()[1] for single in singles]).tobytes()
+        return JointPredictive(places, forecasts, sums)
+
+    @staticmethod
+    def _measured_by(group: Group) -> list[Name]:
+        return read_factor(group, intercept=True).measured(True, 0)
 
     def learn_many(self, X: Any, Y: Any, w: Any = None) -> None:
         """Learn rows as `learn_one` would in turn. `Y` has a column for each target, in which NaN

@@ -2,10 +2,10 @@
 # another column moves with it.
 #
 # Each run of the value is a test against chance, and the logs of the likelihood ratios add up. The
-# value is real once either sum outweighs the odds that its form sets against it. Those odds grow
+# value is real once either sum outweighs the odds against it. Those odds grow
 # with the square of the number of runs, so that luck does not get there in an endless stream.
 
-cdef double CODE_ODDS = 30, FAR_ODDS = 4  # against a value with a code's form, and any other
+cdef double ODDS = 30  # against an odd value's being real
 # A routine's runs start to the very reading in this share of cases, and in this share within the
 # given part of their period either way. The rest come at any time.
 cdef double ON_TIME_SHARE = 0.45, NEARLY_SHARE = 0.4, NEARLY = 1 / 12.0
@@ -153,9 +153,8 @@ cdef bint proves_real(Signal self, Py_ssize_t k, Verdict verdict, const Reading 
         recurrence.is_code = verdict == LIKELY_CODE
     if not recurrence.is_running:
         start_run(self, k, reading, x)
-    cdef double odds = CODE_ODDS if recurrence.is_code else FAR_ODDS
     cdef double tests = max(recurrence.runs - 1, 1)
-    if max(recurrence.routine, recurrence.company) > log(odds * tests * tests):
+    if max(recurrence.routine, recurrence.company) > log(ODDS * tests * tests):
         return True
     cdef bint has_lasted = now.has_date and now.time - recurrence.start >= WEEK
     return has_lasted and 0 < written / column.last < PLAUSIBLE_RATIO

@@ -118,3 +118,19 @@ def test_bad_input_is_named_and_changes_nothing():
         with pytest.raises((TypeError, ValueError), match=cause):
             call()
     assert state(policy) == before
+
+
+@pytest.mark.parametrize("rewards", [0, 1])
+def test_an_arm_that_is_hardly_known_shares_a_batch(rewards):
+    rng, policy = np.random.default_rng(0), LinearThompson(seed=0)
+    for arm, rate in {"a": 0.02, "b": 0.03, "good": 0.1}.items():
+        policy.update_many([arm] * 2000, rng.normal(size=(2000, 1)), rng.random(2000) < rate)
+    policy.update_many(["new"] * rewards, np.zeros((rewards, 1)), [False] * rewards)
+    chosen = policy.pull_many(["a", "b", "good", "new"], rng.normal(size=(1000, 1)))
+    assert 20 < chosen.count("new") < 600 and chosen.count("good") > 400
+
+
+def test_river_evaluates_it_offline():
+    history = [(["a", "b"], {"x": k % 7}, "ab"[k % 2], float(k % 2)) for k in range(400)]
+    total, used = bandit.evaluate_offline(LinearThompson(seed=1), history)
+    assert 150 < used <= 400 and total.get() > 0.9 * used

@@ -54,7 +54,7 @@ def no_worse(means, former_means, y):
 
 
 def goes_on(model, found, expected, y):
-    if isinstance(model, streamblr.AdaptiveRegression):
+    if isinstance(model, streamblr.AdaptiveRegression) or model.solver == "diagonal":
         no_worse(found[0], expected[0], y)
     else:
         (means, stds), (former_means, former_stds) = np.array([found, expected])[..., SUPPORTED]
@@ -225,3 +225,19 @@ def test_a_signal_goes_on_with_the_rows_that_it_held(path):
     assert found.mean == pytest.approx(expected.mean, abs=expected.std / 2)
     assert saved.forecast().kind == fresh.forecast().kind
     np.testing.assert_allclose(saved.forecast().mean, fresh.forecast().mean, rtol=0.02)
+
+
+@every("targets/*")
+def test_models_of_other_targets_go_on_learning(path):
+    stored = streamblr.load(path) if path.suffix == ".state" else pickle.loads(path.read_bytes())
+    fresh, arguments = stored_cases.other_targets()[path.stem]
+    stored_cases.teach_other(stored, arguments, range(300, 700))
+    stored_cases.teach_other(fresh, arguments, range(700))
+    ours, theirs = (
+        [*model.posteriors.values()] if hasattr(model, "posteriors") else [model.posterior]
+        for model in (stored, fresh)
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        assert found.n == expected.n
+        assert np.abs((found.mean - expected.mean) / expected.std).max() < 0.5
+        np.testing.assert_allclose(found.std, expected.std, rtol=0.15)

@@ -159,3 +159,19 @@ def test_it_is_no_sum_over_rows():
     with pytest.raises(ValueError, match="cannot change solver"):
         model.clone({"solver": "factored"}, include_attributes=True)
     assert model.posterior.log_evidence is None
+
+
+@pytest.mark.parametrize("alpha", [{}, {"alpha": 0.5}])
+@pytest.mark.parametrize(("centre", "spread"), [(6, 1), (0.5, 0.3), (1e5, 300)])
+def test_measurements_beside_categories_get_their_slopes(centre, spread, alpha):
+    rng, model = np.random.default_rng(0), diagonal(**alpha)
+    effects = rng.normal(size=500)
+    for store, (a, b) in zip(rng.integers(500, size=8000), rng.normal(size=(8000, 2)), strict=True):
+        row = {"price": centre + spread * a, "size": 20 + a + b, f"store{store}": 1}
+        model.learn_one(row, 2.5 * a + row["size"] + effects[store] + rng.normal())
+    posterior = model.posterior
+    for name, slope in ("price", 2.5 / spread), ("size", 1):
+        error = posterior.std[posterior.names.index(name)]
+        assert abs(posterior.coefficients[name] - slope) < 3 * error < 0.1 * slope
+    linear = sum(posterior.coefficients[name] * value for name, value in row.items())
+    assert model.predict_one(row) == pytest.approx(posterior.coefficients["intercept"] + linear)

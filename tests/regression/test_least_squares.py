@@ -172,7 +172,7 @@ def test_a_direction_that_no_row_has_taken_is_unknown_in_any_units():
     x, y = linear_data(50, 1)
     model = batched(np.c_[x, 2 * x] * 1e-9, y, alpha=0)
     assert model.predict_dist_one({0: 1e-9, 1: 2e-9}).std < 2
-    assert 500 < model.predict_dist_one({0: 1e-9}).std < np.inf
+    assert 500 < model.predict_dist_one({0: 1e-9, 1: 0}).std < np.inf
     assert 500 < model.predict_dist_one({"new": 1e-9}).std < np.inf
     x[40:] *= 0
     late = learn(Model(), np.c_[x[::-1], np.arange(50) >= 30], y)

@@ -142,7 +142,7 @@ def test_batches_files_and_pickles_go_on_alike(kind, tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "y", "cause"),
-    [(Poisson, -1, "negative"), (Logistic, 2, "True or False"), (Logistic, "yes", "target")],
+    [(Poisson, -1, "negative"), (Logistic, 2.5, "True or False"), (Logistic, None, "target")],
 )
 def test_a_wrong_target_is_named_and_changes_nothing(kind, y, cause):
     before = state(model := learn(kind(), *drawn(kind, 20)))

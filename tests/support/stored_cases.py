@@ -150,6 +150,32 @@ def write_series(folder):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
 
 
+def other_targets():
+    """By name: a model, and what it makes of a row and of its target as a number."""
+    from streamblr.bandit import LinearThompson
+
+    return {
+        "logistic": (streamblr.BayesianLogisticRegression(), lambda x, y: (x, y > 503.5)),
+        "poisson": (streamblr.BayesianPoissonRegression(), lambda x, y: (x, round(y - 495))),
+        "targets": (streamblr.MultiTargetRegression(), lambda x, y: (x, {"a": y, "b": -y})),
+        "bandit": (LinearThompson(seed=1), lambda x, y: (int(x[0] > 0), x, y)),
+    }
+
+
+def teach_other(model, arguments, rows):
+    learn = getattr(model, "learn_one", None) or model.update
+    for i in rows:
+        learn(*arguments(dict(enumerate(X[i].tolist())), Y[i] + 2 * np.sin(i**3)))
+
+
+def write_targets(folder):
+    folder.mkdir(parents=True)
+    for name, (model, arguments) in other_targets().items():
+        teach_other(model, arguments, range(300))
+        model.save(folder / f"{name}.state")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+
+
 def fleet_rows(rows):
     """Zoned times. Key a climbs towards its limit each day, b has a spike, and c has no target."""
     for i in rows:
@@ -321,6 +347,6 @@ def write_bucket(folder):
 
 if __name__ == "__main__":
     writers = write_models, write_runs, write_series, write_events, write_service, write_journal
-    for write in *writers, write_bucket, write_machine, write_signals:
+    for write in *writers, write_bucket, write_machine, write_signals, write_targets:
         if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
             write(folder)

@@ -86,7 +86,7 @@ static Status adaptive_solve(Model *m)
     const double resolution = greater(RELATIVE_RESOLUTION * fabs(h->last), TINY_SCALE);
     const double least = greater(h->quantum / QUANTUM_SHARES, resolution);
     const double range = h->deviation + a->error_scale.errors->size[USUAL] + least;
-    const double height = limit((blend - h->centre) / range, HEIGHT_CAP);
+    const double height = limit((blend - h->centre) / range, HUGE_FACTOR);
     scale_solve(&a->error_scale, members, height, least);
     a->scale = a->error_scale.noise * sqrt(1 + members->leverage);
 
@@ -195,7 +195,6 @@ RARE void top_up_fits(Adaptive *a)
 INLINE void remember(Adaptive *a, double y, double excess)
 {
     History *h = a->history;
-    const double most = HISTORY_CAP * a->scale;
     h->step = y - excess - h->last;
     if (h->step != 0) {
         h->moves++;
@@ -203,9 +202,9 @@ INLINE void remember(Adaptive *a, double y, double excess)
         track(&h->deviation, fabs(y - h->centre), TARGET_RATE, h->moves);
     }
     track(&h->centre, y, TARGET_RATE, h->rows + 1);
-    h->trend += TREND_RATE * (limit(h->step, most) - h->trend);
+    h->trend += TREND_RATE * (h->step - h->trend);
     h->error = y - excess - a->members.blends[STEADY];
-    h->bias += BIAS_RATE * (limit(h->error, most) - h->bias);
+    h->bias += BIAS_RATE * (h->error - h->bias);
     track(&h->error_size, fabs(h->error), ERROR_SIZE_RATE, h->rows);
     const double fixed = limit(y - a->members.means[LONGEST_MEMBER], WANDER_CAP * a->scale);
     const double wander = lesser(square(fixed), LARGEST) - lesser(square(h->error), LARGEST);
@@ -217,15 +216,15 @@ INLINE void learn_from_error(Adaptive *a, double error, double weight, double sh
                              double quiet, double t)
 {
     History *h = a->history;
-    const double z = limit(error / a->scale, CORRECTION_ERROR_CAP);
-    const double own = z * sharpness;
+    const double z = limit(error / a->scale, HUGE_FACTOR);
+    const double sharpened = z * sharpness;
     factor_update(&a->correction, a->terms, a->correction.mean + z,
                   weight * sharpness * sharpness /
-                      (sqrt(quiet) * (1 + own * own / CORRECTION_ERROR_KNEE)));
+                      (sqrt(quiet) * (1 + sharpened * sharpened / CORRECTION_ERROR_KNEE)));
     factor_decay(&a->correction, 1 - CORRECTION_FADE);
     const double capped = limit(h->error / a->scale, AUTOCORRELATION_ERROR_CAP);
     autocorrelation_learn(a->autocorrelation, capped, a->scale, h->rows);
-    scale_fit(&a->error_scale, own, weight, t, h->rows);
+    scale_fit(&a->error_scale, sharpened, weight, t, h->rows);
     if (++h->since_top_up >= TOP_UP_ROWS) top_up_fits(a);
 }
 
@@ -248,12 +247,12 @@ INLINE void learn_row(Adaptive *a, const double *row, double y, double weight, d
         scaled ? clamp(lasting / a->error_scale.noise, 1 / QUIET_RANGE, QUIET_RANGE) : 1;
     const double expected = scaled && verdict != RARE_EFFECT ? a->error_scale.noise : INFINITY;
     members_learn(members, row, y, weight * quiet, sharpness, expected, verdict == JUMP);
-    if (h->moves > MOVES_TO_RANK)
+    if (h->moves > 0)
         members_score(members, y, sqrt(a->scale) * sqrt(lasting + TINY_SCALE) / sharpness, h->rows);
     if (scaled && h->repeats <= STUCK_ROWS) learn_from_error(a, error, weight, sharpness, quiet, t);
     const double least = h->quantum / QUANTUM_SHARES;
     const double size = greater(fabs(error) * sharpness / sqrt(1 + members->leverage), least);
-    scale_track(&a->error_scale, size, members->blends[STEADY], h->rows, h->moves > MOVES_TO_CAP);
+    scale_track(&a->error_scale, size, members->blends[STEADY], h->rows);
     h->rows++;
 }
 

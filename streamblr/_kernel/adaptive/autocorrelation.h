@@ -37,5 +37,5 @@ INLINE void autocorrelation_learn(Autocorrelation *e, double z, double scale, do
     e->scaled[0] = z;
     for (int v = 1; v < TILE / WIDTH; v++) sums[0] += sums[v], sizes[0] += sizes[v];
     /* Dividing by the sum makes this an average of past errors, however many lags agree. */
-    e->forecast = total(sums[0]) / (e->variance + total(sizes[0]) + AUTOCORRELATION_FLOOR);
+    e->forecast = total(sums[0]) / (e->variance + total(sizes[0]) + TINY);
 }

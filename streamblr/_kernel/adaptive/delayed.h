@@ -173,7 +173,7 @@ static void learn_late_error(Model *m, const Pending *then, double y, double wei
     const double sharpness = m->options.precise ? sqrt(delayed_relative_weight(m, weight)) : 1;
     const double scale = late_scale(a, then->size), spread = sqrt(1 + a->members.leverage);
     const double error = y - late_mean(a, then, scale, terms), count = ++d->counts->scored;
-    const double z = limit(error * sharpness / (scale * spread), SCALE_ERROR_CAP);
+    const double z = limit(error * sharpness / (scale * spread), HUGE_FACTOR);
     const double delays = m->options.delay + 1;
     /* Overlapping errors are not independent, so each counts for less. */
     const double noise = spread / sharpness;

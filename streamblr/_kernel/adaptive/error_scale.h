@@ -54,11 +54,10 @@ INLINE void scale_solve(ErrorScale *s, const Members *members, double height, do
     predictors[4] = log(1 + members->leverage);
     predictors[5] = log(1 + 2 * members_disagreement(members) / usual);
     predictors[6] = log((fabs(members->blends[STEADY]) + usual) / (e->magnitude + usual));
-    for (int i = 0; i < PREDICTORS; i++) predictors[i] = limit(predictors[i], SCALE_PREDICTOR_CAP);
+    for (int i = 0; i < PREDICTORS; i++) predictors[i] = limit(predictors[i], SCALE_LOG_CAP);
     factor_solve(&s->fit, predictors);
     const double expected = SCALE_BY_RECENT * predictors[2] + SCALE_BY_LASTING * predictors[3] +
-                            SCALE_BY_DISAGREEMENT * predictors[5] +
-                            SCALE_BY_MAGNITUDE * predictors[6];
+                            SCALE_BY_DISAGREEMENT * predictors[5];
     s->noise = usual * exp(limit(expected + s->fit.mean, SCALE_LOG_CAP));
 }
 
@@ -83,7 +82,7 @@ INLINE void track_tail(Errors *e, double z, double pull, double count)
     const double k = e->tail;
     const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
     const double pace = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
-    e->tail = clamp(k + pace * limit(slope, TAIL_SLOPE_CAP), TAIL_LEAST, TAIL_MOST);
+    e->tail = clamp(k + pace * slope, TAIL_LEAST, TAIL_MOST);
 }
 
 INLINE void track_width(Errors *e, int missed, double count)
@@ -99,7 +98,7 @@ INLINE void scale_fit(ErrorScale *s, double z, double weight, double t, double c
 {
     Errors *e = s->errors;
     const double gap = log_gap(e, t), k = e->tail;
-    z = limit(gap == 0 ? z : z * exp(-e->gap_power * gap), SCALE_ERROR_CAP);
+    z = limit(gap == 0 ? z : z * exp(-e->gap_power * gap), HUGE_FACTOR);
     const double pull = pull_of(k, z);
     const double step = lesser((pull - 1) * (1 + 3 * k) / 2, SCALE_LOG_CAP);
     factor_update(&s->fit, s->predictors, limit(s->fit.mean + step, SCALE_LOG_CAP), weight);
@@ -110,13 +109,12 @@ INLINE void scale_fit(ErrorScale *s, double z, double weight, double t, double c
     track_width(e, fabs(z) > upper_point(k) * exp(e->log_width), count);
 }
 
-/* Until `settled`, the slower means may leap like the quickest. */
-INLINE void scale_track(ErrorScale *s, double size, double mean, double count, int settled)
+INLINE void scale_track(ErrorScale *s, double size, double mean, double count)
 {
     Errors *e = s->errors;
     for (int i = 0; i < SIZES; i++) {
         const double most = SIZE_CAP * greater(e->size[RECENT], e->size[i]);
-        track(e->size + i, settled && i > RECENT ? lesser(size, most) : size, SIZE_RATE[i], count);
+        track(e->size + i, i > RECENT ? lesser(size, most) : size, SIZE_RATE[i], count);
     }
     track(&e->magnitude, fabs(mean), SIZE_RATE[USUAL], count);
 }

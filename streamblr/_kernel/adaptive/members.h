@@ -149,7 +149,7 @@ RARE int members_blame_rare(Members *s, const double *row, double rows, double r
     int blamed = 0;
     for (ptrdiff_t j = 1; j < s->bank.n; j++) {
         const Feature *f = s->features + j;
-        if (row[j] == f->last || f->moves > lesser(RARE_MOVES, rows / RARE_ROWS - RARE_GRACE))
+        if (row[j] == f->last || f->moves > lesser(RARE_MOVES, rows / RARE_ROWS))
             continue;
         blamed = 1;
         double *pivots = s->bank.diagonal[j];

@@ -23,6 +23,7 @@ cdef class BanditCore:
     cdef public double _weight, _growth  # of the next round, and its gain on the one before
     cdef public long long _rounds, _due
     cdef public uint64_t _random
+    cdef public dict _awaiting  # the arms that have been pulled since their last reward
     cdef Lock lock
 
     def __dealloc__(self):
@@ -61,33 +62,41 @@ cdef class BanditCore:
         if core is None or core.model.n != self._untried.model.n:
             raise ValueError("its arms do not fit its features")
         core.read_version = 0
-        memcpy(core.model.row, self._untried.model.row, core.model.n * sizeof(double))
+        memmove(core.model.row, self._untried.model.row, core.model.n * sizeof(double))
         return &core.model
 
     def pull(self, arm_ids, context=None):
-        """The arm to play in this context. One that has had no reward yet comes first."""
-        cdef Prediction own
+        """The arm to play in this context. One that has never been pulled comes first."""
         cdef double draw, best = -INFINITY, untried = 0
         acquire(&self.lock)
         try:
             self.read(context)
             for name in arm_ids:
-                if (arm := self._arms.get(name)) is None:
+                arm, awaits = self._arms.get(name), name in self._awaiting
+                if arm is None and not awaits:
                     untried += 1
                     if self.uniform() * untried < 1:
                         chosen = name
                 elif not untried:
-                    model = self.given_context((<Arm?> arm).belief)
-                    check(engine.forecast(model, 0, NO_TIME, False, &own))
-                    draw = sqrt(-2 * log(self.uniform())) * cos(2 * M_PI * self.uniform())
-                    draw = (OPTIMISM + DRAW_WIDTH * draw) * self._deviation * sqrt(own.leverage)
-                    if not own.mean + draw <= best:
-                        chosen, best = name, own.mean + draw
+                    draw = self.draw(self._untried if arm is None else (<Arm?> arm).belief, awaits)
+                    if not draw <= best:
+                        chosen, best = name, draw
             if not untried and best == -INFINITY:
                 raise ValueError("arm_ids is empty, so there is no arm to pull")
+            self._awaiting[chosen] = None
             return chosen
         finally:
             release(&self.lock)
+
+    cdef double draw(self, Core belief, bint awaits) except? -1:
+        """Optimism pays only if the reward comes before the next round. Until it does, the arm gets
+        plain draws, and so a share of the rounds that goes by its probability of being best."""
+        cdef Prediction reward
+        check(engine.forecast(self.given_context(belief), 0, NO_TIME, False, &reward))
+        cdef double score = sqrt(-2 * log(self.uniform())) * cos(2 * M_PI * self.uniform())
+        if not awaits:
+            score = OPTIMISM + DRAW_WIDTH * score
+        return reward.mean + score * self._deviation * sqrt(reward.leverage)
 
     def update(self, arm_id, context, reward):
         """Learn what an arm paid in this context: a number, or True or False."""
@@ -110,6 +119,7 @@ cdef class BanditCore:
             self._due = 0
         if not arm.pulls:
             self._arms[name] = arm
+        self._awaiting.pop(name, None)
         widen_ranges(self._ranges, &self._untried.model)
         arm.pulls, self._rounds = arm.pulls + 1, self._rounds + 1
         if self._rounds >= self._due:

@@ -10,6 +10,8 @@ cdef class Core:
         """Forecast a row of acceptable values, then learn it unless `y` is NaN."""
         cdef double unseen = 0
         cdef Py_ssize_t k
+        if self._labels is not None:
+            raise ValueError("this model has named classes, and a monitor takes only a yes or no")
         enter(self)
         try:
             reading = read_named(self.columns, names, values, &self.model, &unseen)
@@ -27,7 +29,8 @@ cdef class Core:
         return engine.rows(&self.model)
 
     def _run(self, list names, const double[:, :] x, const double[::1] y, const double[::1] w,
-             const double[::1] t, double[:, ::1] forecasts, bint describing, bint skips_missing):
+             const double[::1] t, double[:, ::1] forecasts, bint describing, bint skips_missing,
+             bint is_unordered=False):
         """Forecast each row if there is room for it, then learn it if there is `y`.
 
         Returns the index of a row with an unacceptable value, or -1; and if `describing`, the
@@ -40,18 +43,23 @@ cdef class Core:
         point_at(&batch, x, y, w, t)
         batch.forecasts = NULL if forecasts is None else &forecasts[0, 0]
         batch.means_only = forecasts is not None and forecasts.shape[0] == 1
+        cdef bint classifies = self.family == YES_OR_NO and self.model.options.targets
+        if classifies and forecasts is not None and forecasts.shape[1] != self.model.options.targets:
+            raise ValueError("there must be room for each class's probability")
         batch.skips_missing, batch.summaries = skips_missing and y is not None, NULL
+        batch.is_unordered = is_unordered and y is not None and not batch.skips_missing
         cdef Memory places = Memory(batch.width)
         batch.columns = <ptrdiff_t *> places.data
 
         enter(self)
         try:
-            columns, room = self.columns, self.model.options.room
+            columns = self.columns
             if y is not None and batch.rows:
                 columns = columns.including(new_names(self, names))
             if describing:
                 summaries = np.empty((batch.rows, FACTS + 2 * (columns.first + len(columns.names))))
                 batch.summaries = &summaries[0, 0]
+            room = engine.room_for(&self.model, &batch)
             while batch.rows and status == NO_ROOM:
                 backup = None if y is None else switch_to_copy(self, columns, room)
                 room, status = 2 * room, BAD_VALUE
@@ -67,6 +75,10 @@ cdef class Core:
             if status == BAD_TARGET:
                 check_learned(self, status, y[batch.failed_row], f"row {batch.failed_row}: ")
             check(status if batch.rows else OK)
+            if y is not None and batch.rows:
+                note_absences(self, set(names))
+                if (room := engine.room_for(&self.model, NULL)) < self.model.options.room:
+                    switch_to_copy(self, self.columns, room)
             return -1, (list(columns.names), summaries.base) if describing else None
         finally:
             release(&self.lock)
@@ -76,16 +88,16 @@ cdef class Core:
                    bint precise=False, bint robust=False, bint screened=True, double precision=1,
                    double noise=0, double forgetting=1, double half_life=0, drift=0,
                    double drift_per=0, double window=0, double duration=0, Py_ssize_t delay=0,
-                   Py_ssize_t targets=0):
+                   Py_ssize_t targets=0, bint samples=False, bint notes_absence=False):
         """Become an empty model."""
         cdef Model model
         cdef Columns columns = Columns([], intercept)
         drifts = dict(drift) if isinstance(drift, dict) else None
         model.options = Options(
             engine.find_kind(kind.encode()), intercept, flat, diffuse, shrinks, restrains, precise,
-            robust, screened, precision, noise, forgetting, half_life,
+            robust, screened, notes_absence, precision, noise, forgetting, half_life,
             drift if drifts is None else max(drifts.values(), default=0), drift_per,
-            window, duration, delay, targets, WINDOW_LEAST_ROOM if window or duration else 0,
+            window, duration, delay, targets, LEAST_ROOM if window or duration or samples else 0,
         )
         if model.options.kind < 0:
             raise ValueError(f"the kernel has no kind of model named {kind!r}")
@@ -96,6 +108,7 @@ cdef class Core:
             self.model, self.memory, self.columns = model, memory, columns
             self.max_features, self.drifts, self.read_version = max_features, drifts, 0
             self.family = engine.family(&model)
+            self._labels = self.measured = None
             set_drifts(self)
         finally:
             release(&self.lock)
@@ -107,12 +120,16 @@ cdef class Core:
         self.family = other.family
 
     def _copy_from(self, Core other):
-        """For a new model that will learn no more."""
+        """Become a copy of the other's state, all at once."""
+        cdef Model model
         enter(other)
         try:
-            self.model, self.columns = other.model, other.columns
-            room = self.model.options.room
-            self.memory = copy_model(&self.model, other.memory, self.model.n, room)
+            model = other.model
+            memory = copy_model(&model, other.memory, model.n, model.options.room)
+            acquire(&self.lock)
+            self.model, self.memory, self.columns = model, memory, other.columns
+            self._labels, self.measured, self.read_version = other._labels, None, 0
+            release(&self.lock)
         finally:
             release(&other.lock)
 
@@ -135,8 +152,8 @@ cdef class Core:
 
     def _bytes(self, Py_ssize_t features):
         """The memory that such a model takes with this many features, and its window full."""
-        cdef Py_ssize_t room = WINDOW_LEAST_ROOM
-        while room < min(self.model.options.window, <double> WINDOW_MOST_ROOM):
+        cdef Py_ssize_t room = LEAST_ROOM
+        while room < min(self.model.options.window, <double> MOST_ROOM):
             room *= 2
         return 8 * measure(resized(self, features, room)).size
 
@@ -162,7 +179,7 @@ cdef class Core:
             columns = columns.including(columns.new_among(names, self.max_features, False))
             model = resized(self, len(names), room)
             self.memory = load_model(&model, values)
-            self.model, self.columns = model, columns
+            self.model, self.columns, self.measured = model, columns, None
             set_drifts(self)
         finally:
             release(&self.lock)
@@ -211,6 +228,7 @@ cdef class Core:
                 fits = batch.width == first + len(names)
                 if not fits or not engine.absorb(&self.model, &batch, totals):
                     raise TypeError("this model cannot take in that factor")
+            note_absences(self, set(names))
             backup = None
         finally:
             if backup is not None:
@@ -246,17 +264,45 @@ cdef class Core:
         finally:
             release(&self.lock)
 
-    def _log_likelihood(self, const double[::1] y, const double[::1] eta):
-        """A row for each target: its value, slope and curvature. And the level's prior variance."""
-        cdef double[:, ::1] terms = np.empty((y.shape[0], 3))
-        cdef double variance = 0
-        cdef Py_ssize_t r
-        address(eta, y.shape[0])
-        if self.family == NUMBERS:
-            raise TypeError("this kind of model has no link")
-        for r in range(y.shape[0]):
-            variance = engine.log_likelihood(&self.model, y[r], eta[r], &terms[r, 0])
-        return terms.base, variance
+    def _forecast_as_given(self, x, double t):
+        """The mean, noise, leverage and df, with 0 for each name that the row lacks."""
+        cdef Prediction out
+        forecast_as_given(self, x, t, &out, NULL)
+        return out.mean, out.noise, out.leverage, out.df
+
+    def _classify(self, x):
+        """For a model of several classes: their probabilities, and the measurements that the row
+        lacks, which those take as 0."""
+        cdef Py_ssize_t k, count = self.model.options.targets
+        cdef Memory found = Memory(MOST_TARGETS)  # another thread may be adding a class
+        absent = forecast_as_given(self, x, NO_TIME, NULL, found.data)
+        unknown = absent and unknown_among(self, absent, (<object> self)._measured)
+        return [found.data[k] for k in range(count)], unknown
+
+    def _learn_class(self, x, double number, double w):
+        learn_row(self, x, number, w, NO_TIME)
+
+    def _revise(self):
+        """Fit the sample again, after it has been changed."""
+        enter(self)
+        try:
+            engine.revise(&self.model)
+        finally:
+            release(&self.lock)
+
+    def _complete(self):
+        """The features that every learned row has had."""
+        cdef Py_ssize_t j, first = self.columns.first
+        cdef const double *complete = self.model.complete
+        return [self.columns.names[j - first] for j in range(first, self.model.n) if complete and complete[j]]
+
+    def _note_absences(self, present):
+        """As if it had learned a row with only these of its features."""
+        enter(self)
+        try:
+            note_absences(self, set(present).intersection(self.columns.names))
+        finally:
+            release(&self.lock)
 
     def _describe(self):
         """The feature names, and the engine's summary."""

@@ -23,7 +23,7 @@ cdef double chance_of(Family family, const Prediction *forecast, double y) noexc
         return p_value(forecast, y)
     cdef double mean = forecast.mean, variance = forecast.noise * (1 + forecast.leverage), chance
     if family == YES_OR_NO:
-        chance = mean if y else 1 - mean
+        chance = mean if y > 0.5 else 1 - mean
         return chance if chance < 0.5 else 1
     y = floor(y + 0.5)
     return min(2 * count_tail(mean, variance, y - (y > mean), y > mean), 1)

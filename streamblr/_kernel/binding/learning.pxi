@@ -29,8 +29,8 @@ cdef Backup switch_to_copy(Core core, Columns columns, Py_ssize_t room):
     cdef Backup backup = Backup.__new__(Backup)
     backup.model, backup.memory, backup.columns = core.model, core.memory, core.columns
     backup.awaited = core.awaited
-    if room > WINDOW_MOST_ROOM:
-        raise ValueError(f"a window holds at most {WINDOW_MOST_ROOM:,} rows")
+    if room > MOST_ROOM:
+        raise ValueError(f"a window or a batch holds at most {MOST_ROOM:,} rows")
     core.memory = copy_model(&core.model, core.memory, columns.first + len(columns.names), room)
     core.columns = columns
     if core.drifts is not None:
@@ -78,7 +78,16 @@ cdef inline int learn_row(Core core, x, double y, double w, double t) except -1:
 
 
 cdef int forecast_any_row(Core core, x, double t, Prediction *out) except -1:
+    cdef list absent = forecast_as_given(core, x, t, out, NULL)
+    if absent and (unknown := unknown_among(core, absent, (<object> core)._measured)):
+        out.mean, out.noise, out.leverage, out.df = (<object> core)._forecast_without(unknown, x, t)
+    return 0
+
+
+cdef list forecast_as_given(Core core, x, double t, Prediction *out, double *probabilities):
+    """With 0 for each name that it lacks. Returns its `absent_names`."""
     cdef double unseen
+    cdef list absent
     if type(x) is not dict:
         x = plain_row(x)
     while True:
@@ -88,8 +97,13 @@ cdef int forecast_any_row(Core core, x, double t, Prediction *out) except -1:
             version = dict_version(x)
             reading = read_any_dict(core, <dict> x, &unseen)
             if reading != UNREAD:
-                core.read_version = version if reading == READ else 0
-                return check(engine.forecast(&core.model, unseen, t, False, out))
+                if probabilities:
+                    check(engine.classify(&core.model, unseen, probabilities))
+                else:
+                    check(engine.forecast(&core.model, unseen, t, False, out))
+                absent = absent_names(core, <dict> x, reading)
+                core.read_version = version if reading == READ and absent is None else 0
+                return absent
         finally:
             release(&core.lock)
         x = plain_row(x)
@@ -110,10 +124,10 @@ cdef int learn_any_row(Core core, x, double y, double w, double t) except -1:
                 if reading != UNREAD:
                     return learn_growing(core, new_names(core, new), <dict> x, y, w, t)
             reading = read_dict(core.columns, <dict> x, &core.model, &unseen)
-            if reading == READ and learn_in_place(core, y, w, t):
-                return 0
             if reading != UNREAD:
-                return learn_widening(core, PyDict_Copy(x), y, w, t)
+                if not (reading == READ and learn_in_place(core, y, w, t)):
+                    learn_widening(core, PyDict_Copy(x), y, w, t)
+                return note_absences(core, x) if w else 0
         finally:
             release(&core.lock)
         x = plain_row(x)

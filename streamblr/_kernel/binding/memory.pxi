@@ -55,7 +55,7 @@ cdef Memory move_in(Model *model, Layout *layout):
 
 
 cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n, Py_ssize_t room):
-    """Move the model to a copy of its memory with no fewer columns, and no less room."""
+    """Move the model to a copy of its memory with no fewer columns, and room for its rows."""
     cdef Layout old = measure(model[0]), new
     cdef Model grown = model[0]
     cdef size_t count, tiles
@@ -79,7 +79,7 @@ cdef Model resized(Core core, Py_ssize_t features, Py_ssize_t room) except *:
     cdef Model model = core.model
     model.n = model.options.intercept + features
     if room and model.options.room:
-        if room & (room - 1) or not WINDOW_LEAST_ROOM <= room <= WINDOW_MOST_ROOM:
-            raise ValueError("its window has no possible size")
+        if room & (room - 1) or not LEAST_ROOM <= room <= MOST_ROOM:
+            raise ValueError("its rows have no possible size")
         model.options.room = room
     return model

@@ -54,8 +54,8 @@ cdef object learn_one(Core core, PyObject **given, Py_ssize_t count, PyObject *k
         seconds = time_of(<object> values[3])
     cdef PyObject *x = given[0]
     cdef PyObject *y = given[1]
-    if core.family == YES_OR_NO and type(<object> y) is str:
-        raise TypeError(f"the target y is {<object> y!r}; a label must be True or False, or 1 or 0")
+    if core.family == YES_OR_NO and (core._labels is not None or not 0 <= plain_value(y) <= 1):
+        return (<object> core)._learn_label(<object> x, <object> y, weight)
     learn_row(core, <object> x, as_number(<object> y, "the target y"), weight, seconds)
 
 
@@ -84,6 +84,20 @@ cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyOb
     return predictive_of(core, &forecast)
 
 
+cdef object predict_proba_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
+    cdef PyObject *values[2]
+    cdef Prediction forecast
+    if count != 1 or keywords:
+        values[:] = [NULL, <PyObject *> None]
+        bind("predict_proba_one", PREDICT_DIST, values, given, count, keywords)
+        given = values
+    cdef PyObject *x = given[0]
+    if core._labels is not None:
+        return (<object> core)._probabilities_by_label(<object> x)
+    forecast_row(core, <object> x, NO_TIME, &forecast)
+    return {False: 1 - forecast.mean, True: forecast.mean}
+
+
 cdef inline double time_of(t) except? -1:
     return NO_TIME if t is None else as_seconds(t)
 
@@ -102,7 +116,7 @@ cdef PyMethodDef method_of(const char *name, void *function, const char *doc) no
     return PyMethodDef(name, <PyCFunction> function, METH_FASTCALL | METH_KEYWORDS, doc)
 
 
-cdef PyMethodDef ROW_CALLS[3]
+cdef PyMethodDef ROW_CALLS[4]
 ROW_CALLS[0] = method_of(
     "learn_one", <void *> learn_one,
     "learn_one($self, /, x, y, w=1.0, t=None)\n--\n\n"
@@ -119,6 +133,16 @@ ROW_CALLS[2] = method_of(
     "predict_dist_one($self, /, x, t=None)\n--\n\n"
     "The `Predictive` distribution of the target.",
 )
+ROW_CALLS[3] = method_of(
+    "predict_proba_one", <void *> predict_proba_one,
+    "predict_proba_one($self, /, x, t=None)\n--\n\n"
+    "Each class's probability, averaged over the posterior.",
+)
+
+
+def add_class_calls(owner):
+    """To a classifier."""
+    owner.predict_proba_one = PyDescr_NewMethod(<PyTypeObject *> owner, &ROW_CALLS[3])
 
 
 def add_row_calls(owner):

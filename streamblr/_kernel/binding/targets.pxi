@@ -20,7 +20,8 @@ cdef class Group(Core):
             (<Py_ssize_t *> self.held.data)[k] = place
         self.indices = <Py_ssize_t *> self.held.data
         self._configure("targets", max_features, diffuse=True, shrinks=True, screened=False,
-                        precision=1e-6, forgetting=forgetting, targets=len(places))
+                        precision=1e-6, forgetting=forgetting, targets=len(places),
+                        notes_absence=True)
 
     cdef int solve(self, x, const double *values, Prediction *out) except -1:
         """A dict, or a list of names with their values. Returns how it was read."""
@@ -74,14 +75,19 @@ cdef class TargetsCore:
         return acquire(&self.lock)
 
     cdef int forecast(self, x) except -1:
-        """Into each group's `work`."""
+        """Into each group's `work`. Returns whether the row lacks a measurement."""
         cdef Group group
+        cdef bint lacks_some = False
         x = x if type(x) is dict else plain_row(x)
         for group in self.groups:
-            if group.solve(x, NULL, <Prediction *> group.work.data) == UNREAD:
+            reading = group.solve(x, NULL, <Prediction *> group.work.data)
+            if reading == UNREAD:
                 x = plain_row(x)
-                group.solve(x, NULL, <Prediction *> group.work.data)
-        return 0
+                reading = group.solve(x, NULL, <Prediction *> group.work.data)
+            if (absent := absent_names(group, <dict> x, reading)) is not None:
+                find_measured = partial((<object> self)._measured_by, group)
+                lacks_some |= bool(unknown_among(group, absent, find_measured))
+        return lacks_some
 
     def predict_one(self, x):
         """Each target's expected value."""
@@ -89,22 +95,25 @@ cdef class TargetsCore:
         cdef Py_ssize_t k
         self.enter()
         try:
-            self.forecast(x)
+            lacks_some = self.forecast(x)
             means = PyDict_Copy(self.places)
             for group in self.groups:
                 for k in range(group.model.options.targets):
                     means[self.names[group.indices[k]]] = (<Prediction *> group.work.data)[k].mean
-            return means
         finally:
             release(&self.lock)
+        if lacks_some:
+            return {name: model.predict_one(x) for name, model in self._singles().items()}
+        return means
 
     def _forecast(self, x):
-        """The targets' places, each one's Prediction end to end, and a copy of the sums."""
+        """The targets' places, each one's Prediction end to end, a copy of the sums, and whether
+        the row lacks a measurement."""
         cdef Group group
         cdef Py_ssize_t k, count
         self.enter()
         try:
-            self.forecast(x)
+            lacks_some = self.forecast(x)
             count = len(self.names)
             for group in self.groups:
                 for k in range(group.model.options.targets):
@@ -112,7 +121,8 @@ cdef class TargetsCore:
                         <Prediction *> group.work.data
                     )[k]
             forecasts = (<char *> self.work.data)[:count * sizeof(Prediction)]
-            return self.places, forecasts, (<char *> &self.sums[0, 0, 0])[:16 * count * count]
+            sums = (<char *> &self.sums[0, 0, 0])[:16 * count * count]
+            return self.places, forecasts, sums, lacks_some
         finally:
             release(&self.lock)
 
@@ -166,6 +176,7 @@ cdef class TargetsCore:
                 group.work.data[k] = values[group.indices[k]]
             own = engine.learn_targets(&group.model, group.work.data, weight, group.work.data)
             kept = min(kept, own)
+            note_absences(group, x)
             for k in range(group.model.options.targets):
                 errors[group.indices[k]] = group.work.data[k]
         for a in range(count):

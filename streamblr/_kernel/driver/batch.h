@@ -43,7 +43,9 @@ INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
     Status status = read_row(m, b, r, kind->is_sparse, &unseen);
     if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
     if ((status = kind->solve(m)) != OK) return status;
-    if (b->forecasts) {
+    if (b->forecasts && kind->classify && m->options.targets) {
+        kind->classify(m, unseen, b->forecasts + r * m->options.targets);
+    } else if (b->forecasts) {
         Prediction forecast;
         forecast_solved(kind, m, unseen, t, b->y != NULL, &forecast);
         if (!b->y && r && kind->drift_over) forecast.leverage += kind->drift_over(m, r);

@@ -46,7 +46,17 @@ static size_t model_spare(const Model *m)
     return m->options.diffuse ? (size_t)greater(LEAST_NORM_SPARE, shrinkage_spare(m->n)) : 0;
 }
 
-static void model_open(Model *m, ptrdiff_t first) { kind_of(m)->open(m, first); }
+static void model_open(Model *m, ptrdiff_t first)
+{
+    kind_of(m)->open(m, first);
+    for (ptrdiff_t j = first; m->complete && j < m->n; j++) m->complete[j] = !kind_of(m)->rows(m);
+}
+
+static void model_revise(Model *m)
+{
+    m->solved = 0;
+    if (kind_of(m)->revise) kind_of(m)->revise(m);
+}
 
 static void model_move(Model *m, const Model *old)
 {
@@ -65,11 +75,9 @@ static Family model_family(const Model *m)
     return kind_of(m)->likelihood ? kind_of(m)->likelihood->family : NUMBERS;
 }
 
-static double model_log_likelihood(const Model *m, double y, double eta, double out[3])
+static ptrdiff_t model_room_for(const Model *m, const Batch *b)
 {
-    const LogLikelihood own = kind_of(m)->likelihood->at(y, eta);
-    out[0] = own.value, out[1] = own.slope, out[2] = own.curvature;
-    return kind_of(m)->likelihood->level_variance;
+    return kind_of(m)->room_for ? kind_of(m)->room_for(m, b) : m->options.room;
 }
 
 static const char *model_objection(const Model *m, double y)
@@ -129,7 +137,9 @@ const Engine ENGINE = {
     .rows = model_rows,
     .forecast_targets = model_forecast_targets,
     .learn_targets = model_learn_targets,
-    .log_likelihood = model_log_likelihood,
+    .classify = model_classify,
+    .revise = model_revise,
+    .room_for = model_room_for,
     .family = model_family,
     .objection = model_objection,
     .forecast = model_forecast,

@@ -37,6 +37,11 @@ typedef struct {
     double (*drift_over)(const Model *, double rows);
     /* Optional. Whether another row at this time needs a larger `room`. */
     int (*is_full)(const Model *, double t);
+    /* Optional. The `room` for this batch or, with none, to keep after one. */
+    ptrdiff_t (*room_for)(const Model *, const Batch *);
+    /* For a kind with classes, as many as `targets`: their probabilities for the row just solved. */
+    void (*classify)(const Model *, double unseen, double *probabilities);
+    void (*revise)(Model *);
     /* Optional. A precision weight over the one that forecasts are for, if that is not 1. */
     double (*relative_weight)(const Model *, double weight);
     /* Optional: see `Engine`. */
@@ -52,6 +57,13 @@ typedef struct {
 static Status run_rows(Model *, Batch *, ptrdiff_t first, ptrdiff_t end);
 
 INLINE double weight_of(const Batch *b, ptrdiff_t r) { return b->w ? b->w[r] : 1; }
+
+static int weight_overflows(const Model *m, double y, double w)
+{
+    double largest = fabs(y);
+    for (ptrdiff_t i = 0; i < m->count; i++) largest = greater(largest, fabs(m->row[i]));
+    return !acceptable(largest * sqrt(w));
+}
 
 /* Fill m->row. Columns that the batch lacks were zeroed beforehand. */
 INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, int is_sparse, double *unseen)

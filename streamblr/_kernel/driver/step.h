@@ -22,6 +22,7 @@ static void model_lay_out(Model *m, Layout *layout)
     /* A sparse row is as quick to solve again as to compare, which frees that space. */
     m->columns = is_sparse ? (ptrdiff_t *)m->known : NULL;
     m->count = is_sparse ? 0 : m->n;
+    m->complete = m->options.notes_absence ? field(layout, "complete", m->n) : NULL;
     timing_lay_out(m, layout);
     m->warmup = m->options.screened ? STRUCTS(layout, "warmup", Warmup, 1) : NULL;
     m->warmup_rows = m->options.screened ? field(layout, "warmup.x", m->n * WARMUP_ROWS) : NULL;
@@ -85,13 +86,6 @@ static int model_needs_backup(const Model *m, double w)
     return holds_rows(m) || (is_repeated(m, w) && !m->columns);
 }
 
-static int weight_overflows(const Model *m, double y, double w)
-{
-    double largest = fabs(y);
-    for (ptrdiff_t i = 0; i < m->count; i++) largest = greater(largest, fabs(m->row[i]));
-    return !acceptable(largest * sqrt(w));
-}
-
 INLINE Status learn_at(const Operations *kind, Model *m, double y, double w, double t)
 {
     int steps = 1;
@@ -151,7 +145,7 @@ RARE Status learn_stamped(Model *m, double y, double w, double t)
 
 INLINE Status learn_solved(const Operations *kind, Model *m, double y, double w, double t)
 {
-    if (kind->likelihood && kind->likelihood->objection(y)) return BAD_TARGET;
+    if (kind->likelihood && !is_target(m, kind->likelihood, y)) return BAD_TARGET;
     if (w > 1 && weight_overflows(m, y, w)) return TOO_LARGE;
     if (w < DBL_MIN) return OK;
     m->solved = 0;
@@ -203,6 +197,13 @@ FLATTEN Status model_forecast(Model *m, double unseen, double t, int scored, Pre
 FLATTEN Status model_learn(Model *m, double y, double w, double t)
 {
     return WITH_KIND(solve_and_learn, m, y, w, t);
+}
+
+static Status model_classify(Model *m, double unseen, double *probabilities)
+{
+    const Status status = solve_once(kind_of(m), m);
+    if (status == OK) kind_of(m)->classify(m, unseen, probabilities);
+    return status;
 }
 
 /* With no `out`, it only solves the row. */

@@ -9,7 +9,7 @@
 #pragma once
 #include "factored.h"
 
-/* Enough for halving WINDOW_MOST_ROOM rows down to none. */
+/* Enough for halving MOST_ROOM rows down to none. */
 enum { MOST_LEVELS = 30 };
 
 typedef struct {
@@ -37,12 +37,6 @@ INLINE int levels_for(ptrdiff_t room)
     return levels;
 }
 
-static double *ring(Layout *layout, const char *name, size_t count)
-{
-    claim(layout, (Field){.name = name, .count = count, .moved = 1});
-    return scratch(layout, count);
-}
-
 static void *window_lay_out(const Model *m, Layout *layout)
 {
     const ptrdiff_t room = m->options.room;
@@ -51,10 +45,10 @@ static void *window_lay_out(const Model *m, Layout *layout)
     w.top = factored_parts(m, layout);
     w.level_size = layout->size - start;
     w.stack = STRUCTS(layout, "window", Stack, 1);
-    w.x = ring(layout, "window.x", room * m->n);
-    w.y = ring(layout, "window.y", room);
-    w.w = ring(layout, "window.w", room);
-    w.t = ring(layout, "window.t", room);
+    w.x = moved_field(layout, "window.x", room * m->n);
+    w.y = moved_field(layout, "window.y", room);
+    w.w = moved_field(layout, "window.w", room);
+    w.t = moved_field(layout, "window.t", room);
     w.levels = scratch(layout, levels_for(room) * w.level_size);
     w.row = scratch(layout, m->n);
     return keep(layout, &w, sizeof w);

@@ -24,16 +24,16 @@ MEMBERS(Snapshot, simple_weight, fit_weight, coefficients, spread, knots);
 
 typedef struct {
     double count, log_width;
-    double simple_loss[2][SIMPLE], fit_loss[2][FITS + 1]; /* lasting, and recent */
+    double simple_error[SIMPLE], fit_error[FITS + 1];
     double error_size[ERROR_SPANS];
     double shape[SHAPE_BINS];
 } BandScores;
-MEMBERS(BandScores, count, simple_loss, fit_loss, error_size, shape, log_width);
+MEMBERS(BandScores, count, simple_error, fit_error, error_size, shape, log_width);
 
 typedef struct {
     int index;
     int64_t first, last, period; /* its leads, and the steps between its snapshots */
-    double middle, cycle, overlap;
+    double middle, cycle;
     BandScores *scores, *nearest; /* its own, and those of the first band */
     Snapshot *snapshots;
     const Ridges *fits, *spreads;
@@ -118,21 +118,18 @@ INLINE double thinned(const Band *b, double lead)
 static void learn_median(const Band *b, BandForecast *f, double y)
 {
     BandScores *scores = b->scores;
-    for (int recent = 0; recent < 2; recent++) {
-        const double span = (recent ? RECENT_LOSS_CYCLES : LOSS_CYCLES) * b->cycle;
-        for (int k = 0; k < SIMPLE; k++)
-            follow(&scores->simple_loss[recent][k], fabs(y - f->outlook.terms[k]), span,
-                   scores->count);
-        for (int j = 0; j <= FITS; j++)
-            follow(&scores->fit_loss[recent][j], fabs(y - f->fits[j]), span, scores->count);
-    }
+    const double span = LOSS_CYCLES * b->cycle;
+    for (int k = 0; k < SIMPLE; k++)
+        follow(scores->simple_error + k, fabs(y - f->outlook.terms[k]), span, scores->count);
+    for (int j = 0; j <= FITS; j++)
+        follow(scores->fit_error + j, fabs(y - f->fits[j]), span, scores->count);
     /* The first move of a stream that stood still must not count for all later rows. */
     const double error = fabs(y - f->median), unit = greater(f->size, scores->error_size[0]);
     double largest = 0;
     for (int k = 0; k < FIT_TERMS; k++) largest = greater(largest, fabs(f->row[k]));
     const double per_unit = 1 / greater(unit, 1e-6 * largest);
     for (int k = 0; k < FIT_TERMS; k++) f->row[k] *= per_unit;
-    const double weight = b->overlap / greater(error * per_unit, MEDIAN_KNEE);
+    const double weight = 1 / greater(error * per_unit, MEDIAN_KNEE);
     const double leads[FITS] = FIT_THINNED_LEADS;
     for (int j = 0; j < FITS; j++) {
         const double share = thinned(b, leads[j]);
@@ -145,8 +142,8 @@ static void learn_median(const Band *b, BandForecast *f, double y)
 /* So many errors in a row are worth one. They overlap as far as they exceed one step's. */
 static double run_of(const Band *b)
 {
-    const double own = ratio_of(b->nearest->error_size[0], b->scores->error_size[0], 1);
-    return 1 + (b->middle - 1) * (1 - square(own));
+    const double share = ratio_of(b->nearest->error_size[0], b->scores->error_size[0], 1);
+    return 1 + (b->middle - 1) * (1 - square(share));
 }
 
 /* Errors shrink while the seasons first show, and a young band takes that for a law. Its misses
@@ -169,8 +166,7 @@ static void learn_spread(const Band *b, const Snapshot *s, BandForecast *f, doub
     double *row = f->spread_row;
     for (int k = 0; k < SIDE_TERMS; k++) row[SIZE_TERMS + k] = sign_of(error) * row[k];
     const double size = lesser(fabs(error), SPREAD_ERROR_CAP * greater(spread, 1));
-    const double weight =
-        SPREAD_WEIGHT / sqrt(b->middle) / square((spread + f->expected) / 2 + 0.02);
+    const double weight = 1 / sqrt(b->middle) / square((spread + f->expected) / 2 + LEAST_SPREAD);
     const double share = thinned(b, SPREAD_THINNED_LEAD);
     if (share)
         ridge_learn(b->spreads, SPREAD_TERMS, b->index, row, size - f->expected, share * weight);
@@ -192,16 +188,10 @@ static void band_learn(const Band *b, const Snapshot *s, BandForecast *f, double
     learn_spread(b, s, f, y);
 }
 
-/* Recent errors count only where they are far beyond the usual, as after a shift. */
-INLINE void weigh_by_loss(const double *lasting, const double *recent, int count, int power,
-                          double alike, double *weights)
+INLINE void weigh_by_loss(const double *losses, int count, int power, double alike, double *weights)
 {
-    double losses[SIMPLE], least = DBL_MAX, sum = 0;
-    for (int k = 0; k < count; k++) {
-        losses[k] =
-            lasting[k] + RECENT_LOSS_WEIGHT * greater(recent[k] - RECENT_LOSS_KNEE * lasting[k], 0);
-        least = lesser(least, losses[k] + TINY_SCALE);
-    }
+    double least = DBL_MAX, sum = 0;
+    for (int k = 0; k < count; k++) least = lesser(least, losses[k] + TINY_SCALE);
     for (int k = 0; k < count; k++) {
         const double fit = (1 + alike) / ((losses[k] + TINY_SCALE) / least + alike);
         weights[k] = fit < 0.01 ? 0 : 1;
@@ -217,16 +207,12 @@ static void take_snapshot(const Band *b, int64_t step)
     const BandScores *scores = b->scores;
     const double run = run_of(b);
     const double alike = ALIKE_ERRORS * run / (scores->count + 1);
-    weigh_by_loss(scores->simple_loss[0], scores->simple_loss[1], SIMPLE, SIMPLE_POWER, alike,
-                  s->simple_weight);
-    weigh_by_loss(scores->fit_loss[0], scores->fit_loss[1], FITS + 1, FIT_POWER, alike,
-                  s->fit_weight);
+    weigh_by_loss(scores->simple_error, SIMPLE, SIMPLE_POWER, alike, s->simple_weight);
+    weigh_by_loss(scores->fit_error, FITS + 1, FIT_POWER, alike, s->fit_weight);
     for (int j = 0; j < FITS; j++) ridge_mean(b->fits, b->index * FITS + j, s->coefficients[j]);
     ridge_mean(b->spreads, b->index, s->spread);
     find_knots(b->tables, scores->shape, SHAPE_PRIOR * run, s->knots);
-    const double youth = square((scores->count / b->cycle - OVERSURE_CYCLES) / OVERSURE_SPAN);
-    const double widening = (1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST)) *
-                            (1 + (youth < 20 ? OVERSURE_WIDENING * exp(-youth) : 0));
+    const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
     for (int k = 0; k < KNOTS; k++) s->knots[k] *= widening * exp(scores->log_width);
 }
 
@@ -244,8 +230,8 @@ static void band_forget(const Band *b)
     const double priors[FITS] = FIT_PRIORS, cycles = FORGETTING_ROWS / b->cycle;
     const int64_t turn = as_index(b->scores->count) / FORGETTING_ROWS;
     for (int j = 0; j < FITS; j++)
-        ridge_forget(b->fits, b->index * FITS + j, cycles / FIT_MEMORY, priors[j], turn);
-    ridge_forget(b->spreads, b->index, cycles / SPREAD_MEMORY, SPREAD_PRIOR, turn);
+        ridge_forget(b->fits, b->index * FITS + j, cycles / BAND_MEMORY, priors[j], turn);
+    ridge_forget(b->spreads, b->index, cycles / BAND_MEMORY, SPREAD_PRIOR, turn);
     double *shape = b->scores->shape;
-    for (int k = 0; k < SHAPE_BINS; k++) shape[k] = flushed(shape[k] * (1 - cycles / SHAPE_MEMORY));
+    for (int k = 0; k < SHAPE_BINS; k++) shape[k] = flushed(shape[k] * (1 - cycles / BAND_MEMORY));
 }

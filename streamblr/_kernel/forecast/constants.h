@@ -20,15 +20,11 @@
 /* Past cycles of each that a forecast draws on. */
 #define SHORT_DEPTH 42
 #define LONG_DEPTH 8
-/* The weight that each cycle further back keeps, in each profile. */
-#define SLOW_KEEP 0.87
-#define ALIKE_KEEP 0.9
-#define LONG_KEEP 0.85
-#define ANALOGUE_KEEP 0.95
+/* The weight that each cycle further back keeps, in every profile. */
+#define CYCLE_KEEP 0.9
 /* In the alike cycles' profile, values beyond this many spreads from the mean count for less. */
 #define ALIKE_KNEE 0.5
-/* The same for the change from one kind of cycle to the next, and its prior of none, in rounds. */
-#define CHANGE_KEEP 0.85
+/* The prior that one kind of cycle does not differ from the next, in rounds of the kinds. */
 #define CHANGE_PRIOR 0.6
 /* The longer season's median is over this many of its cycles. */
 #define MEDIAN_DEPTH 4
@@ -39,9 +35,7 @@
 /* Kinds of cycle, such as the days of the week, and the parts of each that are compared. */
 #define MOST_KINDS 12
 #define KIND_PARTS 4
-/* Their likeness keeps this share of its past at each visit, and starts from this many cycles
- * of being all alike. */
-#define KIND_KEEP 0.85
+/* Their likeness starts from this many cycles of being all alike. */
 #define KIND_PRIOR 0.3
 /* Analogues are the cycles, up to this far back, that best matched this share of the latest. */
 #define ANALOGUES 24
@@ -91,19 +85,14 @@
 /* The same for that blend and the regressions that correct it. */
 #define FIT_POWER 8
 #define LOSS_CYCLES 35.0
-/* To a mean error is added this multiple of what the recent one has beyond the knee's. */
-#define RECENT_LOSS_CYCLES 0.5
-#define RECENT_LOSS_WEIGHT 1.0
-#define RECENT_LOSS_KNEE 3.0
 /* Mean errors start out alike, with the weight of this many errors that do not overlap. */
 #define ALIKE_ERRORS 25.0
 /* Each regression's prior precision. Coefficients multiply terms in the target's own units. */
 #define FIT_PRIORS {4, 70}
-#define FIT_MEMORY 200.0
+/* The memory of a band's regressions, and of its errors' shape. */
+#define BAND_MEMORY 200.0
 /* Forgetting is done for this many rows at once. */
 #define FORGETTING_ROWS 32
-/* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
-#define OVERLAP_POWER 0.5
 /* From these leads on, each of them skips rows, and so does that of the spread. */
 #define FIT_THINNED_LEADS {10, 2}
 #define SPREAD_THINNED_LEAD 2.0
@@ -114,8 +103,8 @@
 /* ---- Each band's spread ---- */
 
 #define SPREAD_PRIOR 100.0
-#define SPREAD_MEMORY 100.0
-#define SPREAD_WEIGHT 1.2
+/* A row counts by its spread to the minus two. This share of the usual error bounds that. */
+#define LEAST_SPREAD 0.02
 /* Caps on a term and on an error, and the least share of the prior's spread. */
 #define SPREAD_TERM_CAP 6.0
 #define SPREAD_ERROR_CAP 6.0
@@ -134,11 +123,6 @@
  * this over n + UNSURE_FEWEST. */
 #define UNSURE_WIDENING 2.0
 #define UNSURE_FEWEST 5.0
-/* Errors fall while the first cycles come in, and a band expects them to go on falling. So it is
- * widened by this share around so many cycles. */
-#define OVERSURE_WIDENING 0.3
-#define OVERSURE_CYCLES 3.6
-#define OVERSURE_SPAN 1.3
 /* Misses of the interval at this normal score, beyond this multiple of those that are due, widen
  * a band by the gain over its count of rows. */
 #define WIDTH_SCORE 1.25
@@ -151,7 +135,6 @@
 #define SHAPE_BINS 96
 #define SHAPE_UNIT 0.15
 #define SHAPE_REACH 8.0
-#define SHAPE_MEMORY 150.0
 #define SHAPE_PRIOR 50.0
 /* An error counts in proportion to its spread, up to this many times the usual. The mean is then
  * right on the whole, even for rare bursts. */

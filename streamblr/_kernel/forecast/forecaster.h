@@ -43,8 +43,7 @@ static int divide_leads(ForecasterParts *m)
         if (count == MOST_BANDS - 1 || last > 0.8 * m->horizon) last = m->horizon;
         const double middle = (first + last) / 2.0;
         const double period = greater(ceil(last / (SNAPSHOTS - 1.0)), LEAST_SNAPSHOT_STEPS);
-        m->band[count] = (Band){
-            count, first, last, (int64_t)period, middle, m->cycle, pow(middle, -OVERLAP_POWER)};
+        m->band[count] = (Band){count, first, last, (int64_t)period, middle, m->cycle};
     }
     return count;
 }
@@ -299,9 +298,10 @@ RARE double with_occasions(const ForecasterParts *m, Marks marks, const Origin *
     find_departure(&m->occasions, marks, m->seasons, o, p, clock, &d);
     const double median = quantiles[KNOTS / 2];
     for (int k = 0; k < KNOTS; k++) {
-        const double score = KNOT_REACH * (2.0 * k / (KNOTS - 1) - 1), own = quantiles[k] - median;
+        const double score = KNOT_REACH * (2.0 * k / (KNOTS - 1) - 1);
+        const double away = quantiles[k] - median;
         /* A Gaussian's deviation is 1.25 times its mean absolute error. */
-        quantiles[k] = median + d.departure + sign_of(score) * hypot(own, 1.25 * d.doubt * score);
+        quantiles[k] = median + d.departure + sign_of(score) * hypot(away, 1.25 * d.doubt * score);
     }
     return d.departure;
 }

@@ -121,19 +121,19 @@ static void learn_likeness(const Season *s, Likeness *parts, double place, doubl
 {
     if (s->kinds < 2) return;
     const int64_t part = part_at(s, place);
-    Likeness *own = parts + part;
+    Likeness *likeness = parts + part;
     if (part != part_at(s, before)) {
         for (int j = 1; j <= KIND_PARTS / 2 + 1; j++)
             weigh_likeness(s, parts, wrapped(part - j, KIND_PARTS * s->kinds));
         for (int k = 0; k < s->kinds; k++) {
-            own->difference[k] = flushed(own->difference[k] * KIND_KEEP);
-            own->count[k] *= KIND_KEEP;
+            likeness->difference[k] = flushed(likeness->difference[k] * CYCLE_KEEP);
+            likeness->count[k] *= CYCLE_KEEP;
         }
     }
     double past[MOST_KINDS] = {0};
     recall(s, place, 1, (int)s->kinds, past);
     for (int k = 0; k < s->kinds; k++)
-        if (past[k] != UNREAD) own->difference[k] += fabs(y - past[k]), own->count[k]++;
+        if (past[k] != UNREAD) likeness->difference[k] += fabs(y - past[k]), likeness->count[k]++;
 }
 
 /* ---- Profiles ---- */
@@ -165,7 +165,7 @@ static void add_long_profiles(const Season *longer, double place, Profile *p)
     double sum = 0, weights = 0, weight = 1;
     int count = 1;
     recall(longer, place, p->long_back, LONG_DEPTH, past);
-    for (int k = 0; k < LONG_DEPTH; k++, weight *= LONG_KEEP) {
+    for (int k = 0; k < LONG_DEPTH; k++, weight *= CYCLE_KEEP) {
         if (past[k] == UNREAD) continue;
         sum += weight * past[k], weights += weight;
         if (count <= MEDIAN_DEPTH) latest[count++] = past[k];
@@ -181,7 +181,7 @@ static double usual_change(const Season *s, const Profile *p)
     for (int64_t k = first; s->kinds > 1 && k + p->back < SHORT_DEPTH; k += s->kinds) {
         const double then = p->past[k], before = p->past[k + p->back];
         if (then != UNREAD && before != UNREAD) sum += weight * (then - before), weights += weight;
-        weight *= CHANGE_KEEP;
+        weight *= CYCLE_KEEP;
     }
     return sum / (weights + CHANGE_PRIOR);
 }
@@ -192,12 +192,12 @@ static void find_profiles(const Season seasons[2], const Likeness *parts, const 
 {
     const Season *s = seasons;
     double weights[SHORT_DEPTH], alike = 0, alike_weights = 0, all = 0, all_weights = 0;
-    double slow = 1, fading = 1;
+    double fading = 1;
     recall(s, places[0], p->back, SHORT_DEPTH, p->past);
     const double *likeness = s->kinds > 1 ? parts[part_at(s, places[0])].weight : NULL;
     int64_t kind = wrapped(p->back - 1, s->kinds);
     p->known = 0;
-    for (int k = 0; k < SHORT_DEPTH; k++, slow *= SLOW_KEEP, fading *= ALIKE_KEEP) {
+    for (int k = 0; k < SHORT_DEPTH; k++, fading *= CYCLE_KEEP) {
         const double value = p->past[k], weight = fading * (likeness ? likeness[kind] : 1);
         kind = kind + 1 < s->kinds ? kind + 1 : 0;
         weights[k] = value == UNREAD ? 0 : weight;
@@ -208,7 +208,7 @@ static void find_profiles(const Season seasons[2], const Likeness *parts, const 
             p->lowest = lesser(p->lowest, value);
         }
         alike += weight * value, alike_weights += weight;
-        all += slow * value, all_weights += slow;
+        all += fading * value, all_weights += fading;
     }
     if (!p->known) return;
     p->value[ALIKE_CYCLES] = alike /= alike_weights;
@@ -241,7 +241,7 @@ static double analogue_of(const Profile *p, const double mismatch[ANALOGUES])
         const double fit = least / (fabs(mismatch[k]) + TINY_SCALE + 0.1 * least);
         weight[k] = mismatch[k] < 0 ? 0 : fit * fit * fit + 1e-12;
     }
-    for (int64_t k = p->back - 1; k < ANALOGUES; k++, fading *= ANALOGUE_KEEP) {
+    for (int64_t k = p->back - 1; k < ANALOGUES; k++, fading *= CYCLE_KEEP) {
         const double value = p->past[k - p->back + 1];
         if (value != UNREAD) sum += fading * weight[k] * value, weights += fading * weight[k];
     }

@@ -46,6 +46,13 @@ static double *field(Layout *layout, const char *name, size_t count)
     return scratch(layout, count);
 }
 
+/* One that a new column does not just append to, so the kind's own `move` must carry it. */
+static double *moved_field(Layout *layout, const char *name, size_t count)
+{
+    claim(layout, (Field){.name = name, .count = count, .moved = 1});
+    return scratch(layout, count);
+}
+
 static double *structs(Layout *layout, const char *name, const Member *members, size_t stride,
                        size_t count)
 {

@@ -51,8 +51,12 @@ static inline double beta_fraction(double a, double b, double x)
         const double odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1));
         last_top = top + even * last_top, last_bottom = bottom + even * last_bottom;
         top = last_top + odd * top, bottom = last_bottom + odd * bottom;
-        const double before = value;
-        value = top / bottom;
+        /* Over many terms all four would underflow. */
+        const double before = value, scale = 1 / bottom;
+        last_top *= scale;
+        last_bottom *= scale;
+        value = top *= scale;
+        bottom = 1;
         if (fabs(value - before) <= 4 * DBL_EPSILON * value) break;
     }
     return value;

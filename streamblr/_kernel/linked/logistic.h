@@ -1,4 +1,5 @@
-/* Yes or no: P(y = 1) = 1 / (1 + exp(-eta)). */
+/* Classes. With two, P(y = 1) = 1 / (1 + exp(-eta)), and y may be a share of successes. With more,
+ * y is a class's number, and each class has a predictor: see `rivals_of`. */
 #pragma once
 #include "linked.h"
 
@@ -6,46 +7,77 @@ static const Likelihood LOGISTIC_LIKELIHOOD;
 
 static const char *logistic_objection(double y)
 {
-    return y == 0 || y == 1 ? NULL : "a yes or no is True or False, or 1 or 0";
+    return y >= 0 && y <= 1 ? NULL : "a yes or no is True or False, or a share from 0 to 1";
 }
 
 INLINE LogLikelihood logistic_at(double y, double eta)
 {
-    const double margin = y ? eta : -eta, odds = exp(-fabs(eta)), likelier = 1 / (1 + odds);
-    const double miss = margin > 0 ? odds * likelier : likelier;
-    return (LogLikelihood){lesser(margin, 0) + log(likelier), y ? miss : -miss,
-                           odds * likelier * likelier};
+    const double odds = exp(-fabs(eta)), likelier = 1 / (1 + odds), rarer = odds * likelier;
+    const double against = eta > 0 ? 1 - y : y; /* the share that had the rarer answer */
+    const double slope = eta > 0 ? rarer - against : against - rarer;
+    return (LogLikelihood){log(likelier) - against * fabs(eta), slope, rarer * likelier};
 }
 
-/* The forecasts' log odds are scaled by a gain, which is itself a logistic regression on them. It
- * is near 1 unless the classes are separable or the model is wrong. */
-INLINE double logistic_gain(const Dispersion *d)
+/* The probability of a yes, averaged over eta; and its first two derivatives by eta's mean. */
+typedef struct {
+    double probability, slope, bend;
+} Averaged;
+
+/* For a mean of 0 or less. The trapezoid rule's nodes follow from each other by products, so each
+ * costs one division. They start where the Gaussian times the probability is near its peak. */
+INLINE Averaged averaged_rarer(Predictor p)
 {
-    return clamp(1 + d->sums[0][1] / (d->sums[0][0] + GAIN_PRECISION), 1 / MOST_GAIN, MOST_GAIN);
+    const double centre = lesser(p.mean + p.variance, 0), offset = centre - p.mean;
+    const double gap = lesser(NODE_DEVIATIONS * sqrt(p.variance), NODE_GAP);
+    const double per_variance = 1 / p.variance, narrowing = exp(-gap * gap * per_variance);
+    const double odds_there = exp(greater(centre, -LARGEST_LOG)), rise = exp(gap);
+    const double first_fall = exp(-(offset + gap / 2) * gap * per_variance);
+    Averaged sum = {0};
+    for (int side = 0; side < 2; side++) {
+        const double step = side ? 1 / rise : rise;
+        double fall = side ? narrowing / first_fall : first_fall, density = 1, odds = odds_there;
+        for (int k = side; k <= MOST_NODES; k++) {
+            if (k) {
+                density *= fall;
+                fall *= narrowing;
+                odds *= step;
+            }
+            const double no = 1 / (1 + odds), share = density * (odds < 1 ? odds * no : 1 - no);
+            sum.probability += share;
+            sum.slope += share * no;
+            sum.bend += share * no * (2 * no - 1);
+            if (!(share > LEAST_NODE * sum.probability * gap * sqrt(per_variance))) break;
+        }
+    }
+    const double scale = gap * exp(-offset * offset * per_variance / 2) / sqrt(TWO_PI * p.variance);
+    const double per_mass = 1 / sum.probability;
+    return (Averaged){scale * sum.probability, sum.slope * per_mass, sum.bend * per_mass};
 }
 
-static void logistic_learn_gain(Dispersion *d, Predictor p, double y, double weight, double chance)
+/* A single yes or no has a quicker way to the same site. */
+INLINE Site logistic_site(Predictor p, double y, double weight)
 {
-    if ((d->dof += weight) <= GAIN_WARMUP) return;
-    if (weight != 1) chance = match_moments(&LOGISTIC_LIKELIHOOD, p, y, 1).chance;
-    chance = clamp(chance, LEAST_NODE, 1 - LEAST_NODE);
-    const double gain = logistic_gain(d), log_odds = log(chance / (1 - chance));
-    const double miss = 1 / (1 + exp(gain * log_odds));
-    const double information = weight * miss * (1 - miss) * log_odds * log_odds;
-    d->sums[0][0] += information;
-    d->sums[0][1] += information * (gain - 1) + weight * miss * log_odds;
+    const int is_single = weight == 1 && (y == 0 || y == 1);
+    if (!is_single || p.variance < SHARP_VARIANCE || p.variance > WIDEST_PREDICTOR)
+        return matching_site(&LOGISTIC_LIKELIHOOD, p, y, weight);
+    const double side = p.mean > 0 ? -1 : 1; /* towards the rarer answer */
+    const Averaged rarer = averaged_rarer((Predictor){side * p.mean, p.variance});
+    /* Its slope and bend are relative to its probability, and the other answer's are opposite. */
+    const double ratio = (side > 0) == (y == 1) ? 1 : rarer.probability / (rarer.probability - 1);
+    const double slope = side * ratio * rarer.slope, bend = slope * slope - ratio * rarer.bend;
+    return site_at(p.mean + p.variance * slope, slope, bend / (1 - p.variance * bend));
 }
 
-/* It is the less likely answer whose chance needs its digits. */
-static Prediction logistic_forecast(Predictor p, const Dispersion *d)
+static Prediction logistic_forecast(Predictor p, double usual, const Dispersion *d)
 {
-    if (p.variance > WIDEST_PREDICTOR) /* only their ratio matters by then */
-        p.mean *= sqrt(WIDEST_PREDICTOR / p.variance), p.variance = WIDEST_PREDICTOR;
-    const Match rarer = match_moments(&LOGISTIC_LIKELIHOOD, p, p.mean < 0, 1);
-    const double averaged = p.mean == 0 ? 0.5 : lesser(rarer.chance, 0.5);
-    const double odds = greater(pow(averaged / (1 - averaged), logistic_gain(d)), DBL_EPSILON);
-    const double chance = odds / (1 + odds);
-    return (Prediction){p.mean < 0 ? chance : 1 - chance, chance * (1 - chance), 0, INFINITY};
+    if (p.variance > WIDEST_PREDICTOR) { /* only their ratio matters by then */
+        p.mean *= sqrt(WIDEST_PREDICTOR / p.variance);
+        p.variance = WIDEST_PREDICTOR;
+    }
+    const Predictor towards = {-fabs(p.mean), greater(p.variance, DBL_EPSILON)};
+    const double averaged = p.mean == 0 ? 0.5 : averaged_rarer(towards).probability;
+    const double rarer = clamp(averaged, DBL_EPSILON, 0.5);
+    return (Prediction){p.mean < 0 ? rarer : 1 - rarer, rarer * (1 - rarer), 0, INFINITY};
 }
 
 static const Likelihood LOGISTIC_LIKELIHOOD = {
@@ -53,8 +85,8 @@ static const Likelihood LOGISTIC_LIKELIHOOD = {
     .level_variance = 16,
     .objection = logistic_objection,
     .at = logistic_at,
+    .site = logistic_site,
     .forecast = logistic_forecast,
-    .learn_dispersion = logistic_learn_gain,
 };
 
 LINKED_KIND(LOGISTIC, "logistic", LOGISTIC_LIKELIHOOD);

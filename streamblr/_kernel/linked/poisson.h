@@ -3,6 +3,8 @@
 #pragma once
 #include "linked.h"
 
+static const Likelihood POISSON_LIKELIHOOD;
+
 static const char *poisson_objection(double y)
 {
     return y < 0 ? "a count cannot be negative" : y > LARGEST_COUNT ? "no count passes 1e15" : NULL;
@@ -12,6 +14,11 @@ INLINE LogLikelihood poisson_at(double y, double eta)
 {
     const double mean = exp(lesser(eta, LARGEST_LOG));
     return (LogLikelihood){y * eta - mean, y - mean, mean};
+}
+
+INLINE Site poisson_site(Predictor p, double y, double weight)
+{
+    return matching_site(&POISSON_LIKELIHOOD, p, y, weight);
 }
 
 /* a and b solve one equation for each row of the sums, unless one of them would be negative. */
@@ -26,14 +33,11 @@ INLINE double count_variance(const Dispersion *d, double mean)
     return mean * (1 + (excess - b * large[2]) / large[1] + b * mean);
 }
 
-static void poisson_learn_dispersion(Dispersion *d, Predictor p, double y, double weight,
-                                     double chance)
+INLINE void count_error(Dispersion *d, double y, double mean, double spread, double weight)
 {
-    const double mean = exp(limit(p.mean, LARGEST_LOG));
-    const double spread = 1 + mean * p.variance / d->factor;
-    const double share = weight * lesser(1, NOISE_LEVERAGE / spread), per_size = 1 / (mean + 0.5);
-    const double most = COUNT_ERROR_CAP * (count_variance(d, mean) + 1);
-    const double terms[3] = {lesser(square(y - mean) / spread, most) - mean, mean, mean * mean};
+    const double per_size = 1 / (mean + SMALL_COUNT);
+    const double share = weight * lesser(1, NOISE_LEVERAGE / spread);
+    const double terms[3] = {square(y - mean) / spread - mean, mean, mean * mean};
     for (int k = 0; k < 3; k++) {
         d->sums[0][k] += share * per_size * terms[k];
         d->sums[1][k] += share * per_size * per_size * terms[k];
@@ -42,14 +46,30 @@ static void poisson_learn_dispersion(Dispersion *d, Predictor p, double y, doubl
     d->factor = 1 + greater(d->sums[0][0], 0) / (d->sums[0][1] + 1);
 }
 
-static Prediction poisson_forecast(Predictor p, const Dispersion *d)
+INLINE void poisson_learn_dispersion(Dispersion *d, double y, double eta, double spread,
+                                     double weight)
+{
+    count_error(d, y, exp(limit(eta, LARGEST_LOG)), spread, weight);
+}
+
+INLINE void poisson_score_forecast(Dispersion *d, Predictor p, double y, double weight)
+{
+    const double mean = exp(limit(p.mean, LARGEST_LOG)), spread = 1 + mean * p.variance / d->factor;
+    const double ratio = square(y - mean) / (spread * (count_variance(d, mean) + SMALL_COUNT));
+    const double rate = lesser(weight / SURPLUS_ROWS, 1);
+    d->surplus += rate * (lesser(ratio, COUNT_ERROR_CAP) - 1 - d->surplus);
+    count_error(d, y, mean, spread, weight);
+}
+
+static Prediction poisson_forecast(Predictor p, double usual, const Dispersion *d)
 {
     /* The exponential would turn a wild guess into a huge count. */
     const double trust = 1 / (1 + square(square(p.variance / COUNT_DOUBT)));
-    const double eta = p.mean - (1 - trust) * greater(p.mean - p.usual, 0);
+    const double eta = p.mean - (1 - trust) * greater(p.mean - usual, 0);
     const double mean = exp(limit(eta + trust * p.variance / 2, LARGEST_LOG));
     if (d->dof < COUNT_DOF) return (Prediction){mean, INFINITY, 0, 0};
-    const double noise = mean + (count_variance(d, mean) - mean) * (1 + COUNT_DOF / d->dof);
+    const double variance = count_variance(d, mean) * (1 + clamp(d->surplus, 0, 1));
+    const double noise = mean + (variance - mean) * (1 + COUNT_DOF / d->dof);
     const double doubt = mean * mean * expm1(lesser(p.variance, COUNT_DOUBT));
     return (Prediction){mean, noise, doubt / noise, INFINITY};
 }
@@ -59,8 +79,10 @@ static const Likelihood POISSON_LIKELIHOOD = {
     .level_variance = 100,
     .objection = poisson_objection,
     .at = poisson_at,
+    .site = poisson_site,
     .forecast = poisson_forecast,
     .learn_dispersion = poisson_learn_dispersion,
+    .score_forecast = poisson_score_forecast,
 };
 
 LINKED_KIND(POISSON, "poisson", POISSON_LIKELIHOOD);

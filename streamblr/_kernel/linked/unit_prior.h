@@ -38,6 +38,17 @@ INLINE int is_stale(double held, double wanted)
     return (wanted > PRIOR_SLACK * held) | (held > PRIOR_SLACK * wanted);
 }
 
+INLINE void want_column(const UnitPrior *p, ptrdiff_t j, double per_weight, double strength)
+{
+    const double spread = greater(p->squares[j] * per_weight, square(p->reach[j] / WIDEST_EFFECT));
+    p->wanted[j] = spread > LEAST_PIVOT ? strength * spread : p->held[j];
+}
+
+static void want_prior(const UnitPrior *p, ptrdiff_t n, double strength)
+{
+    for (ptrdiff_t j = 1; j < n; j++) want_column(p, j, 1 / *p->weight, strength);
+}
+
 /* Take in the row's values, after the past has decayed. Returns whether a top-up is due. */
 INLINE int track_spreads(const UnitPrior *p, const double *row, ptrdiff_t n, double weight,
                          double decay, double strength)
@@ -47,31 +58,36 @@ INLINE int track_spreads(const UnitPrior *p, const double *row, ptrdiff_t n, dou
     int is_due = 0;
     for (ptrdiff_t j = 1; j < n; j++) {
         const double away = row[j] - p->means[j], step = away * weight * per_weight;
-        const double squares = p->squares[j] = decay * p->squares[j] + before * step * away;
+        p->squares[j] = decay * p->squares[j] + before * step * away;
         /* It fades only as the column moves, so a stuck sensor keeps its scale. */
         const double faded = row[j] == p->last[j] ? p->reach[j] : decay * p->reach[j];
-        const double reach = p->reach[j] = greater(faded, fabs(away));
-        const double spread = greater(squares * per_weight, square(reach / WIDEST_EFFECT));
-        p->means[j] += step, p->last[j] = row[j], p->held[j] *= decay;
-        p->wanted[j] = spread > LEAST_PIVOT ? strength * spread : p->held[j];
+        p->reach[j] = greater(faded, fabs(away));
+        p->means[j] += step;
+        p->last[j] = row[j];
+        p->held[j] *= decay;
+        want_column(p, j, per_weight, strength);
         is_due |= is_stale(p->held[j], p->wanted[j]);
     }
     p->held[0] *= decay;
     return is_due;
 }
 
-/* The level's pseudo-row lies at the features' means. */
-RARE void top_up_prior(const UnitPrior *p, Factor *f, double level_precision)
+/* For `count` factors that share the prior. The level's pseudo-row lies at the features' means. */
+RARE void top_up_prior(const UnitPrior *p, Factor *factors, ptrdiff_t count, double level_precision)
 {
     if (level_precision > PRIOR_SLACK * p->held[0]) {
-        factor_sweep(f, p->means, 0, level_precision - p->held[0]);
+        for (Factor *f = factors; f < factors + count; f++)
+            factor_sweep(f, p->means, 0, level_precision - p->held[0]);
         p->held[0] = level_precision;
     }
-    for (ptrdiff_t j = 1; j < f->n; j++) {
+    for (ptrdiff_t j = 1; j < factors->n; j++) {
         if (!is_stale(p->held[j], p->wanted[j])) continue;
         p->unit[j] = 1;
-        if (p->held[j] == 0) f->diagonal[j] = p->wanted[j];
-        else factor_sweep(f, p->unit, 0, p->wanted[j] - p->held[j]);
-        p->unit[j] = 0, p->held[j] = p->wanted[j];
+        for (Factor *f = factors; f < factors + count; f++) {
+            if (p->held[j] == 0) f->diagonal[j] = p->wanted[j];
+            else factor_sweep(f, p->unit, 0, p->wanted[j] - p->held[j]);
+        }
+        p->unit[j] = 0;
+        p->held[j] = p->wanted[j];
     }
 }

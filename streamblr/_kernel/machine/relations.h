@@ -95,7 +95,7 @@ static void relations_learn(Relations *r, double decay)
     for (ptrdiff_t j = 0; decay < 1 && j < f->n; j++)
         if (!j || r->prior.held[j] > 0) f->diagonal[j] *= decay;
     if (track_spreads(&r->prior, r->row, f->n, 1, decay, MACHINE_PRIOR))
-        top_up_prior(&r->prior, f, 0);
+        top_up_prior(&r->prior, f, 1, 0);
     factor_solve(f, r->row);
     factor_update(f, r->row, 0, 1);
 }

@@ -45,6 +45,8 @@ def upgraded_model(entry: Json) -> Json:
         params = params | _forecaster_params(params)
     if kind == "detector" and "event_rate" in params:  # its numbers were all seconds
         params = params | {"given_times": {"digits": "counter"}}
+    if kind == "bandit":
+        params = params | {"awaiting": {"names": []}}
     entry = entry | {"params": params}
     if not entry.get("fields"):
         return entry
@@ -59,6 +61,7 @@ def upgraded_model(entry: Json) -> Json:
             arrays |= _signal_arrays("signal.", name.removeprefix("signal."), values, width)
         else:
             arrays |= _model_arrays(name, values)
+    arrays |= _presence_arrays(entry, stored)
     for prefix in "", "signal.":
         if f"{prefix}first.number" in arrays:  # the checksum now also has the series' rows
             numbers = arrays[f"{prefix}first.number"][~np.isnan(arrays[f"{prefix}first.y"])]
@@ -74,6 +77,18 @@ def upgraded_header(header: Json) -> Json:
         if entry["kind"] == "signal" and entry.get("fields") and repr(entry["key"]) in machines:
             models[place] = _without_first_rows(entry)
     return header | {"models": models}
+
+
+def _presence_arrays(entry: Json, stored: _Arrays) -> _Arrays:
+    """It is not known which features every row had, so any that a row lacks stays 0."""
+    if entry["kind"] == "targets":
+        groups = (name.removesuffix("diagonal") for name in stored if name.endswith(".diagonal"))
+        return {f"{group}complete": 0 * stored[f"{group}diagonal"] for group in groups}
+    is_regression = entry["kind"] in ("exact", "adaptive", "logistic", "poisson")
+    if not is_regression or entry["params"].get("solver") == "diagonal":
+        return {}
+    columns = len(entry["names"]) + bool(entry["params"].get("intercept", True))
+    return {"complete": np.zeros(columns)}
 
 
 def _forecaster_params(params: Json) -> Json:
@@ -135,6 +150,9 @@ def _model_arrays(name: str, values: Any) -> _Arrays:
     if name in ("steps.history", "steps.cycles"):
         ring = values[len(_RECORDED.split()) :]
         return _named(f"{name}.", _RECORDED, values) | {f"{name}.ring": ring}
+    for former, size in ("band.simple_loss", 24), ("band.fit_loss", 3):
+        if name.endswith(former):  # each band had its recent errors after the lasting ones
+            return {name.replace("_loss", "_error"): values.reshape(-1, 2, size)[:, 0].ravel()}
     if name == "clock.pace":
         return {"clock.interval": values}
     if name == "clock.longest":

@@ -138,17 +138,14 @@ class ColumnReader:
         """Blocks that have the same units get the same dict, so a key checks them only once."""
         inference, units = self.inference, {}
         schema, spellings = inference.schema, inference.spellings
-        stated = block.units if isinstance(block, Table) else None
         for name in inference.config.target_name, *(schema.features or ()):
             if not name or schema.is_text.get(name):
                 continue
-            if stated is None:
-                unit = unit_in_name(spellings.usual.get(name) or name)
-            else:
-                column = spellings.find(block, name)
-                unit = column and (stated.get(column) or unit_in_name(column))
-            if unit:
-                units[name] = unit
+            if not isinstance(block, Table):
+                units[name] = unit_in_name(spellings.usual.get(name) or name)
+            elif column := spellings.find(block, name):
+                units[name] = block.units.get(column) or unit_in_name(column)
+        units = {name: unit for name, unit in units.items() if unit}
         if units != self._header_units:
             self._header_units = units
         return self._header_units or None

@@ -6,6 +6,7 @@ cdef enum:
     MOST_SPELLINGS = 10000
     FEWEST_HELD = 16  # values of one feature and key
     MOST_HELD = 100000
+cdef str OTHER_CATEGORY = "(other)"  # for all the values past a column's limit
 cdef double HELD_SHARE = 0.1  # of the memory, for all keys' values
 
 
@@ -23,7 +24,7 @@ cdef class FeatureBuilder:
     cdef dict block_units, cell_units  # by column; and by row of the block
     cdef bint has_cell_units, has_labels, has_arrivals, are_named, skips_late
     cdef double hold, dedupe
-    cdef Py_ssize_t max_categories, most_held
+    cdef Py_ssize_t max_categories, most_held, delay
 
     cdef double *given  # the present row's numbers
 
@@ -39,12 +40,16 @@ cdef class FeatureBuilder:
     cdef tuple identity
     cdef dict held
 
-    def __cinit__(self, config, features, late=()):
+    def __cinit__(self, config, features, late, Py_ssize_t delay):
         self.config, self.features = config, list(features)
         self.derived, self.are_named = set(derived_names(config)), config.named_features is not None
         self.late, self.first_late = set(late), len(features) - len(late)
         self.numeric_names = self.features + derived_names(config)
-        self.lags, self.waves = config.row_lags, waves_of(config)
+        # A target that is `delay` rows late cannot serve a shorter lag, which so counts back from
+        # the latest that has arrived.
+        self.delay = delay
+        self.lags = [lag + delay if lag <= delay else lag for lag in config.row_lags]
+        self.waves = waves_of(config)
         self.time_lags = [duration("lags", lag) for lag in config.lags[len(self.lags):]]
         self.hold, self.dedupe = config.hold or NAN, config.dedupe or NAN
         self.max_categories = config.max_categories
@@ -201,7 +206,7 @@ cdef inline object add_lags(FeatureBuilder self, History history, double *values
         back = <Py_ssize_t> self.lags[k] - 1 - self.gaps + is_held
         values[k] = target_before(history, back)
         if isnan(values[k]):
-            return Problem(f"lag {self.lags[k]} is missing")
+            return Problem(f"lag {self.config.lags[k]} is missing")
     values += len(self.lags)
     cdef double reach = reach_of(row.state) if self.time_lags else 0
     for k in range(len(self.time_lags)):
@@ -246,11 +251,11 @@ cdef object add_categories(FeatureBuilder self, History history, list texts, Row
             spellings[texts[k]] = category(name, texts[k])
         shared, spelt = spellings[texts[k]]
         known = history.categories.get(name) or {}
+        if shared not in known and len(known) >= self.max_categories:
+            shared, spelt = OTHER_CATEGORY, f"{name}={OTHER_CATEGORY}"
+            if shared not in known:
+                (<Screening> row.state.live[0]).shared.tell_of_others(name)
         if shared not in known and not isnan(self.y):
-            if len(known) >= self.max_categories:
-                row.over_limit = True
-                kind = f"{name} has more than {len(known)} categories"
-                return Problem(kind, Phrase("leave it out, or raise {max_categories}"))
             self.new_categories = [*(self.new_categories or ()), (name, shared, spelt)]
         categories.append(known.get(shared, spelt))
     for k in range(len(categories)):

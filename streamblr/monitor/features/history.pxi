@@ -22,7 +22,7 @@ cdef class History(Component):
         # One more than the longest lag, for a held target. A horizon counts the gaps too.
         self.depth = max(builder.lags, default=0 if shared.config.horizon else -1) + 1
         if builder.time_lags:  # with room for a tolerance, and for a change of the clock
-            self.timed = TimedTargets(max(builder.time_lags) * 1.5)
+            self.timed = TimedTargets(max(builder.time_lags) * 1.5, builder.delay)
         if not isnan(builder.hold):
             self.earlier = HeldValues()
         self.asked, self.held, self.latest, self.categories = {}, {}, {}, {}
@@ -55,7 +55,7 @@ cdef class History(Component):
             self.count, self.gaps, self.asked, self.waiting = 0, 0, {}, None
             self.latest = {}
             self.capacity = 0  # so that the ring starts at its beginning
-            self.timed = self.timed and TimedTargets(self.timed.span)
+            self.timed = self.timed and TimedTargets(self.timed.span, self.timed.delay)
 
     cpdef long long size(self) except -1:
         cdef long long size = 8 * self.depth

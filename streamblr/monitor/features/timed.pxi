@@ -15,9 +15,11 @@ cdef class TimedTargets:
     cdef Timed *items
     cdef Py_ssize_t capacity, first, end
     cdef double span
+    cdef Py_ssize_t delay  # the latest so many have not arrived
 
-    def __cinit__(self, double span):
+    def __cinit__(self, double span, Py_ssize_t delay):
         self.span = span
+        self.delay = delay
 
     def __dealloc__(self):
         PyMem_Free(self.items)
@@ -42,7 +44,8 @@ cdef Py_ssize_t first_from(TimedTargets kept, double time) noexcept:
 cdef int keep_timed(TimedTargets kept, Timed item) except -1:
     """A second target for one time replaces the first."""
     cdef void *grown
-    kept.first = max(first_from(kept, item.time - kept.span), kept.end - MOST_TIMED + 1)
+    cdef Py_ssize_t needed = min(first_from(kept, item.time - kept.span), kept.end - kept.delay)
+    kept.first = max(needed, kept.first, kept.end - MOST_TIMED + 1)
     if kept.end == kept.capacity:
         if kept.first:
             memmove(kept.items, kept.items + kept.first, (kept.end - kept.first) * sizeof(Timed))
@@ -78,7 +81,8 @@ cdef double reach_of(KeyState state) noexcept:
 
 cdef double target_earlier(TimedTargets kept, double time, double offset, double lag,
                            double reach) noexcept:
-    """Whole days go by the local clock. NaN if no reading is near enough."""
+    """Whole days go by the local clock. NaN if no reading is near enough. If the target has
+    not arrived, the latest that has stands in."""
     if kept.first == kept.end or isnan(time):
         return NAN
     cdef double wanted = time - lag
@@ -90,4 +94,5 @@ cdef double target_earlier(TimedTargets kept, double time, double offset, double
     cdef double off = fabs(kept.items[place].time - wanted)
     if off > 1e-6 and (off >= lag / 2 or off > reach):
         return NAN
-    return kept.items[place].target
+    place = min(place, kept.end - 1 - kept.delay)
+    return kept.items[place].target if place >= kept.first else NAN

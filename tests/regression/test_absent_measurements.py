@@ -1,0 +1,84 @@
+"""A measurement that a row lacks is unknown, but a category or a word that it lacks is 0."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streamblr import (
+    AdaptiveRegression,
+    BayesianLinearRegression,
+    BayesianLogisticRegression,
+    BayesianPoissonRegression,
+    MultiTargetRegression,
+)
+
+MODELS = [
+    BayesianLinearRegression(),
+    BayesianLinearRegression(alpha=0.1, solver="sherman-morrison"),
+    BayesianLinearRegression(forgetting=0.999),
+    BayesianLinearRegression(window=500),
+    AdaptiveRegression(),
+    BayesianPoissonRegression(),
+]
+
+
+def plant(rows, centre=50, seed=0):
+    rng = np.random.default_rng(seed)
+    flow = rng.normal(size=rows)
+    x = pd.DataFrame({"flow": flow, "pressure": rng.normal(centre + flow, 1)})
+    return x, (200 + 5 * flow + 20 * (x["pressure"] - centre) + rng.normal(size=rows)).round()
+
+
+@pytest.mark.parametrize("centre", [0, 50])
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_its_interval_covers_the_target(model, at_once, centre):
+    model, (x, y) = model.clone(), plant(1500, centre)
+    if at_once:
+        model.learn_many(x[:1200], y[:1200])
+    for row, target in zip(x.to_dict("records")[: 0 if at_once else 1200], y, strict=False):
+        model.learn_one(row, target)
+    model = pickle.loads(pickle.dumps(model))
+    ends = [model.predict_dist_one({"flow": flow}).interval(0.9) for flow in x["flow"][1200:]]
+    lower, upper = np.transpose(ends)
+    assert ((lower <= y[1200:]) & (y[1200:] <= upper)).mean() > 0.85
+    assert np.mean(upper - lower) < (250 if isinstance(model, AdaptiveRegression) else 90)
+
+
+def test_it_is_the_regression_on_the_features_that_remain():
+    (x, y), whole, part = plant(400), BayesianLinearRegression(), BayesianLinearRegression()
+    whole.learn_many(x, y)
+    part.learn_many(x[["flow"]], y)
+    ours, theirs = (model.predict_dist_one({"flow": 1.0}) for model in (whole, part))
+    assert ours.mean == pytest.approx(theirs.mean) == whole.predict_one({"flow": 1.0})
+    assert ours.std == pytest.approx(theirs.std, rel=0.02)
+    assert whole.merge(whole).predict_one({"flow": 1.0}) == pytest.approx(theirs.mean)
+    several = MultiTargetRegression()
+    several.learn_many(x, pd.DataFrame({"a": y, "b": -y}))
+    assert several.predict_dist_one({"flow": 1.0})["a"].std == pytest.approx(ours.std)
+    assert several.predict_one({"flow": 1.0})["b"] == pytest.approx(-ours.mean)
+
+
+@pytest.mark.parametrize("edges", [[200], [180, 220]])
+def test_probabilities_are_averaged_over_it(edges):
+    x, y = plant(3000)
+    whole, part = BayesianLogisticRegression(), BayesianLogisticRegression()
+    whole.learn_many(x, np.digitize(y, edges))
+    part.learn_many(x[["flow"]], np.digitize(y, edges))
+    ours, theirs = (model.predict_proba_one({"flow": 0.5}) for model in (whole, part))
+    assert ours == pytest.approx(theirs, abs=0.08)
+
+
+def test_categories_and_words_keep_their_zeros():
+    rng, model = np.random.default_rng(0), BayesianLinearRegression()
+    flags = pd.DataFrame(np.eye(3)[rng.integers(3, size=100), 1:], columns=["b", "c"])
+    model.learn_many(flags, 5 * flags["b"] + rng.normal(size=100))
+    assert (
+        model.predict_dist_one({}).interval() == model.predict_dist_one({"b": 0, "c": 0}).interval()
+    )
+    model = BayesianLinearRegression()
+    for word in rng.integers(4, size=100).tolist():
+        model.learn_one({word: (count := rng.integers(1, 5))}, word * count + rng.normal())
+    assert model.predict_one({2: 3}) == model.predict_one({0: 0, 1: 0, 2: 3, 3: 0})
