@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from river import datasets, linear_model, optim, preprocessing
+from scipy.special import expit
 from sklearn import datasets as bundled
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -39,7 +40,6 @@ def of_river(dataset, is_yes=bool):
 
 
 def yes_or_no():
-    """The last five were set aside while the model was made."""
     yield "phishing", *of_river(datasets.Phishing())
     yield "bananas", *of_river(datasets.Bananas())
     yield "breast cancer", *shuffled(*bundled.load_breast_cancer(return_X_y=True))
@@ -97,6 +97,27 @@ def counts(folder):
     yield "doctor visits", visits.exog.to_numpy(), visits.endog.to_numpy()
 
 
+def long_streams():
+    """For each width and order: the mean error of a probability, the furthest coefficient from the
+    batch fit's in the stream's own standard errors, and those errors over the batch fit's."""
+    rng = np.random.default_rng(0)
+    for features in 3, 20:
+        x = rng.normal(size=(10**6, features))
+        y = rng.random(len(x)) < expit(x @ rng.normal(size=features) / np.sqrt(features) - 1)
+        (batch := BayesianLogisticRegression()).learn_many(x, y)
+        for order, rows in ("sorted", np.argsort(y)), ("shuffled", slice(None)):
+            (model := BayesianLogisticRegression()).predict_learn_many(x[rows], y[rows])
+            ours, exact = model.posterior, batch.posterior
+            error = np.abs(model.predict_proba_many(x[:9999]) - batch.predict_proba_many(x[:9999]))
+            furthest = np.abs((ours.mean - exact.mean) / ours.std).max()
+            yield (
+                f"{features} features, {order}",
+                error.mean(),
+                furthest,
+                (ours.std / exact.std).mean(),
+            )
+
+
 def steps(model, predict, rows):
     def work():
         own = model()
@@ -150,6 +171,9 @@ def main():
         fit = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit(scale="X2")
         furthest = np.abs((model.posterior.mean - fit.params) / fit.bse).max()
         print("{:22}{:7.1%}{:7.1%}{:7.2f}".format(name, *covers, furthest))
+    print("\na million rows: error of a probability; furthest coefficient; standard errors")
+    for figures in long_streams():
+        print("{:22}{:8.4f}{:7.2f}{:7.2f}".format(*figures))
     print(f"\nA step at 16 features, from an empty model. {machine()}")
     for name, (ratio, ours, _) in speeds():
         print(f"{name:58}{ratio:5.1f}x {duration(ours)}")

@@ -25,7 +25,7 @@ PUBLIC = {
         "Event": "key cause start end peak expected observed message opened signals",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
-        "BayesianLogisticRegression": f"{MODEL} posterior",
+        "BayesianLogisticRegression": f"{MODEL} posterior posteriors classes",
         "BayesianPoissonRegression": f"{MODEL} posterior",
         "MultiTargetRegression": "learn_many predict_dist_one predict_many posteriors save",
         "JointPredictive": "correlation covariance given mean names sample",

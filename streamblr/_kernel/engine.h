@@ -96,6 +96,7 @@ typedef struct {
     double *known; /* the row whose solve `parts` still holds, if `solved` */
     /* 1 for a column that every learned row has had, as the caller keeps it; or NULL. */
     double *complete;
+    ptrdiff_t noted; /* the columns that it has room for */
     /* A sparse kind's row is `count` features' values, in these columns. Others have NULL, and
      * a value for each of the n. */
     ptrdiff_t *columns, count;

@@ -46,6 +46,7 @@ cdef extern from "engine.h" nogil:
         Py_ssize_t n
         double *row
         double *complete
+        Py_ssize_t noted
         ptrdiff_t *columns
         const double *lines
         double **spare

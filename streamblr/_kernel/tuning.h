@@ -125,6 +125,8 @@
  * rows, some feature's mean is further from 0 than its deviation. */
 #define HEAD_WIDTH 16
 #define HEAD_TRIAL_ROWS 32
+/* Absences are noted for only so many of its first columns, which the first row has filled. */
+#define SPARSE_NOTED_COLUMNS 32
 /* Their prior, in rows' worth of each one's variance. */
 #define HEAD_PRIOR 1.0
 
@@ -191,6 +193,9 @@
 #define LARGEST_LOG 100.0
 /* An error at a mean below this weighs no more in the dispersion than one at this mean. */
 #define SMALL_COUNT 0.5
+/* The dispersion is at most this multiple of that about the mean count. A poor fit would otherwise
+ * raise it, which weakens the rows, and so makes the fit poorer still. */
+#define WORST_FIT 2.0
 /* Forecasts' squared errors are followed over so many rows, each up to so many variances. */
 #define SURPLUS_ROWS 1000.0
 #define COUNT_ERROR_CAP 50.0
@@ -232,6 +237,8 @@
 #define UNIT_SLOPES 0.3
 #define WEAKEST_PRIOR 1e-3
 #define LEAST_PRIOR_VARIANCE 8.0
+/* Past this information for each coefficient, which 16 balanced rows give, the prior fades. */
+#define AMPLE_INFORMATION 4.0
 
 /* ---- The warm-up, in which first rows are judged in hindsight ---- */
 
@@ -401,6 +408,8 @@
 #define TAIL_GAIN 0.15
 #define TAIL_DELAY 30.0
 #define TAIL_RATE 0.001
+/* So that a run of wild rows does not leave the tails heavy. */
+#define TAIL_SLOPE_CAP 20.0
 
 /* A last multiplier on the width holds this share of misses, by steps that shrink likewise. */
 #define WIDTH_MISSES 0.05

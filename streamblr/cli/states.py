@@ -24,7 +24,7 @@ from ..detection.events import show_event
 from ..forecasting.config import ForecastConfig
 from ..io.formats.labels import key_text
 from ..monitor.merge import merge
-from ..regression import AdaptiveRegression
+from ..regression import AdaptiveRegression, BayesianLogisticRegression, Posterior
 from ..regression.estimator import Estimator
 from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, split_signal
 from ..signals.units import unit_in_name
@@ -35,15 +35,28 @@ from .flags import as_flag
 _MOST_MODELS = 20
 
 
+class _OneClass:
+    """A classifier with the coefficients of one of its classes."""
+
+    def __init__(self, model: Estimator, posterior: Posterior) -> None:
+        self.posterior = posterior
+        self._kind, self._family = model._kind, model._family
+        self._plain_params = model._plain_params
+
+
 def _regressions(key: Name, state: ModelState) -> list[tuple[Name, Any]]:
-    """A model of several targets or arms is shown as one for each."""
+    """A model of several targets, classes or arms is shown as one for each."""
     if state.kind in (FORECASTER, DETECTOR, MACHINE):
         return []
     model = model_from(state)
-    if isinstance(model, Estimator):
+    if not isinstance(model, Estimator):
+        singles = model._singles()
+    elif isinstance(model, BayesianLogisticRegression) and len(model.classes) > 2:
+        singles = {label: _OneClass(model, part) for label, part in model.posteriors.items()}
+    else:
         return [(key, model)]
     prefix = "" if key is None else f"{key_text(key)}: "
-    return [(f"{prefix}{name}", own) for name, own in model._singles().items()]
+    return [(f"{prefix}{name}", single) for name, single in singles.items()]
 
 
 def _describe(key: Name, model: Any) -> dict[str, Any]:

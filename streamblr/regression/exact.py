@@ -15,7 +15,7 @@ from .._types import INTERCEPT, Array, Name, Row
 from .absence import Guess, guess_by_regression
 from .estimator import Estimator
 from .factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
-from .independent import IndependentPosterior, independent_belief
+from .independent import IndependentPosterior, head_moments, independent_belief
 from .parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
 from .posterior import Belief, Posterior
 from .predictive import Path
@@ -144,7 +144,7 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             diffuse=self._alpha is FLAT and self.solver != "sherman-morrison",
             shrinks=self.alpha is FLAT and self.solver == "factored" and self.prior is None,
             restrains=not (self._diffuse or self.prior or (self._why_inexact() and not window)),
-            notes_absence=self.solver != "diagonal",
+            notes_absence=True,
             precise=self.weights == "precision",
             robust=self.robust,
             screened=bool(self.robust) and self.prior is None,
@@ -354,9 +354,14 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             super()._check_measured(X, columns)
 
     def _measured(self) -> list[Name]:
+        if self.solver == "diagonal":
+            return list(head_moments(self))
         return self._factor().measured(self._flat, 0 if self._diffuse else self._prior_precision)
 
     def _guess(self, unknown: list[Name], x: dict[Name, float]) -> Guess:
+        if self.solver == "diagonal":
+            means, deviations = np.transpose([head_moments(self)[name] for name in unknown])
+            return Guess(means, np.diag(deviations))
         return guess_by_regression(self._factor(), unknown, x)
 
     def _path(self, names: list[Name], summaries: Array) -> Path:

@@ -42,6 +42,16 @@ def independent_belief(model: Any) -> Belief:
     return Belief(factor, model.intercept, model.beta, 1 / prior, model.intercept, flat_names, [])
 
 
+def head_moments(model: Any) -> dict[Name, tuple[float, float]]:
+    """The mean and the deviation of each measurement that the kernel fits with the intercept."""
+    features, _, arrays = stored_arrays(model)
+    deviations = np.sqrt(arrays["prior.squares"] / max(arrays["prior.weight"].item(), 1e-300))
+    return {
+        features[int(arrays["head.columns"][k]) - 1]: (arrays["prior.means"][k], deviations[k])
+        for k in range(1, 1 + int(arrays["head.count"].item()))
+    }
+
+
 def _head_marginals(
     arrays: dict[str, Array], fit: int, size: int, prior: float
 ) -> tuple[Array, Array]:

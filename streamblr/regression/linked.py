@@ -21,7 +21,8 @@ from .rows import Rows
 # Stands in for the precision of a slope whose feature has never varied.
 _UNKNOWN = 1e-6
 # A sampled row has these numbers, then two for each predictor, and then its values; see sample.h.
-ROW_HEAD, Y, WEIGHT = 4, 1, 2
+ROW_HEAD = 4
+Y, WEIGHT, PULL = 1, 2, 5  # the last is that of the first predictor's site
 
 
 class LinkedPosterior(Posterior):

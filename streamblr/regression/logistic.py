@@ -14,7 +14,7 @@ from ..checkpoint.model import ModelState
 from .arrays import check_in_row, frame_like, is_frame, series_like
 from .estimator import Estimator
 from .factor import stored_arrays
-from .linked import ROW_HEAD, LinkedRegression, Y, sample_in
+from .linked import PULL, ROW_HEAD, LinkedRegression, Y, sample_in
 from .posterior import Posterior
 from .predictive import Predictions
 from .rows import Missing, aligned, read_features
@@ -90,9 +90,10 @@ class BayesianLogisticRegression(LinkedRegression, MiniBatchClassifier):
         return list(np.mean(found, axis=0).tolist())
 
     def predict_one(self, x: Row, t: Any = None) -> Any:  # type: ignore[override]
-        """The likeliest class."""
+        """The likeliest class or, as in river, None before any row."""
         if self._labels is None:
-            return Estimator.predict_one(self, x) > 0.5
+            yes = Estimator.predict_one(self, x)
+            return yes > 0.5 if yes != 0.5 or self._describe()[1][0] else None
         probabilities = self._probabilities_by_label(x)
         return max(probabilities, key=probabilities.__getitem__)
 
@@ -202,6 +203,8 @@ class BayesianLogisticRegression(LinkedRegression, MiniBatchClassifier):
         if len(labels) > MOST_CLASSES:
             raise ValueError(f"a model has at most {MOST_CLASSES:,} classes; is y a quantity?")
         state = self._state()
+        if self._labels is None and labels[0] == 1:
+            _swap_classes(state.arrays())
         wider = type(self).__new__(type(self))
         wider._set_up(self._params() | {"classes": {"names": labels}})
         if len(labels) <= 2:
@@ -250,6 +253,14 @@ def _is_sample_whole(arrays: dict[str, Array]) -> bool:
     return bool(arrays["sample.weight"] >= (1 - 1e-6) * arrays["prior.weight"])
 
 
+def _swap_classes(arrays: dict[str, Array]) -> None:
+    """The yes becomes the first class, so the log odds change their sign."""
+    sample = sample_in(arrays)
+    sample[:, Y] = 1 - sample[:, Y]
+    for negated in arrays["target"], arrays["review.anchors"], sample[:, PULL]:
+        negated *= -1
+
+
 def _copy_sample(source: Array, target: Array, columns: int, keeps_sites: bool) -> None:
     kept = source.shape[1] - columns if keeps_sites else ROW_HEAD
     target[:, :kept] = source[:, :kept]
@@ -257,10 +268,8 @@ def _copy_sample(source: Array, target: Array, columns: int, keeps_sites: bool) 
 
 
 def _extended(seen: list[bool], new: list[Any]) -> list[Any]:
-    """The labels, once there is another than a yes or no. Those keep their numbers, 0 and 1."""
+    """The labels, once there is another than a yes or no."""
     labels: list[Any] = list(map(int, seen)) if all(type(label) is int for label in new) else seen
-    if seen == [True]:
-        return [new[0], *labels, *new[1:]]
     return labels + new
 
 

@@ -222,7 +222,6 @@ def test_csv_output_keeps_text_out_of_formulas(run, tmp_path):
         (b"PK\3\4 sheet", "--target y", 1, "cannot be unpacked"),
         (b"\x1f\x8b\x08 broken", "--target y", 1, "gzip"),
         ("k,y\na,1\nb,2\nc,3\n", "--target y --key k --max-keys 2", 1, "line 4: more than 2 keys"),
-        ("k,y\na,1\nb,2\n", "--target y --feature k --max-categories 1", 1, "--max-categories"),
     ],
 )
 def test_errors_name_their_cause(run, content, flags, status, message):

@@ -41,8 +41,9 @@ def test_step_process_saving_and_run_give_the_same_records(job, seed, run, tmp_p
 @pytest.mark.parametrize("job", ["lags", "held", "exact"])
 def test_a_key_gives_the_same_records_alone_as_in_a_fleet(job):
     spec, frame = JOBS[job][0] | {"max_categories": 3}, pd.DataFrame(messy_rows(7, 600))
-    fleet = Monitor("y", **spec).process(frame).drop(columns="row")
-    assert fleet["reason"].str.contains("more than 3 categories").any()
+    monitor = Monitor("y", **spec)
+    fleet = monitor.process(frame).drop(columns="row")
+    assert any("(other)" in str(name) for name in monitor.models["a"]._names())
     for key in "a", "b":
         alone = Monitor("y", **spec).process(frame[frame["id"] == key]).drop(columns="row")
         assert as_dicts(alone) == as_dicts(fleet[frame["id"] == key])

@@ -47,6 +47,16 @@ def test_its_interval_covers_the_target(model, at_once, centre):
     assert np.mean(upper - lower) < (250 if isinstance(model, AdaptiveRegression) else 90)
 
 
+def test_the_diagonal_solver_knows_a_price_from_a_store():
+    rng, model = np.random.default_rng(0), BayesianLinearRegression(solver="diagonal")
+    for price, store in zip(
+        rng.normal(100, 10, 1000), rng.integers(50, size=1000).tolist(), strict=True
+    ):
+        model.learn_one({"price": price, store: 1}, 0.2 * price + rng.normal(0, 0.3))
+    assert model.predict_dist_one({7: 1}).interval() == pytest.approx((16, 24), abs=0.5)
+    assert model.predict_dist_one({"price": 100}).std < 0.5
+
+
 def test_it_is_the_regression_on_the_features_that_remain():
     (x, y), whole, part = plant(400), BayesianLinearRegression(), BayesianLinearRegression()
     whole.learn_many(x, y)

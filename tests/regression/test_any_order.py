@@ -163,3 +163,32 @@ def test_huge_counts_get_the_right_intervals(level, shape):
     lower, upper = forecasts.interval(0.9)
     assert 0.86 < ((lower <= y[700:]) & (y[700:] <= upper)).mean() < 0.94
     assert ((upper - lower) / forecasts.std).max() < 3.4
+
+
+@both
+@pytest.mark.parametrize("way", [by_rows, at_once])
+@pytest.mark.parametrize("design", ["twins", "a cubic", "years"])
+def test_nearly_collinear_features_get_their_large_slopes(kind, way, design):
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(-1.5, 1.5, (2, 3000))
+    x, predictor = {
+        "twins": (np.c_[a, a + 0.02 * b], 0.8 * a - 0.5 * b),
+        "a cubic": ((50 + 20 * a[:, None]) ** [1, 2, 3], 0.5 * a**3 - a),
+        "years": ((2005 + 10 * a[:, None]) ** [1, 2], 1 - a**2),
+    }[design]
+    y = (
+        rng.random(3000) < special.expit(predictor)
+        if kind is Logistic
+        else rng.poisson(np.exp(predictor))
+    )
+    agrees(way(kind, x, 1.0 * y, np.ones(3000)), *batch_fit(kind, x, 1.0 * y))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_large_early_count_does_not_derail_the_fit(seed):
+    rng = np.random.default_rng(seed)
+    x = np.c_[np.eye(25)[rng.integers(25, size=1500), 1:], rng.normal(size=1500)]
+    x[8, -1] = 4
+    y = rng.poisson(np.exp(0.7 + x @ np.r_[rng.normal(0, 0.7, 24), 1])).astype(float)
+    means, errors = batch_fit(Poisson, x, y)
+    assert abs(by_rows(Poisson, x, y, np.ones(1500)).posterior.mean[-1] - means[-1]) < errors[-1]

@@ -112,3 +112,12 @@ def test_a_refused_row_adds_no_class():
     with pytest.raises(ValueError, match="share of successes"):
         model.learn_one({0: 1.0}, 0.5)
     assert state(model) == before and len(model.classes) == 2
+
+
+def test_labels_keep_their_order_and_each_has_a_table(cli, tmp_path):
+    model = taught(np.array([[1.0], [2]] * 50), [1, 2] * 50)
+    assert model.classes == [1, 2] and model.posterior.mean[1] > 0
+    assert Logistic().predict_one({0: 1.0}) is None
+    model.learn_one({0: 3.0}, 3)
+    model.save(tmp_path / "state")
+    assert cli("inspect", tmp_path / "state").out.count("intercept") == 3

@@ -81,8 +81,8 @@ INLINE void track_tail(Errors *e, double z, double pull, double count)
 {
     const double k = e->tail;
     const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
-    const double pace = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
-    e->tail = clamp(k + pace * slope, TAIL_LEAST, TAIL_MOST);
+    const double rate = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
+    e->tail = clamp(k + rate * limit(slope, TAIL_SLOPE_CAP), TAIL_LEAST, TAIL_MOST);
 }
 
 INLINE void track_width(Errors *e, int missed, double count)

@@ -6,7 +6,7 @@ cdef int note_absences(Core core, present) except -1:
     cdef double *complete = core.model.complete
     cdef Py_ssize_t j, first = core.columns.first
     if complete and len(present) < core.model.n - first:
-        for j in range(first, core.model.n):
+        for j in range(first, min(core.model.n, core.model.noted)):
             if complete[j] and core.columns.names[j - first] not in present:
                 complete[j] = 0
     return 0
@@ -18,7 +18,7 @@ cdef list absent_names(Core core, dict x, int reading):
     cdef Py_ssize_t j, first = core.columns.first
     cdef list absent = None
     if complete and (reading != READ or len(x) < core.model.n - first):
-        for j in range(first, core.model.n):
+        for j in range(first, min(core.model.n, core.model.noted)):
             if complete[j] and core.columns.names[j - first] not in x:
                 absent = absent or []
                 absent.append(core.columns.names[j - first])

@@ -293,8 +293,8 @@ cdef class Core:
     def _complete(self):
         """The features that every learned row has had."""
         cdef Py_ssize_t j, first = self.columns.first
-        cdef const double *complete = self.model.complete
-        return [self.columns.names[j - first] for j in range(first, self.model.n) if complete and complete[j]]
+        columns = range(first, min(self.model.n, self.model.noted))
+        return [self.columns.names[j - first] for j in columns if self.model.complete[j]]
 
     def _note_absences(self, present):
         """As if it had learned a row with only these of its features."""

@@ -119,10 +119,10 @@ cdef int learn_any_row(Core core, x, double y, double w, double t) except -1:
             if core.model.columns:
                 new = []
                 reading = read_sparse(core.columns, <dict> x, &core.model, &unseen, new)
-                if reading == READ and learn_in_place(core, y, w, t):
-                    return 0
                 if reading != UNREAD:
-                    return learn_growing(core, new_names(core, new), <dict> x, y, w, t)
+                    if not (reading == READ and learn_in_place(core, y, w, t)):
+                        learn_growing(core, new_names(core, new), <dict> x, y, w, t)
+                    return note_absences(core, x) if w else 0
             reading = read_dict(core.columns, <dict> x, &core.model, &unseen)
             if reading != UNREAD:
                 if not (reading == READ and learn_in_place(core, y, w, t)):

@@ -49,7 +49,7 @@ static size_t model_spare(const Model *m)
 static void model_open(Model *m, ptrdiff_t first)
 {
     kind_of(m)->open(m, first);
-    for (ptrdiff_t j = first; m->complete && j < m->n; j++) m->complete[j] = !kind_of(m)->rows(m);
+    for (ptrdiff_t j = first; j < m->n && j < m->noted; j++) m->complete[j] = !kind_of(m)->rows(m);
 }
 
 static void model_revise(Model *m)

@@ -22,7 +22,8 @@ static void model_lay_out(Model *m, Layout *layout)
     /* A sparse row is as quick to solve again as to compare, which frees that space. */
     m->columns = is_sparse ? (ptrdiff_t *)m->known : NULL;
     m->count = is_sparse ? 0 : m->n;
-    m->complete = m->options.notes_absence ? field(layout, "complete", m->n) : NULL;
+    m->noted = !m->options.notes_absence ? 0 : is_sparse ? SPARSE_NOTED_COLUMNS : m->n;
+    m->complete = m->options.notes_absence ? field(layout, "complete", m->noted) : NULL;
     timing_lay_out(m, layout);
     m->warmup = m->options.screened ? STRUCTS(layout, "warmup", Warmup, 1) : NULL;
     m->warmup_rows = m->options.screened ? field(layout, "warmup.x", m->n * WARMUP_ROWS) : NULL;

@@ -33,7 +33,7 @@ MEMBERS(BandScores, count, simple_error, fit_error, error_size, shape, log_width
 typedef struct {
     int index;
     int64_t first, last, period; /* its leads, and the steps between its snapshots */
-    double middle, cycle;
+    double middle, cycle, overlap;
     BandScores *scores, *nearest; /* its own, and those of the first band */
     Snapshot *snapshots;
     const Ridges *fits, *spreads;
@@ -129,7 +129,7 @@ static void learn_median(const Band *b, BandForecast *f, double y)
     for (int k = 0; k < FIT_TERMS; k++) largest = greater(largest, fabs(f->row[k]));
     const double per_unit = 1 / greater(unit, 1e-6 * largest);
     for (int k = 0; k < FIT_TERMS; k++) f->row[k] *= per_unit;
-    const double weight = 1 / greater(error * per_unit, MEDIAN_KNEE);
+    const double weight = b->overlap / greater(error * per_unit, MEDIAN_KNEE);
     const double leads[FITS] = FIT_THINNED_LEADS;
     for (int j = 0; j < FITS; j++) {
         const double share = thinned(b, leads[j]);

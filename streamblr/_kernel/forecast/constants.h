@@ -93,6 +93,8 @@
 #define BAND_MEMORY 200.0
 /* Forgetting is done for this many rows at once. */
 #define FORGETTING_ROWS 32
+/* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
+#define OVERLAP_POWER 0.5
 /* From these leads on, each of them skips rows, and so does that of the spread. */
 #define FIT_THINNED_LEADS {10, 2}
 #define SPREAD_THINNED_LEAD 2.0

@@ -43,7 +43,8 @@ static int divide_leads(ForecasterParts *m)
         if (count == MOST_BANDS - 1 || last > 0.8 * m->horizon) last = m->horizon;
         const double middle = (first + last) / 2.0;
         const double period = greater(ceil(last / (SNAPSHOTS - 1.0)), LEAST_SNAPSHOT_STEPS);
-        m->band[count] = (Band){count, first, last, (int64_t)period, middle, m->cycle};
+        m->band[count] = (Band){
+            count, first, last, (int64_t)period, middle, m->cycle, pow(middle, -OVERLAP_POWER)};
     }
     return count;
 }

@@ -23,8 +23,9 @@ typedef struct {
  * forecasts' squared errors have passed the fit's, as they do while a stream changes. */
 typedef struct {
     double factor, dof, sums[2][3], surplus;
+    double moments[3]; /* the weighted sums of 1, y and its square */
 } Dispersion;
-MEMBERS(Dispersion, factor, dof, sums, surplus);
+MEMBERS(Dispersion, factor, dof, sums, surplus, moments);
 
 typedef struct Likelihood {
     Family family;

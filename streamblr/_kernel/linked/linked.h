@@ -97,6 +97,7 @@ RARE void decay_linked(Linked *g, double decay)
 {
     Dispersion *d = g->dispersion;
     for (int k = 0; k < 6; k++) d->sums[k / 3][k % 3] *= decay;
+    for (int k = 0; k < 3; k++) d->moments[k] *= decay;
     d->dof *= decay;
     g->reviews->moved *= decay;
     g->reviews->expected *= decay;

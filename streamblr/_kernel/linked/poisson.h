@@ -43,7 +43,12 @@ INLINE void count_error(Dispersion *d, double y, double mean, double spread, dou
         d->sums[1][k] += share * per_size * per_size * terms[k];
     }
     d->dof += share;
-    d->factor = 1 + greater(d->sums[0][0], 0) / (d->sums[0][1] + 1);
+    d->moments[0] += weight;
+    d->moments[1] += weight * y;
+    d->moments[2] += weight * y * y;
+    const double about_mean = d->moments[2] / (d->moments[1] + TINY) - d->moments[1] / d->moments[0];
+    const double most = d->moments[0] > d->dof / 2 ? WORST_FIT * about_mean : INFINITY;
+    d->factor = 1 + clamp(d->sums[0][0] / (d->sums[0][1] + 1), 0, greater(most, 0));
 }
 
 INLINE void poisson_learn_dispersion(Dispersion *d, double y, double eta, double spread,

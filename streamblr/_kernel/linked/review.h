@@ -105,6 +105,20 @@ static void refit_dispersion(Linked *g, double fixed)
     g->dispersion->dof = greater(g->dispersion->dof - 1 - fixed, 0);
 }
 
+/* Nearly collinear features, such as a year and its square, need slopes far beyond any unit prior.
+ * So once the rows say much for each coefficient, the prior is all but taken away. A rare feature
+ * keeps its own, and so do separable classes, whose rows say little. */
+static void relax_prior(Model *m)
+{
+    Linked *g = m->parts;
+    double information = sample_size(&g->sample) / 4.0;
+    EACH_PREDICTOR information = lesser(information, g->factors[k].diagonal[0] / g->dispersion->factor);
+    const double scarcity = AMPLE_INFORMATION * m->n / greater(information, 1);
+    *g->prior.relaxed = 1 - clamp(square(square(scarcity)), LEAST_CURVATURE, 1);
+    want_prior(&g->prior, m->n, prior_strength(m));
+    top_up_priors(g);
+}
+
 /* Choose the prior's strength by MacKay's update, and the dispersion. The strength stays weak
  * beside many rows, so that those give the maximum likelihood fit. */
 static void choose_scales(Model *m, int may_choose)
@@ -117,8 +131,7 @@ static void choose_scales(Model *m, int may_choose)
     const double chosen = (fixed + UNIT_SLOPES) / (squares + UNIT_SLOPES);
     if (may_choose) g->reviews->log_strength = log(clamp(chosen, WEAKEST_PRIOR, strongest));
     if (g->likelihood->learn_dispersion && is_sample_whole(g)) refit_dispersion(g, fixed);
-    want_prior(&g->prior, m->n, prior_strength(m));
-    top_up_priors(g);
+    relax_prior(m);
 }
 
 /* The prior times the sample's sites, and nothing else. */
@@ -174,8 +187,10 @@ INLINE void refit(Model *m, const Likelihood *l, ptrdiff_t first, double toleran
 {
     Linked *g = m->parts;
     for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
-        const double moved = sweep_rows(g, l, first), dispersion = g->dispersion->factor;
+        const double dispersion = g->dispersion->factor;
+        double moved = sweep_rows(g, l, first);
         choose_scales(m, 1);
+        moved += set_anchors(g);
         if (moved < tolerance && !is_stale(dispersion, g->dispersion->factor)) break;
     }
 }
@@ -202,6 +217,7 @@ INLINE void review(Model *m, const Likelihood *l)
     Linked *g = m->parts;
     Reviews *reviews = g->reviews;
     apply_fade(&g->sample);
+    relax_prior(m);
     Survey found = survey_sample(g, l);
     const int is_wanted = is_refit_better(g, found);
     const int is_put_off = is_wanted && reviews->spent > review_allowance(g) / 2;

@@ -12,6 +12,7 @@ typedef struct {
     double *weight;                  /* of the rows so far */
     double *means, *squares, *reach; /* the last is the furthest from the mean that it has been */
     double *last, *held;             /* the precision that the factor holds from this prior */
+    double *relaxed;                 /* the share of each variance that the prior does without */
     double *wanted, *unit;
 } UnitPrior;
 
@@ -21,6 +22,7 @@ static UnitPrior unit_prior_lay_out(Layout *layout, ptrdiff_t n)
     p.means = field(layout, "prior.means", n), p.squares = field(layout, "prior.squares", n);
     p.reach = field(layout, "prior.reach", n), p.last = field(layout, "prior.last", n);
     p.held = field(layout, "prior.held", n);
+    p.relaxed = field(layout, "prior.relaxed", 1);
     p.wanted = scratch(layout, n), p.unit = scratch(layout, n);
     return p;
 }
@@ -40,7 +42,8 @@ INLINE int is_stale(double held, double wanted)
 
 INLINE void want_column(const UnitPrior *p, ptrdiff_t j, double per_weight, double strength)
 {
-    const double spread = greater(p->squares[j] * per_weight, square(p->reach[j] / WIDEST_EFFECT));
+    const double variance = p->squares[j] * per_weight;
+    const double spread = greater(variance, square(p->reach[j] / WIDEST_EFFECT)) - *p->relaxed * variance;
     p->wanted[j] = spread > LEAST_PIVOT ? strength * spread : p->held[j];
 }
 

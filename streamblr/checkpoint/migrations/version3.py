@@ -85,8 +85,10 @@ def _presence_arrays(entry: Json, stored: _Arrays) -> _Arrays:
         groups = (name.removesuffix("diagonal") for name in stored if name.endswith(".diagonal"))
         return {f"{group}complete": 0 * stored[f"{group}diagonal"] for group in groups}
     is_regression = entry["kind"] in ("exact", "adaptive", "logistic", "poisson")
-    if not is_regression or entry["params"].get("solver") == "diagonal":
+    if not is_regression:
         return {}
+    if entry["params"].get("solver") == "diagonal":
+        return {"complete": np.zeros(32)}
     columns = len(entry["names"]) + bool(entry["params"].get("intercept", True))
     return {"complete": np.zeros(columns)}
 

@@ -84,8 +84,8 @@ def test_a_json_array_that_grows_resumes(again):
 
 def test_a_stop_at_a_limit_applies_no_half_row(run, again):
     content = "c,y\n" + "".join(f"{'aabacd'[i % 6]},{i * i % 7}\n" for i in range(30))
-    flags = "--feature", "c", "--lag", 1
-    stopped = again(content, *flags, "--max-categories", 2)
+    flags = "--key", "c", "--lag", 1
+    stopped = again(content, *flags, "--max-keys", 2)
     assert stopped.status == 1 and len(stopped.out.splitlines()) == 4
     assert again(content, *flags).records == run(content, *EXACT, *flags).records[4:]
 
