@@ -23,6 +23,9 @@ INTERCEPT = "intercept"
 class _Absent:
     """The cell of a message that does not mention its column, as opposed to a null."""
 
+    def __reduce__(self) -> str:
+        return "ABSENT"
+
 
 ABSENT = _Absent()
 

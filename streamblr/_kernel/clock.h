@@ -41,6 +41,7 @@
 typedef struct {
     double now, wait; /* the latest stamp that was believed, and the time that it added */
     double rows, waits;
+    double ties; /* rows that have had the latest stamp; 0 in a state that did not count them */
     double interval, mean_wait; /* the typical wait; and the time for each row, silences aside */
     double since_reading, last_wait, same_waits; /* between rows that had a reading */
     double longest, second_longest;              /* waits, which fade */
@@ -70,6 +71,7 @@ static inline int clock_expects(const Clock *c, double t)
 static inline void clock_advance(Clock *c, double t)
 {
     const double wait = c->rows ? t - c->now : 0;
+    c->ties = wait == 0 ? c->ties + 1 : 1;
     c->rows++;
     c->now = t;
     c->wait = wait < 0 ? c->interval : wait;

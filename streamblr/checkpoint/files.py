@@ -1,5 +1,6 @@
 """Files that survive a crash or a power cut whole, and that one process owns at a time."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,11 @@ def naming(path: object) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def is_for_want_of_room(error: Exception | None) -> bool:
+    no_room = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
+    return isinstance(error, OSError) and error.errno in no_room
 
 
 def sync_folder(folder: Path) -> None:

@@ -25,6 +25,14 @@ class FileFingerprint(Struct):
     size: int | None = None  # in bytes, if it was read to its end
 
 
+class TableFingerprint(NamedTuple):
+    """What has been read of typed rows. An end is a count of rows and their checksum."""
+
+    first: int  # the checksum of the first row
+    handled: tuple[int, int]
+    settled: tuple[int, int]  # up to the last row with a target. Those after it may be filled in
+
+
 class JournalPlace(NamedTuple):
     segment: int = 0
     offset: int = 0
@@ -72,6 +80,8 @@ class EventsPosition(Struct, frozen=True):
 class Position(Struct, frozen=True, omit_defaults=True):
     layout: Json | None = None  # of the latest lines
     files: tuple[FileFingerprint, ...] = ()
+    tables: tuple[TableFingerprint, ...] = ()
+    behind: tuple[str | None, ...] = ()  # keys for which the source has had only older rows
     journal: JournalPosition = JournalPosition()
     mqtt: MqttSession | None = None
     feed: str | None = None  # in a service, the file after which its journal is named

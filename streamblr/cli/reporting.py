@@ -41,7 +41,7 @@ def report_files(sources: Sequence[str], given: dict[str, Any]) -> None:
         raise UsageError(f"--output is a page, so its name ends in .html; got {output}")
     with _progress_bar() as progress:
         found = findings.study(config, progress, forecasts=bool(output))
-    page, choices = Page(found), [worded(choice, as_flag) for choice in found.choices()]
+    page, choices = Page(found, as_flag), [worded(choice, as_flag) for choice in found.choices()]
     for line in *choices, page.extent(), *page.remarks(), page.verdict():
         say(line)
     if as_json:
@@ -57,10 +57,10 @@ def report_files(sources: Sequence[str], given: dict[str, Any]) -> None:
 
 
 def _as_json(found: findings.Findings) -> dict[str, Any]:
-    time = found.columns.time
+    time = found.recording.time
     return {
         "time": list(time) if len(time) > 1 else next(iter(time), None),
-        "key": found.arrangement.key,
+        "key": found.recording.key,
         "signals": [
             {"name": own.name, "key": own.key, "kind": own.kind, "unit": own.unit or None}
             for own in found.signals

@@ -48,6 +48,7 @@ class Component:
     def load(self, state: ModelState) -> None: ...
 
 class Screening(Component):
+    def reach(self) -> tuple[float, float, list[float]] | None: ...
     signal: Signal
     unit: str
 

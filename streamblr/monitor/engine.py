@@ -21,6 +21,7 @@ from ..detection.events import EventUpdate
 from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..io.formats.block import BLOCK_ROWS, Block
+from ..io.formats.labels import key_identity
 from ..io.formats.readings import Readings
 from ..io.formats.schema import SourceTraits
 from ..io.records import Record, RecordBatch, machine_record, record_type, shown_fields
@@ -35,7 +36,7 @@ from .fleet import Fleet
 from .frames import record_columns, write_frame
 from .future import Future
 from .intake import Intake
-from .results import Handled, KeyView, Picture, Summary
+from .results import Handled, KeyView, Picture, Reach, Summary
 from .shared import Shared
 from .snapshot import Snapshot
 from .upkeep import EventUpkeep
@@ -75,6 +76,7 @@ class Engine:
                 )
         self.config = state.config
         self.template = template
+        self.learns = learns
         self.position = saved.position
         self.frames = Frames()  # the kind of frame that its latest rows came in
         self._saved = state
@@ -282,6 +284,26 @@ class Engine:
         """A key as records show it, from any of its spellings."""
         with self._lock:
             return self._fleet.known(spelt).key
+
+    def reaches(self) -> dict[str | None, Reach]:
+        """How far each key has got in time, by the key's identity."""
+        with self._lock:
+            found = {}
+            for state in self._fleet.states.values():
+                if reach := state.screening.reach():
+                    found[state.text and key_identity(state.text)] = Reach(*reach)
+            return found
+
+    def has_times(self) -> bool | None:
+        """Whether its rows have had times. None if it has learned nothing."""
+        with self._lock:
+            if not self._has_learned():
+                return None
+            return any(state.screening.reach() for state in self._fleet.states.values())
+
+    def needs_time(self) -> str | None:
+        """An option that goes by each row's time."""
+        return self._intake.inference.needs_time
 
     def view(self, key: str | None) -> KeyView | None:
         with self._lock:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._text import counted
 from .._types import Json
 from ..checkpoint.states import EventState, Scores
 from ..config.monitor import MonitorConfig
@@ -202,7 +203,7 @@ class Events(list[Event]):
         return ["start", "end", "cause", "message"], rows
 
     def _repr_html_(self) -> str:
-        from ..pages.rendering import counted, render
+        from ..pages.rendering import render
 
         title = counted(len(self), "event") + f"; the last {_MOST_SHOWN}" * (
             len(self) > _MOST_SHOWN

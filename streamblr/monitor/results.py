@@ -46,3 +46,11 @@ class Picture(NamedTuple):
     model: Any  # a copy
     forecast: Forecast | None
     events: list[EventState]  # of all keys
+
+
+class Reach(NamedTuple):
+    """How far a key has got, by its clock."""
+
+    seconds: float  # the latest time that is confirmed
+    ties: float  # how many rows had it
+    suspects: list[float]  # the times of later rows, which are still in doubt

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from .._text import number, printable
+from .._text import counted, number, printable
 
 _FOLDER = Path(__file__).with_name("templates")
 
@@ -25,10 +25,6 @@ def policy(*scripts: str) -> str:
     digests = (b64encode(sha256(asset(name).encode()).digest()).decode() for name in scripts)
     allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
     return f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _moment(time: object) -> str:

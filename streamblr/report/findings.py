@@ -11,11 +11,10 @@ import numpy as np
 from .._errors import Phrase, UsageError
 from ..checkpoint.states import EventState
 from ..config.job import JobConfig
-from ..io.exports.source import Workroom
-from ..io.formats.names import listed, no_such_column
+from ..io.formats.names import listed, matches, no_such_column
+from ..io.tables.devices import Recording, read_devices
+from ..io.tables.reader import Files, TableReader
 from ..time.zones import zone_of
-from .devices import Arrangement, arrange
-from .loading import Columns, Loader
 from .outlook import Outlook, outlook_of
 from .watching import Series, Watcher
 
@@ -25,63 +24,72 @@ Progress: TypeAlias = Callable[[str, float], None]  # a stage, and the share of 
 
 @dataclass
 class Findings:
-    columns: Columns
-    arrangement: Arrangement
+    recording: Recording
     signals: list[Series]
     events: list[EventState]  # worst first
     charted: list[tuple[Series, Outlook | None]]  # the blamed ones first
 
     def choices(self) -> list[Phrase]:
         """What it chose, and how to choose otherwise."""
-        columns, key = self.columns, self.arrangement.key
+        recording, form = self.recording, self.recording.form
         names = list(dict.fromkeys(series.name for series in self.signals))
-        time = listed(columns.time) or "none, so rows are counted"
+        time = listed(recording.time) or "none, so rows are counted"
         choices = [Phrase("time: {} (choose with {time})", time)]
-        if columns.form.kind == "zoned":
-            choices.append(Phrase("zone: {} (choose with {tz})", zone_of(columns.form.zone or 0.0)))
-        if key:
-            choices.append(Phrase("devices: by {} (choose with {key})", listed(key)))
+        if form.kind == "zoned":
+            choices.append(Phrase("zone: {} (choose with {tz})", zone_of(form.zone or 0.0)))
+        if recording.key:
+            choices.append(Phrase("devices: by {} (choose with {key})", listed(recording.key)))
         choices.append(Phrase("signals: {} (choose with {target})", listed(names)))
-        if left_out := [name for name in columns.left_out if name not in key]:
-            choices.append(Phrase("not signals: {}", listed(left_out)))
+        if recording.not_signals:
+            choices.append(Phrase("not signals: {}", recording.not_signals.told()))
         return choices
 
 
+def _read(config: JobConfig, progress: Progress) -> Recording:
+    targets = config.monitor.targets
+    with closing(Files(config.input, targets)) as files:
+        reader = TableReader(files, config.monitor, search="any")
+        recording = read_devices(reader, lambda share: progress("reading", share))
+    names = list({name: None for device in recording.devices for name in device.values})
+    others = recording.not_signals
+    for name in (name for name in targets if not matches(name, names)):
+        if matches(name, others.names()):
+            raise ValueError(f"there is no number in {name!r}")
+        raise UsageError(no_such_column(name, [*names, *others.names()]))
+    if not names:
+        told = others.told() or "none"
+        raise ValueError(Phrase("no column holds readings; choose one of {} with {target}", told))
+    return recording
+
+
 def study(config: JobConfig, progress: Progress, forecasts: bool = True) -> Findings:
-    with closing(Workroom()) as room:
-        loader = Loader(room.unpack(config.input), config)
-        columns = loader.load(lambda share: progress("reading", share))
-    if not columns.values and config.monitor.targets:
-        raise UsageError(no_such_column(config.monitor.targets[0], columns.left_out))
-    if not columns.values:
-        others = listed(columns.left_out) or "none"
-        raise ValueError(Phrase("no column holds readings; choose one of {} with {target}", others))
-    arrangement, done = arrange(columns, config.monitor), 0
-    readings = sum(len(own.seconds) * len(own.values) for own in arrangement.devices)
+    recording, done = _read(config, progress), 0
+    readings = sum(len(device.seconds) * len(device.values) for device in recording.devices)
 
     def count(more: int) -> None:
         nonlocal done
-        progress("watching", (done := done + more) / readings)
+        done += more
+        progress("watching", done / readings)
 
-    watcher, signals, events = Watcher(config.monitor, columns.form, count), [], []
-    for device in arrangement.devices:
-        own, raised = watcher.watch(device)
-        signals += [series for series in own if not np.isnan(series.values).all()]
-        paces = np.diff(device.seconds)
-        pace = float(np.median(paces[paces > 0])) if paces.any() else 1.0
-        events += [(-_severity(event, device.seconds[-1], pace), event) for event in raised]
+    watcher, signals, ranked = Watcher(config.monitor, recording.form, count), [], []
+    for device in recording.devices:
+        of_device, events = watcher.watch(device)
+        for series in of_device:
+            if np.isnan(series.values).all():
+                recording.not_signals.add(series.title, "only a code for no reading")
+            else:
+                signals.append(series)
+        waits = np.diff(device.seconds)
+        interval = float(np.median(waits[waits > 0])) if (waits > 0).any() else 1.0
+        ranked += [(-_severity(event, device.seconds[-1], interval), event) for event in events]
     if not signals:
-        raise ValueError(f"there is no number in {listed(columns.values)}")
-    names = {series.name for series in signals}
-    columns.left_out += [
-        name for name in columns.values if name not in names and not arrangement.key
-    ]
-    findings = Findings(
-        columns, arrangement, signals, [e for _, e in sorted(events, key=lambda own: own[0])], []
-    )
-    for k, series in enumerate(chosen := _to_chart(findings) * forecasts):
+        raise ValueError(Phrase("there is no reading: {}", recording.not_signals.told()))
+    ranked.sort(key=lambda pair: pair[0])
+    findings = Findings(recording, signals, [event for _, event in ranked], [])
+    chosen = _to_chart(findings) if forecasts else []
+    for k, series in enumerate(chosen):
         progress("forecasting", k / len(chosen))
-        findings.charted.append((series, outlook_of(series, columns.form, config.monitor)))
+        findings.charted.append((series, outlook_of(series, recording.form, config.monitor)))
     return findings
 
 

@@ -1,20 +1,21 @@
 """Findings in words and charts."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from .. import __version__
-from .._text import number
+from .._errors import Wording, worded
+from .._text import counted, number
 from .._types import Json
 from ..checkpoint.states import EventState
 from ..detection.events import Narrator
 from ..forecasting.backtesting import Backtest
 from ..forecasting.describing import chart_of, total_text
 from ..pages.charts import Chart, Span
-from ..pages.rendering import counted, render
+from ..pages.rendering import render
 from ..signals.units import with_unit
 from ..time.stamps import TimeForm
 from .findings import Findings
@@ -37,8 +38,9 @@ _KINDS = {
 class Page:
     """The values for the report's template."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings, self._form = findings, findings.columns.form
+    def __init__(self, findings: Findings, wording: Wording) -> None:
+        self._wording = wording
+        self._findings, self._form = findings, findings.recording.form
         self._span = Narrator(None, "", "", self._form, None).span
         self._events = findings.events[:_MOST_EVENTS]
 
@@ -55,19 +57,26 @@ class Page:
             charted=[self._signal(*own) for own in findings.charted],
             uncharted=max(sum(own.varies for own in findings.signals) - len(findings.charted), 0),
             remarks=list(self.remarks()) or ["Every row could be read."],
-            table=list(map(self._row, findings.signals[:_MOST_ROWS])),
-            choices=[f"{choice[0].upper()}{choice[1:]}." for choice in choices],
+            table=list(
+                map(self._row, islice(chain(findings.signals, self._constants()), _MOST_ROWS))
+            ),
+            choices=list(map(_sentence, choices)),
         )
 
+    def _constants(self) -> Iterator[Series]:
+        """They are no signals, but one may be a sensor that was stuck throughout."""
+        for title, values in self._findings.recording.constants.items():
+            yield Series(title, None, "", np.zeros(len(values)), values)
+
     def extent(self) -> str:
-        findings, devices = self._findings, self._findings.arrangement.devices
-        rows = counted(len(findings.columns.seconds), "row")
+        findings, devices = self._findings, self._findings.recording.devices
+        rows = counted(findings.recording.rows, "row")
         text = f"{rows} of {counted(len(findings.signals), 'signal')}"
         if keys := sum(device.key is not None for device in devices):
             text += f" from {counted(keys, 'device')}"
         ends = min(own.seconds[0] for own in devices), max(own.seconds[-1] for own in devices)
         first, last = map(self._form.in_words, ends)
-        return f"{text}, from {first} to {last}" if findings.columns.time else text
+        return f"{text}, from {first} to {last}" if findings.recording.time else text
 
     def verdict(self) -> str:
         events = self._findings.events
@@ -75,7 +84,7 @@ class Page:
             going = sum(event.end is None for event in events)
             still = f" {going:,} had not ended by the last reading." * bool(going)
             return f"{counted(len(events), 'event')} found.{still}"
-        if max(len(device.seconds) for device in self._findings.arrangement.devices) < _YOUNG_ROWS:
+        if max(len(device.seconds) for device in self._findings.recording.devices) < _YOUNG_ROWS:
             return "No events found, but the readings are too few to show any but a gross fault."
         if stopped := list(self._stopped()):
             return f"No events found, but {stopped[0][0].lower()}{stopped[0][1:]}"
@@ -90,17 +99,9 @@ class Page:
                 yield f"There is no reading of {series.title} after {last}."
 
     def remarks(self) -> Iterator[str]:
-        arrangement = self._findings.arrangement
-        for kind, count in self._findings.columns.problems.most_common(10):
-            yield f"{counted(count, 'row')} could not be used: {kind}."
+        for remark in self._findings.recording.remarks:
+            yield _sentence(worded(remark, self._wording))
         yield from islice(self._stopped(), 10)
-        if arrangement.was_sorted:
-            yield "The rows were not in time order, so they were sorted."
-        if arrangement.copies:
-            yield f"{counted(arrangement.copies, 'row')} came twice, and counted once."
-        if arrangement.wrong_times:
-            rows = counted(arrangement.wrong_times, "row")
-            yield f"Left out for a wrong time: {rows}."
         if len(self._findings.signals) > _MOST_ROWS:
             yield f"The table has the first {_MOST_ROWS} signals."
 
@@ -168,6 +169,10 @@ class Page:
             "figures": figures,
             "remark": "; ".join(remarks),
         }
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _blames(event: EventState, series: Series, most: int | None) -> bool:

@@ -13,12 +13,12 @@ from ..config.monitor import MonitorConfig
 from ..detection.events import CAUSES, Narrator
 from ..io._records import Column
 from ..io.formats.block import BLOCK_ROWS, Table
+from ..io.tables.devices import Device
 from ..monitor.engine import Engine
 from ..monitor.past import time_column
 from ..signals._signal import find_glitches, has_code_form
 from ..signals.signal import facts_of, new_signal
 from ..time.stamps import TimeForm
-from .devices import Device
 
 _LATEST_ROWS = 20_000  # which tell whether a signal mostly rests
 _MOST_TOGETHER = 128

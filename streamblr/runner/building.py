@@ -77,7 +77,7 @@ def build_runner(job: Job, controls: Controls, anchors: Sequence[str] = ()) -> R
     if _is_long_and_hurried(config) and thread_count() > 1:
         for sink in job.sinks:
             sink.expect_many()
-    source = open_source(config.input, config.state, job.position, config)
+    source = open_source(config.input, config.state, job.position, job.purpose())
     return Runner(source, [job], controls, config.save_every, anchors=anchors)
 
 

@@ -7,9 +7,11 @@ from contextlib import closing
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
-from .._errors import Wording, worded
+from .._errors import Phrase, Wording, worded
 from .._log import about, log
+from .._text import counted
 from ..checkpoint import archive
 from ..checkpoint.position import Position
 from ..checkpoint.states import KeyCheckpoint, Scores
@@ -23,8 +25,10 @@ from ..io.formats.schema import SourceTraits
 from ..io.records import RecordBatch
 from ..io.sinks.base import Sink
 from ..io.sources.base import Stream
+from ..io.tables.source import Purpose
 from ..monitor.engine import Engine
 from ..monitor.snapshot import Snapshot
+from .catching_up import CatchingUp
 from .future import FutureFeed
 from .recent import Recent
 from .throttle import Throttle
@@ -79,6 +83,8 @@ class Job:
         self.is_ahead = False
         self._first_reasons: dict[str, str] = {}  # of each kind of problem, in this run
         self._stream: Stream | None = None  # the latest that it has studied
+        self._catching_up: CatchingUp | None = None
+        self._passed_over = 0  # rows that the user has yet to be told of
         self.recent: Recent | None = None  # where a service keeps its latest readings
         self._source, self._future = SourceTraits(), FutureFeed(config) if config.future else None
         self._by_topic = "topic" in map(normal, config.monitor.key)
@@ -110,12 +116,55 @@ class Job:
         is_new, self._source = stream is not self._stream, source
         self._tell(self.engine.study(self._view(block), source if is_new else None))
         self._stream = stream
+        if is_new:
+            self._begin_catching_up(stream)
+
+    def _begin_catching_up(self, stream: Stream) -> None:
+        self._catching_up = None
+        # With `hold`, late targets are expected.
+        if (
+            stream.may_repeat
+            and self.was_trained
+            and self.engine.learns
+            and not self.config.monitor.hold
+        ):
+            keys = self.position.behind if stream.goes_on else None
+            self._catching_up = CatchingUp(self.engine, keys)
+
+    def purpose(self) -> Purpose:
+        """What it wants of finished files."""
+        written = list(filter(None, self.config.files().values()))
+        has_times = self.engine.has_times()
+        return Purpose(self.config.monitor, written, self.engine.needs_time(), has_times)
 
     def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
         """Process rows that have been studied. `lines` has each row's line or message number.
 
         Returns how many rows were handled, and the index of the last with a target, or -1.
         """
+        is_backlog = block.backlog or not self._source.live
+        new = self._catching_up.new_rows(block) if self._catching_up and is_backlog else None
+        if new is None:
+            self._tell_passed_over()
+            return self._handle_new(block, lines)
+        count, last_target = 0, -1
+        if new:
+            count, last_target = self._handle_new(block.taken(new), [lines[row] for row in new])
+        done = new[count] if count < len(new) else block.size
+        self._passed_over += done - count
+        last_old = max(set(range(done)).difference(new), default=-1)
+        return done, max(new[last_target] if last_target >= 0 else -1, last_old)
+
+    def _tell_passed_over(self) -> None:
+        if self._passed_over:
+            rows = counted(self._passed_over, "row")
+            told = (
+                "passed over {}, since the state has had later ones; to learn older rows, {afresh}"
+            )
+            self._tell([Phrase(told, rows)])
+        self._passed_over = 0
+
+    def _handle_new(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
         features = self._future and self.engine.summary().schema.features
         if self._future and features and (blocks := self._future.take(features[:1])):
             self.engine.expect(blocks)
@@ -123,7 +172,7 @@ class Job:
         batch, problems, updates, notices, refusal, _ = handled
         self._tell(notices)
         for i, problem in sorted(problems.items()):
-            batch.reasons[i] = reason = self._located(problem, lines[i])
+            batch.reasons[i] = reason = self._located(problem, block, lines, i)
             if (
                 problem.kind not in self._first_reasons
                 and len(self._first_reasons) < _MOST_KINDS_TOLD
@@ -132,7 +181,7 @@ class Job:
                 self._tell(
                     [f"skipped {reason}"] * self._source.live
                 )  # a live feed reports now, since its summary may be months away
-        self.refusal = refusal and self._located(refusal, lines[len(batch)])
+        self.refusal = refusal and self._located(refusal, block, lines, len(batch))
         self.summary = self.engine.summary()
         if len(batch):
             batch = self._numbered(batch)
@@ -146,9 +195,12 @@ class Job:
             np.flatnonzero(~np.isnan(batch.numbers[:, Column.Y])).max(initial=-1)
         )
 
-    def _located(self, problem: Problem, line: int) -> str:
-        unit = "message" if self._source.by_topic else "line"
-        return f"{unit} {line}: {worded(problem.reason(), self._wording)}"
+    def _located(self, problem: Problem, block: Block, lines: Sequence[int], row: int) -> str:
+        if block.placing:
+            place = block.placing.describe(*block.placing.origins[row].tolist())
+        else:
+            place = f"{'message' if self._source.by_topic else 'line'} {lines[row]}"
+        return f"{place}: {worded(problem.reason(), self._wording)}"
 
     def _numbered(self, batch: RecordBatch) -> RecordBatch:
         """Renumber the batch if its row numbers are taken. After a crash, the output file may hold
@@ -194,6 +246,8 @@ class Job:
         if self.recent:
             self.recent.flush()
         position = self._with_sinks(source_at(self.position))
+        if self._catching_up:
+            position = replace(position, behind=tuple(self._catching_up.behind))
         write = partial(self._write, self.engine.snapshot(), position)
         return Saving(write) if in_background else write(None)
 
@@ -215,6 +269,7 @@ class Job:
         self.position, self.saved_at = position, time.monotonic()
 
     def close(self) -> None:
+        self._tell_passed_over()
         if self.recent:
             self.recent.close()
         if self._future:

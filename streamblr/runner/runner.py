@@ -129,7 +129,7 @@ class Runner:
     def _note_lag(self, batch: Batch | None) -> None:
         if isinstance(batch, Delivery):
             self._behind_since = next((message.arrival for message in batch.messages), None)
-        elif not (batch and batch.lines):
+        elif not (isinstance(batch, Lines) and batch.lines):
             self._behind_since = None
         elif batch.may_wait or not self._behind_since:
             self._behind_since = batch.arrival
@@ -139,7 +139,8 @@ class Runner:
             isinstance(batch, Delivery),
             self._look_ahead if self._is_file else None,
         )
-        traits = SourceTraits(self.source.live or is_mail, True, look_ahead, is_mail, self._began)
+        is_live = self.source.live or is_mail
+        traits = SourceTraits(is_live, True, look_ahead, is_mail, self._began, self.source.time)
         try:
             self._group.each(lambda job: job.study(block, batch.stream, traits))
         except ValueError as error:
@@ -180,10 +181,13 @@ class Runner:
                 line = parsed.end if stop == size else lines[stop - 1]
                 first_row = lines[start] if stop > start else None
                 batch.stream.handled(Handled(line, first_row, last_target, parsed.layout))
-                if isinstance(batch, Lines) and (share := self.source.progress()):
-                    self.progress = share * min(
-                        line / max(batch.first + len(batch.lines) - 1, 1), 1
+                if share := self.source.progress():
+                    end = (
+                        batch.first + len(batch.lines) - 1
+                        if isinstance(batch, Lines)
+                        else parsed.end
                     )
+                    self.progress = share * min(line / max(end, 1), 1)
                 passed = bisect_right(parsed.headings, line)
                 for job in self._group.current() if passed > headings else ():
                     job.count_headings(passed - headings)

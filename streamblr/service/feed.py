@@ -1,6 +1,5 @@
 """The jobs of one source, on a thread of their own. A live source that fails is tried again."""
 
-import errno
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from .._errors import worded
 from .._log import about, log
+from ..checkpoint.files import is_for_want_of_room
 from ..checkpoint.position import JournalPosition, Position
 from ..config.service import as_key
 from ..io.backoff import Backoff
@@ -23,7 +23,6 @@ from .outbox import Outbox
 from .status import JobStatus
 
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
-_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 def _set_aside(path: Path) -> None:
@@ -32,10 +31,6 @@ def _set_aside(path: Path) -> None:
         names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
         aside = path.rename(next(name for name in names if not name.exists()))
         log.info(f"it starts afresh, so the former {path.name} is now {aside.name}")
-
-
-def is_for_want_of_room(error: Exception | None) -> bool:
-    return isinstance(error, OSError) and error.errno in _NO_ROOM
 
 
 def _apply_change(status: JobStatus, runner: Runner) -> None:
@@ -113,7 +108,7 @@ class Feed:
         self._running = self.jobs
         if not (jobs := list(filter(None, map(self._start, self._working())))):
             return
-        source = self._open_source([job.position for job in jobs])
+        source = self._open_source(jobs)
         for status in self._running:
             if status.has_failed and status.job:
                 source.keep_from(status.job.position)
@@ -135,15 +130,16 @@ class Feed:
         for status in self._running:
             status.runner = None if status.has_failed else runner
 
-    def _open_source(self, positions: list[Position]) -> Source:
+    def _open_source(self, jobs: list[Job]) -> Source:
         """A journal is read from where the job that is furthest behind was saved."""
+        positions = [job.position for job in jobs]
         position, config = positions[0], self.first.config
         if self.first.is_connection:
             known = [own for own in positions if own.mqtt or own.journal != JournalPosition()]
             known = sorted(known, key=lambda own: own.journal.progress) or [Position()]
             session = known[-1].mqtt and replace(known[-1].mqtt, count=known[-1].journal.messages)
             position = replace(known[0], mqtt=session)
-        return open_source(config.input, self._anchor, position, config, self._is_own)
+        return open_source(config.input, self._anchor, position, jobs[0].purpose(), self._is_own)
 
     def _start(self, status: JobStatus) -> Job | None:
         config = status.config

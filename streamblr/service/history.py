@@ -1,9 +1,9 @@
 """A watch's history: any file that a report reads, as the watch's own columns and keys."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,44 +13,56 @@ from .._log import about, log
 from ..config.job import JobConfig, SourceConfig
 from ..config.monitor import MonitorConfig
 from ..config.service import as_key
-from ..io.exports.source import Workroom
 from ..io.formats.names import find, listed, normal
+from ..io.tables.devices import Device, Recording, read_devices
+from ..io.tables.layouts import pivot
+from ..io.tables.reader import Files, TableReader
 from ..monitor.past import Past
-from ..report.devices import Device, arrange
-from ..report.loading import Columns, Loader
 from ..time.stamps import TimeForm
 from ..time.zones import offsets_at
+
+
+class _Column(NamedTuple):
+    device: Device
+    cells: Any
 
 
 def read_history(job: JobConfig) -> Iterator[Past]:
     assert job.history
     config = job.monitor
     try:
-        columns, devices = _devices(job)
+        recording, has_own_time = _read(job)
     except (OSError, ValueError) as error:
         raise OptionError("history", f"cannot be read: {worded(error, as_key)}") from None
+    devices = recording.devices
     names = list(dict.fromkeys(name for device in devices for name in device.values))
     wanted = [*config.targets, *(config.named_features or ())]
     if config.key and not (job.entities or any(find(name, names) for name in wanted)):
         job = replace(job, entities=tuple(zip(names, names, strict=True)))  # they name the keys
-    by_key: dict[str | None, dict[str, tuple[Any, Any]]] = {}
+    by_key: dict[str | None, dict[str, _Column]] = {}
     for device in devices:
-        for name, values in device.values.items():
+        for name, cells in (device.values | device.texts).items():
             if found := _placed(name, device.key, job, wanted):
-                by_key.setdefault(found[0], {})[found[1]] = device.seconds, values
-    by_key = {key: own for key, own in by_key.items() if config.all or own.keys() & config.targets}
+                by_key.setdefault(found[0], {})[found[1]] = _Column(device, cells)
+    by_key = {
+        key: found for key, found in by_key.items() if config.all or found.keys() & config.targets
+    }
     if not by_key:
         advice = "has no readings of {}; it has {}, which {entities} can match to this watch"
         raise OptionError("history", Phrase(advice, listed(config.targets), listed(names)))
-    found_columns = {name for own in by_key.values() for name in own}
+    found_columns = {name for columns in by_key.values() for name in columns}
     lacking = [name for name, _ in job.entities if name not in names]
+    lacking += [name for name in wanted if name not in found_columns]
     with about(job.name):
-        if lacking := lacking + [name for name in wanted if name not in found_columns]:
+        for remark in recording.remarks:
+            log.info(Phrase("in its history, {}", remark))
+        if lacking:
             log.info(
                 f"its history has no {listed(lacking)}, so less is learned; it has {listed(names)}"
             )
-    for key, own in by_key.items():
-        yield _on_live_clock(_aligned(key, own, config, columns.form), config)
+    for key, columns in by_key.items():
+        past = _aligned(key, columns, config, recording.form)
+        yield past if has_own_time else _on_live_clock(past, config)
 
 
 def _on_live_clock(past: Past, config: MonitorConfig) -> Past:
@@ -58,28 +70,30 @@ def _on_live_clock(past: Past, config: MonitorConfig) -> Past:
     if np.isnan(past.seconds + past.offsets).all() and not np.isnan(past.seconds).any():
         zone = config.tz or (None if config.time else float(time.localtime().tm_gmtoff))
         if zone is not None:
-            offsets = (
-                offsets_at(past.seconds - offsets_at(past.seconds, zone), zone) + 0 * past.seconds
-            )
+            offsets = offsets_at(past.seconds - offsets_at(past.seconds, zone), zone)
             return past._replace(seconds=past.seconds - offsets, offsets=offsets)
     return past
 
 
-def _devices(job: JobConfig) -> tuple[Columns, list[Device]]:
-    """By the watch's own key and time if the file has them, and else by those that it finds."""
-    given = replace(MonitorConfig(all=True), missing=job.monitor.missing)
-    own = replace(given, key=job.monitor.key, time=job.monitor.time)
-    own = replace(own, time_format=job.monitor.time_format, decimal=job.monitor.decimal)
-    with closing(Workroom()) as room:
-        files, source = room.unpack(source := SourceConfig(str(job.history))), source
-        loader = Loader(files, JobConfig(source, given))
-        names = first.names() if (first := next(loader.texts.blocks(), None)) else []
-        if not all(find(name, names) for name in own.time):
-            own = replace(own, time=(), time_format=None)
-        if not all(find(name, names) for name in own.key):
-            own = replace(own, key=())
-        columns = Loader(files, JobConfig(source, own)).load(lambda _: None)
-    return columns, arrange(columns, own).devices
+def _read(job: JobConfig) -> tuple[Recording, bool]:
+    """By the watch's own key and time if the file has them, and else by those that it finds. Also
+    whether it has that time."""
+    watched = job.monitor
+    config = replace(MonitorConfig(all=True), missing=watched.missing, decimal=watched.decimal)
+    with closing(Files(SourceConfig(str(job.history)), ())) as files:
+        names = TableReader(files, config, search="nowhere").names()
+
+        def has(given: Sequence[str]) -> bool:
+            return all(find(name, names) for name in given)
+
+        if has(watched.time):
+            config = replace(config, time=watched.time, time_format=watched.time_format)
+        if has(watched.key):
+            config = replace(config, key=watched.key)
+        if has(watched.targets):  # or else the entities say which signals are wanted
+            named = [*watched.targets, *(watched.features or ())]
+            config = replace(config, features=tuple(named), categories=watched.categories)
+        return read_devices(TableReader(files, config, search="any")), bool(config.time)
 
 
 def _placed(
@@ -104,17 +118,21 @@ def _placed(
 
 
 def _aligned(
-    key: str | None, own: dict[str, tuple[Any, Any]], config: MonitorConfig, form: TimeForm
+    key: str | None, columns: dict[str, _Column], config: MonitorConfig, form: TimeForm
 ) -> Past:
     """A row for each time of a target, with each feature's latest reading."""
-    targets = [name for name in own if config.all or name in config.targets]
-    seconds, columns = np.unique(np.concatenate([own[name][0] for name in targets])), {}
-    for name, (times, values) in own.items():
-        latest = np.searchsorted(times, seconds, "right") - 1
-        is_known = times[latest] == seconds if name in targets else latest >= 0
-        columns[name] = np.where(is_known, values[latest], np.nan)
-    offset = form.stamp(seconds[0])[1]
-    seconds = seconds + (np.nan if form.kind == "rows" else 0)
-    return Past(
-        seconds, np.full(len(seconds), offset), [key] * len(seconds) if key else None, columns
-    )
+    devices = [column.device for column in columns.values()]
+    places = np.concatenate([device.places for device in devices])
+    signals = np.repeat(np.arange(len(devices)), [len(device.places) for device in devices])
+    leads = [config.all or name in config.targets for name in columns]
+    wide = pivot(np.zeros(len(places), np.int8), signals, places, leads)
+    starts = np.searchsorted(signals, np.arange(len(devices)))
+    aligned = {}
+    for name, sources, start in zip(columns, wide.sources, starts, strict=True):
+        cells = np.where(sources >= 0, columns[name].cells[(sources - start).clip(0)], np.nan)
+        aligned[name] = cells.tolist() if cells.dtype == object else cells
+    seconds = np.concatenate([device.seconds for device in devices])[wide.leaders]
+    offsets = np.full(len(seconds), form.stamp(seconds[0])[1])
+    if form.kind == "rows":
+        seconds = np.full(len(seconds), np.nan)
+    return Past(seconds, offsets, [key] * len(seconds) if key else None, aligned)

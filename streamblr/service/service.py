@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from .._errors import OptionError, UsageError
 from .._log import log
-from ..checkpoint.files import holding, replacing
+from ..checkpoint.files import holding, is_for_want_of_room, replacing
 from ..checkpoint.position import Position
 from ..config.job import JobConfig
 from ..config.service import ServiceConfig
@@ -21,7 +21,7 @@ from ..io.sources.mqtt_session import Address
 from ..runner.job import Job
 from . import notifications, publisher
 from .desk import Desk
-from .feed import Feed, is_for_want_of_room
+from .feed import Feed
 from .learning import load_job
 from .marks import Marks
 from .metrics import Metrics

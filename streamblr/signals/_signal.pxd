@@ -10,7 +10,7 @@ cdef extern from "clock.h":
 
     ctypedef struct Clock:
         double now, wait
-        double rows, waits, interval, mean_wait
+        double rows, waits, ties, interval, mean_wait
         double since_reading, last_wait, same_waits
         double longest, second_longest
         double is_lenient, was_behind

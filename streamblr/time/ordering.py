@@ -6,7 +6,6 @@ is astray, and keeps its place after the row before it. A stream's clock then ju
 on a live feed.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ _SHUFFLED_SHARE = 0.25
 # Waits are regular if this share of them are within a quarter of the sampling interval.
 _REGULAR_SHARE = 0.7
 # A time is far if it lies outside the middle 80% by so many times their span, and by a year.
-_FAR_SPANS = 3
+_FAR_SPANS, _YEAR = 3, 365 * DAY
 
 
 class Stamps(NamedTuple):
@@ -32,98 +31,140 @@ class Stamps(NamedTuple):
     keys: Any  # as numbers
     form: TimeForm
 
+    def taken(self, rows: Any) -> "Stamps":
+        return Stamps(self.seconds[rows], self.keys[rows], self.form)
 
-def is_in_order(stamps: Stamps) -> bool:
-    """Whether each key's rows are."""
-    rows = np.argsort(stamps.keys, kind="stable")
-    rows = rows[~np.isnan(stamps.seconds[rows])]
-    return not ((np.diff(stamps.seconds[rows]) < 0) & (np.diff(stamps.keys[rows]) == 0)).any()
+    def rows_by_key(self) -> list[Any]:
+        """For each key, the index of its rows that have a time."""
+        is_timed = ~np.isnan(self.seconds)
+        if not self.keys.any():
+            return [slice(None) if is_timed.all() else is_timed]
+        rows = np.argsort(self.keys, kind="stable")
+        rows = rows if is_timed.all() else rows[is_timed[rows]]
+        keys = self.keys[rows]
+        return np.split(rows, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+
+
+class Placement(NamedTuple):
+    """Of each row, in the order given."""
+
+    places: Array  # the time by which it is placed
+    is_astray: Any
+    is_repeated: Any  # it came after the clock went back in autumn, and before that caught up
 
 
 def in_time_order(seconds: Array, values: Array, form: TimeForm) -> Any:
     """The places of one series' readings."""
-    stamps = Stamps(seconds, np.zeros(len(seconds), int), form)
+    stamps = Stamps(seconds, np.zeros(len(seconds), np.int8), form)
     digests = np.ascontiguousarray(seconds).view(np.int64) * 31 ^ np.array(values).view(np.int64)
-    rows = time_order(stamps, digests)
-    return np.arange(len(seconds)) if rows is None else rows
-
-
-def time_order(stamps: Stamps, digests: Any) -> Any:
-    """The rows' places in time order, or None if they need no sorting. `digests` are numbers that
-    tell different rows apart."""
-    rows = np.arange(len(digests))
-    by_key = np.argsort(stamps.keys, kind="stable")
-    steps = np.diff(stamps.seconds[by_key])
-    is_reversed = (steps < 0).sum() > (steps > 0).sum()
-    if is_reversed:
-        rows, by_key = rows[::-1], by_key[::-1]
-    seconds = trusted_seconds(stamps, digests, by_key)
-    if not is_reversed and is_in_order(stamps._replace(seconds=seconds)):
-        return None
-    is_trusted = ~np.isnan(seconds[rows])
-    leaders = np.maximum.accumulate(np.where(is_trusted, np.arange(len(rows)), 0))
-    places = np.nan_to_num(seconds[rows][leaders], nan=-np.inf)
+    rows = np.arange(len(seconds))
+    if is_newest_first(stamps):
+        rows = rows[::-1]
+    places = placement(stamps.taken(rows), digests[rows]).places
     return rows[np.argsort(places, kind="stable")]
 
 
-def sorted_rows(stamps: Stamps, digests: Any) -> Any:
-    """As `time_order`, but without any row that comes again further on, as where exports overlap.
-    Duplicates side by side stay: the device sent those, as when a radio repeats a packet."""
-    rows = time_order(stamps, digests)
-    if rows is None:
-        return None
-    stretches = np.cumsum(np.diff(stamps.seconds, prepend=0) != 0)
-    _, first, which = np.unique(digests, return_index=True, return_inverse=True)
-    is_copy = (stretches != stretches[first][which]) & ~np.isnan(stamps.seconds)
-    return rows[~is_copy[rows]]
+def steps_of(stamps: Stamps) -> tuple[int, int]:
+    """How often a key's time goes back from one row to its next, and how often it goes on."""
+    seconds, keys = stamps.seconds, stamps.keys
+    if (is_untimed := np.isnan(seconds)).any():
+        seconds, keys = seconds[~is_untimed], keys[~is_untimed]
+    if keys.any():
+        order = np.argsort(keys, kind="stable")
+        seconds, keys = seconds[order], keys[order]
+    is_same_key = keys[1:] == keys[:-1]
+    backs = (seconds[1:] < seconds[:-1]) & is_same_key
+    return int(backs.sum()), int(((seconds[1:] > seconds[:-1]) & is_same_key).sum())
 
 
-def trusted_seconds(stamps: Stamps, digests: Any, by_key: Any) -> Array:
-    """With NaN for rows that are astray. `by_key` has each key's rows together."""
-    return np.where(_by_key(_are_astray, stamps, digests, by_key), np.nan, stamps.seconds)
+def is_newest_first(stamps: Stamps) -> bool:
+    backs, forwards = steps_of(stamps)
+    return backs > forwards
 
 
-def in_repeated_hour(stamps: Stamps, digests: Any, by_key: Any) -> Any:
-    """Which rows came after the clock went back in autumn, until it caught up."""
-    return _by_key(_are_repeated, stamps, digests, by_key)
+def placement(stamps: Stamps, digests: Any) -> Placement:
+    """Of rows as one file has them. `digests` are numbers that tell different rows apart."""
+    count, seconds = len(digests), stamps.seconds
+    is_astray, is_repeated = np.zeros(count, bool), np.zeros(count, bool)
+    backs, forwards = steps_of(stamps)
+    span = np.fmax.reduce(seconds, initial=-np.inf) - np.fmin.reduce(seconds, initial=np.inf)
+    is_shuffled = backs > max(_SHUFFLED_SHARE * (backs + forwards), 1)
+    by_key = stamps.rows_by_key() if backs or span > _YEAR else []
+    for rows in by_key:
+        of_key = seconds[rows]
+        if len(of_key) > 2 and is_shuffled and not _come_again(of_key).any():
+            is_astray[rows] = _are_far(of_key, stamps.form)
+        elif len(of_key) > 2:
+            is_repeated[rows] = _are_repeated(of_key, digests[rows], stamps.form)
+            is_astray[rows] = _are_astray(of_key, digests[rows], stamps.form, is_repeated[rows])
+    places = np.where(is_astray, np.nan, seconds)
+    for rows in by_key if is_astray.any() else ():
+        places[rows] = _carried_forward(places[rows])
+    # Rows at the top that have no time stay with the first that has.
+    places = _carried_forward(_carried_forward(places)[::-1])[::-1]
+    return Placement(
+        np.nan_to_num(places, copy=False, nan=-np.inf), is_astray, is_repeated & is_astray
+    )
 
 
-def _by_key(
-    test: Callable[[Array, Any, TimeForm], Any], stamps: Stamps, digests: Any, rows: Any
-) -> Any:
-    passes = np.zeros(len(digests), bool)
-    dated = rows[~np.isnan(stamps.seconds[rows])]
-    for of_key in np.split(dated, np.flatnonzero(np.diff(stamps.keys[dated])) + 1):
-        if len(of_key) > 2:
-            passes[of_key] = test(stamps.seconds[of_key], digests[of_key], stamps.form)
-    return passes
+def occurrences(*columns: Any) -> Any:
+    """For each row, how many earlier rows are the same in all these columns."""
+    order = np.lexsort(columns)
+    is_new = np.zeros(len(order), bool)
+    for column in columns:
+        ordered = column[order]
+        is_new[1:] |= ordered[1:] != ordered[:-1]
+    steps = np.arange(len(order))
+    counts = np.empty(len(order), np.int64)
+    counts[order] = steps - np.maximum.accumulate(steps * is_new)
+    return counts
 
 
-def _are_astray(seconds: Array, digests: Any, form: TimeForm) -> Any:
+def _carried_forward(values: Array) -> Array:
+    """Fills each gap, in place, with the value before it."""
+    gaps = np.flatnonzero(np.isnan(values))
+    starts = np.maximum.accumulate(np.where(np.diff(gaps, prepend=-2) > 1, gaps, 0))
+    values[gaps] = np.where(starts > 0, values[starts - 1], np.nan)
+    return values
+
+
+def _are_astray(seconds: Array, digests: Any, form: TimeForm, is_repeated: Any) -> Any:
     """Of one key's rows."""
-    places = np.arange(len(seconds))
-    backs = np.flatnonzero(np.diff(seconds) < 0)
-    is_far = _are_far(seconds) if form.offset != NO_DATE else np.zeros(len(seconds), bool)
-    if not len(backs):
+    backs = int((seconds[1:] < seconds[:-1]).sum())
+    is_far = _are_far(seconds, form)
+    if not backs:
         return is_far & (is_far.sum() < _SHORT_RUN)
-    if len(backs) > 1 + len(seconds) / 20:
-        # Rows that ask for a forecast may each come again with their target.
-        firsts = np.sort(np.unique(seconds, return_index=True)[1])
-        if (np.diff(seconds[firsts]) > 0).all():
-            return np.isin(places, firsts, invert=True)
-    if len(backs) > max(_SHUFFLED_SHARE * len(seconds), 1):
+    if backs > 1 + len(seconds) / 20 and (is_again := _come_again(seconds)).any():
+        return is_again
+    if backs > max(_SHUFFLED_SHARE * len(seconds), 1):
         return is_far
-    is_astray = _are_repeated(seconds, digests, form)
-    others = np.flatnonzero(~is_astray)
+    is_astray = is_repeated.copy()
+    others = ~is_repeated if is_repeated.any() else slice(None)
     is_astray[others] = _have_jumped(seconds[others], digests[others])
     if form.offset == NO_DATE:
-        is_astray |= places >= _first_restart(np.where(is_astray, np.nan, seconds))
+        is_astray[_first_restart(np.where(is_astray, np.nan, seconds)) :] = True
     return is_far | is_astray
 
 
-def _are_far(seconds: Array) -> Any:
+def _come_again(seconds: Array) -> Any:
+    """Rows that ask for a forecast may each come again with their target. Which those are, if no
+    others step back."""
+    is_again = np.append(False, seconds[1:] <= np.maximum.accumulate(seconds)[:-1])
+    firsts = seconds[~is_again]
+    return is_again & (
+        3 * len(firsts) > len(seconds) and _are_among(seconds[is_again], firsts).all()
+    )
+
+
+def _are_among(values: Array, rising: Array) -> Any:
+    return rising[np.searchsorted(rising, values).clip(max=len(rising) - 1)] == values
+
+
+def _are_far(seconds: Array, form: TimeForm) -> Any:
+    if form.offset == NO_DATE:
+        return np.zeros(len(seconds), bool)
     low, high = np.quantile(seconds, [0.1, 0.9], method="nearest")
-    reach = max(_FAR_SPANS * (high - low), 365 * DAY)
+    reach = max(_FAR_SPANS * (high - low), _YEAR)
     return (seconds < low - reach) | (seconds > high + reach)
 
 
@@ -142,10 +183,15 @@ def _are_repeated(seconds: Array, digests: Any, form: TimeForm) -> Any:
     if form.kind != "wall":
         return are_repeated
     steps = np.diff(seconds)
-    for last in np.flatnonzero((steps >= -HOUR) & (steps < 0)):
-        # An export that overlaps the one before also steps back, but to rows that are known.
+    backs = np.flatnonzero((steps >= -HOUR) & (steps < 0))
+    for last in backs if len(backs) <= max(_SHUFFLED_SHARE * len(seconds), 1) else ():
+        if not may_change_clocks(seconds[last + 1]):
+            continue
+        # An export that overlaps the one before also steps back, but to rows that are known, and
+        # seldom by just the hour.
         hour = slice(np.searchsorted(seconds[:last], seconds[last + 1]), last + 1)
-        if may_change_clocks(seconds[last + 1]) and digests[last + 1] not in digests[hour]:
+        is_by_an_hour = steps[last - 1] - steps[last] == HOUR and seconds[last + 1] % HOUR == 0
+        if is_by_an_hour or digests[last + 1] not in digests[hour]:
             is_past = np.append(seconds[last + 1 :] > seconds[last], True)
             are_repeated[last + 1 : last + 1 + np.argmax(is_past)] = True
     return are_repeated
@@ -154,25 +200,32 @@ def _are_repeated(seconds: Array, digests: Any, form: TimeForm) -> Any:
 def _have_jumped(seconds: Array, digests: Any) -> Any:
     """Which rows are in a run that jumps away from the rows around it, and back, and that has no
     place where it lands. A row that fills a hole has only come late."""
+    have_jumped = np.zeros(len(seconds), bool)
     waits = np.diff(seconds)
     if not ((waits > 0).any() and (waits < 0).any()):
-        return np.zeros(len(seconds), bool)
-    interval = np.median(waits[waits > 0])
-    runs = np.cumsum(np.r_[0, (waits < 0) | (waits > 1.5 * interval)])
-    sizes = np.bincount(runs)
-    is_misplaced = _misplaced_runs(seconds, sizes)[runs]
-    rest = np.sort(seconds[~is_misplaced])
-    if len(rest) < 2:
-        return np.zeros(len(seconds), bool)
-    after = np.searchsorted(rest, seconds).clip(1, len(rest) - 1)
-    to_nearest = np.minimum(np.abs(seconds - rest[after - 1]), np.abs(seconds - rest[after]))
-    outside = np.maximum(rest[0] - seconds, seconds - rest[-1])
-    is_regular = np.mean(np.abs(waits / interval - 1) < 0.25) > _REGULAR_SHARE
-    is_crowding = to_nearest < 0.6 * interval if is_regular else to_nearest == 0
-    is_crowding &= np.isin(digests, digests[~is_misplaced], invert=True)  # or else it is a copy
+        return have_jumped
+    interval = np.median(waits[waits > 0], overwrite_input=True)
+    is_regular = np.mean((waits > 0.75 * interval) & (waits < 1.25 * interval)) > _REGULAR_SHARE
+    starts = np.flatnonzero((waits < 0) | (waits > 1.5 * interval)) + 1
+    del waits
+    sizes = np.diff(starts, prepend=0, append=len(seconds))
+    is_misplaced = np.repeat(_misplaced_runs(seconds, sizes), sizes)
+    rest = seconds[~is_misplaced]
+    if not is_misplaced.any() or len(rest) < 2:
+        return have_jumped
+    rest.sort()
     # A long run may be an export of its own, unless it lies ten times the rest's span away.
-    is_wrong = (sizes[runs] <= _SHORT_RUN) & ((outside > 0) | is_crowding)
-    return is_misplaced & (is_wrong | (outside > 10 * (rest[-1] - rest[0])))
+    reach = 10 * (rest[-1] - rest[0])
+    have_jumped = is_misplaced & ((seconds < rest[0] - reach) | (seconds > rest[-1] + reach))
+    short = np.flatnonzero(is_misplaced & np.repeat(sizes <= _SHORT_RUN, sizes))
+    times = seconds[short]
+    after = np.searchsorted(rest, times).clip(1, len(rest) - 1)
+    to_nearest = np.minimum(np.abs(times - rest[after - 1]), np.abs(times - rest[after]))
+    is_crowding = to_nearest < 0.6 * interval if is_regular else to_nearest == 0
+    if is_crowding.any():  # unless it is a copy
+        is_crowding &= ~_are_among(digests[short], np.sort(digests[~is_misplaced]))
+    have_jumped[short] |= is_crowding | (times < rest[0]) | (times > rest[-1])
+    return have_jumped
 
 
 def _misplaced_runs(seconds: Array, sizes: Any) -> Any:

@@ -50,6 +50,12 @@ def _fits(parse: Any, texts: Iterable[str]) -> float:
     return sum(fitting) / len(fitting)
 
 
+def are_compact_dates(texts: list[str]) -> bool:
+    """Such as 20240101 or 2024010105. A stray cell must not decide. Under 1 in 4 Unix times of the
+    2030s reads as an hour."""
+    return bool(texts) and _fits(_compact, texts) >= 0.9
+
+
 def time_text(cell: Any) -> str:
     if isinstance(cell, np.timedelta64):
         return label(cell / np.timedelta64(1, "s"))
@@ -61,8 +67,7 @@ def digits_kind(texts: list[str], former: str | None) -> str | None:
     numbers = [text for text in texts if _NUMBER.fullmatch(text)]
     if 2 * len(numbers) <= len(texts):
         return None if texts else former
-    # A stray cell must not decide. Under 1 in 4 Unix times of the 2030s reads as an hour.
-    if former != COUNTER and _fits(_compact, numbers) >= 0.9:
+    if former != COUNTER and are_compact_dates(numbers):
         return COMPACT
     sizes = [abs(float(text.replace(",", "."))) for text in numbers]
     # A counter may be about to pass for Unix time, while a clock that is not yet set leaps.

@@ -12,6 +12,7 @@ from .._text import as_seen
 
 # As C's ctime and the date command write it, with the year last.
 _CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) (\d+:[\d:]+(?: [ap]m)?(?: [-+\w]+)?) (\d{4})")
+_COMPACT_DAY = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d) ")
 _DAY_WORDS = str.maketrans("年月日", "-- ")
 # The abbreviations that have one meaning.
 _ZONES = {"cet": "+0100", "cest": "+0200", "eet": "+0200", "eest": "+0300", "wet": "+0000"}
@@ -36,6 +37,7 @@ _WRITTEN = re.compile(
 def parse_written(text: str, order: str | None) -> datetime:
     """Raises LookupError if the date needs an order and has none."""
     text = _CTIME.sub(r"\1 \3 \2", as_seen(text).lower().translate(_DAY_WORDS).strip())
+    text = _COMPACT_DAY.sub(r"\1-\2-\3 ", text)
     head, _, last = text.rpartition(" ")
     if not (match := _WRITTEN.fullmatch(f"{head} {_ZONES[last]}" if last in _ZONES else text)):
         raise ValueError
@@ -61,7 +63,10 @@ def _midnight(text: str, order: str | None) -> datetime:
     if not all(map(str.isdigit, fields)):
         from dateutil.parser import parse
 
-        day: datetime = parse(text, default=datetime(1, 1, 1), dayfirst=not text[:4].isdigit())
+        is_year_first = text[:4].isdigit() or (order == "ymd" and not has_year)
+        day: datetime = parse(
+            text, default=datetime(1, 1, 1), dayfirst=not is_year_first, yearfirst=is_year_first
+        )
         if day.year == 1 or not any(map(str.isalpha, fields)):
             raise ValueError
         return day if has_year else day.replace(year=_full_year(day.year % 100))

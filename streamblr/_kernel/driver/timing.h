@@ -8,7 +8,7 @@
 #include "clock.h"
 #include "linalg/layout.h"
 
-MEMBERS(Clock, now, wait, rows, waits, interval, mean_wait, since_reading, last_wait, same_waits,
+MEMBERS(Clock, now, wait, rows, waits, ties, interval, mean_wait, since_reading, last_wait, same_waits,
         longest, second_longest, is_lenient, was_behind, held, suspects);
 
 /* The rows' features lie in `held_rows`, column after column. */

@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from ..._errors import CellError, Phrase
-from ..._types import ABSENT
+from ..._types import ABSENT, Array
 
 Cells: TypeAlias = Mapping[str, Any]
 # The column that holds a name, given the names that there are.
@@ -44,6 +44,25 @@ class Label(str):
     """Text that its format declares to be text, even if it is all digits."""
 
 
+class Placing(NamedTuple):
+    """What the reader of finished files has found out about each row."""
+
+    times: Array | None  # as in time/stamps.py, if the rows have times
+    places: Array  # the times by which the rows were ordered, which no wrong stamp moves
+    origins: Any  # its part and its line there
+    describe: Callable[[int, int], str]  # an origin in words
+
+    def taken(self, rows: Any) -> Placing:
+        times = None if self.times is None else self.times[:, rows]
+        return Placing(times, self.places[rows], self.origins[rows], self.describe)
+
+
+def cut(cells: Any, rows: slice | list[int]) -> Any:
+    if isinstance(rows, slice) or getattr(cells, "dtype", None) is not None:
+        return cells[rows]
+    return [cells[row] for row in rows]
+
+
 class Block(ABC):
     """Rows from a file, a message or a frame. Columns are fetched only when they are needed."""
 
@@ -54,6 +73,7 @@ class Block(ABC):
     arrivals: Sequence[float] | None = None  # each row's time of arrival
     units: Mapping[str, str] = MappingProxyType({})  # by column, from a line below the names
     backlog = False  # the rows waited somewhere, so their arrivals say little
+    placing: Placing | None = None
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -67,15 +87,25 @@ class Block(ABC):
     def row(self, index: int) -> Cells: ...
 
     @abstractmethod
-    def _cut(self, rows: slice) -> Block: ...
+    def _cut(self, rows: slice | list[int]) -> Block: ...
 
     def part(self, start: int, stop: int) -> Block:
         if start == 0 and stop >= self.size:
             return self
-        part = self._cut(slice(start, stop))
+        part = self._like(slice(start, stop))
         part.problems = {i - start: why for i, why in self.problems.items() if start <= i < stop}
+        return part
+
+    def taken(self, rows: list[int]) -> Block:
+        part, problems = self._like(rows), self.problems
+        part.problems = {i: problems[row] for i, row in enumerate(rows) if row in problems}
+        return part
+
+    def _like(self, rows: slice | list[int]) -> Block:
+        part = self._cut(rows)
         part.delimiter, part.time_column, part.units = self.delimiter, self.time_column, self.units
-        part.arrivals, part.backlog = self.arrivals and self.arrivals[start:stop], self.backlog
+        part.arrivals, part.backlog = self.arrivals and cut(self.arrivals, rows), self.backlog
+        part.placing = self.placing and self.placing.taken(rows)
         return part
 
 
@@ -95,8 +125,10 @@ class Table(Block):
     def row(self, index: int) -> Cells:
         return {name: self.columns[name][index] for name in self.columns}
 
-    def _cut(self, rows: slice) -> Block:
-        return Table(_Sliced(self.columns, rows), len(range(self.size)[rows]))
+    def _cut(self, rows: slice | list[int]) -> Block:
+        if isinstance(rows, slice):
+            return Table(_Sliced(self.columns, rows), len(range(self.size)[rows]))
+        return Table({name: cut(cells, rows) for name, cells in self.columns.items()}, len(rows))
 
 
 class _Sliced(Mapping[str, Any]):
@@ -149,7 +181,7 @@ class Messages(Block):
     def row(self, index: int) -> Cells:
         return self.rows[index]
 
-    def _cut(self, rows: slice) -> Block:
-        part = Messages(self.rows[rows])
+    def _cut(self, rows: slice | list[int]) -> Block:
+        part = Messages(cut(self.rows, rows))
         part.has_bare_values = self.has_bare_values
         return part

@@ -22,8 +22,15 @@ class TimeColumn:
     def __init__(self, utc: Any, offsets: Any, zone: str | None = None) -> None:
         self.utc, self.offsets, self.zone = utc, offsets, zone
 
+    @property
+    def dtype(self) -> Any:
+        return self.utc.dtype
+
+    def __len__(self) -> int:
+        return len(self.utc)
+
     def __getitem__(self, rows: Any) -> Any:
-        if not isinstance(rows, slice):
+        if not isinstance(rows, slice | list):
             return self.utc[rows]
         offsets = None if self.offsets is None else self.offsets[rows]
         return TimeColumn(self.utc[rows], offsets, self.zone)

@@ -5,8 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
 
 from ..._errors import Phrase, UsageError
+from ...signals.units import as_unit
 from ..sources.lines import FAULTS
 from .block import HIDDEN, MAX_COLUMNS
 from .names import matches, no_such_column
@@ -18,6 +21,9 @@ MAX_CELL_LINES = 20
 _MOST_CANDIDATES = 50
 _BODY_LINES, _SURE_ROWS = 50, 10
 _BODY_CHARACTERS = 1 << 18
+_TIME_OF_DAY = re.compile(
+    r"(?i)(\d\d?)(?::(\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?( ?(-|–|to) ?\d[\d: apm.]*)?", re.ASCII
+)
 
 
 class NoHeader(ValueError):
@@ -134,8 +140,10 @@ def find_header(
 
     Unless `names` are given, it is a line that has the target as a whole field. Titles and
     notes can have that too, so the one with the most values below it wins. With no target, it is
-    the line with the most different names that the rows below fit.
+    found by the shape of the rows.
     """
+    if not (target or names):
+        return _header_by_shape(lines, delimiters, final)
     best, best_score = None, (0, 0, 0)
     for start, header in _candidates(lines, target, names, delimiters):
         # Where exports were pasted together, a later header must not cost the rows above it.
@@ -149,12 +157,179 @@ def find_header(
         # Ties go to more columns, since a wrong delimiter turns a header into a single name.
         score = (numeric + missing) * (2 - bool(header.least)), len(header.names), len(rows)
         if not target:
-            width, data = len(header.names), [cells for cells in rows if has_data(cells)]
-            whole = sum(width <= len(cells) <= width + 1 or bool(header.least) for cells in data)
-            score = min(whole, 1) * (2 - bool(header.least)), len(set(header.names)), 0
+            score = sum(map(has_data, rows)), len(rows), 0
         if best is None or score > best_score:
             best, best_score = (header, start), score
     return best if best_score[0] or final else None
+
+
+class _Body(NamedTuple):
+    """The first long run of lines that have the commonest shape."""
+
+    start: int
+    rows: int  # of that shape, in all
+    first_row: list[str]
+
+
+def _shape(cells: list[str]) -> tuple[int, int] | None:
+    """Of a row: its width, and the place of its first number, time or gap."""
+    if not has_data(cells) or _are_times_of_day(cells):
+        return None
+    is_value = (is_datum(cell) or looks_missing(cell.strip()) for cell in cells)
+    return len(cells), next(place for place, found in enumerate(is_value) if found)
+
+
+def _find_body(lines: list[str], delimiter: str) -> _Body | None:
+    shapes, size = {}, 0
+    for index, line in enumerate(lines):
+        if line.strip() and not is_comment(line) and line not in FAULTS:
+            is_split = not (delimiter == " " and re.search(r"[;|]|\D,|,\D", line))
+            shapes[index] = _shape(split(line, delimiter)) if is_split else None
+            size += len(line)
+        if size > _BODY_CHARACTERS and len(shapes) > _SURE_ROWS:
+            break
+    if not (counts := Counter(filter(None, shapes.values()))):
+        return None
+    usual, rows = counts.most_common(1)[0]
+    groups = groupby(shapes, key=lambda index: shapes[index] == usual)
+    runs = [list(run) for is_usual, run in groups if is_usual]
+    long = min(_SURE_ROWS, max(map(len, runs)))
+    start = next(run[0] for run in runs if len(run) >= long)
+    return _Body(start, rows, split(lines[start], delimiter))
+
+
+def _header_by_shape(
+    lines: list[str], delimiters: Sequence[str], final: bool
+) -> tuple[Header, int] | None:
+    """Of the lines above the body, the lowest that fits it and has the most different names."""
+    best, best_score = None, None
+    for delimiter in delimiters:
+        _check_width(lines, delimiter)
+        if not (body := _find_body(lines, delimiter)):
+            continue
+        width = len(body.first_row)
+        for end, names in _lines_of_names(lines, body, delimiter):
+            is_whole = len(names) == width or (len(names) == width - 1 and not body.first_row[-1])
+            if delimiter == " " and (len(names) != width or re.search("[,;|]", "".join(names))):
+                continue
+            header, rows = _fit(Header(delimiter, names), lines, end)
+            if not any(map(has_data, rows)):
+                continue
+            different = len({name for name in names if name and not _is_unit(name)})
+            is_table = (is_whole or header.row_names) and width > 1
+            score = is_table, delimiter != " " and width > 1, is_whole, different, body.rows, end
+            if best_score is None or score > best_score:
+                # Where exports were pasted together, the first one counts too.
+                start = lines.index(lines[end - 1]) + 1
+                best, best_score = (_fit(Header(delimiter, names), lines, start)[0], start), score
+    if best or not final:
+        return best
+    named = (Header(d, read_names(line, d)) for line in lines[:1] for d in delimiters)
+    alone = [header for header in named if _are_names(header.names) and len(header.names) > 1]
+    has_body = any(_find_body(lines, header.delimiter) for header in alone)
+    return (alone[0], 1) if alone and not has_body else None
+
+
+def _check_width(lines: list[str], delimiter: str) -> None:
+    for index, line in enumerate(lines[:2]):
+        if _too_wide(line, delimiter):
+            raise ValueError(f"line {index + 1:,} has more than {MAX_COLUMNS:,} columns")
+
+
+def _lines_of_names(
+    lines: list[str], body: _Body, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Each with the index of the line after it."""
+    found = 0
+    for index in reversed(range(body.start)):
+        if lines[index].count('"') % 2 and not opens_quote(lines[index], delimiter):
+            continue  # the end of a name that began on an earlier line
+        end, record = next(_records_from(lines, index, delimiter))
+        names = read_names(record, delimiter)
+        if _are_names(names) or (end == body.start and _names_by_numbers(names, body.first_row)):
+            found += 1
+            yield end, names
+        if found > _MOST_CANDIDATES:
+            return
+
+
+def _names_by_numbers(names: list[str], row: list[str]) -> bool:
+    """Columns may be named by numbers or by times of day, if a word heads another's values."""
+    if not len(set(names)) == len(names) == len(row):
+        return False
+    above_values = (name for name, cell in zip(names, row, strict=True) if is_datum(cell))
+    first = next(above_values, "0")
+    return _are_times_of_day(names) or not (is_datum(first) or looks_missing(first))
+
+
+def _is_unit(name: str) -> bool:
+    """A single letter is as likely a name."""
+    is_bracketed = name[0] + name[-1] in ("()", "[]")
+    return is_bracketed or looks_missing(name) or (len(name) > 1 and bool(as_unit(name)))
+
+
+def time_of_day(name: str) -> float | None:
+    """The seconds after midnight that a column's name gives, such as 00:30, or 1 AM - 2 AM."""
+    if not (match := _TIME_OF_DAY.fullmatch(name)) or not (match[2] or match[3]):
+        return None
+    hour, minute, half = int(match[1]), int(match[2] or 0), (match[3] or "").lower()
+    hour = hour % 12 + 12 * (half == "p") if half else hour
+    return 3600.0 * hour + 60 * minute if hour <= 24 and minute < 60 else None
+
+
+def _are_times_of_day(cells: list[str]) -> bool:
+    return len(cells) > 4 and all(
+        time_of_day(cell.strip()) is not None for cell in cells[len(cells) // 2 :][:3]
+    )
+
+
+def numbered_header(lines: list[str], delimiters: Sequence[str]) -> tuple[Header, int] | None:
+    """For a table that has no line of names."""
+    bodies = {d: body for d in delimiters if (body := _find_body(lines, d))}
+
+    def merit(delimiter: str) -> tuple[bool, bool, int]:
+        cells = bodies[delimiter].first_row
+        return _are_mostly_data(cells), delimiter != " " and len(cells) > 1, len(cells)
+
+    if not bodies or not merit(delimiter := max(bodies, key=merit))[0]:
+        return None
+    body = bodies[delimiter]
+    rows = (k for k, line in enumerate(lines) if len(split(line, delimiter)) == len(body.first_row))
+    start = next(
+        k for k in rows if has_data(split(lines[k], delimiter)) and not is_comment(lines[k])
+    )
+    header = Header(delimiter, [f"column {k + 1}" for k in range(len(body.first_row))])
+    return _fit(header, lines, start)[0], start
+
+
+def _are_mostly_data(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if not looks_missing(cell.strip())]
+    return 2 * sum(is_datum(cell) and bool(re.search(r"\d", cell)) for cell in filled) >= len(
+        filled
+    )
+
+
+def with_line_above(header: Header, lines: list[str], start: int, target: str) -> Header:
+    """A header of two lines: the upper names the columns that the lower leaves blank, and tells
+    apart those that it names alike. A group's name holds until the next."""
+    names, counts = header.names, Counter(header.names)
+    upper = read_names(lines[start - 2], header.delimiter) if start > 1 else []
+    if len(upper) != len(names) or not _are_names(upper) or header.delimiter == " ":
+        return header
+    groups: list[str] = upper[:1]
+    for name in upper[1:]:
+        groups.append(name or groups[-1])
+    joined = [
+        f"{group} {name}".strip() if name and counts[name] > 1 else name or above
+        for name, above, group in zip(names, upper, groups, strict=True)
+    ]
+    is_better = len(set(filter(None, joined))) == len(list(filter(None, joined)))
+    keeps_target = not target or counts[matches(target, names)[0]] == 1
+    return (
+        replace(header, names=joined)
+        if is_better and keeps_target and len(set(groups)) > 1
+        else header
+    )
 
 
 def _candidates(
@@ -176,8 +351,7 @@ def _candidates(
                 continue
             for end, record in _records_from(lines, index, delimiter):
                 header = read_names(record, delimiter)
-                fits = matches(target, header) if target else _are_names(header)
-                if fits and not all(map(looks_numeric, header)):
+                if matches(target, header) and not all(map(looks_numeric, header)):
                     found += 1
                     yield end, Header(delimiter, header)
                     break

@@ -1,12 +1,10 @@
 """Working out a schema from the first rows."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import OptionError, Phrase, UsageError, option
@@ -16,22 +14,20 @@ from ...config.monitor import MonitorConfig
 from ...config.rules import MOST_SENSORS
 from ...signals.units import unit_in_name
 from ...time.reading import TimeReader, digits_kind, may_be_days, refuse_unclear_digits, time_text
-from ._cells import read_numbers
-from .block import HIDDEN, Block, Label, Messages, Table
+from .block import HIDDEN, Block, Messages, Table
 from .bookkeeping import is_bookkeeping
 from .frames import TimeColumn, as_list
-from .labels import quoted
+from .kinds import holds_readings, is_number, numeric_share
 from .names import find, listed, matches, no_such_column, normal, visible
 from .numbers import (
-    AMBIGUOUS,
-    DECIMAL_ADVICE,
     MULTIPLIERS,
-    AmbiguousNumber,
     Numbers,
     decimal_mark,
     interpretations,
     looks_faulty,
     looks_missing,
+    mark_beside,
+    refusal,
 )
 from .schema import SourceTraits, Spellings, counted
 from .time_columns import date_parts
@@ -79,7 +75,7 @@ class SchemaInference:
     def begin(self, source: SourceTraits) -> None:
         """Another file or connection may write its numbers and times in another way."""
         self.source, self.settled, self._times_settled = source, False, False
-        self.time_columns = list(self.config.time)
+        self.time_columns = list(self.config.time or source.time)
 
     @property
     def is_settled(self) -> bool:
@@ -111,7 +107,8 @@ class SchemaInference:
                 raise lacking_time("a monitor that a frame's index has timed", f", or as {index!r}")
         if self.is_settled:
             return
-        if not (self.time_columns or self._times_settled) and self.source.attended:
+        is_streamed = self.source.attended and not self.source.is_finished_file
+        if is_streamed and not (self.time_columns or self._times_settled):
             self._take_date_parts(block)
         rows = SAMPLE_ROWS
         if isinstance(block, Table) and self.config.named_features is None:
@@ -126,6 +123,11 @@ class SchemaInference:
                 self._settle_times(sample, block)
             if not self.settled:
                 self._settle_features(sample)
+
+    def infer_times(self, block: Block) -> None:
+        """Settle only how the times are written."""
+        if not self._times_settled:
+            self._settle_times(block.part(0, SAMPLE_ROWS), block)
 
     def _take_date_parts(self, block: Block) -> None:
         """Take the time from columns of date parts, unless one is a target, key or feature."""
@@ -216,6 +218,9 @@ class SchemaInference:
                 self.notices.append(Phrase("no {time}, so {} goes by when rows arrive", needing))
             self._times_settled = True
             return
+        if sample.placing and sample.placing.times is not None:
+            self._times_settled = True
+            return
         if isinstance(cells := self.time_cells(sample), TimeColumn):
             self.adopt(replace(self.schema, zone=cells.zone))
         if not (texts := list(self._time_texts([sample]))):
@@ -275,7 +280,7 @@ class SchemaInference:
     def _holds_text(self, name: str, cells: list[Any]) -> bool | None:
         if self._is_category(name):
             return True
-        share = self._numeric_share(cells)
+        share = numeric_share(cells, self.numbers)
         if share is None or (share < 0.5 and len(cells) < SURE_ROWS):
             return None
         if share < 0.5:
@@ -290,24 +295,7 @@ class SchemaInference:
         return name in categories or usual.get(name, name) in map(usual.get, categories)
 
     def is_number(self, cell: Any) -> bool | None:
-        """None for a cell that tells nothing of its column's kind."""
-        try:
-            if math.isnan(self.numbers.read(cell)[0]):
-                return None
-        except ValueError as error:
-            if isinstance(error, AmbiguousNumber) or "too large" in str(error):
-                return True
-            return None if looks_faulty(cell) else False
-        return not isinstance(cell, Label)
-
-    def _numeric_share(self, cells: list[Any]) -> float | None:
-        if _are_codes(cells):
-            return 0.0
-        values = np.empty(len(cells))
-        kinds = [self.is_number(cells[i]) for i in read_numbers(cells, values, False)]
-        present = ~np.isnan(values) & ~np.isin(values, self.numbers.missing_values)
-        numbers = int(present.sum()) + kinds.count(True)
-        return numbers / (numbers + kinds.count(False)) if numbers or False in kinds else None
+        return is_number(cell, self.numbers)
 
     def _choose_features(self, sample: Block) -> tuple[str, ...] | None:
         config, usual = self.config, self.spellings.usual
@@ -344,8 +332,7 @@ class SchemaInference:
         names, usual = visible(sample.names()), self.spellings.usual
         used = [*self.config.key, *self.time_columns]
         taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
-        numeric = (name for name in names if name not in taken and self._is_feature(sample, name))
-        sensors = [name for name in numeric if not is_bookkeeping(name, self._cells(sample, name))]
+        sensors = [name for name in names if name not in taken and self._is_sensor(sample, name)]
         if not sensors and self.source.live:
             return None
         if not 0 < len(sensors) <= MOST_SENSORS:
@@ -356,9 +343,14 @@ class SchemaInference:
         self.notices.append(Phrase("sensors: {} (choose with {target})", listed(sensors, 100)))
         return tuple(sensors)
 
+    def _is_sensor(self, sample: Block, name: str) -> bool:
+        cells = self._cells(sample, name)
+        is_numeric = self._is_feature(sample, name) or holds_readings(cells, self.numbers)
+        return bool(is_numeric) and not is_bookkeeping(name, cells)
+
     def _is_feature(self, sample: Block, name: str) -> bool:
         cells = self._cells(sample, name)
-        share = self._numeric_share(cells)
+        share = numeric_share(cells, self.numbers)
         if share is None and len(cells) < SURE_ROWS:  # a NaN or a fault stands for a number
             share = any(
                 isinstance(c, float) or (isinstance(c, str) and looks_faulty(c)) for c in cells
@@ -369,17 +361,11 @@ class SchemaInference:
         delimiter, mark = sample.delimiter, self.schema.decimal
         if delimiter and not self.config.decimal:
             mark = decimal_mark(chain.from_iterable(numeric.values()))
-            if not mark:
-                # Versions and times of day have points too, so other columns rarely prove one.
-                rows = map(sample.row, range(min(sample.size, 200)))
-                others = decimal_mark(cell for row in rows for cell in row.values())
-                mark = others if others and "," in (others, delimiter) else self.schema.decimal
+            mark = mark or mark_beside(sample) or self.schema.decimal
         numbers = Numbers(mark=self.config.decimal or mark)
         for name, cells in numeric.items() if self._may_refuse else ():
             if cell := numbers.first_ambiguous(cells, points_too=delimiter == ";"):
-                raise UsageError(
-                    Phrase("{} is {}, which {}; {}", name, quoted(cell), AMBIGUOUS, DECIMAL_ADVICE)
-                )
+                raise refusal(name, cell)
         return mark
 
 
@@ -404,16 +390,9 @@ def _check_drifting(
 def _all_have_a_multiplier(cells: list[Any]) -> bool:
     found = False
     for cell in cells:
-        values, unit = interpretations(cell.strip()) if isinstance(cell, str) else (None, "")
+        values, unit = interpretations(str(cell).strip())
         if unit in MULTIPLIERS:
             found = True
-        elif values or isinstance(cell, int):
+        elif values:
             return False
     return found
-
-
-def _are_codes(cells: list[Any]) -> bool:
-    """Such as seats 1A, 2B and 3C, which are no amperes, bytes and degrees."""
-    texts = [cell.strip() for cell in cells[:100] if isinstance(cell, str)]
-    letters = [text[-1] for text in texts if re.fullmatch(r"\d+[A-Za-z]", text)]
-    return 2 * len(letters) > len(texts) and len(set(letters)) > 1

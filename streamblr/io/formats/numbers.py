@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..._errors import CellError, Phrase
+from ..._errors import CellError, Phrase, UsageError
 from ..._text import as_seen
 from ..._types import is_null
+from .block import Block
 
 LARGEST = 1e150
 AMBIGUOUS = "may have decimals or a thousands separator"
@@ -51,12 +53,28 @@ _DRESSED = re.compile(
     re.ASCII,
 )
 _LONGEST = 400
+_MOST_PROVING_CELLS = 2000
 # A dashboard shortens 1200 to "1.2 K", and a report a billion to "1B".
 MULTIPLIERS = frozenset("KB")
 
 
 class AmbiguousNumber(CellError):
     pass
+
+
+class Ambiguous(str):
+    """A cell that its file has shown to be so, and which may since have left that file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A number that has been read, with the unit that it was written in."""
+
+    value: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.value:.15g} {self.unit}"
 
 
 def _ungrouped(text: str, mark: str) -> float:
@@ -119,6 +137,21 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
+def mark_beside(sample: Block) -> str | None:
+    """The decimal mark that a text's first rows prove, in whichever columns. Versions and times of
+    day have points too, so these prove a point only between commas."""
+    if not sample.delimiter:
+        return None
+    rows = min(sample.size, 200, max(_MOST_PROVING_CELLS // len(sample.names()), 1))
+    mark = decimal_mark(cell for row in range(rows) for cell in sample.row(row).values())
+    return mark if "," in (mark, sample.delimiter) else None
+
+
+def refusal(name: str, cell: str) -> UsageError:
+    shown = repr(cell.strip()[:40])
+    return UsageError(Phrase("{} is {}, which {}; {}", name, shown, AMBIGUOUS, DECIMAL_ADVICE))
+
+
 class Numbers:
     """Reads cells under one decimal mark, if that is known, and the user's words for missing."""
 
@@ -138,7 +171,12 @@ class Numbers:
         """The number, or NaN if it is missing, and its unit. Raises CellError for any other."""
         if self.is_missing(cell):
             return math.nan, ""
-        value, unit = self._parse(cell.strip()) if isinstance(cell, str) else (_real(cell), "")
+        if isinstance(cell, Ambiguous):
+            raise AmbiguousNumber(AMBIGUOUS, DECIMAL_ADVICE)
+        if isinstance(cell, Quantity):
+            value, unit = cell.value, cell.unit
+        else:
+            value, unit = self._parse(cell.strip()) if isinstance(cell, str) else (_real(cell), "")
         if value in self.missing_values:
             return math.nan, ""
         if not abs(value) <= LARGEST:
@@ -147,12 +185,15 @@ class Numbers:
 
     def first_ambiguous(self, column: list[Any], points_too: bool) -> str | None:
         """1,234 always is, with no known mark. 1.234 is beside 998, where commas are likely."""
-        texts = [cell.strip() for cell in column if isinstance(cell, str) and not self.mark]
-        points_too = points_too and any(re.fullmatch(r"-?\d{3}", text) for text in texts)
-        marked = (text for text in texts if "," in text or (points_too and "." in text))
-        return next(
-            (text for text in marked if len({*interpretations(text)[0].values()}) > 1), None
-        )
+        texts = [cell for cell in column if isinstance(cell, str)]
+        points_too = points_too and any(re.fullmatch(r"-?\d{3}", text.strip()) for text in texts)
+        marked = (t for t in texts if "," in t or isinstance(t, Ambiguous) or points_too)
+        return next((text.strip() for text in marked if self.is_ambiguous(text)), None)
+
+    def is_ambiguous(self, cell: Any) -> bool:
+        if self.mark or not isinstance(cell, str):
+            return False
+        return len({*interpretations(cell.strip())[0].values()}) > 1
 
     def _parse(self, text: str) -> tuple[float, str]:
         if (switch := _SWITCHES.get(text.casefold())) is not None:

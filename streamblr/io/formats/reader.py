@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...config.job import SourceConfig
-from ..sources.base import Delivery, Lines, Source, Stream
+from ..sources.base import Batch, Delivery, Lines, Source, Stream, Typed
 from .block import Block, Messages
 from .header import (
     DELIMITERS,
@@ -18,7 +18,9 @@ from .header import (
     explain_missing_header,
     find_header,
     has_data,
+    numbered_header,
     split,
+    with_line_above,
 )
 from .json_rows import DocumentParser
 from .messages import LineParser, is_influx, parse_delivery, parse_pairs
@@ -53,7 +55,10 @@ class FormatReader:
         self._parsers: dict[Stream, Parser] = {}
         self._samples: dict[Stream, tuple[list[str], float]] = {}
 
-    def read(self, batch: Lines | Delivery) -> Iterator[Parsed]:
+    def read(self, batch: Batch) -> Iterator[Parsed]:
+        if isinstance(batch, Typed):
+            yield batch.parsed
+            return
         if isinstance(batch, Delivery):
             yield parse_delivery(batch, self._config.tag)
             return
@@ -124,7 +129,9 @@ class FormatReader:
             return {"format": kind}, 0
         anchor = self._anchor_in(lines)
         if found := find_header(lines, anchor, config.columns, self._delimiters, final):
-            return {"format": "csv", **asdict(found[0])}, found[1]
+            header, start = found
+            header = header if config.columns else with_line_above(header, lines, start, anchor)
+            return _as_layout(header), start
         layout = self.layout or {}
         if layout.get("format") == "csv":
             delimiter, names = layout["delimiter"], layout["names"]
@@ -132,9 +139,18 @@ class FormatReader:
             found = find_header(lines, self._anchor_among(names), names, [delimiter], final=False)
             if like_rows and found and not _starts_with_names(content[0], delimiter, len(names)):
                 return layout, 0
+        if final and not config.columns and (found := self._unlike_anchors(lines)):
+            return _as_layout(found[0]), found[1]
         if final:
-            raise explain_missing_header(lines, target)
+            raise explain_missing_header(lines, anchor)
         return None
+
+    def _unlike_anchors(self, lines: list[str]) -> tuple[Header, int] | None:
+        """A table whose names take two lines, or that has none."""
+        if found := find_header(lines, "", (), self._delimiters, final=True):
+            header = with_line_above(found[0], lines, found[1], "")
+            return (header, found[1]) if matches(self.anchors[0], header.names) else None
+        return numbered_header(lines, self._delimiters) if "" in self.anchors else None
 
     def _anchor_in(self, lines: list[str]) -> str:
         anchors = self._spelt_anchors()
@@ -142,7 +158,7 @@ class FormatReader:
             with suppress(ValueError):
                 if find_header(lines, name, self._config.columns, self._delimiters, final=False):
                     return name
-        return self.anchors[0]
+        return "" if "" in anchors else self.anchors[0]
 
     def _anchor_among(self, names: Sequence[str]) -> str:
         found = (name for name in self._spelt_anchors() if not name or matches(name, names))
@@ -158,6 +174,10 @@ class FormatReader:
         with closing(source), closing(source.read()) as batches:
             for batch in filter(None, batches):
                 yield from (parsed.block for parsed in self.read(batch) if parsed.block.size)
+
+
+def _as_layout(header: Header) -> Layout:
+    return {"format": "csv", **asdict(header)}
 
 
 def _starts_with_names(line: str, delimiter: str, width: int) -> bool:

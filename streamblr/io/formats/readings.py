@@ -150,13 +150,11 @@ class ColumnReader:
             self._header_units = units
         return self._header_units or None
 
-    def read_places(self, block: Block) -> tuple[Array, list[str | None] | None]:
-        """Only each row's time and key."""
+    def read_times(self, block: Block) -> Readings:
+        """Only each row's time."""
         readings = Readings(block, self.inference, 0)
-        if self.inference.config.key:
-            self._read_keys(readings, block)
         self._read_times(readings, block)
-        return readings.values[SECONDS:], readings.keys
+        return readings
 
     def for_single_rows(self) -> RowReader | None:
         """The quickest way for mappings like those so far, if their columns allow it."""
@@ -287,6 +285,9 @@ class ColumnReader:
                 _ARRIVALS.read_all_plain(_arrivals(block), times)
             else:
                 times.fill(math.nan)
+            return
+        if block.placing and block.placing.times is not None:
+            times[:] = block.placing.times
             return
         cells = inference.time_cells(block)
         cells = cells.tolist() if isinstance(cells, np.ndarray) else cells

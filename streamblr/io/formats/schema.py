@@ -15,6 +15,7 @@ class SourceTraits(NamedTuple):
     look_ahead: Callable[[], Iterable[Block]] | None = None  # all rows, if they can be read twice
     by_topic: bool = False  # each device has a column of its own for the same quantity
     since: float = 0.0  # when it was first listened to
+    time: tuple[str, ...] = ()  # the columns that it has found to give its times
 
     @property
     def is_finished_file(self) -> bool:

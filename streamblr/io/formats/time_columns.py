@@ -1,13 +1,16 @@
 """Finding the columns that give each row's time, when nobody has named them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from typing import Any
 
 from ..._errors import CellError
-from ...time.reading import TimeReader, may_be_days, time_text
-from .block import Block
+from ...time.durations import DAY
+from ...time.reading import TimeReader, are_compact_dates, may_be_days, time_text
+from .block import HIDDEN, Block, Table
 from .frames import as_list
 from .names import normal, visible
 from .numbers import looks_missing
@@ -24,7 +27,7 @@ _NAMED = re.compile(
     r"_?((unix|epoch|elapsed|date)?time(stamp)?|t|ts|epoch|date|seconds|millis|uptime)(\W.*|m?s)?"
 )
 _TIME_OF_DAY = re.compile(r"\d\d?[:.]\d\d([:.]\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _MOST_COLUMNS = 200, 500
 
 
 def _next_parts(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
@@ -47,18 +50,73 @@ def date_parts(block: Block, fewest: int = 3) -> tuple[str, ...]:
     )
 
 
-def find_time(block: Block) -> tuple[str, ...]:
+def find_time(block: Block, counters: bool = True) -> tuple[str, ...]:
+    """The column whose values read as dates and advance, with any that give its times of day. With
+    `counters`, a count such as elapsed seconds will do, if its name says so. A column that has no
+    name goes by its number."""
     if block.time_column:
         return (block.time_column,)
-    texts = {name: _texts(block, name) for name in visible(block.names())[:500]}
-    written = [n for n, own in texts.items() if not _mostly(own, r"[-+\d.,eE]+") or _is_dotted(own)]
-    dates = [name for name in written if _are_dates(texts[name])]
+    names = block.names()[:_MOST_COLUMNS]
+    names = names if isinstance(block, Table) else visible(names)
+    texts = {name: _texts(block, name) for name in names}
+    dates = [name for name in names if _are_times(texts[name], is_named=_is_named(name))]
     if dates:
-        date = max(dates, key=lambda name: len(set(texts[name])))
-        return date, *_time_of_day(texts, date)
-    named = [name for name in texts if _NAMED.fullmatch(normal(name))]
-    counted = [name for name in named if _counts_up_or_down(texts[name])]
-    return date_parts(block, 2) or tuple(counted[:1])
+        date = max(dates, key=lambda name: (_advances(texts[name]), len(set(texts[name]))))
+        found = date, *_time_of_day(texts, date)
+        # One date in every row is when the file was made, unless there is nothing else.
+        if len(found) > 1 or len(set(texts[date])) > 1 or not date_parts(block):
+            return tuple(str(names.index(n) + 1) if n.startswith(HIDDEN) else n for n in found)
+    counted = [name for name in names if _is_named(name) and _counts_up_or_down(texts[name])]
+    return date_parts(block, 2 if counters else 3) or tuple(counted[:1] if counters else ())
+
+
+def reads_as_times(cells: Sequence[Any]) -> bool:
+    texts = [time_text(cell) for cell in cells if cell is not None]
+    return _are_times(texts, is_named=False)
+
+
+def _is_named(name: str) -> bool:
+    return bool(_NAMED.fullmatch(normal(name)))
+
+
+def _are_times(texts: list[str], is_named: bool) -> bool:
+    """A large number is Unix time if its name says so, or if it keeps a steady pace."""
+    if not texts or not _mostly(texts[:5], r".*\d.*"):
+        return False
+    if _is_dotted(texts) or not _mostly(texts, r"[-+\d.,eE]+"):
+        return _are_dates(texts)
+    if are_compact_dates(texts):
+        return len(set(texts)) > 1 or is_named or len(texts[0]) == 8
+    if not _mostly(texts, r"[1-4]\d{9}(\d{3}){0,3}([.,]\d+)?|\d{9}") or not _are_dates(texts):
+        return False
+    steps = Counter(round(step, 3) for step in _steps(texts))
+    return is_named or (bool(steps) and max(steps.values()) > steps.total() / 2)
+
+
+def _seconds(texts: list[str]) -> list[float]:
+    """Those that are dates, in whichever order of day and month fits more."""
+    found: list[list[float]] = []
+    for reader in map(TimeReader, ["dmy", "mdy"]):
+        found.append([])
+        for text in texts:
+            with suppress(CellError):
+                found[-1].append(reader.read(text)[0])
+        if len(found[-1]) == len(texts):
+            break
+    return [seconds for seconds in max(found, key=len) if -3e9 < seconds < 7e9]
+
+
+def _steps(texts: list[str]) -> list[float]:
+    return [b - a for a, b in pairwise(_seconds(texts)) if a != b]
+
+
+def _advances(texts: list[str]) -> bool:
+    return _go_one_way(_steps(texts))
+
+
+def _go_one_way(steps: list[float]) -> bool:
+    rises = sum(step > 0 for step in steps)
+    return max(rises, len(steps) - rises) > 0.9 * len(steps)
 
 
 def are_serial_days(block: Block, names: Sequence[str]) -> bool:
@@ -69,22 +127,32 @@ def are_serial_days(block: Block, names: Sequence[str]) -> bool:
 
 def _time_of_day(texts: dict[str, list[str]], date: str) -> list[str]:
     """The columns that a date with no time of its own needs."""
-    if not _mostly(texts[date], r"[^:_]{6,20}( 00:00:00)?") or _mostly(
-        texts[date], r".* \d+\.\d+.*"
-    ):
+    if any(seconds % DAY for seconds in _seconds(texts[date])):
         return []
-    clocks = [name for name in texts if _mostly(texts[name], _TIME_OF_DAY.pattern) and name != date]
+    others = {name: cells for name, cells in texts.items() if name != date}
+    clocks = [name for name in others if _mostly(others[name], _TIME_OF_DAY.pattern)]
+    # 10.30 may as well be a reading.
     clocks = [
-        n for n in clocks if _mostly(texts[n], r".*[:.].*[:.].*|.*:.*") or _NAMED.match(normal(n))
+        n for n in clocks if _mostly(others[n], r".*:.*|.*\..*\..*") or _NAMED.match(normal(n))
     ]
-    return clocks[:1] or _next_parts(list(texts), [*_PARTS[3:], _SECONDS])
+    if clocks:
+        return clocks[:1]
+    named = _next_parts(list(others), [*_PARTS[3:], _SECONDS])
+    return named or [name for name in others if _are_hours(others[name], texts[date])][:1]
+
+
+def _are_hours(texts: list[str], dates: list[str]) -> bool:
+    """Whether they are whole numbers up to 24 that run through each date."""
+    if len(texts) != len(dates) or not all(re.fullmatch(r"[01]?[0-9]|2[0-4]", t) for t in texts):
+        return False
+    rows = pairwise(zip(dates, map(int, texts), strict=True))
+    steps = [b - a for (date, a), (next_date, b) in rows if date == next_date and a != b]
+    return max(map(int, texts)) >= 18 and _go_one_way([*map(float, steps)])
 
 
 def _texts(block: Block, name: str) -> list[str]:
     cells = as_list(block.part(0, _SAMPLE_ROWS).column(name, lambda _: None))
-    texts = (
-        time_text(cell).removesuffix(".0") for cell in cells if isinstance(cell, str | float | int)
-    )
+    texts = (time_text(cell).removesuffix(".0") for cell in cells)
     return [text for text in texts if not looks_missing(text)]
 
 
@@ -97,22 +165,12 @@ def _is_dotted(texts: list[str]) -> bool:
 
 
 def _are_dates(texts: list[str]) -> bool:
-    count = 0
-    for text in texts:
-        for order in "dmy", "mdy":
-            with suppress(CellError):
-                count += 0 < TimeReader(order=order).read(text)[0] + 3e9 < 1e10
-                break
-    return count > 0.8 * len(texts)
+    return len(_seconds(texts[:5])) > 0 and len(_seconds(texts)) > 0.8 * len(texts)
 
 
 def _counts_up_or_down(texts: list[str]) -> bool:
     """Which tells a column t of times from one of temperatures."""
     with suppress(ValueError):
         values = [float(text.replace(",", ".")) for text in texts]
-        steps = [b - a for a, b in zip(values, values[1:], strict=False) if a != b]  # noqa: RUF007
-        rises = sum(step > 0 for step in steps)
-        return bool(values) and (
-            min(values) > 1e9 or max(rises, len(steps) - rises) > 0.95 * len(steps)
-        )
+        return _go_one_way([b - a for a, b in pairwise(values) if a != b])
     return False

@@ -43,7 +43,9 @@ class RecordFile(FileSink):
         self._fitted: tuple[Any, Any] = None, None  # a kind of record, and the header's kind
 
     def expect_many(self) -> None:
-        self._scribe = Scribe(self._path, self._as_csv)
+        path = self._path.resolve()  # in another process, /dev/stdout is another file
+        if path.is_file() or not self._path.exists():
+            self._scribe = Scribe(path, self._as_csv)
 
     def open(self) -> None:
         if self._as_csv and self._resumes and self._path.is_file():
@@ -58,7 +60,8 @@ class RecordFile(FileSink):
                 )
         self._take(file := self._path.open("ab", buffering=0))
         if self._status:
-            size = file.truncate(self._last_line()[1] if self._resumes else 0)
+            is_kept = self._resumes or self._path == Path("/dev/stdout")  # the shell may append
+            size = file.truncate(self._last_line()[1] if is_kept else 0)
             if self._saved.name == self._path.name:
                 self._find_ahead(size)
         if self._as_csv and not (self._status and self._size_now()):

@@ -10,6 +10,7 @@ import msgspec
 
 from ..._types import Json
 from ...checkpoint.position import Position
+from ..formats.parser import Parsed
 
 # How long a live source is waited for before the caller gets its turn.
 POLL_SECONDS = 0.05
@@ -29,6 +30,8 @@ class Stream:
 
     layout: Json | None = None  # if it is resumed below its header
     is_leftover = False  # from an earlier run, so it cannot be sent again in another form
+    may_repeat = False  # it may have rows that the state has had from somewhere else
+    goes_on = False  # from where the state's last run stopped
 
     def handled(self, handled: Handled) -> None:
         """Its place moves on."""
@@ -58,7 +61,14 @@ class Delivery(NamedTuple):
     backlog: bool
 
 
-Batch: TypeAlias = Lines | Delivery
+class Typed(NamedTuple):
+    """Rows that need no parsing."""
+
+    stream: Stream
+    parsed: Parsed
+
+
+Batch: TypeAlias = Lines | Delivery | Typed
 
 
 class Source(ABC):
@@ -66,6 +76,7 @@ class Source(ABC):
 
     name: str  # for display; never holds a password
     live = False  # has no end
+    time: tuple[str, ...] = ()  # the columns that give its rows' times, if it knows them
     has_leftovers = False  # it starts with what an earlier run received
 
     @abstractmethod

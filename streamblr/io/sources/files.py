@@ -60,21 +60,28 @@ class _Cursor:
 
 
 class FileSource(Source):
-    """With no `position`, and unless it is followed, no place is kept. `dated`: rows carry their
-    own times."""
+    """With no `position`, and unless it is followed, no place is kept. `time` are the columns that
+    give its rows' times. With `by_clock`, a state passes over the rows that it has had."""
 
     def __init__(
-        self, config: SourceConfig, position: Position | None, dated: bool = False
+        self,
+        config: SourceConfig,
+        position: Position | None,
+        time: tuple[str, ...] = (),
+        by_clock: bool = False,
     ) -> None:
         self._config, self._path, self._encoding = config, Path(config.source), config.encoding
-        self.name, self.live, self._dated = str(self._path), config.follow, dated
+        self.name, self.live, self.time = str(self._path), config.follow, time
+        self._by_clock = by_clock
         self._keeps_place = config.follow or position is not None
         self._fingerprints = list(map(copy, position.files if position else ()))
+        self._latest_name = self._fingerprints[-1].name if self._fingerprints else None
         self._rotated: list[_Cursor] = []
         self._progress, self._was_watched = 0.0, False
 
     def position(self, others: Position) -> Position:
-        return replace(others, files=tuple(map(copy, self._worth_keeping())))
+        files = tuple(map(copy, self._worth_keeping()))
+        return replace(others, files=files, tables=() if self.time else others.tables)
 
     def _worth_keeping(self) -> list[FileFingerprint]:
         """The fingerprints to save. A file with no handled row is known only by its inode and age,
@@ -106,7 +113,9 @@ class FileSource(Source):
     def _plan(self, live: OpenFile) -> list[Start]:
         kept = self._fingerprints = self._worth_keeping()
         fingerprints = [fingerprint for fingerprint in kept if fingerprint.first]
-        rotation = Rotation(self._path, fingerprints, self._encoding, self._dated, self.name)
+        rotation = Rotation(
+            self._path, fingerprints, self._encoding, bool(self.time), self._by_clock, self.name
+        )
         drained = {cursor.inode for cursor in self._rotated}
         unread = (m for m in kept if not m.first and m.name == self._path.name)
         starts = [
@@ -147,6 +156,9 @@ class FileSource(Source):
             self._path.name, layout=former.layout, inode=file.status().st_ino
         )
         stream = FingerprintedStream(fingerprint)
+        # A followed file's successors are new, whatever their clock says.
+        stream.may_repeat = not self.live or not self._fingerprints or start.skip > 0
+        stream.goes_on = former.name == self._latest_name and start.skip > 0
         while fingerprint.lines < start.skip:
             lines = file.read()
             stream.unhandled += file.splitter.finish(whole=True) if lines is None else lines

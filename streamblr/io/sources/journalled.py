@@ -5,17 +5,21 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextvars import copy_context
+from itertools import count
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..._errors import Phrase
 from ..._log import log
+from ..._text import counted
 from ..._types import Json
+from ...checkpoint.files import is_for_want_of_room
 from ...checkpoint.position import JournalPlace, JournalPosition, Position
 from .base import POLL_SECONDS, Batch, Delivery, Handled, Lines, Source, Stream
 from .journal import Frame, Journal
@@ -80,6 +84,7 @@ class JournalledSource(Source):
     ) -> None:
         self.name, self.live = then.name, then.live
         self._then, self._journal = then, journal
+        self.time = then.time if isinstance(then, Source) else ()
         saved = position.journal
         self._place = self._saved_place = self._cursor = position.journal.place
         # The messages handled; and the stream, by when it began, and line that were handled last.
@@ -149,6 +154,8 @@ class JournalledSource(Source):
             self._journal.discard_own()
 
     def close(self) -> None:
+        if isinstance(self._then, Source):
+            self._then.close()
         if not (journal := self._journal):
             return
         if left := journal.bytes_after(self._place if journal.is_temporary else self._saved_place):
@@ -192,10 +199,24 @@ class JournalledSource(Source):
             if not (frame := transport.receive()):
                 yield self._idle()
             elif self._journal:
-                self._journal.append(frame)
+                yield from self._append_when_there_is_room(self._journal, frame)
                 yield from self._replay()
             else:
                 yield from self._offer(frame, JournalPlace())
+
+    def _append_when_there_is_room(self, journal: Journal, frame: Frame) -> Iterator[None]:
+        """A pipe cannot send its lines again, so they wait here, and its writer waits too."""
+        for attempt in count():
+            try:
+                return journal.append(frame)
+            except OSError as error:
+                if not is_for_want_of_room(error):
+                    raise
+                if not attempt:
+                    lines = counted(len(frame.lines), "line")
+                    log.info(f"{error.filename}: {error.strerror}; {lines} wait for room")
+            time.sleep(POLL_SECONDS)
+            yield None
 
     def _receive_apart(self, transport: Transport) -> Iterator[Batch | None]:
         receiver = threading.Thread(

@@ -24,6 +24,13 @@ def _encoding(sample: bytes) -> str:
     return found["encoding"] or "utf-8"
 
 
+def decoded(content: bytes | bytearray, encoding: str | None) -> str:
+    if content.isascii() and b"\0" not in content and not encoding:
+        return content.decode("ascii")
+    encoding = encoding or _encoding(bytes(content))
+    return content.decode(encoding, "backslashreplace").removeprefix("\ufeff")
+
+
 class LineSplitter:
     """With no `encoding`, the first lines that are not plain ASCII show it."""
 

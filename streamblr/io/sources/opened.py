@@ -17,6 +17,7 @@ CHUNK = MAX_LINE  # many rows of each key, in a fleet
 # Readings shrink about tenfold. Past both of these, a small file would take hours to read.
 MOST_EXPANSION, FREE_BYTES = 300, 64 << 20
 _WATCHED_BYTES = 1024
+_FRESH_SECONDS = 600  # a logger's buffer may take this long to fill
 _NOT_TEXT = b"PK\3\4", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
@@ -50,14 +51,16 @@ class OpenFile:
         """Whether what has been read ends within a line that a writer has yet to finish."""
         if not self.splitter.mid_line:
             return False
+        age, has_writer = time.time() - self.status().st_mtime, self._has_writer()
         # A network file system may refuse every lease, so an old file counts as finished.
-        is_open = time.time() - self.status().st_mtime < DAY and self._has_writer()
+        is_open = age < _FRESH_SECONDS if has_writer is None else has_writer and age < DAY
         return is_open or self.status().st_size > self.offset
 
-    def _has_writer(self) -> bool:
-        """Linux refuses a lease on a file that is open for writing. It tells only the owner."""
+    def _has_writer(self) -> bool | None:
+        """Linux refuses a lease on a file that is open for writing. It tells only the owner, and
+        anywhere else this is None."""
         if sys.platform != "linux":
-            return False
+            return None
         import fcntl
 
         try:
@@ -66,7 +69,7 @@ class OpenFile:
             fcntl.fcntl(self._file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
             fcntl.fcntl(self._file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
         except OSError as error:
-            return isinstance(error, BlockingIOError)
+            return True if isinstance(error, BlockingIOError) else None
         return False
 
     def _read_at(self, offset: int, count: int) -> bytes:

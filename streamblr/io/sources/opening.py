@@ -6,8 +6,8 @@ from pathlib import Path
 from ..._errors import UsageError, require
 from ...checkpoint.files import journal_folder
 from ...checkpoint.position import Position
-from ...config.job import JobConfig, SourceConfig
-from ..exports.source import Export
+from ...config.job import SourceConfig
+from ..tables.source import Purpose, open_finished
 from .base import Source
 from .files import FileSource
 from .journal import Journal
@@ -22,17 +22,18 @@ def open_source(
     config: SourceConfig,
     state: Path | None = None,
     position: Position | None = None,
-    job: JobConfig | None = None,
+    purpose: Purpose | None = None,
     is_own: Callable[[str], object] | None = None,
     role: str = "",
 ) -> Source:
     """Open the source that `config` names.
 
-    This process must hold the lock on `state`, and `position` is what that state saved. A finished
-    file is sorted by the `job`'s times. `is_own` recognises the topics that this process publishes.
+    This process must hold the lock on `state`, and `position` is what that state saved. Finished
+    files are read for the `purpose`. `is_own` recognises the topics that this process publishes.
     `role` gives a second MQTT connection a client id different from the feed's.
     """
     name, kind, position = config.source, _kind(config.source), position or Position()
+    purpose = purpose or Purpose()
     found: Source | Transport
     if (config.others and kind != "file") or (
         config.follow and (config.others or Path(name).is_dir())
@@ -49,10 +50,9 @@ def open_source(
     elif kind == "pipe":
         found = Pipe(None if name == "-" else Path(name), config.encoding)
     elif config.follow:
-        found = FileSource(config, position if state else None, bool(job and job.monitor.time))
+        found = FileSource(config, position if state else None, purpose.config.time)
     else:
-        written = list(filter(None, job.files().values())) if job else []
-        found = Export(config, position if state else None, job.monitor if job else None, written)
+        found = open_finished(config, position if state else None, purpose)
     folder = journal_folder(state) if state else None
     if isinstance(found, Source) and not (folder and folder.exists()):
         return found

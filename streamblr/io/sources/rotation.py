@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..._errors import Phrase
 from ..._log import log
-from ...checkpoint.position import FileFingerprint
+from ...checkpoint.position import FileFingerprint, Position
 from .fingerprints import Comparison, compare
 from .opened import OpenFile, Truncated
 
@@ -34,11 +34,13 @@ class Rotation:
         fingerprints: list[FileFingerprint],
         encoding: str | None,
         dated: bool,
+        by_clock: bool,
         name: str,
     ) -> None:
-        """`dated`: rows carry their own times, so the same line is the same reading."""
+        """`dated`: rows carry their own times, so the same line is the same reading. With
+        `by_clock`, the state passes over rows that it has had, so an overlap does no harm."""
         self._path, self._fingerprints, self._encoding = path, fingerprints, encoding
-        self._dated, self._name = dated, name
+        self._dated, self._by_clock, self._name = dated, by_clock, name
 
     def plan(self, live: OpenFile, drained: set[int], was_watched: bool) -> list[Start]:
         """The files to finish, oldest first, and last the one that has the source's name now.
@@ -58,11 +60,15 @@ class Rotation:
             known for known in own if known is not start.fingerprint and known.inode not in drained
         ]
         starts = [found for known in earlier if (found := self._find(known, family, recent))]
-        if recent:
+        if recent and not self._overlaps(live, recent[-1]):
             starts += self._rotated_since(recent[-1], starts, family, own, drained)
-        if not start.fingerprint and not starts and not drained:
+        if not start.fingerprint and not starts and not drained and not self._by_clock:
             self._explain_new(live, recent, was_watched)
         return [*starts, start]
+
+    def _overlaps(self, live: OpenFile, known: FileFingerprint) -> bool:
+        """Whether it is a later export that has the last known row, so that none is missed."""
+        return self._by_clock and bool(compare(live.scan(), [known], whole=True)[0].last_at)
 
     def rotated_unread(self, known: FileFingerprint, drained: set[int]) -> list[Start]:
         """What has been rotated away since a file was opened, of which no row was handled."""
@@ -225,6 +231,15 @@ class Rotation:
             )
         if known.size is None and not recent:
             log.info(f"{known.name} was left after line {known.lines:,}; run it again to finish")
+
+
+def is_begun(path: Path, position: Position, encoding: str | None) -> bool:
+    """Whether a state has read lines of this file, or of one that it has been rotated from."""
+    known = [fingerprint for fingerprint in position.files if fingerprint.first]
+    if any(fingerprint.name == path.name for fingerprint in known) and rotated_files(path):
+        return True
+    with closing(OpenFile(path, encoding)) as file:
+        return any(found.resume_after() for found in compare(file.scan(), known, False))
 
 
 def _family(source: Path) -> list[Path]:

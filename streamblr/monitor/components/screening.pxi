@@ -148,6 +148,16 @@ cdef class Screening(Component):
         cdef const Clock *clock = &self.signal.memory.clock
         return clock.now - self.signal.memory.shift if clock.rows else otherwise
 
+    def reach(self):
+        """The latest time that the clock has confirmed, how many rows had it, and the times that
+        are still in doubt. None if it has had no time."""
+        cdef const Clock *clock = &self.signal.memory.clock
+        cdef double shift = self.signal.memory.shift
+        if not clock.rows:
+            return None
+        suspects = [clock.suspects[k] - shift for k in range(<int> clock.held)]
+        return clock.now - shift, clock.ties or INFINITY, suspects
+
     cpdef long long size(self) except -1:
         return self.signal.size()
 

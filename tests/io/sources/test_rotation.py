@@ -51,14 +51,15 @@ def test_earlier_files_are_remembered_under_any_name(again):
     assert again(resaved, name="copy.csv").column("y") == [130]
 
 
-def test_an_overlap_and_a_correction_are_reported(again):
+def test_a_correction_is_reported_and_an_overlap_is_passed_over(again):
     dated = "t,y\n" + "".join(f"2024-01-{day:02},{day}\n" for day in range(1, 29))
     lines = dated.splitlines(True)
     again("".join(lines[:21]), "--time", "t")
     result = again("".join(lines[:23]).replace(",5\n", ",5.5\n"), "--time", "t")
     assert result.column("y") == [21, 22] and "has changed after line 5" in result.err
     result = again("".join(lines[:1] + lines[15:]), "--time", "t")
-    assert "its line 9 was in the file read before" in result.err
+    assert result.column("y") == [23, 24, 25, 26, 27, 28]
+    assert "passed over 8 rows" in result.err and "missed" not in result.err
 
 
 @pytest.mark.parametrize("in_place", [True, False])

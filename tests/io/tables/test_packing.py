@@ -131,7 +131,6 @@ def test_refusals(run):
         (written("in.xml", '<?xml version="1.0"?><feed/>'), "is XML"),
         (written("cut.parquet", "PAR1 and no more"), "damaged Parquet"),
         ([*sheets("in.xlsx"), "--sheet", "May"], "which has 'about', 'late', 'early'"),
-        (["plain.txt", *SHAPES["json lines"]()], "different formats"),
     ]:
         assert cause in run(*words).err
 
@@ -145,10 +144,11 @@ def test_entities_as_a_machine_may_be_unavailable(run):
     long = FRAME.astype(str).melt("t", var_name="entity_id", value_name="state")
     long.loc[20, "state"] = "unavailable"
     long.to_csv("in.csv", index=False)
-    assert (
-        run("in.csv", flags=["--target", "x", "--target", "y"]).column("status").count("skipped")
-        == 1
-    )
+    wide = FRAME.copy()
+    wide.loc[20, "x"] = np.nan
+    wide.to_csv("plain.txt", index=False)
+    flags = "--target", "x", "--target", "y", "--time", "t"
+    assert run("in.csv", flags=flags).records == run("plain.txt", flags=flags).records
 
 
 def test_a_file_for_each_device_is_not_taken_for_one_series(cli, tmp_path):
