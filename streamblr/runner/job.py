@@ -25,7 +25,7 @@ from ..io.formats.schema import SourceTraits
 from ..io.records import RecordBatch
 from ..io.sinks.base import Sink
 from ..io.sources.base import Stream
-from ..io.tables.source import Purpose
+from ..io.tables.planning import Purpose
 from ..monitor.engine import Engine
 from ..monitor.snapshot import Snapshot
 from .catching_up import CatchingUp

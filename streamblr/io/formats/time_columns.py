@@ -24,7 +24,7 @@ _PARTS = (
 )
 _SECONDS = "ss|sec|second"
 _NAMED = re.compile(
-    r"_?((unix|epoch|elapsed|date)?time(stamp)?|t|ts|epoch|date|seconds|millis|uptime)(\W.*|m?s)?"
+    r"_?((unix|epoch|elapsed|date)?time(stamp)?|t|ts|epoch|date|elapsed|seconds|millis|uptime)(\W.*|m?s)?"
 )
 _TIME_OF_DAY = re.compile(r"\d\d?[:.]\d\d([:.]\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _SAMPLE_ROWS, _MOST_COLUMNS = 200, 500

@@ -7,7 +7,8 @@ from ..._errors import UsageError, require
 from ...checkpoint.files import journal_folder
 from ...checkpoint.position import Position
 from ...config.job import SourceConfig
-from ..tables.source import Purpose, open_finished
+from ..tables.planning import Purpose
+from ..tables.source import open_finished
 from .base import Source
 from .files import FileSource
 from .journal import Journal

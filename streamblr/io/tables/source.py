@@ -1,10 +1,8 @@
 """Finished files as a job's source."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,44 +16,16 @@ from ...config.job import SourceConfig
 from ...config.monitor import MonitorConfig
 from ..formats.block import Block, Messages, Placing, Table
 from ..formats.frames import as_list
-from ..formats.names import listed, matches
+from ..formats.names import listed
 from ..formats.parser import Parsed
 from ..sources.base import Batch, Source, Typed
 from ..sources.files import FileSource
 from ..sources.rotation import is_begun
 from .containers import MOST_FILES
-from .long_form import WideRows, find_long_form
-from .reader import Files, Search, TableReader
+from .planning import Plan, Planner, Purpose, Run
+from .reader import Files, TableReader
 from .resuming import Fingerprints, TableStream
 from .rows import Rows
-from .sorting import SortedRows, Steps, steps_in
-
-# Rows, each with the time by which it is placed. They can be read any number of times.
-Run: TypeAlias = Callable[[], Iterator[tuple[Rows, Array]]]
-# Dates that nobody has named are the time only if few steps go against the rest.
-_MOST_ODD_STEPS = 0.1
-
-
-class Purpose(NamedTuple):
-    """What a job wants of its files."""
-
-    config: MonitorConfig = MonitorConfig()
-    written: Sequence[Path] = ()  # its own files, which are no input
-    needs_time: str | None = None  # an option that goes by each row's time
-    has_times: bool | None = False  # whether its rows so far had times; None if it has had none
-
-
-class Plan(NamedTuple):
-    """How the rows are to be read."""
-
-    reader: TableReader
-    names: list[str]
-    units: dict[str, str]
-    runs: list[Run]  # a state knows each of them by its content
-    remarks: list[str]
-    size: int | None = None  # in rows, if they have all been read already
-    is_as_stored: bool = False
-    is_pivoted: bool = False
 
 
 def open_finished(config: SourceConfig, position: Position | None, purpose: Purpose) -> Source:
@@ -97,94 +67,6 @@ def _tell(plan: Plan, files: Files, config: MonitorConfig) -> None:
     is_streamed = files.plain_path and plan.is_as_stored
     for notice in [*(() if is_streamed else reader.time_notices()), *plan.remarks]:
         log.info(notice)
-
-
-class Planner:
-    """Finds the time, the layout and the order. What it opens joins the `resources`."""
-
-    def __init__(self, files: Files, purpose: Purpose, resources: ExitStack) -> None:
-        self._files, self._purpose, self._resources = files, purpose, resources
-
-    def _reader(self, search: Search) -> TableReader:
-        return TableReader(self._files, self._purpose.config, search, self._purpose.needs_time)
-
-    def _search(self) -> Search:
-        """A plain regression on one file has no use for a time, and should not pay for one."""
-        config, _, needs_time, has_times = self._purpose
-        if has_times is False and not needs_time:
-            return "nowhere"
-        goes_by_order = needs_time or config.lags or config.horizon or config.alarms
-        return "dates" if has_times or goes_by_order or len(self._files.parts) > 1 else "date parts"
-
-    def plan(self, keeps_order: bool) -> Plan:
-        config, search = self._purpose.config, self._search()
-        reader = self._reader(search)
-        if keeps_order or not reader.parts:
-            return self._as_stored(reader)
-        lacks_target = not any(matches(name, reader.names()) for name in config.targets)
-        if lacks_target and not reader.time and (config.targets or config.all):
-            timed = self._reader("dates")  # the other layouts cannot do without a time
-            if timed.is_folded or find_long_form(timed):
-                reader = timed
-        if form := find_long_form(reader):
-            wide = WideRows(reader, form)
-            told = f"each {form.naming} is read as a column, and lines are counted in that table"
-            remarks = [told, *wide.remarks]
-            return Plan(
-                reader, wide.names, wide.units, [wide.blocks], remarks, len(wide), False, True
-            )
-        if not reader.time or config.hold:  # with `hold`, late targets are expected
-            return self._as_stored(reader)
-        if not self._is_a_guess(reader):
-            return self._in_order(reader, is_guess=False)
-        try:
-            return self._in_order(reader, is_guess=True)
-        except UsageError as error:
-            why = Phrase("{} is not taken for the time: {}", listed(reader.time), error.args[0])
-            return self._as_stored(self._reader("nowhere"))._replace(remarks=[why])
-
-    def _is_a_guess(self, reader: TableReader) -> bool:
-        """Whether the job could do without these times, which may be any dates."""
-        config, _, needs_time, has_times = self._purpose
-        is_wanted = config.time or needs_time or has_times
-        return not (is_wanted or reader.has_own_time or reader.has_date_parts or reader.is_folded)
-
-    def _as_stored(self, reader: TableReader, is_one_run: bool = False) -> Plan:
-        parts = [None] if is_one_run else range(len(reader.parts))
-        runs: list[Run] = [partial(_stored_rows, reader, part) for part in parts]
-        remarks = ["each time of day is read as a row of the column 'value'"] * reader.is_folded
-        units, names = reader.columns.units, reader.names()
-        return Plan(reader, names, units, runs, remarks, is_as_stored=not reader.is_folded)
-
-    def _in_order(self, reader: TableReader, is_guess: bool) -> Plan:
-        keys = reader.key_columns()
-        # Most files are in order whatever their keys, and that is quicker to see.
-        counter = steps_in(reader, keys if is_guess else (), until_back=not is_guess)
-        if keys and counter.steps.back and len(reader.parts) == 1 and not is_guess:
-            counter = steps_in(reader, keys, until_back=True)
-        if is_guess:
-            _check_steady(counter.steps)
-        is_mixed = keys and is_guess and len(reader.parts) > 1  # their keys must take turns
-        plan = self._as_stored(reader, is_one_run=True)
-        if not (counter.steps.back or counter.parts_overlap or is_mixed):
-            return plan
-        ordered = self._resources.enter_context(closing(SortedRows(reader, reader.rows(), keys)))
-        if is_guess:
-            _check_steady(ordered.steps)
-        remarks = [*plan.remarks, *ordered.order.remarks()]
-        return plan._replace(
-            runs=[ordered.blocks], remarks=remarks, size=len(ordered), is_as_stored=False
-        )
-
-
-def _check_steady(steps: Steps) -> None:
-    odd = min(steps.forward, steps.back) + steps.still + steps.untimed
-    if odd > _MOST_ODD_STEPS * sum(steps):
-        raise UsageError(Phrase("it does not advance steadily; see {time} and {key}"))
-
-
-def _stored_rows(reader: TableReader, part: int | None) -> Iterator[tuple[Rows, Array]]:
-    return ((rows, rows.seconds) for rows in reader.rows(part=part))
 
 
 class TableSource(Source):
