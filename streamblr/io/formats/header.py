@@ -215,9 +215,18 @@ def _header_by_shape(
             header, rows = _fit(Header(delimiter, names), lines, end)
             if not any(map(has_data, rows)):
                 continue
-            different = len({name for name in names if name and not _is_unit(name)})
+            joined = with_line_above(header, lines, end, "").names
+            different = len({name for name in joined if name and not _is_unit(name)})
             is_table = (is_whole or header.row_names) and width > 1
-            score = is_table, delimiter != " " and width > 1, is_whole, different, body.rows, end
+            score = (
+                is_table,
+                delimiter != " " and width > 1,
+                is_whole,
+                different,
+                joined == names,
+                body.rows,
+                end,
+            )
             if best_score is None or score > best_score:
                 # Where exports were pasted together, the first one counts too.
                 start = lines.index(lines[end - 1]) + 1

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -12,6 +13,7 @@ import time
 import pytest
 
 import streamblr
+from streamblr.io.sources.opened import OpenFile
 from tests.support.command import records_in, wait_for
 
 EXACT = "--target", "y", "--model", "exact"
@@ -343,3 +345,29 @@ def test_a_mistyped_flag_costs_no_journalled_row(start, tmp_path, trained):
     assert pipe([], "--time", "x", "--time-format", "%H:%M") == 1
     assert pipe([20]) == 0 and streamblr.load(state).posterior.n == 21
     assert [r["y"] for r in records_in(out)][:20] == list(range(20))
+
+
+def test_a_pipe_waits_for_room_in_its_journal(start, tmp_path):
+    def limit(size):
+        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    flags = "-", *EXACT, "--state", tmp_path / "state", "--output", "/dev/null"
+    running = start(*flags, stdin=subprocess.PIPE, text=True, bufsize=1)
+    limit(5000)
+    running.process.stdin.write(table(range(2000)))
+    running.says("wait for room")
+    limit(resource.RLIM_INFINITY)
+    running.process.stdin.close()
+    assert running.process.wait(30) == 0
+    assert streamblr.load(tmp_path / "state").posterior.n == 2000
+
+
+def test_where_no_writer_shows_a_last_line_waits_while_the_file_is_fresh(
+    again, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(OpenFile, "_has_writer", lambda _: None)
+    assert again(table(range(3)) + "3,1").column("y") == [0, 1, 2]
+    assert again(table(range(3)) + "3,17\n4,1").column("y") == [17]
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert again(table(range(3)) + "3,17\n4,1").column("y") == [1]
