@@ -41,7 +41,7 @@ from ..io.formats.block import Problem
 from ..regression.estimator import Estimator
 from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, signal_state
 from ..signals.units import conversion, measure_of
-from ..time.durations import duration, shown_duration
+from ..time.durations import HOUR, duration, shown_duration
 from ..time.stamps import TimeForm, form_of
 from .features.names import category, category_of, derived_names, waves_of
 

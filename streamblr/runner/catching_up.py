@@ -9,6 +9,7 @@ from ..io.formats.labels import key_identity
 from ..io.formats.readings import OFFSET, SECONDS, TARGET, Readings
 from ..monitor.engine import Engine
 from ..monitor.results import Reach
+from ..time.durations import HOUR
 
 
 class CatchingUp:
@@ -60,7 +61,7 @@ class CatchingUp:
             reach.suspects.remove(seconds)
         elif place == reach.seconds and reach.ties:
             self.behind[key] = reach = reach._replace(
-                ties=reach.ties - (has_target and seconds == place)
+                ties=reach.ties - (has_target and 0 <= place - seconds < HOUR)
             )
         elif place >= reach.seconds:
             if has_target and not any(time > seconds for time in reach.suspects):

@@ -134,8 +134,14 @@ class Job:
     def purpose(self) -> Purpose:
         """What it wants of finished files."""
         written = list(filter(None, self.config.files().values()))
-        has_times = self.engine.has_times()
-        return Purpose(self.config.monitor, written, self.engine.needs_time(), has_times)
+        return Purpose(
+            self.config.monitor,
+            written,
+            self.engine.needs_time(),
+            self.engine.has_times(),
+            self.summary.schema.date_order,
+            keeps_state=bool(self.config.state),
+        )
 
     def handle(self, block: Block, lines: Sequence[int]) -> tuple[int, int]:
         """Process rows that have been studied. `lines` has each row's line or message number.

@@ -140,7 +140,15 @@ class Runner:
             self._look_ahead if self._is_file else None,
         )
         is_live = self.source.live or is_mail
-        traits = SourceTraits(is_live, True, look_ahead, is_mail, self._began, self.source.time)
+        traits = SourceTraits(
+            is_live,
+            True,
+            look_ahead,
+            is_mail,
+            self._began,
+            self.source.time,
+            self.source.date_order,
+        )
         try:
             self._group.each(lambda job: job.study(block, batch.stream, traits))
         except ValueError as error:

@@ -47,6 +47,10 @@ def read_history(job: JobConfig) -> Iterator[Past]:
     by_key = {
         key: found for key, found in by_key.items() if config.all or found.keys() & config.targets
     }
+    if not by_key and not config.key and (keys := [d.key for d in devices if d.key]):
+        raise OptionError(
+            "history", Phrase("has several devices, {}, and this watch has no {key}", listed(keys))
+        )
     if not by_key:
         advice = "has no readings of {}; it has {}, which {entities} can match to this watch"
         raise OptionError("history", Phrase(advice, listed(config.targets), listed(names)))
@@ -128,8 +132,8 @@ def _aligned(
     wide = pivot(np.zeros(len(places), np.int8), signals, places, leads)
     starts = np.searchsorted(signals, np.arange(len(devices)))
     aligned = {}
-    for name, sources, start in zip(columns, wide.sources, starts, strict=True):
-        cells = np.where(sources >= 0, columns[name].cells[(sources - start).clip(0)], np.nan)
+    for signal, name in enumerate(columns):
+        cells = wide.column(signal, columns[name].cells, starts[signal])
         aligned[name] = cells.tolist() if cells.dtype == object else cells
     seconds = np.concatenate([device.seconds for device in devices])[wide.leaders]
     offsets = np.full(len(seconds), form.stamp(seconds[0])[1])

@@ -137,6 +137,7 @@ cdef struct Memory:
     double rows, keeps_first, is_troubled
     double is_alert  # the last row had an odd value, so the next gets a close look
     double shift  # from a wall clock's time to one that daylight saving does not move
+    double turned_back_at, rows_at_turn  # the last wall time before it went back, and the rows by then
     double vouched  # a wait that the next row may have without being doubted
     double unread, total  # the time and a counter's count since the series' latest value
     double late

@@ -15,6 +15,9 @@ cdef double instant_of(Memory *memory, const Reading *reading) noexcept:
     cdef bint skips_an_hour = clock.now - memory.shift < hour - HOUR
     if wait != change and skips_an_hour == (wait > 0):
         if is_daylight_saving_hour(hour) and clock_expects(clock, t - change):
+            if wait < 0:
+                memory.turned_back_at = clock.now - memory.shift
+                memory.rows_at_turn = clock.rows
             memory.shift -= change
     return reading.seconds + memory.shift
 

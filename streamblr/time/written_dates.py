@@ -13,6 +13,7 @@ from .._text import as_seen
 # As C's ctime and the date command write it, with the year last.
 _CTIME = re.compile(r"([a-z]{3} [a-z]{3} +\d+) (\d+:[\d:]+(?: [ap]m)?(?: [-+\w]+)?) (\d{4})")
 _COMPACT_DAY = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d) ")
+_INTERVAL = re.compile(r"^(.{6,30} \d\d?:[\d:]+) - \d[\d ./:-]*:[\d:]+$")  # is known by its start
 _DAY_WORDS = str.maketrans("年月日", "-- ")
 # The abbreviations that have one meaning.
 _ZONES = {"cet": "+0100", "cest": "+0200", "eet": "+0200", "eest": "+0300", "wet": "+0000"}
@@ -37,6 +38,7 @@ _WRITTEN = re.compile(
 def parse_written(text: str, order: str | None) -> datetime:
     """Raises LookupError if the date needs an order and has none."""
     text = _CTIME.sub(r"\1 \3 \2", as_seen(text).lower().translate(_DAY_WORDS).strip())
+    text = _INTERVAL.sub(r"\1", text)
     text = _COMPACT_DAY.sub(r"\1-\2-\3 ", text)
     head, _, last = text.rpartition(" ")
     if not (match := _WRITTEN.fullmatch(f"{head} {_ZONES[last]}" if last in _ZONES else text)):

@@ -210,10 +210,12 @@ def _header_by_shape(
         width = len(body.first_row)
         for end, names in _lines_of_names(lines, body, delimiter):
             is_whole = len(names) == width or (len(names) == width - 1 and not body.first_row[-1])
-            if delimiter == " " and (len(names) != width or re.search("[,;|]", "".join(names))):
-                continue
             header, rows = _fit(Header(delimiter, names), lines, end)
-            if not any(map(has_data, rows)):
+            has_a_name_each = len(names) + header.row_names == width
+            if delimiter == " " and (not has_a_name_each or re.search("[,;|]", "".join(names))):
+                continue
+            is_unsplit_row = len(names) == 1 and has_data(re.split("[,;|\t]", names[0])[1:])
+            if is_unsplit_row or not any(map(has_data, rows)):
                 continue
             joined = with_line_above(header, lines, end, "").names
             different = len({name for name in joined if name and not _is_unit(name)})

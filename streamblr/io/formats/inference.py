@@ -76,6 +76,7 @@ class SchemaInference:
         """Another file or connection may write its numbers and times in another way."""
         self.source, self.settled, self._times_settled = source, False, False
         self.time_columns = list(self.config.time or source.time)
+        self._latest_date = ""
 
     @property
     def is_settled(self) -> bool:
@@ -194,15 +195,17 @@ class SchemaInference:
         return [cell for i, cell in enumerate(cells) if i not in block.problems]
 
     def time_cells(self, block: Block) -> Any:
-        """Several columns are joined as text."""
+        """Several columns are joined as text. A date that is left blank is that of the row above."""
         columns = [self.spellings.column(block, name) for name in self.time_columns]
         if len(columns) == 1:
             return columns[0]
-        rows = (list(map(time_text, cells)) for cells in zip(*map(as_list, columns), strict=True))
-        return [
-            "" if any(map(looks_missing, texts)) else " ".join(texts).replace(" 00:00:00 ", " ")
-            for texts in rows
-        ]
+        joined = []
+        for cells in zip(*map(as_list, columns), strict=True):
+            date, *rest = map(time_text, cells)
+            self._latest_date = date = date or self._latest_date
+            is_missing = looks_missing(date) or any(map(looks_missing, rest))
+            joined.append("" if is_missing else " ".join([date, *rest]).replace(" 00:00:00 ", " "))
+        return joined
 
     def _time_texts(self, blocks: Iterable[Block]) -> Iterator[str]:
         cells = chain.from_iterable(as_list(self.time_cells(block)) for block in blocks)
@@ -219,6 +222,7 @@ class SchemaInference:
             self._times_settled = True
             return
         if sample.placing and sample.placing.times is not None:
+            self.adopt(replace(self.schema, date_order=source.date_order or self.schema.date_order))
             self._times_settled = True
             return
         if isinstance(cells := self.time_cells(sample), TimeColumn):

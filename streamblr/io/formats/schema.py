@@ -16,6 +16,7 @@ class SourceTraits(NamedTuple):
     by_topic: bool = False  # each device has a column of its own for the same quantity
     since: float = 0.0  # when it was first listened to
     time: tuple[str, ...] = ()  # the columns that it has found to give its times
+    date_order: str | None = None  # in which it has read them
 
     @property
     def is_finished_file(self) -> bool:

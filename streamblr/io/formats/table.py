@@ -19,7 +19,7 @@ from .header import (
     read_names,
     split,
 )
-from .names import normal
+from .names import matches, normal
 from .numbers import looks_missing
 from .parser import Parsed
 
@@ -48,9 +48,12 @@ class TableParser:
     def _use(self, header: Header) -> None:
         self._header, self._names = header, header.columns()
         self._layout = {"format": "csv", **asdict(header)}
-        self._place = header.place_of(self._target)
-        self._own_name = header.names[self._place - header.row_names]
-        self._cue = re.split(r"[\s_]", self._own_name.casefold())[0]  # cheap to look for
+        self._place = header.place_of(self._target if matches(self._target, header.names) else "")
+        # A later header has the target's name or, if it is another table's, the first column's.
+        known = header.names[self._place - header.row_names], next(filter(None, header.names))
+        self._known_names = set(map(normal, known))
+        starts = (re.split(r"[\s_]", name.casefold())[0] for name in known)
+        self._cues = re.compile("|".join(map(re.escape, starts)))  # cheap to look for
         self._unit_rows, self._units = 0, dict[str, str]()
         self._begin_block()
 
@@ -95,7 +98,7 @@ class TableParser:
                 if index == len(lines):
                     return
             for number, record in self._join(first + index, lines[index]):
-                if self._cue in record.casefold() and self._is_header(record):
+                if self._cues.search(record.casefold()) and self._is_header(record):
                     yield self._end_block(number - 1 - record.count("\n"))
                     names = read_names(record, self._header.delimiter)
                     if names != self._header.names:
@@ -111,7 +114,7 @@ class TableParser:
         names = read_names(line, self._header.delimiter)
         if is_comment(line) or names == self._header.names:
             return names == self._header.names
-        if normal(self._own_name) not in map(normal, names) or len(names) < min(
+        if self._known_names.isdisjoint(map(normal, names)) or len(names) < min(
             len(self._names), 2
         ):
             return False

@@ -131,14 +131,16 @@ def _time_of_day(texts: dict[str, list[str]], date: str) -> list[str]:
         return []
     others = {name: cells for name, cells in texts.items() if name != date}
     clocks = [name for name in others if _mostly(others[name], _TIME_OF_DAY.pattern)]
-    # 10.30 may as well be a reading.
-    clocks = [
-        n for n in clocks if _mostly(others[n], r".*:.*|.*\..*\..*") or _NAMED.match(normal(n))
-    ]
+    # 10.30 may as well be a reading, unless it runs on as a clock does.
+    clocks = [n for n in clocks if _mostly(others[n], r".*:.*|.*\..*\..*") or _run_on(others[n])]
     if clocks:
         return clocks[:1]
     named = _next_parts(list(others), [*_PARTS[3:], _SECONDS])
     return named or [name for name in others if _are_hours(others[name], texts[date])][:1]
+
+
+def _run_on(texts: list[str]) -> bool:
+    return _mostly(texts, r"([01]?\d|2[0-4])\.[0-5]\d") and _counts_up_or_down(texts)
 
 
 def _are_hours(texts: list[str], dates: list[str]) -> bool:

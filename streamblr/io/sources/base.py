@@ -77,6 +77,7 @@ class Source(ABC):
     name: str  # for display; never holds a password
     live = False  # has no end
     time: tuple[str, ...] = ()  # the columns that give its rows' times, if it knows them
+    date_order: str | None = None  # of those times, if it has read them itself
     has_leftovers = False  # it starts with what an earlier run received
 
     @abstractmethod

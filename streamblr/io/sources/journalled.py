@@ -84,7 +84,8 @@ class JournalledSource(Source):
     ) -> None:
         self.name, self.live = then.name, then.live
         self._then, self._journal = then, journal
-        self.time = then.time if isinstance(then, Source) else ()
+        if isinstance(then, Source):
+            self.time, self.date_order = then.time, then.date_order
         saved = position.journal
         self._place = self._saved_place = self._cursor = position.journal.place
         # The messages handled; and the stream, by when it began, and line that were handled last.

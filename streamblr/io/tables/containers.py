@@ -175,7 +175,10 @@ def _paths(names: Sequence[str], written: set[Path], left_out: LeftOut) -> list[
     for name in names:
         path = Path(name)
         if path.is_dir():
-            inside = [p for p in path.rglob("*") if p.is_file() and p.resolve() not in written]
+            inside = [p for p in path.rglob("*") if p.resolve() not in written]
+            for link in (p for p in inside if p.is_symlink() and not p.is_file()):
+                left_out.add(str(link), "a link to a folder or to nothing")
+            inside = [p for p in inside if p.is_file()]
             inside = [p for p in inside if _is_read(p.relative_to(path).as_posix(), left_out)]
         elif path.exists() or not glob.has_magic(name):
             path.stat()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...time.stamps import TimeForm
 from ..formats.bookkeeping import DEVICE, NAMING, UNIT, VALUE
 from ..formats.names import find, listed, matches, no_such_column
 from .containers import LeftOut
-from .keys import KeyFinder, grouped, numeric_candidates
+from .keys import CLASHING_SHARE, KeyFinder, families_of, grouped, numeric_candidates
 from .layouts import are_read_together, pivot, value_column
 from .loading import LoadedTable, load
 from .order import Conflict, Order, order_of
@@ -69,8 +69,11 @@ class Arranger:
             self._not_signals.add(name, reason)
         self._labels = {name: (found.codes, found.texts) for name, found in table.labels.items()}
         if len(reader.parts) > 1 and not reader.origin_key:
-            parts = np.repeat(np.arange(len(reader.parts)), table.sizes)
-            self._labels[ORIGIN] = parts, reader.origins
+            self._labels[ORIGIN] = table.census.parts(), reader.origins
+        signals = [table.values.keys() & names for names in reader.names_by_part()]
+        numbers, self._family_signals = families_of(signals)
+        self._families = np.repeat(np.array(numbers, np.int32), table.census.sizes)
+        self._seconds = table.census.seconds
 
     def _unread(self) -> Iterator[str]:
         for kind, count in self._table.problems.most_common():
@@ -81,7 +84,7 @@ class Arranger:
                 yield f"{cells} of {name!r} could not be used: {fault}, such as {example!r}"
 
     def recording(self) -> Recording:
-        table, rows = self._table, len(self._table.seconds)
+        table, rows = self._table, len(self._seconds)
         self._drop_empty_columns()
         key = self._find_key()
         try:
@@ -95,11 +98,15 @@ class Arranger:
         devices = list(self._devices(key, keys, order, naming))
         if value and naming:
             devices = self._as_signals(devices)
+        elif self._families.any():
+            devices = _joined_by_key(devices)
         self._drop_what_measures_nothing(devices)
         used = {*key, ORIGIN, *self._text_features()}
         for name in (name for name in self._labels if name not in used):
             self._not_signals.add(name, "text")
         reader = self._reader
+        if notes := sum(max(lines - 1, 0) for lines in reader.headings.values()):
+            self._remarks.append(f"passed over as titles, notes or units: {counted(notes, 'line')}")
         remarks = [*reader.time_notices(), *self._remarks, *order.remarks()]
         if reader.left_out:
             remarks.insert(0, Phrase("left out: {}", reader.left_out.told()))
@@ -128,21 +135,27 @@ class Arranger:
         if ORIGIN in codes:  # any column that does as well is better
             codes[ORIGIN] = codes.pop(ORIGIN)
         is_long = any(map(VALUE.fullmatch, table.values)) and len(table.values) == 1
-        key = KeyFinder(table, codes, is_long).find(list(filter(None, given)))
+        finder = KeyFinder(table, codes, self._families, is_long)
+        key = finder.find(list(filter(None, given)))
+        if (share := finder.clashes(key)) > CLASHING_SHARE:
+            told = (
+                "{} of the rows have the time of another; if they are of several devices, see {key}"
+            )
+            self._remarks.append(Phrase(told, f"{share:.0%}"))
         for name in numeric.keys() & key:
             self._labels[name] = numeric[name]
             del table.values[name]
         return key
 
     def _ordered(self, key: list[str]) -> tuple[Any, Order]:
-        table, rows = self._table, len(self._table.seconds)
-        keys = grouped({name: self._labels[name][0] for name in key}, key, rows)
+        table, rows = self._table, len(self._seconds)
+        keys = grouped({name: self._labels[name][0] for name in key}, key, self._families)
         if not self._reader.time:
             none = np.zeros(rows, bool)
-            table.seconds = np.arange(1.0, rows + 1)
-            return keys, Order(np.arange(rows), table.seconds, none, none, False, 0, 0)
-        stamps = Stamps(table.seconds, keys, table.form)
-        order = order_of(stamps, table.digests, self._reader.part_facts(table.sizes))
+            self._seconds = np.arange(1.0, rows + 1)
+            return keys, Order(np.arange(rows), self._seconds, none, none, False, 0, 0)
+        stamps = Stamps(self._seconds, keys, table.form)
+        order = order_of(stamps, table.census)
         # Devices that come one after another are no disorder.
         by_key = order.rows[np.argsort(keys[order.rows], kind="stable")]
         order.was_sorted = bool(((np.diff(by_key) < 0) & (np.diff(keys[by_key]) == 0)).any())
@@ -176,7 +189,7 @@ class Arranger:
         table = self._table
         by_key = np.argsort(keys[order.rows], kind="stable")
         rows, places = order.rows[by_key], order.places[by_key]
-        seconds = table.seconds[rows]
+        seconds = self._seconds[rows]
         if table.form.has_dates:
             is_wrong = (order.is_astray & ~order.is_repeated)[by_key]
             if wrong := int(is_wrong.sum()):
@@ -198,7 +211,11 @@ class Arranger:
             labels = {name: texts[codes[last_row]] for name, (codes, texts) in self._labels.items()}
             shown = "/".join(filter(None, (labels[name] for name in key if name != naming)))
             device = Device(shown or None, seconds[part], places[part], {}, dict(units))
-            device.values = {name: column[part] for name, column in values.items()}
+            family = self._family_signals[self._families[last_row]]
+            others = set().union(*self._family_signals) - family
+            device.values = {
+                name: column[part] for name, column in values.items() if name not in others
+            }
             for name in self._text_features():
                 codes, texts = self._labels[name]
                 device.texts[name] = np.array(texts, object)[codes[rows[part]]]
@@ -218,7 +235,7 @@ class Arranger:
         device.units = {name: device.units[value] or unit_in_name(name)}
 
     def _as_signals(self, devices: list[Device]) -> list[Device]:
-        """Signals that are read together make one device."""
+        """Those that are wanted."""
         names = [name for device in devices for name in device.values]
         wanted = [*self._config.targets, *(self._config.features or ())]
         chosen = {found for name in wanted for found in matches(name, names)} or set(names)
@@ -226,9 +243,7 @@ class Arranger:
             self._not_signals.add(name, "not chosen")
         devices = [device for device in devices if device.values.keys() & chosen]
         self._drop_what_measures_nothing(devices)
-        devices = sorted((d for d in devices if d.values), key=lambda device: device.key or "")
-        groups = (list(group) for _, group in groupby(devices, lambda device: device.key))
-        return [device for group in groups for device in _joined_if_together(group)]
+        return _joined_by_key(devices)
 
     def _drop_what_measures_nothing(self, devices: list[Device]) -> None:
         """A column that the user has named stays, and so do all if none would be left."""
@@ -272,24 +287,33 @@ def _fault(values: Array, seconds: Array, form: TimeForm) -> str | None:
     return "a copy of the time" if is_copy else None
 
 
+def _joined_by_key(devices: list[Device]) -> list[Device]:
+    """A key's signals make one device if they are read together."""
+    devices = sorted((d for d in devices if d.values), key=lambda device: device.key or "")
+    groups = (list(group) for _, group in groupby(devices, lambda device: device.key))
+    return [device for group in groups for device in _joined_if_together(group)]
+
+
 def _joined_if_together(devices: list[Device]) -> list[Device]:
-    """Each has one signal."""
     if not 1 < len(devices) <= MOST_SENSORS:
         return devices
     places = np.concatenate([device.places for device in devices])
     if not are_read_together(len(np.unique(places)), len(devices), len(places)):
         return devices
-    signals = np.repeat(np.arange(len(devices)), [len(device.places) for device in devices])
+    sizes = [len(device.places) for device in devices]
+    signals = np.repeat(np.arange(len(devices)), sizes)
     wide = pivot(np.zeros(len(places), np.int8), signals, places, [True] * len(devices))
     seconds = np.concatenate([device.seconds for device in devices])
-    values = np.concatenate([column for device in devices for column in device.values.values()])
     whole = Device(devices[0].key, seconds[wide.leaders], places[wide.leaders], {}, {})
-    for signal, device in enumerate(devices):
-        (name,) = device.values
-        whole.values[name] = wide.column(signal, values)
-        whole.units[name] = device.units[name]
-    for name in devices[0].texts:
-        whole.texts[name] = np.concatenate([device.texts[name] for device in devices])[wide.leaders]
+    for signal, (device, end) in enumerate(zip(devices, accumulate(sizes), strict=True)):
+        start = end - len(device.places)
+        whole.values |= {
+            name: wide.column(signal, cells, start) for name, cells in device.values.items()
+        }
+        whole.texts |= {
+            name: wide.column(signal, cells, start) for name, cells in device.texts.items()
+        }
+        whole.units |= device.units
     return [whole]
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..._json import loads
@@ -21,7 +22,7 @@ from ..formats.json_rows import MAX_DEPTH, flatten
 from ..formats.parser import Parsed
 from ..formats.time_columns import find_time, reads_as_times
 from ..sources.lines import decoded
-from .containers import File
+from .containers import File, LeftOut
 from .parts import Part
 
 SERIES = "series"  # the column that tells apart lists that have the same columns
@@ -39,6 +40,19 @@ class Series:
     rows: list[dict[str, Any]]
     beside: dict[str, Any]
 
+    @property
+    def columns(self) -> list[str]:
+        records = (row for row in self.rows[:_SAMPLE_ITEMS] if isinstance(row, dict))
+        return list({name: None for record in records for name in record})
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path) or ", ".join(self.columns)
+
+    @cached_property
+    def has_times(self) -> bool:
+        return _has_times(self.rows)
+
 
 class DocumentPart(Part):
     counts = "item"
@@ -55,13 +69,15 @@ class DocumentPart(Part):
             yield Parsed(block, range(start + 1, end + 1), end, (), None)
 
 
-def series_of(file: File, config: SourceConfig) -> list[Part]:
+def series_of(file: File, config: SourceConfig, left_out: LeftOut) -> list[Part]:
     """None of them if the file is no document, but JSON that is read as a stream of rows."""
     document = _document(file, config.encoding)
     with suppress(RecursionError):
         found = list(_walk(document, (), {}, {}))
         if any(map(_is_long_or_timed, found)):
-            return _as_parts(found, file, config.tag)
+            for series in (series for series in found if not _is_long_or_timed(series)):
+                left_out.add(f"{series.name} in {file.name}", "a short list with no times")
+            return _as_parts(list(filter(_is_long_or_timed, found)), file, config.tag)
     return []
 
 
@@ -96,20 +112,20 @@ def _is_rows(start: str) -> bool:
 def _holds_series(record: dict[str, Any]) -> bool:
     """A record with a time of its own is a row, even if it has a long list, such as a spectrum."""
     found = list(_walk(record, (), {}, {}))
-    if any(_has_times(series.rows) for series in found):
+    if any(series.has_times for series in found):
         return True
     return any(map(_is_long_or_timed, found)) and not _has_times([_scalars(record)])
 
 
 def _is_long_or_timed(series: Series) -> bool:
-    is_table = len(series.rows) >= _FEWEST_UNTIMED and len(series.rows[0]) > 1
-    return is_table or _has_times(series.rows)
+    is_table = len(series.rows) >= _FEWEST_UNTIMED and len(series.columns) > 1
+    return is_table or series.has_times
 
 
 def _has_times(rows: list[dict[str, Any]]) -> bool:
     """Times of day count, for their date may stand beside the list."""
     block = Messages.of([flatten(row) for row in rows[:_SAMPLE_ITEMS]])
-    cells = [cell for cell in rows[0].values() if isinstance(cell, str)]
+    cells = [cell for cell in block.row(0).values() if isinstance(cell, str)]
     return bool(find_time(block)) or any(re.fullmatch(r"\d\d?:\d\d(:\d\d)?", c) for c in cells)
 
 
@@ -135,10 +151,23 @@ def _of_list(
     nested = [item for item in records if any(isinstance(v, _NESTED) for v in item.values())]
     has_series = any(map(_holds_series, nested)) or any(_uses(axes, item) for item in nested)
     if records and not has_series:
-        yield Series(path, items, beside)
+        yield Series(path, *_without_heading(items, beside))
     else:
         for item in items:
             yield from _walk(item, path, beside, axes)
+
+
+def _without_heading(
+    records: list[Any], beside: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """What only the first record has describes them all, as a sensor's name may."""
+    first, *rest = records
+    if len(rest) < 2 or not all(isinstance(record, dict) for record in records):
+        return records, beside
+    usual = {name for record in rest for name in record}
+    heading = {n: v for n, v in first.items() if n not in usual and isinstance(v, str | dict)}
+    first = {name: value for name, value in first.items() if name not in heading}
+    return [first, *rest], beside | _scalars(heading)
 
 
 def _uses(axes: dict[str, Any], record: dict[str, Any]) -> bool:
@@ -158,7 +187,12 @@ def _of_object(
     for name, value in others.items():
         if isinstance(value, list) and value and _are_rows(value):
             names = _take_names(lists, len(value[0]))
-            yield Series((*path, name), _named_rows(value, names), beside)
+            rows = _named_rows(value, names)
+            for column in [column for column, cells in lists.items() if len(cells) == len(rows)]:
+                rows = [
+                    {column: cell} | row for cell, row in zip(lists.pop(column), rows, strict=True)
+                ]
+            yield Series((*path, name), rows, beside)
             others[name] = None
     yield from _columns_by_key(others, path, beside)
     times = {name: cells for name, cells in lists.items() if reads_as_times(cells[:_SAMPLE_ITEMS])}
@@ -203,6 +237,12 @@ def _are_names(cells: list[Any]) -> bool:
 def _named_rows(rows: list[list[Any]], names: list[str] | None) -> list[dict[str, Any]]:
     if not names and len(rows) > 1 and _are_names(rows[0]):
         names, rows = rows[0], rows[1:]
+    if (
+        not names
+        and len(rows) < len(rows[0])
+        and any(reads_as_times(row[:_SAMPLE_ITEMS]) for row in rows)
+    ):
+        rows = list(map(list, zip(*rows, strict=False)))  # they are columns
     names = names or []
     width = max(map(len, rows))
     if not names:
@@ -231,6 +271,8 @@ def _keyed_rows(fields: dict[str, Any]) -> list[dict[str, Any]]:
     column, values = _key_column(fields), list(fields.values())
     if _are_values(values):
         return [{column: key, "value": value} for key, value in fields.items()]
+    if _are_rows(values) and column == "time":
+        return _named_rows([[key, *value] for key, value in fields.items()], None)
     if all(isinstance(value, dict) for value in values) and not _holds_series(values[0]):
         return [{column: key} | value for key, value in fields.items()]
     return []
@@ -249,22 +291,27 @@ def _columns_by_key(fields: dict[str, Any], path: Path, beside: dict[str, Any]) 
 
 
 def _scalars(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """With those of any object in it that has nothing else."""
+    """With those of any object in it that has no long list."""
     found = {}
     for name, value in fields.items():
         if not isinstance(value, _NESTED):
             found[prefix + name] = value
-        elif isinstance(value, dict) and _are_values([*value.values()]) and not _is_keyed(value):
+        elif isinstance(value, dict) and not _is_keyed(value) and not _has_long_list(value):
             found |= _scalars(value, f"{prefix}{name}.")
     return found
+
+
+def _has_long_list(value: Any) -> bool:
+    if isinstance(value, dict):
+        return _is_keyed(value) or any(map(_has_long_list, value.values()))
+    return isinstance(value, list) and (len(value) > 2 or any(map(_has_long_list, value)))
 
 
 def _as_parts(found: list[Series], file: File, tag: str | None) -> list[Part]:
     """Series with the same columns make one part."""
     alike = defaultdict(list)
     for series in found:
-        first = series.rows[0]
-        alike[frozenset(first if isinstance(first, dict) else ())].append(series)
+        alike[frozenset(series.columns)].append(series)
     parts: list[Part] = []
     for group in alike.values():
         rows = [
@@ -272,8 +319,7 @@ def _as_parts(found: list[Series], file: File, tag: str | None) -> list[Part]:
             for series, labels in zip(group, _labels(group), strict=True)
             for row in series.rows
         ]
-        name = ".".join(group[0].path) or ", ".join(group[0].rows[0])
-        parts.append(DocumentPart(file, name if len(alike) > 1 else None, rows))
+        parts.append(DocumentPart(file, group[0].name if len(alike) > 1 else None, rows))
     return parts
 
 
@@ -283,9 +329,10 @@ def _labels(group: list[Series]) -> list[dict[str, Label]]:
     for series in group:
         for name, value in series.beside.items():
             values[name].add(value)
+    taken = set(group[0].columns)
     labels = [
         {
-            name: Label(label(value))
+            f"outer.{name}" if name in taken else name: Label(label(value))
             for name, value in series.beside.items()
             if isinstance(value, str) or len(values[name]) > 1
         }

@@ -30,9 +30,14 @@ def times_of_day(sample: Block, time: Sequence[str], config: MonitorConfig) -> d
     clock = {name: seconds for name in names if (seconds := time_of_day(name)) is not None}
     if len(clock) < _FEWEST_TIMES_OF_DAY:
         numbered = {n: int(m[1]) for n in names if (m := _NUMBERED_PERIOD.fullmatch(n))}
-        first, count = min(numbered.values(), default=0), len(numbered)
-        is_a_day = count in _PERIODS_IN_A_DAY and first < 2
-        if not (is_a_day and list(numbered.values()) == list(range(first, first + count))):
+        first = min(numbered.values(), default=0)
+        # The day on which clocks go back has an hour more.
+        count = next((n for n in _PERIODS_IN_A_DAY if len(numbered) in (n, n + n // 24)), 0)
+        if (
+            not count
+            or first > 1
+            or list(numbered.values()) != list(range(first, first + len(numbered)))
+        ):
             return {}
         # Hour 1 ends at one o'clock, and finer periods are known by their starts.
         clock = {
@@ -53,7 +58,9 @@ def unfolded(rows: Rows, clock: dict[str, float]) -> Rows:
     rows = rows.taken(np.repeat(np.arange(days), len(clock)))
     rows.times[SECONDS] += np.tile(list(clock.values()), days)
     rows.columns["value"] = readings
-    return rows
+    seconds = np.array(list(clock.values()))
+    is_spare = np.tile(seconds - seconds[0] >= DAY, days)  # for a day that has 25 hours
+    return rows.taken(~(is_spare & (readings != readings))) if is_spare.any() else rows
 
 
 def value_column(numeric: Iterable[str]) -> str | None:
@@ -75,9 +82,10 @@ class Pivot(NamedTuple):
     def part(self, rows: slice) -> "Pivot":
         return Pivot(self.leaders[rows], self.sources[:, rows])
 
-    def column(self, signal: int, values: Any) -> Any:
+    def column(self, signal: int, values: Any, start: int = 0) -> Any:
+        """From the readings' `values`, of which those before `start` may be left off."""
         sources = self.sources[signal]
-        return np.where(sources >= 0, values[sources], np.nan)
+        return np.where(sources >= 0, values[(sources - start).clip(0)], np.nan)
 
 
 def pivot(keys: Any, signals: Any, places: Array, leads: Sequence[bool]) -> Pivot:

@@ -18,7 +18,7 @@ from ..formats.block import HIDDEN
 from ..formats.bookkeeping import VALUE, bookkeeping_role
 from ..formats.names import matches, no_such_column
 from ..formats.numbers import LARGEST, MULTIPLIERS, Ambiguous, Numbers, Quantity, refusal
-from .order import Numbering
+from .order import Census, Numbering
 from .reader import TableReader
 from .rows import Rows
 
@@ -90,10 +90,8 @@ class Values:
 class LoadedTable:
     """All the rows, as the files have them."""
 
-    seconds: Array = field(default_factory=lambda: np.empty(0))
+    census: Census
     form: TimeForm = ROWS
-    digests: Any = None
-    sizes: Any = None  # of the parts
     values: dict[str, Values] = field(default_factory=dict)
     labels: dict[str, Labels] = field(default_factory=dict)
     others: dict[str, str] = field(default_factory=dict)  # why each other column is no signal
@@ -102,13 +100,13 @@ class LoadedTable:
 
 
 def load(reader: TableReader, on_progress: Callable[[float], None]) -> LoadedTable:
-    config, table = reader.config, LoadedTable(sizes=np.zeros(len(reader.parts), int))
-    for name in () if reader.time else config.time:
+    config, table = reader.config, LoadedTable(reader.new_census())
+    for name in () if reader.time or not reader.parts else config.time:
         raise UsageError(no_such_column(name, reader.names()))
-    seconds, offsets, digests, broken = array("d"), array("d"), array("I"), array("b")
-    missing, ignored = Numbers(config.missing).missing_values, reader.incidental()
+    census, offsets, broken = table.census, array("d"), array("b")
+    missing = Numbers(config.missing).missing_values
     for rows in reader.rows():
-        _sort_new_columns(table, reader, rows, len(seconds))
+        _sort_new_columns(table, reader, rows, len(census))
         for name, values in table.values.items():
             values.add(rows.column(name), missing)
         for name, labels in list(table.labels.items()):
@@ -116,19 +114,16 @@ def load(reader: TableReader, on_progress: Callable[[float], None]) -> LoadedTab
             if len(labels.texts) > _MOST_LABELS:
                 del table.labels[name]
                 table.others[name] = "text"
-        seconds.frombytes(rows.seconds.tobytes())
+        census.add(rows)
         offsets.frombytes(rows.times[OFFSET].tobytes())
-        digests.frombytes(rows.digests(ignored).astype(np.uint32).tobytes())
         broken.frombytes(rows.problems.astype(bool).tobytes())
         table.problems.update(problem.kind for problem in rows.problems[rows.problems.astype(bool)])
-        table.sizes[rows.parts[0]] += len(rows)
-        _check_size(len(table.values), len(seconds))
+        _check_size(len(table.values), len(census))
         on_progress(reader.progress)
-    if not seconds:
+    if not len(census):
         raise reader.left_out.in_error("there are no rows")
-    table.seconds, table.digests = np.asarray(seconds), np.asarray(digests)
     table.is_broken = np.asarray(broken).astype(bool)
-    table.form = _form(table.seconds, np.asarray(offsets), config.tz)
+    table.form = _form(census.seconds, np.asarray(offsets), config.tz)
     return table
 
 

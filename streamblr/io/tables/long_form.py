@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,21 +18,27 @@ from .rows import Rows, joined
 from .sorting import SortedRows
 
 _MOST_NAMES = 20_000
+_SIGNAL, _READING = "\1signal", "\1reading"
 
 
 class LongForm(NamedTuple):
     naming: str  # the column that says which signal a row is of
     value: str
     signals: list[str]  # as that column has them
+    is_split: bool = False  # each signal is a column, but no one part has them all
 
 
 def find_long_form(reader: TableReader) -> LongForm | None:
-    """If the targets are no columns, but values of one."""
+    """If the targets are no columns, but values of one; or if they must be joined with their
+    features by time, as the readings of such a table are."""
     config, names = reader.config, reader.names()
     if not (reader.time and (config.targets or config.all)):
         return None
     if any(matches(target, names) for target in config.targets):
-        return None
+        wanted = {find(name, names) for name in [*config.targets, *(config.features or ())]}
+        if config.hold or None in wanted or any(map(wanted.issubset, reader.names_by_part())):
+            return None
+        return LongForm(_SIGNAL, _READING, [name for name in names if name in wanted], True)
     first, keys = next(reader.rows()), reader.key_columns()
     texts = [name for name in names if reader.columns.is_text.get(name) and name not in keys]
     numeric = [name for name in names if name not in texts and name not in keys]
@@ -84,20 +91,25 @@ class WideRows:
         ]
         self._kept.sort(key=lambda signal: form.signals.index(self._names[signal]))
         self.units = self._units(signals)
-        self._beside = [
-            *keys,
-            *(n for n in reader.names() if any(matches(c, [n]) for c in chosen or ())),
-        ]
+        named = (name for name in reader.names() if any(matches(c, [name]) for c in chosen or ()))
+        self._beside = [*keys, *(name for name in named if name not in self._names)]
 
     def _among(self, given: Any) -> list[str]:
         return list(filter(None, (find(name, self._form.signals) for name in given)))
 
     def _of_signals(self, wanted: list[str]) -> Iterator[Rows]:
         is_wanted = set(wanted).__contains__
-        for rows in self._reader.rows():
+        for rows in self._stacked(wanted) if self._form.is_split else self._reader.rows():
             kept = np.fromiter(map(is_wanted, rows.column(self._form.naming)), bool, len(rows))
             if kept.any():
                 yield rows.taken(kept)
+
+    def _stacked(self, signals: list[str]) -> Iterator[Rows]:
+        keys = self._reader.key_columns()
+        for rows in self._reader.rows(only=[*keys, *signals]):
+            for name in (name for name in signals if name in rows.columns):
+                reading = {_SIGNAL: np.full(len(rows), name, object), _READING: rows.columns[name]}
+                yield replace(rows, columns={key: rows.column(key) for key in keys} | reading)
 
     def _is_read_with_target(self, signal: int) -> bool:
         sources, leaders = self._pivot.sources[signal], self._pivot.leaders
@@ -108,6 +120,8 @@ class WideRows:
         column = next(filter(UNIT.fullmatch, self._readings.columns), None)
         firsts = np.unique(signals, return_index=True)[1]
         written = self._readings.columns[column][firsts] if column else [""] * len(firsts)
+        if self._form.is_split:
+            return self._reader.columns.units
         usual = self._reader.columns.units.get(self._form.value, "")
         pairs = zip(self._names, written, strict=True)
         return {

@@ -1,8 +1,9 @@
 """The order of a table's rows, with each row once though the parts overlap."""
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .rows import Rows
 _REVISED_TIMES, _REVISED_SHARE = 2, 0.05
 # If more rows than this share their key and time with another of their part, such ties are usual.
 _TIED_SHARE = 0.05
+_JUDGED_ROWS = 100_000
 _ROWS_AT_ONCE = 1 << 19
 
 
@@ -89,31 +91,72 @@ class Conflict(UsageError):
     """The parts are not one series."""
 
 
-class PartFacts(NamedTuple):
-    name: str
-    rows: int
-    columns: int
+class Census:
+    """The few numbers of each row by which all are put in order. They grow in place, where joining
+    many small arrays would take twice the room."""
+
+    def __init__(
+        self, names: Sequence[str], widths: Sequence[int], ignored: Collection[str]
+    ) -> None:
+        """For parts with these names and so many columns. Copies may differ in those `ignored`."""
+        self.names, self.widths, self._ignored = names, np.array(widths), ignored
+        self.sizes = np.zeros(len(names), int)
+        self._seconds, self._digests, self._filled = array("d"), array("I"), array("H")
+
+    def add(self, rows: Rows) -> None:
+        digests, filled = rows.digests(self._ignored)
+        self._seconds.frombytes(rows.seconds.tobytes())
+        self._digests.frombytes(digests.astype(np.uint32).tobytes())
+        self._filled.frombytes(filled.tobytes())
+        self.sizes[rows.parts[0]] += len(rows)
+
+    def __len__(self) -> int:
+        return len(self._seconds)
+
+    @property
+    def seconds(self) -> Array:
+        return np.asarray(self._seconds)
+
+    @property
+    def digests(self) -> Any:
+        return np.asarray(self._digests)
+
+    @property
+    def filled(self) -> Any:
+        return np.asarray(self._filled)
+
+    def parts(self) -> Any:
+        """Each row's."""
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
+
+    def conflict(self, parts: Any, fault: str) -> Conflict:
+        first, second = (self.names[part] for part in sorted(parts))
+        advice = "if each is a device, name its column with {key}, or give {key:file}"
+        return Conflict(
+            Phrase("{} and {} {}, so they are not one series; " + advice, first, second, fault)
+        )
 
 
-def order_of(
-    stamps: Stamps, digests: Any, parts: Sequence[PartFacts], interleaves: bool = False
-) -> Order:
-    """The rows are those of the parts, end to end. Rows with the same digest are alike."""
+def order_of(stamps: Stamps, census: Census, interleaves: bool = False) -> Order:
+    """The rows are those of the parts, end to end."""
+    digests, is_several = census.digests, len(census.sizes) > 1
     total, revised = len(digests), 0
-    rows, placed = _placed_in_parts(stamps, digests, [part.rows for part in parts])
-    is_dropped = _are_pasted(stamps, digests, placed.is_repeated, parts)
-    if len(parts) > 1:
-        overlaps = Overlaps(stamps, digests, parts, is_dropped)
+    rows, placed = _placed_in_parts(stamps, digests, census.sizes.tolist())
+    is_dropped = _are_pasted(stamps, digests, placed.is_repeated, census.sizes)
+    if is_several:
+        overlaps = Overlaps(stamps, census, is_dropped)
         overlaps.refuse_conflicts()
         is_dropped, revised = is_dropped | overlaps.is_dropped, overlaps.revised
         del overlaps
     rows = rows[~is_dropped[rows]]
     by_place = Stamps(placed.places[rows], stamps.keys[rows], stamps.form)
-    if interleaves or len(parts) > 1:
+    if interleaves or is_several:
         rows = rows[_interleaved(by_place)]
     elif steps_of(by_place)[0]:
         rows = rows[np.argsort(by_place.seconds, kind="stable")]
     del by_place
+    if is_several:
+        _refuse_turns(stamps, census, rows[:_JUDGED_ROWS])
     return Order(
         rows,
         placed.places[rows],
@@ -172,75 +215,104 @@ def _ties(stamps: Stamps) -> Iterator[Any]:
         start = stop
 
 
+def take_turns(labels: Any, seconds: Array) -> bool:
+    """Whether rows with these labels alternate as devices with their own clocks do: each at a
+    steady pace, which they do not keep together."""
+    order = np.argsort(seconds)[: int((~np.isnan(seconds)).sum())]
+    labels, seconds = labels[order], seconds[order]
+    waits = np.diff(seconds)
+    if len(waits) < 20 or (np.diff(labels) != 0).mean() < 0.4 or (waits == 0).mean() > 0.1:
+        return False
+    order = np.argsort(labels, kind="stable")
+    return _is_steady(np.diff(seconds[order])[np.diff(labels[order]) == 0]) and not _is_steady(
+        waits
+    )
+
+
+def _is_steady(waits: Array) -> bool:
+    return len(waits) > 0 and bool(np.isclose(waits, np.median(waits), rtol=0.05).mean() > 0.9)
+
+
+def _refuse_turns(stamps: Stamps, census: Census, rows: Any) -> None:
+    rows = rows[stamps.keys[rows] == stamps.keys[rows[:1]]]
+    parts = np.searchsorted(np.cumsum(census.sizes), rows, "right")
+    if take_turns(parts, stamps.seconds[rows]):
+        raise census.conflict(np.unique(parts)[:2], "cover the same time by different clocks")
+
+
 class Overlaps:
     """The rows that several parts have for the same key and time.
 
-    A copy is dropped. So is a row that a later part has revised, unless different rows often share
-    a time within a part, since the files may then have been cut in the middle of one time.
+    A copy is dropped. So is a row that another part has filled in or revised, unless different rows
+    often share a time within a part, since the files may then have been cut in the middle of one.
     """
 
-    def __init__(
-        self, stamps: Stamps, digests: Any, parts: Sequence[PartFacts], is_pasted: Any
-    ) -> None:
-        self._stamps, self._digests, self._parts = stamps, digests, parts
-        sizes = [part.rows for part in parts]
-        self._part_of = np.repeat(np.arange(len(parts), dtype=np.int32), sizes)
-        ends = np.full(len(parts), -np.inf)
+    def __init__(self, stamps: Stamps, census: Census, is_pasted: Any) -> None:
+        self._stamps, self._census, self._part_of = stamps, census, census.parts()
+        count = len(census.sizes)
+        ends = np.full(count, -np.inf)
         np.fmax.at(ends, self._part_of, stamps.seconds)
-        widths = np.array([part.columns for part in parts])
-        self._ranks = np.argsort(np.lexsort([-ends, -widths]))  # the widest first, then the latest
-        self.is_dropped = np.zeros(len(digests), bool)
-        self._is_revised = np.zeros(len(digests), bool)
+        self._lateness = np.argsort(np.argsort(ends, kind="stable"))
+        self.is_dropped = np.zeros(len(census), bool)
+        self._is_revised = np.zeros(len(census), bool)
         self._ties_in_parts = 0
-        self._disputed = np.zeros((2, len(parts)), int)  # each part's rows, and its times
+        self._disputed = np.zeros((2, count), int)  # each part's rows, and its times
         for tied in _ties(stamps):
-            self._compare(tied[~is_pasted[tied]])
-        self._has_ties = self._ties_in_parts > _TIED_SHARE * len(digests)
-        self.revised = 0 if self._has_ties else int(self._is_revised.sum())
+            self._compare(self._without_copies(tied[~is_pasted[tied]]))
+        has_ties = self._ties_in_parts > _TIED_SHARE * len(census)
+        self.revised = 0 if has_ties else int(self._is_revised.sum())
         if self.revised:
             self.is_dropped |= self._is_revised
 
-    def _compare(self, tied: Any) -> None:
-        tied = tied[np.argsort(self._ranks[self._part_of[tied]], kind="stable")]
-        columns = self._digests[tied], self._stamps.seconds[tied], self._stamps.keys[tied]
+    def _without_copies(self, tied: Any) -> Any:
+        """The row of the part with the most columns stays."""
+        parts = self._part_of[tied]
+        tied = tied[np.lexsort([-self._lateness[parts], -self._census.widths[parts]])]
+        columns = self._census.digests[tied], self._stamps.seconds[tied], self._stamps.keys[tied]
         # A part may have a row twice, as when a radio repeats a packet, and so may its copy.
         nth = occurrences(*columns, self._part_of[tied])
         is_copy = occurrences(*columns, nth) > 0
         self.is_dropped[tied[is_copy]] = True
         self._ties_in_parts += int((occurrences(*columns[1:], self._part_of[tied]) > 0).sum())
+        return tied[~is_copy]
 
-        tied = tied[~is_copy]
+    def _compare(self, tied: Any) -> None:
+        """The fullest row holds, and of those the one whose part ends last."""
+        filled = self._census.filled[tied].astype(int)
+        order = np.lexsort([-self._lateness[self._part_of[tied]], -filled])
+        tied, filled = tied[order], filled[order]
         seconds, keys, _ = self._stamps.taken(tied)
         parts = self._part_of[tied]
-        in_part = occurrences(seconds, keys, parts)
-        is_revised = occurrences(seconds, keys) > in_part
+        earlier = occurrences(seconds, keys)
+        is_revised = earlier > occurrences(seconds, keys, parts)
         if self._stamps.form.kind == "wall":  # a part may end in the hour that comes twice
             is_revised[is_revised] = [
                 not may_change_clocks(t) for t in seconds[is_revised].tolist()
             ]
         self._is_revised[tied[is_revised]] = True
-        is_disputed = np.isin(seconds, seconds[is_revised])
+        # A gap that a like export has filled is no other reading.
+        is_like = occurrences(seconds, keys, self._census.widths[parts]) == earlier
+        is_filled_in = is_like & (occurrences(seconds, keys, filled) < earlier)
+        is_disputed = np.isin(seconds, seconds[is_revised & ~is_filled_in])
         is_first = occurrences(seconds, parts) == 0
-        self._disputed[0] += np.bincount(parts[is_disputed], minlength=len(self._parts))
-        self._disputed[1] += np.bincount(parts[is_disputed & is_first], minlength=len(self._parts))
+        self._disputed[0] += np.bincount(parts[is_disputed], minlength=len(self._lateness))
+        self._disputed[1] += np.bincount(
+            parts[is_disputed & is_first], minlength=len(self._lateness)
+        )
 
     def refuse_conflicts(self) -> None:
         rows, times = self._disputed
-        sizes = np.array([part.rows for part in self._parts])
-        if ((times > _REVISED_TIMES) & (rows > _REVISED_SHARE * sizes)).any():
-            worst = np.sort(np.argsort(-rows, kind="stable")[:2])
-            first, second = (self._parts[number].name for number in worst)
-            doubt = f"{first} and {second} have different readings for the same times"
-            advice = "if each is a device, name its column with {key}, or give {key:file}"
-            raise Conflict(Phrase("{}, so they are not one series; " + advice, doubt))
+        if ((times > _REVISED_TIMES) & (rows > _REVISED_SHARE * self._census.sizes)).any():
+            worst = np.argsort(-rows, kind="stable")[:2]
+            raise self._census.conflict(worst, "have different readings for the same times")
 
 
-def _are_pasted(stamps: Stamps, digests: Any, is_repeated: Any, parts: Sequence[PartFacts]) -> Any:
+def _are_pasted(stamps: Stamps, digests: Any, is_repeated: Any, sizes: Any) -> Any:
     """Which rows come again further on in their part, as where exports were pasted together.
     Duplicates side by side stay, since the device sent those. So do all, if different rows often
     share a time."""
     is_pasted, ties = np.zeros(len(digests), bool), 0
-    ends = np.cumsum([part.rows for part in parts])
+    ends = np.cumsum(sizes)
     is_new_time = np.append(True, stamps.seconds[1:] != stamps.seconds[:-1])
     stretches = np.cumsum(is_new_time, dtype=np.uint32)
     for tied in _ties(stamps):

@@ -28,6 +28,8 @@ class Purpose(NamedTuple):
     written: Sequence[Path] = ()  # its own files, which are no input
     needs_time: str | None = None  # an option that goes by each row's time
     has_times: bool | None = False  # whether its rows so far had times; None if it has had none
+    date_order: str | None = None  # of those times
+    keeps_state: bool = False
 
 
 class Plan(NamedTuple):
@@ -48,17 +50,28 @@ class Planner:
 
     def __init__(self, files: Files, purpose: Purpose, resources: ExitStack) -> None:
         self._files, self._purpose, self._resources = files, purpose, resources
+        self.time = purpose.config.time  # or the columns that it has found, even if it then fails
 
     def _reader(self, search: Search) -> TableReader:
-        return TableReader(self._files, self._purpose.config, search, self._purpose.needs_time)
+        purpose = self._purpose
+        reader = TableReader(
+            self._files, purpose.config, search, purpose.needs_time, purpose.date_order
+        )
+        self.time = purpose.config.time or reader.time
+        return reader
 
     def _search(self) -> Search:
         """A plain regression on one file has no use for a time, and should not pay for one."""
-        config, _, needs_time, has_times = self._purpose
-        if has_times is False and not needs_time:
+        purpose, config = self._purpose, self._purpose.config
+        if purpose.has_times is False and not purpose.needs_time:
             return "nowhere"
-        goes_by_order = needs_time or config.lags or config.horizon or config.alarms
-        return "dates" if has_times or goes_by_order or len(self._files.parts) > 1 else "date parts"
+        goes_by_order = purpose.needs_time or config.lags or config.horizon or config.alarms
+        return (
+            "dates" if purpose.has_times or goes_by_order or self._may_overlap() else "date parts"
+        )
+
+    def _may_overlap(self) -> bool:
+        return self._purpose.keeps_state or len(self._files.parts) > 1
 
     def plan(self, keeps_order: bool) -> Plan:
         config, search = self._purpose.config, self._search()
@@ -70,9 +83,15 @@ class Planner:
             timed = self._reader("dates")  # the other layouts cannot do without a time
             if timed.is_folded or find_long_form(timed):
                 reader = timed
+            self.time = config.time or reader.time
         if form := find_long_form(reader):
             wide = WideRows(reader, form)
-            told = f"each {form.naming} is read as a column, and lines are counted in that table"
+            how = (
+                "the files are joined by their times"
+                if form.is_split
+                else f"each {form.naming} is read as a column"
+            )
+            told = f"{how}, and lines are counted in that table"
             remarks = [told, *wide.remarks]
             return Plan(
                 reader, wide.names, wide.units, [wide.blocks], remarks, len(wide), False, True
@@ -84,13 +103,16 @@ class Planner:
         try:
             return self._in_order(reader, is_guess=True)
         except UsageError as error:
+            if self._may_overlap() and not isinstance(error, _Unsteady):
+                raise
+            self._files.parts = reader.parts
             why = Phrase("{} is not taken for the time: {}", listed(reader.time), error.args[0])
             return self._as_stored(self._reader("nowhere"))._replace(remarks=[why])
 
     def _is_a_guess(self, reader: TableReader) -> bool:
         """Whether the job could do without these times, which may be any dates."""
-        config, _, needs_time, has_times = self._purpose
-        is_wanted = config.time or needs_time or has_times
+        purpose = self._purpose
+        is_wanted = purpose.config.time or purpose.needs_time or purpose.has_times
         return not (is_wanted or reader.has_own_time or reader.has_date_parts or reader.is_folded)
 
     def _as_stored(self, reader: TableReader, is_one_run: bool = False) -> Plan:
@@ -121,10 +143,14 @@ class Planner:
         )
 
 
+class _Unsteady(UsageError):
+    pass
+
+
 def _check_steady(steps: Steps) -> None:
     odd = min(steps.forward, steps.back) + steps.still + steps.untimed
     if odd > _MOST_ODD_STEPS * sum(steps):
-        raise UsageError(Phrase("it does not advance steadily; see {time} and {key}"))
+        raise _Unsteady(Phrase("it does not advance steadily; see {time} and {key}"))
 
 
 def _stored_rows(reader: TableReader, part: int | None) -> Iterator[tuple[Rows, Array]]:

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..._errors import Phrase
 from ...config.job import SourceConfig
 from ...config.monitor import MonitorConfig
 from ...signals.units import unit_in_name
-from ...time.stamps import NO_DATE
+from ...time.zones import ZoneName
 from ..formats.block import Block, Messages, Table
 from ..formats.bookkeeping import counts_rows
 from ..formats.frames import as_list
@@ -24,7 +25,7 @@ from .cells import CellReader, Columns
 from .containers import File, LeftOut, OpenArchives, open_files
 from .documents import series_of
 from .layouts import times_of_day, unfolded
-from .order import PartFacts
+from .order import Census, Conflict
 from .parquet import ParquetPart
 from .parts import Part, TextPart
 from .rows import Rows
@@ -65,7 +66,9 @@ class Files:
                 raise ValueError(f"{file.name} is XML or HTML, which is not read; export it as CSV")
             self.left_out.add(file.name, "XML or HTML")
             return []
-        if series := self._config.format in (None, "json") and series_of(file, self._config):
+        if series := self._config.format in (None, "json") and series_of(
+            file, self._config, self.left_out
+        ):
             return series
         former = next((part for part in reversed(self.parts) if isinstance(part, TextPart)), None)
         return [TextPart(file, self._config, self._anchors, former)]
@@ -93,14 +96,19 @@ class _Source(NamedTuple):
 class TableReader:
     """Reads the parts that have what is wanted, and names the others.
 
-    `needs_time` is an option that goes by each row's time.
+    `needs_time` is an option that goes by each row's time. `date_order` is of earlier files.
     """
 
     def __init__(
-        self, files: Files, config: MonitorConfig, search: Search, needs_time: str | None = None
+        self,
+        files: Files,
+        config: MonitorConfig,
+        search: Search,
+        needs_time: str | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.config, self.left_out = config, files.left_out
-        self.columns = Columns(config)
+        self.columns, self._known_order = Columns(config), date_order
         self.notices: list[str] = []
         self.progress = 0.0  # of the latest reading
         self.headings: dict[int, int] = {}  # by part, its lines so far that were no rows
@@ -114,7 +122,7 @@ class TableReader:
             times = None
             if self.time:
                 guesses = search == "any"
-                times = PartTimes(part, timed[part], config, needs_time, guesses, self._other_times)
+                times = PartTimes(part, timed[part], config, needs_time, guesses, self._date_orders)
             clock = times_of_day(sample, timed.get(part, ()), config)
             self.columns.names_of(sample)
             self._sources.append(
@@ -124,6 +132,30 @@ class TableReader:
 
     def _other_times(self) -> list[PartTimes]:
         return [source.times for source in self._sources if source.times]
+
+    def _date_orders(self) -> Iterator[str]:
+        """Those of the parts that show whether days or months come first, and then the known."""
+        yield from filter(None, (times.shown_date_order() for times in self._other_times()))
+        yield from filter(None, [self._known_order])
+
+    @property
+    def date_order(self) -> str | None:
+        return next(self._date_orders(), None)
+
+    @cached_property
+    def _zone_for_wall_times(self) -> ZoneName | None:
+        """If only some parts give their times a zone."""
+        if len(self.parts) < 2:
+            return None
+        kinds = {times.form().kind: times.name for times in self._other_times()}
+        if not kinds.keys() >= {"wall", "zoned"}:
+            return None
+        if self.config.tz is None:
+            fault = (
+                f"the times of {kinds['zoned']} have a zone, and those of {kinds['wall']} have none"
+            )
+            raise Conflict(Phrase("{}; give their zone with {tz}", fault))
+        return self.config.tz
 
     def _samples(self, parts: list[Part]) -> dict[Part, Block]:
         samples = {}
@@ -140,16 +172,25 @@ class TableReader:
         return samples
 
     def _with_targets(self, samples: dict[Part, Block]) -> dict[Part, Block]:
-        """If any part has a target, those without are other tables."""
+        """If any part has a target, those with no column that is wanted are other tables."""
         config = self.config
-        wanted = [*config.targets, *((config.features or ()) if config.hold else ())]
-        having = {p: s for p, s in samples.items() if any(_has(s, name) for name in wanted)}
+        having = {p: s for p, s in samples.items() if any(_has(s, name) for name in config.targets)}
+        features = config.features or ()
+        elsewhere = [name for name in features if not any(_has(s, name) for s in having.values())]
         if not having:
             return samples
         kept = {}
         for part, sample in samples.items():
             may_have_it_later = isinstance(part, TextPart) and isinstance(sample, Messages)
-            if part in having or may_have_it_later or self._has_in_other_unit(sample, having):
+            has_feature = any(
+                _has(sample, name) for name in (features if config.hold else elsewhere)
+            )
+            if (
+                part in having
+                or has_feature
+                or may_have_it_later
+                or self._has_in_other_unit(sample, having)
+            ):
                 kept[part] = sample
             else:
                 self.left_out.add(part.name, f"it has no {listed(config.targets)}")
@@ -194,8 +235,10 @@ class TableReader:
 
     def names(self) -> list[str]:
         """Of the columns that any part starts with."""
-        names = (self._unfolded_names(source) for source in self._sources)
-        return list({name: None for of_part in names for name in of_part})
+        return list({name: None for names in self.names_by_part() for name in names})
+
+    def names_by_part(self) -> list[list[str]]:
+        return list(map(self._unfolded_names, self._sources))
 
     def _unfolded_names(self, source: _Source) -> list[str]:
         names = self.columns.names_of(source.sample)
@@ -216,11 +259,7 @@ class TableReader:
     @cached_property
     def has_dates(self) -> bool:
         """As opposed to no times, or a count such as elapsed seconds."""
-        for source in self._sources[:1]:
-            if source.times:
-                seconds, offsets, _ = source.times.read(source.sample)[0]
-                return bool((~np.isnan(seconds) & (offsets != NO_DATE)).any())
-        return False
+        return any(times.form().has_dates for times in self._other_times()[:1])
 
     @property
     def has_date_parts(self) -> bool:
@@ -233,7 +272,7 @@ class TableReader:
         places = [names.index(column) for column in source.times.columns] if source.times else []
         return dict(zip(self.time, [*places, *[0] * len(self.time)], strict=False))
 
-    def incidental(self) -> set[str]:
+    def _incidental(self) -> set[str]:
         """Columns in which two copies of a row may differ: those that number an export's rows, and
         those that only the wider exports have."""
         config = self.config
@@ -246,16 +285,13 @@ class TableReader:
                     found.add(known)
         sets = sorted({frozenset(self._unfolded_names(s)) for s in self._sources}, key=len)
         are_tables = all(isinstance(source.sample, Table) for source in self._sources)
-        if are_tables and all(a <= b for a, b in pairwise(sets)):
+        if sets and are_tables and all(a <= b for a, b in pairwise(sets)):
             found |= sets[-1] - sets[0]
         return found
 
-    def part_facts(self, rows: Sequence[int]) -> list[PartFacts]:
-        """For parts that have turned out to have so many rows."""
-        return [
-            PartFacts(source.part.name, int(count), len(source.sample.names()))
-            for source, count in zip(self._sources, rows, strict=True)
-        ]
+    def new_census(self) -> Census:
+        widths = [len(source.sample.names()) for source in self._sources]
+        return Census([part.name for part in self.parts], widths, self._incidental())
 
     def time_notices(self) -> list[str]:
         told = (notice for times in self._other_times() for notice in times.notices)
@@ -281,7 +317,7 @@ class TableReader:
     ) -> Rows:
         source = self._sources[number]
         if source.times:
-            times, found = source.times.read(block)
+            times, found = source.times.read(block, self._zone_for_wall_times)
         else:
             times, found = np.full((3, block.size), np.nan), block.problems
         problems = np.full(block.size, None, object)

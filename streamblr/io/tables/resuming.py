@@ -14,7 +14,7 @@ from .rows import Rows
 def running_sums(rows: Rows, start: int, before: int) -> Any:
     """For each row, a checksum of all up to it, in their order. `start` rows came earlier."""
     weights = 2 * np.arange(start, start + len(rows), dtype=np.uint64) + np.uint64(1)
-    return np.cumsum(rows.digests() * weights) + np.uint64(before)
+    return np.cumsum(rows.digests()[0] * weights) + np.uint64(before)
 
 
 class TableStream(Stream):

@@ -58,18 +58,25 @@ class Rows:
             np.full(len(self), ABSENT, object) if self.are_messages else np.full(len(self), np.nan)
         )
 
-    def digests(self, ignored: Collection[str] = ()) -> Any:
-        """A number for each row that goes by its time and its values. It does not go by their
-        spelling, their order, their gaps or their digits past the seventh. States store sums of
-        these, so the recipe is part of their format."""
-        seconds, nanoseconds = np.nan_to_num(self.times[[SECONDS, NANOSECONDS]])
+    def digests(self, ignored: Collection[str] = ()) -> tuple[Any, Any]:
+        """For each row, a number that goes by its time and its values; and how many values it has.
+
+        The number does not go by their spelling, their order, their gaps or their digits past the
+        seventh. States store sums of these, so the recipe is part of their format.
+        """
+        seconds, nanoseconds = np.where(
+            np.isnan(self.seconds), 0, self.times[[SECONDS, NANOSECONDS]]
+        )
         total = _mixed(seconds.view(np.uint64) + nanoseconds.astype(np.uint64))
+        filled = np.zeros(len(self), np.uint16)
         for name, cells in self.columns.items():
             if name not in ignored and not name.startswith(HIDDEN):
                 codes = _codes(cells)
                 salt = np.uint64(_text_code(normal(name)) << 32)
-                total += _mixed(codes | salt) * (codes != _GAP)
-        return total
+                is_filled = codes != _GAP
+                total += _mixed(codes | salt) * is_filled
+                filled += is_filled
+        return total, filled
 
 
 def joined(pieces: Sequence[Rows]) -> Rows:

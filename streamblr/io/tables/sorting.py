@@ -9,7 +9,7 @@ import numpy as np
 from ..._types import Array
 from ...time.ordering import Stamps
 from ...time.stamps import ROWS
-from .order import Keys, form_of_rows, order_of
+from .order import Census, Keys, form_of_rows, order_of
 from .reader import TableReader
 from .rows import Rows
 from .spool import Spool
@@ -77,8 +77,9 @@ class SortedRows:
     ) -> None:
         self._spool = Spool()
         try:
-            stamps, digests, sizes = self._read(reader, blocks, Keys(keys))
-            self.order = order_of(stamps, digests, reader.part_facts(sizes), interleaves)
+            census = reader.new_census()
+            stamps = self._read(census, blocks, Keys(keys))
+            self.order = order_of(stamps, census, interleaves)
         except BaseException:
             self.close()
             raise
@@ -88,22 +89,17 @@ class SortedRows:
             counter.add(stamps.seconds[rows], stamps.keys[rows])
         self.steps = counter.steps
 
-    def _read(
-        self, reader: TableReader, blocks: Iterable[Rows], keys: Keys
-    ) -> tuple[Stamps, Any, Any]:
-        # These grow in place, where joining many small arrays would take twice the room.
-        seconds, numbers, digests = array("d"), array("i"), array("I")
-        sizes, form, ignored = np.zeros(len(reader.parts), int), ROWS, reader.incidental()
+    def _read(self, census: Census, blocks: Iterable[Rows], keys: Keys) -> Stamps:
+        numbers, form = array("i"), ROWS
         for rows in blocks:
             form = form_of_rows(rows) if form == ROWS else form
-            seconds.frombytes(rows.seconds.tobytes())
             numbers.frombytes(keys.of(rows).tobytes())
-            digests.frombytes(rows.digests(ignored).astype(np.uint32).tobytes())
-            sizes[rows.parts[0]] += len(rows)
+            census.add(rows)
             self._spool.add(rows)
         codes = np.asarray(numbers)
-        codes = codes.astype(np.min_scalar_type(-1 - int(codes.max(initial=0))))
-        return Stamps(np.asarray(seconds), codes, form), np.asarray(digests), sizes
+        return Stamps(
+            census.seconds, codes.astype(np.min_scalar_type(-1 - int(codes.max(initial=0)))), form
+        )
 
     def __len__(self) -> int:
         return len(self.order.rows)

@@ -35,20 +35,20 @@ def open_finished(config: SourceConfig, position: Position | None, purpose: Purp
         path = files.plain_path
         # A file that a state has begun goes on as it stands, or rows would come twice.
         keeps_order = bool(path and position and is_begun(path, position, config.encoding))
+        planner = Planner(files, purpose, stack)
         try:
-            plan = Planner(files, purpose, stack).plan(keeps_order)
+            plan = planner.plan(keeps_order)
         except ValueError:
             if not path:
                 raise
             # What is wrong with a single text is best told as it is read, after its good rows.
-            return FileSource(replace(config, source=str(path)), position, purpose.config.time)
+            return FileSource(replace(config, source=str(path)), position, planner.time)
         if not (path or plan.reader.parts):
             raise files.left_out.in_error(f"no row came from {config.source}")
         _tell(plan, files, purpose.config)
         if path and plan.is_as_stored:
-            time = purpose.config.time or plan.reader.time
             by_clock = not purpose.config.hold and _has_dates(plan.reader)
-            return FileSource(replace(config, source=str(path)), position, time, by_clock)
+            return FileSource(replace(config, source=str(path)), position, planner.time, by_clock)
         return TableSource(config, plan, position, stack.pop_all())
 
 
@@ -77,7 +77,7 @@ class TableSource(Source):
     ) -> None:
         self._config, self._plan, self._resources = config, plan, resources
         self.name = config.source + (f" and {len(config.others)} more" if config.others else "")
-        self.time = plan.reader.time
+        self.time, self.date_order = plan.reader.time, plan.reader.date_order
         self._keeps_place = position is not None
         self._known = Fingerprints(position.tables if position else ())
         self._streams: list[TableStream] = []

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 from msgspec.structs import replace
 
 from ..._errors import UsageError
 from ..._types import Array
 from ...checkpoint.states import Schema
 from ...config.monitor import MonitorConfig
+from ...time.stamps import ROWS, TimeForm, form_of
+from ...time.zones import ZoneName, from_wall_clock
 from ..formats.block import Block, Problem
 from ..formats.inference import SchemaInference
 from ..formats.names import find
@@ -20,7 +23,7 @@ from .parts import Part
 
 class PartTimes:
     """Reads them as a monitor does. If the part does not show whether its days or its months come
-    first, the `others` settle that. With `guesses`, what may be a spreadsheet's days are."""
+    first, the `other_orders` settle that. With `guesses`, what may be a spreadsheet's days are."""
 
     def __init__(
         self,
@@ -29,9 +32,10 @@ class PartTimes:
         config: MonitorConfig,
         needs_time: str | None,
         guesses: bool,
-        others: Callable[[], "list[PartTimes]"],
+        other_orders: Callable[[], Iterator[str]],
     ) -> None:
-        self._part, self._needs_time, self._others = part, needs_time, others
+        self._part, self._needs_time, self._other_orders = part, needs_time, other_orders
+        self.name = part.name
         assert part.sample
         self._sample = sample = part.sample
         self.columns = [find(name, sample.names()) or counted(name, sample)[0] for name in names]
@@ -61,19 +65,29 @@ class PartTimes:
     def _reader(self) -> ColumnReader:
         inference = self._alone
         if isinstance(inference, UsageError):
-            if not (order := next(self._date_orders(), None)):
+            if not (order := next(self._other_orders(), None)):
                 raise inference
             inference = self._settled(order)
         self.notices += inference.notices
         return ColumnReader(inference)
 
-    def _date_orders(self) -> Iterator[str]:
-        for other in self._others():
-            if isinstance(other._alone, SchemaInference) and other._alone.schema.date_order:
-                yield other._alone.schema.date_order
+    def shown_date_order(self) -> str | None:
+        return None if isinstance(self._alone, UsageError) else self._alone.schema.date_order
 
-    def read(self, block: Block) -> tuple[Array, dict[int, Problem]]:
-        """With the block's problems, and those of its times."""
+    def form(self) -> TimeForm:
+        seconds, offsets, _ = self.read(self._sample)[0]
+        timed = np.flatnonzero(~np.isnan(seconds))
+        return form_of(seconds[timed[0]], offsets[timed[0]]) if len(timed) else ROWS
+
+    def read(self, block: Block, zone: ZoneName | None = None) -> tuple[Array, dict[int, Problem]]:
+        """With the block's problems, and those of its times. Times with no zone get this one."""
         self._reader.inference.infer_times(block)
         readings = self._reader.read_times(block)
-        return readings.values[SECONDS:FIRST_FEATURE], readings.problems
+        times = readings.values[SECONDS:FIRST_FEATURE]
+        if zone is not None:
+            seconds, offsets, _ = times
+            instant = -np.inf
+            for row in np.flatnonzero(np.isnan(offsets) & ~np.isnan(seconds)).tolist():
+                instant = from_wall_clock(seconds[row], zone, instant)
+                seconds[row], offsets[row] = instant, seconds[row] - instant
+        return times, readings.problems

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,15 @@ from ..._text import label
 from ...config.job import SourceConfig
 from ..formats.block import BLOCK_ROWS, Table
 from ..formats.header import NoHeader
-from ..formats.names import listed, matches, visible
+from ..formats.names import listed, matches, normal, visible
 from ..formats.parser import Parsed
 from ..formats.reader import FormatReader
+from ..formats.time_columns import find_time
 from ..sources.base import Lines, Stream
 from .containers import File, LeftOut
 from .parts import Part
 
-_SHOWN_CHARACTERS = 1000
+_SHOWN_CHARACTERS, _MOST_TABLES = 1000, 50
 
 
 class Sheet(Part):
@@ -51,6 +53,28 @@ class Sheet(Part):
             for parsed in reader.read(lines._replace(may_wait=False)):
                 yield self._typed(parsed) if parsed.block.size else parsed
 
+    def tables(self) -> list[Part]:
+        """Those that stand side by side, each with its own time and an empty column between them.
+        Most sheets are one."""
+        is_filled = [any(cell != "" for cell in cells) for cells in zip(*self._rows, strict=True)]
+        spans = [
+            list(span)
+            for filled, span in groupby(range(len(is_filled)), is_filled.__getitem__)
+            if filled
+        ]
+        if not 1 < len(spans) <= _MOST_TABLES:
+            return [self]
+        tables = []
+        for number, span in enumerate(spans, 1):
+            rows = [row[span[0] : span[-1] + 1] for row in self._rows]
+            tables.append(
+                Sheet(self.file, f"{self.stem}, table {number}", rows, self._config, self._anchors)
+            )
+        timed = [
+            table for table in tables if _names(table) and table.sample and find_time(table.sample)
+        ]
+        return [*tables] if len(timed) > 1 else [self]
+
     def _typed(self, parsed: Parsed) -> Parsed:
         shown = parsed.block
         columns = zip(*(self._rows[line - 1] for line in parsed.lines), strict=True)
@@ -71,13 +95,13 @@ def _quoted(text: str) -> str:
 def sheets_of(
     file: File, config: SourceConfig, anchors: Sequence[str], left_out: LeftOut
 ) -> list[Part]:
-    """The largest table that shows, with any that have the same columns."""
+    """The largest table that shows, with any that have its columns, or some more or fewer."""
     found = _read(file)
     sheets = {name: Sheet(file, name, rows, config, anchors) for name, _, rows in found}
     if config.sheet:
         if config.sheet not in sheets:
             raise OptionError("sheet", f"is not in {file.name}, which has {listed(sheets)}")
-        return [sheets[config.sheet]]
+        return sheets[config.sheet].tables()
     columns = {}
     for name, shows, rows in found:
         if not rows:
@@ -92,10 +116,15 @@ def sheets_of(
 
     if not columns:
         return []
-    wanted = columns[max(columns, key=merit)]
-    for sheet in (sheet for sheet in columns if columns[sheet] != wanted):
-        left_out.add(sheet.name, Phrase("a sheet with other columns; choose with {sheet}"))
-    return [sheet for sheet in columns if columns[sheet] == wanted]
+    wanted = set(map(normal, columns[max(columns, key=merit)]))
+    chosen: list[Part] = []
+    for sheet, names in columns.items():
+        spelt = set(map(normal, names))
+        if spelt == wanted or (len(spelt & wanted) > 1 and (spelt < wanted or spelt > wanted)):
+            chosen += sheet.tables()
+        else:
+            left_out.add(sheet.name, Phrase("a sheet with other columns; choose with {sheet}"))
+    return chosen
 
 
 def _names(sheet: Sheet) -> set[str]:

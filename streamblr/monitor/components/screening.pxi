@@ -156,6 +156,10 @@ cdef class Screening(Component):
         if not clock.rows:
             return None
         suspects = [clock.suspects[k] - shift for k in range(<int> clock.held)]
+        cdef double turned_back_at = self.signal.memory.turned_back_at
+        if 0 <= turned_back_at - (clock.now - shift) < HOUR:
+            # Rows of the hour that comes twice are placed with the last one before it.
+            return turned_back_at, 1 + clock.rows - self.signal.memory.rows_at_turn, suspects
         return clock.now - shift, clock.ties or INFINITY, suspects
 
     cpdef long long size(self) except -1:

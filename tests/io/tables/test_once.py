@@ -131,3 +131,53 @@ def test_a_history_teaches_its_text_features_and_its_source_does_not_repeat_it(h
     assert here("serve", "plan.toml").status == 0
     posterior = load("state/a.state").posterior
     assert posterior.n == 300 and "shift=late" in posterior.names
+
+
+def test_a_later_export_fills_in_the_hours_that_an_earlier_one_left_blank(here):
+    padded = FRAME[:200].assign(y=[*Y[:170], *[None] * 30])
+    assert here("run", files(a=padded, b=FRAME[160:]), *TIMED).column("y") == Y
+
+
+def test_a_state_finds_the_time_and_keeps_the_order_of_day_and_month(here):
+    days = pd.date_range("2026-01-28", periods=300, freq="h")
+    frame, seen = FRAME.assign(t=days.strftime("%d/%m/%Y %H:%M")), []
+    for rows in frame[:150][::-1], frame[120:200], frame[190:][::-1]:
+        rows.to_csv("in.csv", index=False)
+        seen += here("run", "in.csv", "--target", "y", *RESUMED).column("time")
+    assert seen == [time.isoformat() for time in days]
+
+
+@pytest.mark.parametrize("cut", range(9, 18))
+def test_a_rolling_export_may_end_in_the_hour_that_comes_twice(here, cut):
+    night = pd.date_range("2026-10-24 18:00", periods=60, freq="15min", tz="Europe/Paris")
+    frame, seen = pd.DataFrame({"t": night.tz_localize(None), "y": Y[:60]}), []
+    for rows in frame[: 24 + cut], frame[10:]:
+        rows.to_csv("in.csv", index=False)
+        seen += here("run", "in.csv", *TIMED, *RESUMED).column("y")
+    assert seen == Y[:60]
+
+
+def test_a_file_for_each_signal_is_joined_by_time(here):
+    FRAME.assign(x=Y[::-1]).to_csv("plain.csv", index=False)
+    folder = files(y=FRAME, x=pd.DataFrame({"t": TIMES, "x": Y[::-1]}))
+    flags = *TIMED, "--feature", "x"
+    assert here("run", folder, *flags).records == here("run", "plain.csv", *flags).records
+    (found,) = here("report", folder, "--json").records
+    assert [(own["key"], own["name"]) for own in found["signals"]] == [(None, "x"), (None, "y")]
+
+
+def test_devices_with_their_own_clocks_are_not_interleaved_but_partitions_are(here):
+    later = FRAME.assign(t=TIMES + pd.Timedelta("13s"))
+    assert "by different clocks" in here("run", files(a=FRAME, b=later), *TIMED).err
+    assert here("run", files(a=FRAME[::2], b=FRAME[1::2]), *TIMED).column("y") == Y
+
+
+def test_times_with_and_without_a_zone_need_the_zone(here):
+    zoned = FRAME.assign(t=TIMES.tz_localize("Asia/Tokyo").tz_convert("UTC"))
+    folder = files(a=FRAME[:200], b=zoned[150:])
+    assert "give their zone with --tz" in here("run", folder, *TIMED).err
+    assert here("run", folder, *TIMED, "--tz", "Asia/Tokyo").column("y") == Y
+
+
+def test_a_file_with_no_rows_is_refused_in_words(here):
+    assert "there are no rows" in here("report", files(a=FRAME[:0]), "--json").err

@@ -42,6 +42,7 @@ TEXTS = {
     "a line of units": lines("{t},{a},{b}", "when,level,flow\nUTC,mm,l/s\n"),
     "facts above": lines("{t},{a},{b}", "Serial,1234,A\nPace,60,min\nwhen,level,flow\n"),
     "ids": lines("643000000000000017,8700000000011,{t},{a},{b}", "point,product,from,level,flow\n"),
+    "an interval": lines("{t:%d.%m.%Y %H:%M} - {t:%d.%m.%Y %H}:59,{a},{b}", "span,level,flow\n"),
     "a second time": lines("{t},{t:%s},{a},{b}", "when,stamp,level,flow\n"),
 }
 
@@ -123,6 +124,8 @@ DOCUMENTS = {
     "side by side": {"results": [{"stamps": ISO[::-1], "value": LEVEL[::-1]}], "messages": []},
     "times further out": {"labels": ISO, "sets": [{"value": LEVEL}]},
     "rows with names": {"columns": ["at", "value"], "data": [[*row.values()] for row in RECORDS]},
+    "an index beside": {"columns": ["value"], "index": UNIX, "data": [[v] for v in LEVEL]},
+    "columns as lists": {"data": {"values": [UNIX, LEVEL]}},
     "keyed by time": {"readings": dict(zip(ISO, LEVEL, strict=True))},
     "days of hours": [
         {
@@ -147,7 +150,7 @@ def test_each_list_of_a_document_is_read_or_named(here):
     Path("in.json").write_text(json.dumps(document).replace(str(LEVEL[5]), "NaN"))
     found = here("run", "in.json", "--target", "value", "--key", "series", "--time", "at")
     assert found.column("key").count("attic") == 3 and len(found.records) == 99
-    assert "'staff in in.json' (it has no 'value')" in found.err
+    assert "'staff in in.json' (a short list with no times)" in found.err
 
 
 def book(sheets, change=lambda book: None):
@@ -198,3 +201,21 @@ def test_a_year_may_come_before_a_named_month(here):
     Path("in.csv").write_text(lines("{t:%y-%b-%d %H:%M},{a}", "t,y\n"))
     flags = "--target", "y", "--time", "t", "--time-format", "ymd"
     assert here("run", "in.csv", *flags).column("time") == ISO
+
+
+def test_a_blank_date_is_the_one_above_and_a_reading_is_no_time_of_day(here):
+    level = (20 + np.array(LEVEL) / 50).round(2)
+    frame = pd.DataFrame({"date": TIMES.date, "hour": TIMES.hour, "temp": level})
+    frame.loc[TIMES.hour > 0, "date"] = None
+    frame.to_csv("in.csv", index=False)
+    assert found_in(here, "in.csv") == (["temp"], ISO, level.tolist())
+
+
+def test_tables_beside_and_below_each_other_keep_their_own_columns(here):
+    earlier = (TIMES - pd.Timedelta(days=60)).to_pydatetime()
+    rows = zip(earlier, FLOW, [None] * 96, TIMES.to_pydatetime(), LEVEL, strict=True)
+    name = book({"s": [["t", "flow", None, "t", "level"], *rows]})
+    assert here("run", name, "--target", "level", "--lag", 1).column("time") == ISO
+    Path("in.csv").write_text(lines("{t},{a}", "t,level\n") + lines("{t},{b}", "\nt,flow\n"))
+    found = here("run", "in.csv", "--target", "level").column("y")
+    assert list(filter(None, found)) == LEVEL
