@@ -195,7 +195,7 @@ class SchemaInference:
         return [cell for i, cell in enumerate(cells) if i not in block.problems]
 
     def time_cells(self, block: Block) -> Any:
-        """Several columns are joined as text. A date that is left blank is that of the row above."""
+        """Several columns are joined as text. A blank date is that of the row above."""
         columns = [self.spellings.column(block, name) for name in self.time_columns]
         if len(columns) == 1:
             return columns[0]

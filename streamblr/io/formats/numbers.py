@@ -85,7 +85,7 @@ def _undressed(text: str) -> tuple[str, str]:
     """The bare signed digits, and the unit or currency around them."""
     if not text.isascii():
         # A raised digit would become an ordinary one, and 10³ would read as 103.
-        if any(c.isnumeric() and not c.isascii() for c in re.sub("(?<=[a-z])[²³]", "", text)):
+        if any(c.isnumeric() and not c.isdecimal() for c in re.sub("(?<=[a-z])[²³]", "", text)):
             return text, ""
         text = as_seen(text)
     # How spreadsheets keep a cell as text.

@@ -67,7 +67,8 @@ def find_time(block: Block, counters: bool = True) -> tuple[str, ...]:
         if len(found) > 1 or len(set(texts[date])) > 1 or not date_parts(block):
             return tuple(str(names.index(n) + 1) if n.startswith(HIDDEN) else n for n in found)
     counted = [name for name in names if _is_named(name) and _counts_up_or_down(texts[name])]
-    return date_parts(block, 2 if counters else 3) or tuple(counted[:1] if counters else ())
+    counted = [name for name in counted if counters or are_serial_days(block, [name])]
+    return date_parts(block, 2 if counters else 3) or tuple(counted[:1])
 
 
 def reads_as_times(cells: Sequence[Any]) -> bool:

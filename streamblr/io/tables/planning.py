@@ -120,7 +120,7 @@ class Planner:
         runs: list[Run] = [partial(_stored_rows, reader, part) for part in parts]
         remarks = ["each time of day is read as a row of the column 'value'"] * reader.is_folded
         units, names = reader.columns.units, reader.names()
-        return Plan(reader, names, units, runs, remarks, is_as_stored=not reader.is_folded)
+        return Plan(reader, names, units, runs, remarks, is_as_stored=reader.can_stream)
 
     def _in_order(self, reader: TableReader, is_guess: bool) -> Plan:
         keys = reader.key_columns()

@@ -121,7 +121,7 @@ class TableReader:
                 continue
             times = None
             if self.time:
-                guesses = search == "any"
+                guesses = search == "any" or not config.time
                 times = PartTimes(part, timed[part], config, needs_time, guesses, self._date_orders)
             clock = times_of_day(sample, timed.get(part, ()), config)
             self.columns.names_of(sample)
@@ -250,6 +250,11 @@ class TableReader:
     def is_folded(self) -> bool:
         """Whether it has a column for each time of day."""
         return any(source.clock for source in self._sources)
+
+    @property
+    def can_stream(self) -> bool:
+        """Whether a monitor would make the same of the parts' own cells."""
+        return not (self.is_folded or any(times.is_guessed for times in self._other_times()))
 
     @property
     def has_own_time(self) -> bool:

@@ -40,7 +40,8 @@ class PartTimes:
         self._sample = sample = part.sample
         self.columns = [find(name, sample.names()) or counted(name, sample)[0] for name in names]
         time_format = config.time_format
-        if guesses and not time_format and are_serial_days(sample, self.columns):
+        self.is_guessed = guesses and not time_format and are_serial_days(sample, self.columns)
+        if self.is_guessed:
             time_format = "excel"
         self._config = replace(
             MonitorConfig(all=True), features=(), time=tuple(names), time_format=time_format

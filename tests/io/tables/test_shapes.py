@@ -219,3 +219,9 @@ def test_tables_beside_and_below_each_other_keep_their_own_columns(here):
     Path("in.csv").write_text(lines("{t},{a}", "t,level\n") + lines("{t},{b}", "\nt,flow\n"))
     found = here("run", "in.csv", "--target", "level").column("y")
     assert list(filter(None, found)) == LEVEL
+
+
+def test_a_spreadsheet_s_days_are_dates_to_every_command(here):
+    days = (TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+    pd.DataFrame({"Date": days, "level": LEVEL}).to_csv("in.csv", index=False)
+    assert found_in(here, "in.csv") == (["level"], ISO, LEVEL)
