@@ -80,7 +80,7 @@ def test_a_missing_reading_is_never_zero(run, word):
 
 
 @pytest.mark.parametrize(
-    "cell", ["20170408_181100", "inf", "1e200", "0x10", "12 apples", "1.2.3", "１", "10³"]
+    "cell", ["20170408_181100", "inf", "1e200", "0x10", "12 apples", "1.2.3", "½", "10³"]
 )
 def test_a_bad_row_is_skipped_with_its_line_and_reason(run, cell):
     result = run(f"x,y\n1,2\n{cell},4\n3,{cell}\n5\n4,8,9\n5,10\n6,12\n", "--target", "y")

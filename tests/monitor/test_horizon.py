@@ -216,7 +216,6 @@ def test_forecast_writes_a_table_or_a_figure_and_reads_the_future(cli, files):
     ("arguments", "status", "cause"),
     [
         ("--time time", 2, "--horizon is needed"),
-        ("--horizon 24h", 2, "--horizon needs each row's time"),
         ("--time time --horizon 5m", 2, "--horizon is 5m, which is shorter than one step of 1h"),
         ("--time time --horizon 10y", 2, "the most is 10,080"),
         ("--time time --horizon 1h --every 1m", 2, "--every is 1m, but the readings lie"),

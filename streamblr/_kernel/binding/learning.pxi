@@ -150,7 +150,7 @@ cdef int learn_growing(Core core, list new, dict x, double y, double w, double t
     cdef double unseen = 0
     cdef Model before = core.model
     cdef Memory memory = core.memory
-    cdef Py_ssize_t n = before.n + len(new)
+    cdef Py_ssize_t column, n = before.n + len(new)
     cdef Status status = BAD_VALUE
     try:
         core.columns.extend(new)
@@ -163,6 +163,8 @@ cdef int learn_growing(Core core, list new, dict x, double y, double w, double t
             status = engine.learn(&core.model, y, w, t)
     finally:
         if status != OK:
+            for column in range(before.n, min(n, before.noted)):
+                before.complete[column] = 0
             core.model, core.memory = before, memory
             core.columns.keep_first(before.n - core.columns.first)
     return check(status)

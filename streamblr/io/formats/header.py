@@ -173,7 +173,7 @@ class _Body(NamedTuple):
 
 def _shape(cells: list[str]) -> tuple[int, int] | None:
     """Of a row: its width, and the place of its first number, time or gap."""
-    if not has_data(cells) or _are_times_of_day(cells):
+    if not has_data(cells) or (len(cells) > 2 and _are_names(cells)) or _are_times_of_day(cells):
         return None
     is_value = (is_datum(cell) or looks_missing(cell.strip()) for cell in cells)
     return len(cells), next(place for place, found in enumerate(is_value) if found)

@@ -77,7 +77,9 @@ class Order:
     revised: int  # rows that a later part has with other values
 
     def remarks(self) -> list[str]:
-        found = ["the rows were not in time order, so they were sorted"] if self.was_sorted else []
+        found = (
+            ["the rows were out of order, and are read in time order"] if self.was_sorted else []
+        )
         if self.copies:
             found.append(f"{counted(self.copies, 'row')} came twice, and counted once")
         if self.revised:

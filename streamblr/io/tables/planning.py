@@ -101,7 +101,10 @@ class Planner:
         if not self._is_a_guess(reader):
             return self._in_order(reader, is_guess=False)
         try:
-            return self._in_order(reader, is_guess=True)
+            plan = self._in_order(reader, is_guess=True)
+            if plan.size is None and not (config.horizon or config.alarms or self._may_overlap()):
+                return self._as_stored(self._reader("nowhere"))  # lags need only the order
+            return plan
         except UsageError as error:
             if self._may_overlap() and not isinstance(error, _Unsteady):
                 raise

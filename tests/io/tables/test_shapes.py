@@ -26,7 +26,7 @@ def found_in(here, name):
     """The report's signals; and the times and the readings that `run` gets for the first."""
     (report,) = here("report", name, "--json").records
     signals = [own["name"] for own in report["signals"]]
-    records = here("run", name, "--target", signals[0], "--lag", 1).records
+    records = here("run", name, "--target", signals[0], "--alarms").records
     return signals, [record["time"][:19] for record in records], [record["y"] for record in records]
 
 
@@ -215,7 +215,7 @@ def test_tables_beside_and_below_each_other_keep_their_own_columns(here):
     earlier = (TIMES - pd.Timedelta(days=60)).to_pydatetime()
     rows = zip(earlier, FLOW, [None] * 96, TIMES.to_pydatetime(), LEVEL, strict=True)
     name = book({"s": [["t", "flow", None, "t", "level"], *rows]})
-    assert here("run", name, "--target", "level", "--lag", 1).column("time") == ISO
+    assert here("run", name, "--target", "level", "--alarms").column("time") == ISO
     Path("in.csv").write_text(lines("{t},{a}", "t,level\n") + lines("{t},{b}", "\nt,flow\n"))
     found = here("run", "in.csv", "--target", "level").column("y")
     assert list(filter(None, found)) == LEVEL
