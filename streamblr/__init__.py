@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from .forecasting.forecaster import Forecaster, backtest
     from .io.records import Record
     from .monitor.monitor import Monitor
+    from .tabular.classifier import TabularClassifier
+    from .tabular.regression import TabularRegression
 
 __version__ = "0.1.0"
 
@@ -54,6 +56,8 @@ __all__ = [
     "Predictive",
     "Prior",
     "Record",
+    "TabularClassifier",
+    "TabularRegression",
     "Trust",
     "backtest",
     "bandit",
@@ -73,6 +77,8 @@ _LAZY = {
     "Forecaster": "forecasting.forecaster",
     "Monitor": "monitor.monitor",
     "Record": "io.records",
+    "TabularClassifier": "tabular.classifier",
+    "TabularRegression": "tabular.regression",
 }
 
 

@@ -3,7 +3,16 @@
 from typing import Any
 
 from ._types import FilePath
-from .checkpoint.model import BANDIT, DETECTOR, FORECASTER, MACHINE, TARGETS, ModelState
+from .checkpoint.model import (
+    BANDIT,
+    DETECTOR,
+    FORECASTER,
+    MACHINE,
+    TABULAR,
+    TABULAR_CLASSIFIER,
+    TARGETS,
+    ModelState,
+)
 from .checkpoint.saveable import ModelsByKey
 from .regression.estimator import Estimator
 from .regression.multi_target import MultiTargetRegression
@@ -18,6 +27,14 @@ def model_from(state: ModelState) -> Any:
         from .detection.detector import AnomalyDetector
 
         return AnomalyDetector._from_state(state)
+    if state.kind == TABULAR:
+        from .tabular.regression import TabularRegression
+
+        return TabularRegression._from_state(state)
+    if state.kind == TABULAR_CLASSIFIER:
+        from .tabular.classifier import TabularClassifier
+
+        return TabularClassifier._from_state(state)
     if state.kind == MACHINE:
         raise ValueError("it holds a machine, which Monitor.load opens")
     if state.kind == BANDIT:

@@ -1,4 +1,4 @@
-"""Figures of a posterior, a forecast or a monitor's records (the `plot` extra). Each returns axes.
+"""Figures of a model, a forecast or a monitor's records (the `plot` extra). Each returns axes.
 
 `basis` turns a value of x into features: a transformer, which is given {"x": value}, or a
 function of the value. Without one, x is the model's only feature.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from ._errors import require
 from ._text import printable
-from ._types import INTERCEPT, Array, Name, Row, Seed
+from ._types import INTERCEPT, Array, Name, Row, Seed, is_null, is_real
 from .forecasting.forecast import Forecast
 from .io.formats.labels import key_text
 from .io.records import SENSOR_PARTS
@@ -26,10 +27,10 @@ from .time.zones import zone_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["band", "components", "contours", "curves", "fan", "paths", "records"]
+__all__ = ["band", "components", "contours", "curves", "effects", "fan", "paths", "records"]
 
 _BLUE, _ORANGE, _RED = "#2a78b5", "#e08a1e", "#d62728"
-_MOST_LABELS = 60
+_MOST_LABELS, _MOST_LEVELS = 60, 12
 _THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
 _MOST_PATHS = 10  # as many as there are colours
 _OPEN_WIDTH = 100  # times a band's width where it is narrow
@@ -242,6 +243,76 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
     return list(axes[: len(panels)])
+
+
+def effects(
+    model: Any,
+    most: int = 9,
+    level: float = 0.95,
+    label: Any = None,
+    axes: Sequence[Axes] | None = None,
+) -> list[Axes]:
+    """A panel for each of a tabular model's `most` important features, all on one scale. For a
+    classifier, they are of this `label`'s score; by default that of the last class."""
+    if not hasattr(model, "effects"):
+        raise TypeError(f"expected a tabular model, not {type(model).__name__}")
+    frame, classes = model.effects(level), getattr(model, "classes", None)
+    rows = frame.to_dict("records") if hasattr(frame, "iloc") else frame.to_dicts()
+    if classes:
+        label = classes[-1] if label is None else label
+        if label not in classes:
+            raise ValueError(f"label must be one of {classes}; got {label!r}")
+        rows = rows[classes.index(label) :: len(classes)]
+    names = list(dict.fromkeys(row["feature"] for row in rows))[:most]
+    if not names:
+        raise ValueError("the model has learned no feature yet")
+    axes = _grid_of_axes(len(names)) if axes is None else axes
+    shown = [row for row in rows if row["feature"] in names[: len(axes)]]
+    low, high = min(row["lower"] for row in shown), max(row["upper"] for row in shown)
+    margin = 0.05 * (high - low) or 1
+    for ax, name in zip(axes, names, strict=False):
+        _draw_effect(ax, [row for row in rows if row["feature"] == name])
+        ax.set_xlabel(printable(name), parse_math=False)
+        ax.set_ylim(low - margin, high + margin)
+        ax.axhline(0, color="grey", linewidth=0.6)
+        ax.spines[["top", "right"]].set_visible(False)
+    axes[0].set_ylabel(f"effect on {printable(label)}" if classes else "effect", parse_math=False)
+    return list(axes[: len(names)])
+
+
+def _grid_of_axes(count: int) -> list[Axes]:
+    columns = min(count, 3)
+    lines = -(-count // columns)
+    figure = require("matplotlib.pyplot", "plot").figure(
+        figsize=(3.2 * columns, 2.6 * lines), layout="constrained"
+    )
+    return [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
+
+
+def _draw_effect(ax: Any, rows: list[dict[str, Any]]) -> None:
+    """Numbers as a curve with its band. Texts and a gap as points with bars."""
+    curve = [row for row in rows if is_real(row["value"]) and not is_null(row["value"])]
+    points = sorted(
+        [row for row in rows if row not in curve][:_MOST_LEVELS], key=itemgetter("effect")
+    )
+    texts = ["(gap)" if is_null(row["value"]) else printable(row["value"])[:14] for row in points]
+    places = np.arange(len(points), dtype=float)
+    if curve:
+        x, effect, lower, upper = (
+            [row[n] for row in curve] for n in ("value", "effect", "lower", "upper")
+        )
+        ax.fill_between(x, lower, upper, color=_BLUE, alpha=0.2, linewidth=0)
+        ax.plot(x, effect, color=_BLUE, marker="o" if len(x) < 12 else "", markersize=3)
+        places = x[-1] + (1 + places) * ((x[-1] - x[0]) / 8 or 1)
+        for place, text, row in zip(places, texts, points, strict=True):
+            ax.annotate(text, (place, row["upper"]), ha="center", va="bottom", parse_math=False)
+    else:
+        ax.set_xticks(places, texts, rotation=40, ha="right", fontsize="small", parse_math=False)
+        ax.set_xlim(-0.5, len(points) - 0.5)
+    halves = [row["upper"] - row["effect"] for row in points]
+    ax.errorbar(
+        places, [row["effect"] for row in points], halves, fmt="o", color=_BLUE, markersize=4
+    )
 
 
 def records(

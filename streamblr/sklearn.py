@@ -1,7 +1,7 @@
 """The regressions as scikit-learn estimators (the `sklearn` extra).
 
-They take sparse matrices too. Once fitted, each has `coef_`, `intercept_`, and the streamblr model
-as `model_`. After `set_params`, `partial_fit` converts the model as `clone` does.
+Once fitted, each has the streamblr model as `model_`. The linear ones take sparse matrices too, and
+have `coef_` and `intercept_`. After `set_params`, `partial_fit` converts the model as `clone` does.
 """
 
 from collections.abc import Iterator
@@ -18,16 +18,20 @@ from .regression import (
     MultiTargetRegression,
     Posterior,
 )
-from .regression.arrays import as_weights, frame_like
+from .regression.arrays import as_weights, frame_like, is_pandas
 from .regression.linked import LinkedRegression
 from .regression.parameters import FLAT
 from .regression.rows import read_rows
+from .tabular import classifier, regression
+from .tabular.frames import RawRows
 
 __all__ = [
     "BayesianClassifier",
     "BayesianPoissonRegressor",
     "BayesianRegressor",
     "MultiTargetRegressor",
+    "TabularClassifier",
+    "TabularRegressor",
 ]
 
 _base = require("sklearn.base", "sklearn")
@@ -287,3 +291,98 @@ class MultiTargetRegressor(_base.RegressorMixin, _Wrapper):  # type: ignore[misc
         """Each target's `Posterior`, by the number of its column."""
         _validation.check_is_fitted(self)
         return dict(self.model_.posteriors)
+
+
+class _Tabular(_base.BaseEstimator):  # type: ignore[misc,name-defined]
+    """`fit` takes the rows in an order of its own, so they may be sorted in any way."""
+
+    _class: ClassVar[Any]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _checked(self, X: Any, afresh: bool) -> Any:
+        """A frame stays as it is, with its columns' types."""
+        if is_pandas(X) or hasattr(X, "schema"):
+            return _validation.validate_data(self, X, reset=afresh, skip_check_array=True)
+        X = np.array(X, object) if isinstance(X, list) else X
+        return _validation.validate_data(self, X, reset=afresh, dtype=None, ensure_all_finite=False)
+
+    def _rows(self, X: Any, afresh: bool = False) -> list[dict[Name, Any]]:
+        X = self._checked(X, afresh)
+        return list(RawRows(X, getattr(self, "feature_names_in_", range(X.shape[1]))))
+
+    def _learn(self, X: Any, y: Any, afresh: bool, shuffles: bool) -> Self:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        rows, targets = self._rows(X, afresh), self._targets(_validation.column_or_1d(y, warn=True))
+        _validation.check_consistent_length(rows, targets)
+        model = self._class(max_features=2 * self.n_features_in_) if afresh else self.model_
+        order = np.random.default_rng(0).permutation(len(rows)) if shuffles else range(len(rows))
+        for row in order:
+            model.learn_one(rows[row], targets[row])
+        if shuffles and rows:
+            model._choose()
+        self.model_: Any = model
+        return self
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh, and learn these rows."""
+        return self._learn(X, y, afresh=True, shuffles=True)
+
+
+class TabularRegressor(_base.RegressorMixin, _Tabular):  # type: ignore[misc,name-defined]
+    """`TabularRegression`, for a frame with text and gaps. It makes no use of the rows' order."""
+
+    _class = regression.TabularRegression
+
+    def _targets(self, y: Any) -> list[Any]:
+        return list(_validation.check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn more rows."""
+        return self._learn(X, y, not hasattr(self, "model_"), shuffles=False)
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """With `return_std`, also each target's standard deviation, the noise included."""
+        _validation.check_is_fitted(self)
+        found = self.model_._forecast_apart(self._rows(X))
+        return (found.mean, found.std) if return_std else found.mean
+
+
+class TabularClassifier(_base.ClassifierMixin, _Tabular):  # type: ignore[misc,name-defined]
+    """`streamblr.TabularClassifier`, for a frame with text and gaps."""
+
+    _class = classifier.TabularClassifier
+
+    def _targets(self, y: Any) -> list[Any]:
+        _validation.assert_all_finite(y, input_name="y")
+        _multiclass.check_classification_targets(y)
+        return list(y.tolist())
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh, and learn these rows."""
+        self.classes_: Any = np.unique(super().fit(X, y).model_.classes)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn more rows. A new label may come at any time, so `classes` is not needed."""
+        self._learn(X, y, not hasattr(self, "model_"), shuffles=False)
+        known = [*getattr(self, "classes_", ()), *(() if classes is None else classes)]
+        self.classes_ = np.unique([*known, *self.model_.classes])
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each label, in the order of `classes_`."""
+        _validation.check_is_fitted(self)
+        found, labels = map(self.model_.predict_proba_one, self._rows(X)), self.classes_.tolist()
+        return np.array([[row.get(label, 0.0) for label in labels] for row in found])
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest label of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

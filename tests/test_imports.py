@@ -19,6 +19,7 @@ LAYERS = """
     config pages
     checkpoint
     regression signals
+    tabular
     forecasting detection bandit bases hyperparameters sklearn dask
     io _loading
     monitor plot

@@ -184,6 +184,7 @@ typedef struct {
     const struct ForecasterEngine *forecaster;
     const struct DetectorEngine *detector;
     const struct MachineEngine *machine;
+    const struct TabularEngine *tabular; /* in tabular.h */
 } Engine;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)

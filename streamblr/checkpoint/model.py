@@ -14,7 +14,7 @@ VERSION = 4
 MODEL = "model"
 # The kinds of model beside the regressions of one target.
 FORECASTER, DETECTOR, TARGETS, BANDIT = "forecaster", "detector", "targets", "bandit"
-MACHINE = "machine"
+MACHINE, TABULAR, TABULAR_CLASSIFIER = "machine", "tabular", "tabular classifier"
 
 Fields: TypeAlias = Mapping[str, int]  # each array's name and length; never changed
 _MOST_JOINS = 256

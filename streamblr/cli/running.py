@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .._errors import UsageError
 from ..checkpoint import archive
-from ..checkpoint.model import MODEL
+from ..checkpoint.model import MODEL, TABULAR
 from ..checkpoint.states import Scores
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
@@ -56,7 +56,7 @@ def run_source(sources: Sequence[str], given: dict[str, Any]) -> None:
 def predict_source(state: Path, sources: Sequence[str], given: dict[str, Any]) -> None:
     saved = archive.read(state)
     kinds = {own.kind for own in saved.models().values()}
-    if not (saved.has_learned and kinds & Estimator._classes.keys()):
+    if not (saved.has_learned and kinds & {*Estimator._classes, TABULAR}):
         raise UsageError(f"{state} holds no regression that has learned anything")
     former = saved.monitor.config if saved.monitor else MonitorConfig("(no target)")
     config = job_of("predict", sources, _ONE_ROW_ONLY | given, former, STATE=state)

@@ -28,7 +28,7 @@ from ..regression import AdaptiveRegression, BayesianLogisticRegression, Posteri
 from ..regression.estimator import Estimator
 from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, split_signal
 from ..signals.units import unit_in_name
-from ..tui.dashboard import coefficient_table
+from ..tui.dashboard import coefficient_table, is_tabular
 from ..tui.messages import say, summary
 from .flags import as_flag
 
@@ -49,6 +49,8 @@ def _regressions(key: Name, state: ModelState) -> list[tuple[Name, Any]]:
     if state.kind in (FORECASTER, DETECTOR, MACHINE):
         return []
     model = model_from(state)
+    if is_tabular(model):
+        return [(key, model)]
     if not isinstance(model, Estimator):
         singles = model._singles()
     elif isinstance(model, BayesianLogisticRegression) and len(model.classes) > 2:
@@ -60,6 +62,10 @@ def _regressions(key: Name, state: ModelState) -> list[tuple[Name, Any]]:
 
 
 def _describe(key: Name, model: Any) -> dict[str, Any]:
+    if is_tabular(model):
+        named = {"key": key_text(key), "model": model._kind, "params": model._plain_params()}
+        importances = {str(name): value for name, value in model._importances().items()}
+        return named | {"n": model._stream.rows, "typical_effects": importances}
     if isinstance(model, AdaptiveRegression):
         trust = model.trust
         means, stds = trust.coefficients, list(trust.coefficient_std.values())
@@ -83,6 +89,8 @@ def _describe(key: Name, model: Any) -> dict[str, Any]:
 
 
 def _with_covariance(key: Name, model: Any) -> dict[str, Any]:
+    if is_tabular(model):
+        return _describe(key, model)
     if isinstance(model, AdaptiveRegression):
         return _describe(key, model) | {"covariance": model._covariance().tolist()}
     if (
@@ -168,7 +176,7 @@ def show(path: Path, as_json: bool) -> None:
         )
         title += _kind_text(signals.get(key, {}))
         title += f", noise {number(facts['noise_std'])}" if "noise_std" in facts else ""
-        title += f", dispersion {number(facts['dispersion'])}" if model._family == "counts" else ""
+        title += f", dispersion {number(facts['dispersion'])}" if model._kind == "poisson" else ""
         title += f", memory {facts['memory']:,.0f} rows" if "memory" in facts else ""
         console.print(Text("\n" + printable(title), style="bold"))
         console.print(coefficient_table(model, level), width=min(console.width, 80))

@@ -41,9 +41,10 @@ class ModelConfig(Config, frozen=True):
     """Which estimator each key gets. The estimator checks its parameters against each other."""
 
     model: str | None = _model(
-        rules.one_of("adaptive", "exact", "logistic", "poisson"),
-        "adaptive, the default, needs no tuning. exact is least squares. logistic is for a yes or "
-        "no, and poisson for counts.",
+        rules.one_of("adaptive", "tabular", "exact", "logistic", "poisson"),
+        "adaptive, the default, needs no tuning. tabular also takes text, gaps, curves and "
+        "interactions. exact is least squares. logistic is for a yes or no, and poisson for "
+        "counts.",
     )
     alpha: float | None = _model(rules.NUMBER, "Prior precision of each coefficient.")
     beta: float | None = _model(rules.NUMBER, "Noise precision. It is learned if left out.")
@@ -80,8 +81,8 @@ class ModelConfig(Config, frozen=True):
         return self.model or ("exact" if self.params else None)
 
     def _check(self) -> None:
-        if self.model == "adaptive" and self.params:
-            complaint = Phrase("is an option of {model:exact}; the adaptive model has none")
+        if self.model in ("adaptive", "tabular") and self.params:
+            complaint = Phrase("is an option of {model:exact}; the {} model has none", self.model)
             raise OptionError(min(self.params), complaint)
         if self.model in ("logistic", "poisson") and (own := self.params.keys() - {"forgetting"}):
             complaint = Phrase("is an option of {model:exact}; this model has only {forgetting}")

@@ -5,7 +5,6 @@ from .._types import Array, Name
 from ..checkpoint.model import ModelState
 from ..config.monitor import MonitorConfig
 from ..io.formats.block import Problem
-from ..regression.estimator import Estimator
 from ..signals._signal import Signal
 from ..time.stamps import TimeForm
 
@@ -63,7 +62,9 @@ class Machine(Component):
     def wait(self, state: KeyState, waited: float) -> None: ...
 
 class Regression(Component):
-    model: Estimator
+    estimator: Any
+
+class RawRegression(Regression): ...
 
 class Counts(Component):
     learned: int
@@ -93,7 +94,12 @@ class KeyState:
 
 class FeatureBuilder:
     def __init__(
-        self, config: MonitorConfig, features: Sequence[str], late: Sequence[str], delay: int
+        self,
+        config: MonitorConfig,
+        features: Sequence[str],
+        late: Sequence[str],
+        delay: int,
+        keeps_raw: bool,
     ) -> None: ...
     def share_memory(self, keys: int) -> None: ...
 

@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memmove
 
 from .._kernel.core cimport Core, chance_of, current_engine, deviation, interval_of
 from .._kernel.engine cimport (
-    BEHAVIOUR_EVENT, DOUBTED_ROW, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, PLAIN_ROW,
-    SILENT_EVENT, WAITING_ROW, Judgement, Observation, Prediction,
+    BEHAVIOUR_EVENT, DOUBTED_ROW, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, NUMBERS, PLAIN_ROW,
+    SILENT_EVENT, WAITING_ROW, Family, Judgement, Observation, Prediction,
 )
 from .._kernel.series cimport DetectorCore, MachineCore, cells_of
 from ..detection._detector cimport LASTING_GLITCH, observe
@@ -34,6 +34,7 @@ from time import monotonic
 import numpy as np
 
 from .._errors import Phrase, UsageError
+from .._loading import model_from
 from ..checkpoint.model import DETECTOR, MACHINE, MODEL, ModelState, part_of, with_part
 from ..forecasting.forecast import normal_score
 from ..io.formats import readings as layout
@@ -56,6 +57,7 @@ include "components/base.pxi"
 include "components/units.pxi"
 include "components/screening.pxi"
 include "components/regression.pxi"
+include "components/tabular.pxi"
 include "components/detector.pxi"
 include "components/machine.pxi"
 include "features/timed.pxi"

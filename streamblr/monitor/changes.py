@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from .._errors import Phrase, UsageError, option
-from ..checkpoint.model import DETECTOR, FORECASTER
+from ..checkpoint.model import DETECTOR, FORECASTER, TABULAR_CLASSIFIER
 from ..checkpoint.states import Checkpoint, MonitorState, Schema
 from ..config.monitor import COLUMN_OPTIONS, MonitorConfig
 from ..detection.events import FORECAST_SLOT
@@ -104,7 +104,7 @@ def _adopted(saved: Checkpoint, config: MonitorConfig) -> MonitorState:
     if not (models := saved.models()):
         raise UsageError("holds no model")
     first = next(iter(models.values()))
-    if first.kind in (FORECASTER, DETECTOR):
+    if first.kind in (FORECASTER, DETECTOR, TABULAR_CLASSIFIER):
         raise UsageError(f"holds a {first.kind} alone, with no monitor; streamblr.load opens it")
     if len(set(map(key_text, models))) < len(models):
         raise UsageError("has keys that are the same as text, like 1 and '1'")
@@ -123,5 +123,9 @@ def _adopted(saved: Checkpoint, config: MonitorConfig) -> MonitorState:
             f"was made with other columns: its features are {listed(names)}, "
             f"but these options give {listed([*wanted, *derived])}"
         )
-    schema = Schema(tuple(columns), is_text=dict.fromkeys(columns, False)) if names else Schema()
+    texts = zip(first.names, first.params.get("texts", ()), strict=False)
+    is_text = dict.fromkeys(columns, False) | {
+        str(name): True for name, of_it in texts if of_it is not None
+    }
+    schema = Schema(tuple(columns), is_text=is_text) if names else Schema()
     return MonitorState(config, (first.kind, first.params), schema)

@@ -10,6 +10,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from .._errors import OptionError, Phrase
+from .._loading import model_from
 from .._locks import guarded
 from .._log import log
 from ..checkpoint import archive
@@ -29,7 +30,7 @@ from ..regression import AdaptiveRegression, MultiTargetRegression
 from ..regression.estimator import Estimator
 from ..signals.signal import facts_of
 from ..time.stamps import form_of
-from ._loop import Counts, Machine, Regression, Stepper, run
+from ._loop import Counts, Machine, RawRegression, Regression, Stepper, run
 from .components import COMPONENTS, Forecaster
 from .events import Frames
 from .fleet import Fleet
@@ -69,11 +70,7 @@ class Engine:
         with archive.blaming(saved.name):
             several = MultiTargetRegression(**params) if kind == TARGETS else None
             if template is None:
-                template = (
-                    AdaptiveRegression()
-                    if several
-                    else Estimator._from_state(ModelState(kind, params))
-                )
+                template = AdaptiveRegression() if several else model_from(ModelState(kind, params))
         self.config = state.config
         self.template = template
         self.learns = learns
@@ -88,7 +85,9 @@ class Engine:
         self._shared.use(state.schema)
         self._shared.several = several
         self._log = self._shared.events
-        self._fleet = Fleet(self._shared, COMPONENTS)
+        self._regression = RawRegression if self._shared.takes_raw_rows else Regression
+        kinds = [self._regression if kind is Regression else kind for kind in COMPONENTS]
+        self._fleet = Fleet(self._shared, kinds)
         self._upkeep = EventUpkeep(self._log, self._fleet)
         self._stepper: Stepper | None = None
         with archive.blaming(saved.name):
@@ -319,12 +318,12 @@ class Engine:
     def models(self) -> ModelsByKey:
         """The live models, which later rows do change."""
         with self._lock:
-            kind = Machine if self.config.is_machine else Regression
             models = ModelsByKey()
             for key, state in self._fleet.states.items():
-                part: Any = self._fleet.part(state, kind)
-                if part.model is not None:
-                    models[key] = part.model
+                if not self.config.is_machine:
+                    models[key] = self._fleet.part(state, self._regression).estimator
+                elif (machine := self._fleet.part(state, Machine).model) is not None:
+                    models[key] = machine
             return models
 
     def picture(self, key: str | None) -> Picture:
@@ -332,7 +331,7 @@ class Engine:
             if self.config.is_machine:
                 return Picture(None, None, self._log.dump())
             state = self._fleet.states.get(key)
-            model = self._fleet.part(state, Regression).model if state else self.template
+            model = self._fleet.part(state, self._regression).estimator if state else self.template
             forecast = None
             with suppress(ValueError):
                 forecast = self.forecast(key)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from .._errors import Phrase, UsageError
 from .._types import INTERCEPT
+from ..checkpoint.model import TABULAR
 from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
 from ..config.rules import MOST_SENSORS
@@ -43,6 +44,7 @@ class Intake:
         drift, own = getattr(template, "drift", None), [INTERCEPT, *self._derived]
         drifting = [str(n) for n in drift if n not in own] if isinstance(drift, dict) else []
         self.inference = SchemaInference(config, schema, config.needing_time(template), drifting)
+        self.inference.takes_text = template._kind == TABULAR
         if not learns:  # scoring can do without times: `hold` and `dedupe` are then skipped
             needs_time = replace(config, hold=None, dedupe=None).needing_time(template)
             self.inference.optional = {config.target_name, *(() if needs_time else config.time)}
@@ -139,7 +141,7 @@ class Intake:
         shared.use(self.schema)
         if features is not self._features:
             shared.builder = FeatureBuilder(
-                self._config, features or (), self.schema.late, shared.delay
+                self._config, features or (), self.schema.late, shared.delay, shared.takes_raw_rows
             )
             self._features = features
         if self._config.hold:

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from .._errors import Phrase, UsageError, option
+from .._loading import model_from
 from .._log import log
 from .._types import Name
 from ..checkpoint.model import DETECTOR, FORECASTER, MACHINE, MODEL, ModelState
 from ..checkpoint.states import Checkpoint, KeyCheckpoint, MonitorState, Schema
 from ..io.formats.labels import distinct_key, key_identity, key_text
 from ..io.formats.names import listed, normal
-from ..regression.estimator import Estimator
 from .components import COMPONENTS, Machine
 from .features.names import category_of
 
@@ -66,9 +66,7 @@ def _check_alike(first: KeyCheckpoint, saved: Checkpoint) -> None:
     for model in {repr(model[:2]): model for model in models.values()}.values():
         if model.kind in (FORECASTER, DETECTOR, MACHINE):
             raise ValueError(f"a {model.kind} cannot be merged")
-        ours, theirs = (
-            Estimator._from_state(ModelState(*m[:2])) for m in (first.parts[MODEL], model)
-        )
+        ours, theirs = (model_from(ModelState(*m[:2])) for m in (first.parts[MODEL], model))
         ours.merge(theirs)
 
 

@@ -10,6 +10,7 @@ from .._log import log
 from .._types import FilePath, Json
 from ..checkpoint import archive
 from ..checkpoint.migrations.version2 import pickled_monitor
+from ..checkpoint.model import TABULAR
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Scores
 from ..config.monitor import MonitorConfig
@@ -57,7 +58,8 @@ class Monitor:
             raise TypeError(
                 "several targets need a MultiTargetRegression, and one target needs another model"
             )
-        if not isinstance(model, Estimator | MultiTargetRegression | None):
+        is_tabular = getattr(model, "_kind", None) == TABULAR
+        if not (is_tabular or isinstance(model, Estimator | MultiTargetRegression | None)):
             raise TypeError(
                 "model must be one of streamblr's estimators, such as AdaptiveRegression(); "
                 f"got {model!r}"

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from .._errors import OptionError, Phrase
 from .._kernel.series import DetectorCore, MachineCore
+from .._loading import model_from
 from .._types import open_ended
-from ..checkpoint.model import ModelState
+from ..checkpoint.model import TABULAR, ModelState
 from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
 from ..config.rules import MOST_SENSORS, rate_of
@@ -39,7 +40,8 @@ class Shared:
         self.config, self.template, self._notices = config, template, notices
         self.bounds, self.events = open_ended(config.bounds), EventLog(config)
         self.delay: int = getattr(template, "delay", 0)  # in rows, after which a target arrives
-        self.builder = FeatureBuilder(config, (), (), self.delay)
+        self.takes_raw_rows = template._kind == TABULAR
+        self.builder = FeatureBuilder(config, (), (), self.delay, self.takes_raw_rows)
         self.unit = config.unit or unit_in_name(config.target_name)
         self.learns = learns  # if not, a target is only scored
         self.sorts = sorts  # the rows may be in any order, and only the last forecast is wanted
@@ -123,8 +125,12 @@ class Shared:
         with `_twin`, which is far quicker."""
         template, state = self.template, state or self._empty
         if (shape := [state.fields, len(state.names), *state[:2]]) != self._familiar:
-            if state[:2] != self._empty[:2] or not template._stores_as(state):
-                model: Estimator = Estimator._from_state(state)
+            if (
+                self.takes_raw_rows
+                or state[:2] != self._empty[:2]
+                or not template._stores_as(state)
+            ):
+                model: Estimator = model_from(state)
                 return model
             self._familiar = shape
         return template._twin(state)

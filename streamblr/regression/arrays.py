@@ -33,10 +33,10 @@ def is_pandas(X: Any) -> bool:
 
 def library_of(X: Any) -> str:
     """Of a frame, or of the class that it inherits from."""
-    return str(_narwhals_frame(X).__native_namespace__().__name__)
+    return str(narwhals_frame(X).__native_namespace__().__name__)
 
 
-def _narwhals_frame(X: Any) -> Any:
+def narwhals_frame(X: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     try:
@@ -55,7 +55,7 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
     """
     if is_frame(X):
         # Wrapping a pandas frame costs more than learning a hundred of its rows.
-        frame = X if is_pandas(X) and X.ndim == 2 else _narwhals_frame(X)
+        frame = X if is_pandas(X) and X.ndim == 2 else narwhals_frame(X)
         names = frame.columns.tolist() if frame is X else frame.columns
         if len(set(names)) < len(names):
             raise ValueError(f"X has two columns named {Counter(names).most_common(1)[0][0]!r}")
@@ -164,13 +164,18 @@ def check_in_row(index: int, check: Callable[..., object], *arguments: Any) -> N
         raise type(error)(f"row {index}: {error}") from None
 
 
+def as_labels(classes: list[Any]) -> Any:
+    is_uniform = len(set(map(type, classes))) == 1 and type(classes[0]) is not tuple
+    return np.array(classes) if is_uniform else np.fromiter(classes, object)
+
+
 def series_like(X: Any, values: Array) -> Any:
     """A series of X's library with X's index, or the array itself if X is one."""
     if not is_frame(X):
         return values
     from river.utils.dataframe import to_native_series
 
-    return to_native_series(values, name=None, like=_narwhals_frame(X))
+    return to_native_series(values, name=None, like=narwhals_frame(X))
 
 
 def frame_like(X: Any, names: list[Name], values: Array) -> Any:
@@ -180,4 +185,4 @@ def frame_like(X: Any, names: list[Name], values: Array) -> Any:
         return named
     from river.utils.dataframe import to_native_frame
 
-    return to_native_frame(values, like=_narwhals_frame(X), columns=names)
+    return to_native_frame(values, like=narwhals_frame(X), columns=names)

@@ -11,7 +11,7 @@ from river.base import MiniBatchClassifier
 from .._kernel.core import MOST_CLASSES, add_class_calls
 from .._types import Array, Json, Row, is_null, is_real
 from ..checkpoint.model import ModelState
-from .arrays import check_in_row, frame_like, is_frame, series_like
+from .arrays import as_labels, check_in_row, frame_like, is_frame, series_like
 from .estimator import Estimator
 from .factor import stored_arrays
 from .linked import PULL, ROW_HEAD, LinkedRegression, Y, sample_in
@@ -109,9 +109,7 @@ class BayesianLogisticRegression(LinkedRegression, MiniBatchClassifier):
     def predict_many(self, X: Any) -> Any:  # type: ignore[override]
         """The likeliest classes, as a series like X, or an array."""
         classes, probabilities = self._probabilities_in(X)
-        is_uniform = len(set(map(type, classes))) == 1 and type(classes[0]) is not tuple
-        labels = np.array(classes) if is_uniform else np.fromiter(classes, object)
-        return series_like(X, labels[probabilities.argmax(axis=1)])
+        return series_like(X, as_labels(classes)[probabilities.argmax(axis=1)])
 
     def _probabilities_in(self, X: Any) -> tuple[list[Any], Array]:
         with _ADDING:

@@ -144,4 +144,5 @@ class Predictions:
             tail, unknown = (1 - checked_level(level)) / 2, 0 * self.mean
             return unknown + (1 - self.mean <= tail), unknown + (self.mean > tail)
         half = half_width(self._squared_scale(), self.df, level)
-        return self.mean - half, self.mean + half
+        floor = 0 if self._family == "not negative" else -np.inf
+        return np.maximum(self.mean - half, floor), self.mean + half

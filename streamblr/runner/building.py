@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from .._errors import Phrase, UsageError, Wording
+from .._loading import model_from
 from .._log import log
 from ..checkpoint import archive
 from ..checkpoint.files import RECEIPT, journal_folder
-from ..checkpoint.model import MODEL, ModelState
+from ..checkpoint.model import MODEL, TABULAR, ModelState
 from ..checkpoint.position import Position
 from ..checkpoint.states import Checkpoint
 from ..config.job import JobConfig, ModelConfig
@@ -87,7 +88,11 @@ def _is_long_and_hurried(config: JobConfig) -> bool:
     return size >= _LONG_BYTES and not (config.speed or config.input.follow)
 
 
-def new_model(config: ModelConfig) -> Estimator:
+def new_model(config: ModelConfig) -> Any:
+    if config.kind == TABULAR:
+        from ..tabular.regression import TabularRegression
+
+        return TabularRegression()
     try:
         make: Callable[..., Estimator] = Estimator._classes[config.kind or "adaptive"]
         return make(**config.params)
@@ -115,7 +120,7 @@ def _with_parameters(saved: Checkpoint, config: ModelConfig) -> Checkpoint:
     if saved.monitor.config.is_machine:
         return saved
     with archive.blaming(saved.name):
-        former = Estimator._from_state(ModelState(*saved.monitor.model))
+        former = model_from(ModelState(*saved.monitor.model))
     params: dict[str, Any] = config.params
     takes_them = not config.model and params.keys() <= set(former._parameters)
     if config.kind != former._kind and not takes_them:

@@ -10,13 +10,14 @@ from .zones import zone_of
 
 
 def series_of(name: str, values: Any, library: Any, zone: str | None = None) -> Any:
-    """An array in narwhals' wrapping. One of objects holds text or None. A NaN becomes the
+    """An array in narwhals' wrapping. Outside pandas, objects become text. A NaN becomes the
     library's own null, and datetimes in UTC are put on the `zone`'s clock."""
     import narwhals.stable.v2 as nw
 
     if values.dtype == object and library.__name__ != "pandas":
         kind = nw.List(nw.String) if name == "signals" else nw.String
-        return nw.new_series(name, values.tolist(), kind, backend=library)
+        cells = [cell if cell is None or name == "signals" else str(cell) for cell in values]
+        return nw.new_series(name, cells, kind, backend=library)
     series = nw.new_series(name, values, backend=library)
     if values.dtype.kind == "M" and zone:
         return series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._text import number, printable
+from ..checkpoint.model import TABULAR, TABULAR_CLASSIFIER
 from ..detection.events import Event, show_event
 from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
@@ -28,7 +29,15 @@ from .fan import add_fan
 from .text import grid, key_help, line, time_labels
 
 
+def is_tabular(model: Any) -> bool:
+    """By its kind, since its class is slow to import."""
+    return model._kind in (TABULAR, TABULAR_CLASSIFIER)
+
+
 def coefficient_table(model: Any, level: float, most: int | None = None) -> Table:
+    if is_tabular(model):
+        effects = [[str(name), number(size)] for name, size in model._importances().items()]
+        return grid(["feature", "typical effect"], effects[:most])
     try:
         if isinstance(model, AdaptiveRegression):
             trust = model.trust

@@ -86,3 +86,30 @@ def count_intervals(const double[:, :] forecasts, double level):
         if not isnan(own.mean):
             ends[0, r], ends[1, r] = interval_of(COUNTS, &own, tails)
     return tuple(ends.base)
+
+
+@cython.final
+cdef class FlooredPredictive(Predictive):
+    """Student's t for a target that is never negative. What would lie below 0 lies at 0."""
+
+    def __reduce__(self):
+        return make_floored_predictive, (self.mean, self.value.noise, self.value.leverage, self.df)
+
+    def interval(self, double level=0.95):
+        cdef double half = reach(&self.value, 1 - checked_level(level))
+        return max(self.value.mean - half, 0), self.value.mean + half
+
+    def _quantile(self, double p):
+        return max(Predictive._quantile(self, p), 0.0)
+
+    def cdf(self, double y):
+        return 0.0 if y < 0 else Predictive.cdf(self, y)
+
+    def _draws(self, rng, n):
+        return np.maximum(Predictive._draws(self, rng, n), 0)
+
+
+def make_floored_predictive(double mean, double noise, double leverage, double df):
+    cdef FlooredPredictive predictive = FlooredPredictive.__new__(FlooredPredictive)
+    predictive.value = Prediction(mean, noise, leverage, df)
+    return predictive

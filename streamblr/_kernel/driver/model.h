@@ -6,6 +6,7 @@
 #include "linalg/rotations.h"
 #include "linalg/gram.h"
 #include "machine/machine.h"
+#include "tabular/engine.h"
 
 static int find_kind(const char *name)
 {
@@ -157,4 +158,5 @@ const Engine ENGINE = {
     .forecaster = &FORECASTER,
     .detector = &DETECTOR,
     .machine = &MACHINE,
+    .tabular = &TABULAR,
 };

@@ -63,6 +63,7 @@ class SchemaInference:
         self._unseen = {*config.targets, *config.key, *config.time, *config.categories}
         self._unseen |= set(schema.features or config.named_features or ()) - set(schema.late)
         self.optional: set[str] = set()  # names that it does without, if the first rows lack them
+        self.takes_text = False  # among the features that it chooses itself
         self._rows_seen = 0
         self.begin(SourceTraits())
         self.adopt(schema)
@@ -292,7 +293,8 @@ class SchemaInference:
         return share < 0.5
 
     def note_text(self, name: str) -> None:
-        self.notices.append(f"{name!r} holds text, so its values are categories")
+        if not self.takes_text:
+            self.notices.append(f"{name!r} holds text, so its values are categories")
 
     def _is_category(self, name: str) -> bool:
         categories, usual = self.config.categories, self.spellings.usual
@@ -324,7 +326,11 @@ class SchemaInference:
             names = [name for name in visible(rows[0]) if all(name in row for row in rows)]
         used = [config.target_name, *config.key, *self.time_columns]
         taken = {column for name in used for column in (*matches(name, names), usual.get(name))}
-        features = [name for name in names if name not in taken and self._is_feature(sample, name)]
+        features = [
+            name
+            for name in names
+            if name not in taken and (self.takes_text or self._is_feature(sample, name))
+        ]
         self.notices.append(
             Phrase("features: {} (choose with {features} or {lags})", listed(features, 100))
             if features

@@ -1,13 +1,12 @@
 cdef double FITTING_CHANCE = 0.05
 
 
-@cython.final
 cdef class Regression(Component):
     """A key's model, which forecasts each row and then learns it."""
 
     name, may_park = MODEL, True
     cdef object shared
-    cdef readonly Core model  # the shared, empty one until the key has had a target
+    cdef Core model  # the shared, empty one until the key has had a target
     cdef long long reserved  # bytes
     cdef double level, alarm_rate, low, high
     cdef bint learns, is_own
@@ -16,10 +15,18 @@ cdef class Regression(Component):
     cdef dict new  # the row's names that the model lacks, with their values
 
     def __init__(self, shared):
-        self.shared, self.model, self.learns = shared, shared.template, shared.learns
+        self.shared, self.learns = shared, shared.learns
+        self.use(shared.template)
         self.level, self.alarm_rate = shared.config.level, shared.config.alarm_rate
         self.low, self.high = shared.bounds
         self.reserved = shared.model_bytes(0)
+
+    cdef use(self, model):
+        self.model = model
+
+    @property
+    def estimator(self):
+        return self.model
 
     @staticmethod
     def is_wanted(config):
@@ -32,7 +39,7 @@ cdef class Regression(Component):
         for state in states:
             names = list(map(respell, state.names))
             is_clear = len(set(names)) == len(names)
-            model = Estimator._from_state(state._replace(names=names) if is_clear else state)
+            model = model_from(state._replace(names=names) if is_clear else state)
             merged = (merged or model.clone()).merge(model)
         return merged._state()
 
@@ -112,15 +119,15 @@ cdef inline int step(Regression self, Row row) except -1:
         taught = NAN if chance_of(self.model.family, &prediction, y) < FITTING_CHANCE else taught
     self.model.step(built.names, built.values, taught, t, &prediction)
     if row.signal is not None:
-        write_forecast(self, row, &prediction, was_empty)
+        write_forecast(self, row, self.model.family, &prediction, was_empty)
     return 0
 
 
-cdef inline void write_forecast(Regression self, Row row, const Prediction *prediction,
-                                bint was_empty) noexcept:
+cdef inline void write_forecast(Regression self, Row row, Family family,
+                                const Prediction *prediction, bint was_empty) noexcept:
     cdef double *record = row.record
     cdef double y = row.built.y, lower, upper
-    lower, upper = interval_of(self.model.family, prediction, 1 - self.level)
+    lower, upper = interval_of(family, prediction, 1 - self.level)
     cdef bint is_bounded = upper < INFINITY
     cdef double mean = row.base + row.scale * prediction.mean
     cdef double std = row.scale * deviation(prediction)
@@ -128,7 +135,7 @@ cdef inline void write_forecast(Regression self, Row row, const Prediction *pred
     upper = bounded(self, row.base + row.scale * upper)
     cdef double chance = NAN
     if is_bounded and not isnan(y):
-        chance = chance_of(self.model.family, prediction, y)
+        chance = chance_of(family, prediction, y)
     record[<int> P_VALUE] = chance
     if isnan(record[<int> Y]):
         record[<int> Y] = y
@@ -137,7 +144,7 @@ cdef inline void write_forecast(Regression self, Row row, const Prediction *pred
     if std < INFINITY:
         record[<int> STD] = std
     # With no rows and no prior, the mean is only an initial value, so it is left out.
-    if not (was_empty and not is_bounded and (prediction.mean == 0 or self.model.family)):
+    if not (was_empty and not is_bounded and (prediction.mean == 0 or family)):
         record[<int> MEAN] = bounded(self, mean)
     cdef int outcome = ANOMALY if std < INFINITY and chance < self.alarm_rate else LEARNED
     outcome = outcome if row.glitch is None else <int> UNLEARNED

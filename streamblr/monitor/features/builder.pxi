@@ -34,13 +34,16 @@ cdef class FeatureBuilder:
     cdef double y, own_target, seconds, offset
     cdef bint has_features  # its numbers are all there, though a lag may not be
     cdef list new_categories
+    cdef bint keeps_raw  # the model takes texts and gaps as they are
+    cdef dict raw
     # What `commit` makes of it.
     cdef bint takes_place, has_own_time
     cdef Py_ssize_t gaps
     cdef tuple identity
     cdef dict held
 
-    def __cinit__(self, config, features, late, Py_ssize_t delay):
+    def __cinit__(self, config, features, late, Py_ssize_t delay, bint keeps_raw):
+        self.keeps_raw = keeps_raw
         self.config, self.features = config, list(features)
         self.derived, self.are_named = set(derived_names(config)), config.named_features is not None
         self.late, self.first_late = set(late), len(features) - len(late)
@@ -104,7 +107,9 @@ cdef class FeatureBuilder:
             texts = join_held(self, history, texts and list(texts))
         for k in range(self.first_late):
             if isnan(self.values[k]) and (texts is None or texts[k] is None):
-                return Problem(f"{self.features[k]} is missing")
+                if not self.keeps_raw:
+                    return Problem(f"{self.features[k]} is missing")
+                texts = texts or [None] * count
         for k in range(self.first_late, count):
             if isnan(self.values[k]):
                 self.values[k] = history.latest.get(self.features[k], NAN)
@@ -116,6 +121,9 @@ cdef class FeatureBuilder:
             return problem
         add_waves(self, self.values + count + len(self.lags) + len(self.time_lags))
         self.names = self.numeric_names
+        if self.keeps_raw:
+            self.raw = {name: self.values[k] for k, name in enumerate(self.names)}
+            self.raw.update([pair for pair in zip(self.names, texts or ()) if pair[1] is not None])
         return None if texts is None else add_categories(self, history, texts, given)
 
     cdef int commit(self, History history, Row row) except -1:
@@ -253,7 +261,7 @@ cdef object add_categories(FeatureBuilder self, History history, list texts, Row
         known = history.categories.get(name) or {}
         if shared not in known and len(known) >= self.max_categories:
             shared, spelt = OTHER_CATEGORY, f"{name}={OTHER_CATEGORY}"
-            if shared not in known:
+            if shared not in known and not self.keeps_raw:
                 (<Screening> row.state.live[0]).shared.tell_of_others(name)
         if shared not in known and not isnan(self.y):
             self.new_categories = [*(self.new_categories or ()), (name, shared, spelt)]

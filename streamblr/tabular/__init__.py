@@ -1,0 +1,1 @@
+"""Regression and classification on raw rows, by a basis that the evidence chooses."""

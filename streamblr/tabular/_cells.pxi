@@ -1,0 +1,98 @@
+# A raw row as cells: a number as it is, a text as a code, and NaN for a gap.
+
+cdef enum:
+    MOST_NAMED_VALUES = 1024  # of one text column
+cdef double WILDEST = 1e100  # so that sums of squares stay finite
+
+
+cdef inline uint64_t mixed(uint64_t bits) noexcept:
+    bits = (bits ^ (bits >> 30)) * <uint64_t> 0xBF58476D1CE4E5B9
+    bits = (bits ^ (bits >> 27)) * <uint64_t> 0x94D049BB133111EB
+    return bits ^ (bits >> 31)
+
+
+cpdef double code_of(str text) noexcept:
+    """A whole number above 0 that is the same in any process. States store these."""
+    cdef uint64_t bits = 0xCBF29CE484222325
+    cdef Py_UCS4 character
+    for character in text:
+        bits = (bits ^ <uint64_t> character) * <uint64_t> 0x100000001B3
+    return <double> (mixed(bits) >> 12 | 1)
+
+
+cpdef object plain_value(name, value):
+    """As a str or a float."""
+    cdef int overflow = 1
+    cdef long long whole = PyLong_AsLongLongAndOverflow(value, &overflow) if type(value) is int else 0
+    if not overflow:
+        return <double> whole
+    if isinstance(value, str):
+        return value if type(value) is str else "".join(value)
+    if is_null(value):
+        return NAN
+    if isinstance(value, TIMES):
+        return as_seconds(value)
+    if not isinstance(value, (bytes, complex, np.complexfloating)):
+        try:
+            return float(value)
+        except OverflowError:
+            return WILDEST if value > 0 else -WILDEST
+        except (TypeError, ValueError):
+            pass
+    raise TypeError(f"feature {name!r} is a {type(value).__name__}, not a number, a text or a time")
+
+
+@cython.final
+cdef class Columns:
+    """A feature that has both numbers and texts gets a column for each."""
+
+    cdef readonly list names  # from FIRST_COLUMN on
+    cdef readonly list codes  # for each of those: None for numbers, or some of its texts' codes
+    cdef dict of_numbers, of_texts
+
+    def __init__(self):
+        self.names, self.codes, self.of_numbers, self.of_texts = [], [], {}, {}
+
+    def __len__(self):
+        return FIRST_COLUMN + len(self.names)
+
+    def add(self, name, bint is_text):
+        (self.of_texts if is_text else self.of_numbers)[name] = len(self)
+        self.names.append(name)
+        self.codes.append({} if is_text else None)
+
+    cdef list read(self, dict row, double *cells, bint keeps_names):
+        """Returns the name and the kind of each value that has no column, or None."""
+        cdef Py_ssize_t column
+        cdef double number = 0
+        cdef list new = None
+        for column in range(FIRST_COLUMN + len(self.names)):
+            cells[column] = NAN
+        for name, value in row.items():
+            if type(value) is not float and type(value) is not str:
+                value = plain_value(name, value)
+            if type(value) is float:
+                number = <double> value
+                if not fabs(number) < INFINITY:
+                    continue
+                place = self.of_numbers.get(name)
+            else:
+                place = self.of_texts.get(name)
+            if place is None:
+                new = new or []
+                new.append((name, type(value) is str))
+            elif type(value) is float:
+                cells[<Py_ssize_t> place] = clamped(number, WILDEST)
+            else:
+                cells[<Py_ssize_t> place] = self.code(place, value, keeps_names)
+        return new
+
+    cdef double code(self, Py_ssize_t column, str text, bint keeps_names) except -1:
+        cdef dict codes = self.codes[column - FIRST_COLUMN]
+        known = codes.get(text)
+        if known is not None:
+            return known
+        cdef double code = code_of(text)
+        if keeps_names and len(codes) < MOST_NAMED_VALUES:
+            codes[text] = code
+        return code

@@ -1,0 +1,185 @@
+# A stream of numbers: its forecasts' spread, and their correction where rows come in time order.
+
+cdef double ERROR_MEMORY = 300, ORDER_MEMORY = 1000  # in rows
+cdef double SURPRISE = 8  # an error of so many mean sizes
+cdef double SURE = 3  # standard errors, for the errors to count as correlated or as corrected
+cdef double USUAL_CHANGES = 3  # a row whose forecast is further from the last is less like a next one
+cdef enum:
+    MOST_CORRECTING = 16  # of the corrector's features
+
+
+@cython.final
+cdef class NumberStream(Stream):
+    """Once its errors are seen to follow each other, an adaptive regression forecasts the target
+    from the basis's forecast and the first few numbers. It counts as far as it has helped."""
+
+    cdef public Core corrector
+    cdef list correcting  # the columns that it takes. That of the mean stands for the forecast
+    cdef double latest[MOST_CORRECTING]  # their values in the last row that had any
+    cdef double weight_power, wild_spans
+    # Of the row in hand.
+    cdef double inputs[MOST_CORRECTING]
+    cdef double mean, correction, deviation
+
+    def __init__(self, Py_ssize_t max_features):
+        super().__init__(max_features)
+        self.weight_power, self.wild_spans = tuning.WEIGHT_POWER, tuning.WILD_TARGET_SPANS
+        self.correcting = [MEAN_COLUMN]
+
+    def facts(self):
+        return Stream.facts(self) | {f"latest {k}": self.latest[k] for k in range(MOST_CORRECTING)}
+
+    def restore(self, dict facts, sample):
+        Stream.restore(self, facts, sample)
+        for k in range(MOST_CORRECTING):
+            self.latest[k] = facts.get(f"latest {k}", 0)
+
+    cdef resize(self, Py_ssize_t rows):
+        Stream.resize(self, rows)
+        numeric = [k for k, codes in enumerate(self.columns.codes, FIRST_COLUMN) if codes is None]
+        self.correcting = [MEAN_COLUMN, *numeric][:MOST_CORRECTING]
+
+    cdef int forecast(self) except -1:
+        cdef Posterior posterior = self.posterior
+        posterior.forecast(&self.cells[0], self.groups)
+        self.mean = posterior.centre + posterior.scale * posterior.forecasts[0]
+        self.mean = max(self.mean, min(posterior.lowest, self.memory.least_target))
+        self.mean = min(self.mean, max(posterior.highest, self.memory.greatest_target))
+        self.deviation = posterior.noise_deviation(&self.cells[0])
+        self.correction = self.find_correction() if self.memory.is_ordered else 0
+        return 0
+
+    cdef double find_correction(self) except? -1:
+        cdef Prediction corrected
+        cdef Py_ssize_t k
+        cdef double cell
+        for k in range(len(self.correcting)):
+            cell = self.cells[<Py_ssize_t> self.correcting[k]] if k else self.mean
+            self.inputs[k] = self.latest[k] if isnan(cell) else cell
+        try:
+            self.corrector.step(self.correcting, self.inputs, NAN, NO_TIME, &corrected)
+        except ValueError:  # a wild value would overflow it
+            return 0
+        if corrected.leverage == INFINITY:
+            return 0
+        cdef double reach = 2 * fabs(self.memory.last_error) + SURE * self.unit()
+        return clamped(corrected.mean - self.mean, reach)
+
+    cdef double trust(self) noexcept:
+        """In the correction: the slope of the errors on their corrections, as far as that is beyond
+        doubt, and as far as the row may be the stream's next."""
+        cdef const Memory *memory = &self.memory
+        if not self.correction or memory.agreement <= 0:
+            return 0
+        cdef double doubt = SURE * SURE * memory.agreement_squares / memory.agreement**2
+        cdef double slope = min(memory.agreement / memory.correction_squares, 1)
+        cdef double change = self.mean - memory.last_forecast
+        cdef double usual = USUAL_CHANGES**2 * memory.change_squares
+        return slope * max(1 - doubt * doubt, 0) * (usual / change**2 if change**2 > usual else 1)
+
+    cdef inline double expected(self, bint is_next) noexcept:
+        cdef double mean = self.mean + (self.trust() * self.correction if is_next else 0)
+        return max(mean, 0) if self.memory.least_target >= 0 else mean
+
+    cdef inline double doubt(self) noexcept:
+        """The part of the variance that more rows would remove, relative to the noise."""
+        return (self.posterior.find_leverage() + self.posterior.group_leverage) / self.deviation**2
+
+    cdef inline double unit(self) noexcept:
+        """The deviation that the fit expects of the row's noise."""
+        return self.posterior.scale * sqrt(self.posterior.noise) * self.deviation
+
+    cdef inline double student_scale(self) noexcept:
+        cdef double size = self.memory.error_size * exp(self.memory.adjustment)
+        return self.unit() * size / self.posterior.mean_size
+
+    def predict(self, x):
+        self.read(x, False)
+        return self.expected(True)
+
+    def distribution(self, x, bint is_next=True):
+        """Student's t, as its mean, noise, leverage and df."""
+        self.read(x, False)
+        if not self.posterior.has_chosen:
+            return self.expected(is_next), 1.0, INFINITY, 0.0
+        cdef double scale = self.student_scale()
+        if self.memory.is_ordered and not is_next:  # its errors were those of corrected forecasts
+            scale = max(scale, self.unit())
+        return self.expected(is_next), scale * scale, self.doubt(), self.posterior.df
+
+    @property
+    def has_floor(self):
+        """Whether it has had targets, and none below 0."""
+        return self.memory.least_target >= 0 and self.memory.rows > 0
+
+    def learn(self, x, double y):
+        """Returns whether it is time for a new basis."""
+        self.read(x, True)
+        cdef Posterior posterior = self.posterior
+        cdef bint is_surprising = False
+        y = clamped(y, WILDEST)
+        cdef double reach = posterior.highest - posterior.lowest
+        if posterior.has_chosen:
+            is_surprising = self.calibrate(y - self.expected(True))
+            self.follow_order(y, clamped(y - self.mean, reach))
+        self.memory.last_target, self.memory.last_forecast = y, self.mean
+        self.memory.least_target = min(self.memory.least_target, y)
+        self.memory.greatest_target = max(self.memory.greatest_target, y)
+        cdef double error = y - posterior.centre - posterior.scale * posterior.forecasts[0]
+        cdef double weight = self.deviation ** -self.weight_power
+        if fabs(error) > self.wild_spans * reach:  # it waits for the next choice to judge it
+            return self.keep(y, True)
+        self.gradient[0] = weight * clamped(error, reach) / posterior.scale
+        posterior.learn(&self.cells[0], self.groups, &self.gradient[0], weight)
+        return self.keep(y, is_surprising)
+
+    cdef bint calibrate(self, double error) noexcept:
+        """Follow the size of errors that were made before learning, and keep one in ten of them
+        outside the 90% interval. Returns whether this one is a surprise."""
+        cdef Memory *memory = &self.memory
+        cdef double spread = sqrt(1 + self.doubt())
+        cdef double size = fabs(error) / (self.unit() * spread)
+        cdef double bound = self.posterior.bound_of_90 * self.student_scale() * spread
+        cdef double most = SURPRISE * memory.error_size
+        memory.errors += 1
+        cdef double rows = min(2 + memory.errors / 4, ERROR_MEMORY)
+        memory.error_size = max(memory.error_size + (min(size, most) - memory.error_size) / rows, 1e-3)
+        cdef double pace = max(6 / (memory.errors + 40), 0.03)
+        memory.adjustment = clamped(memory.adjustment + pace * ((fabs(error) > bound) - 0.1), 3)
+        return size > most
+
+    cdef int follow_order(self, double y, double error) except -1:
+        cdef Memory *memory = &self.memory
+        cdef double keeps = 1 - 1 / ORDER_MEMORY
+        if memory.is_ordered:
+            self.teach_corrector(y, error)
+        cdef double change = self.mean - memory.last_forecast
+        memory.change_squares += (change * change - memory.change_squares) / min(memory.errors, ERROR_MEMORY)
+        memory.rises = keeps * memory.rises + (y > memory.last_target)
+        memory.falls = keeps * memory.falls + (y < memory.last_target)
+        # By their signs alone, so that no one error decides.
+        cdef double product = (error * memory.last_error > 0) - (error * memory.last_error < 0)
+        memory.lag_products = keeps * memory.lag_products + product
+        memory.lag_squares = keeps * keeps * memory.lag_squares + product * product
+        memory.last_error = error
+        # Targets that only rise or only fall have been sorted, and tell nothing of a new row.
+        cdef bint is_sorted = min(memory.rises, memory.falls) < 0.01 * (memory.rises + memory.falls)
+        cdef double needed = (1 if memory.is_ordered else SURE) * sqrt(memory.lag_squares)
+        memory.is_ordered = memory.lag_products > needed and not is_sorted
+        return 0
+
+    cdef int teach_corrector(self, double y, double error) except -1:
+        cdef Memory *memory = &self.memory
+        cdef Prediction ignored
+        cdef double keeps = 1 - 1 / ORDER_MEMORY
+        try:
+            self.corrector.step(self.correcting, self.inputs, y, NO_TIME, &ignored)
+        except ValueError:  # a wild value would overflow it
+            return 0
+        memcpy(self.latest, self.inputs, sizeof(self.latest))
+        cdef double error_share = error / self.unit(), share = self.correction / self.unit()
+        cdef double agreement = clamped(error_share * share, SURPRISE)
+        memory.agreement = keeps * memory.agreement + agreement
+        memory.agreement_squares = keeps * keeps * memory.agreement_squares + agreement * agreement
+        memory.correction_squares = keeps * memory.correction_squares + min(share * share, SURPRISE)
+        return 0

@@ -1,0 +1,140 @@
+# Raw rows through a posterior, and into the sample from which the next basis is chosen.
+
+cdef Py_ssize_t TERM_BYTES = 400  # of a term's factors, means and working room
+
+
+cdef struct Memory:
+    double rows, until_choice
+    # Of numbers.
+    double least_target, greatest_target
+    double errors, error_size  # how many have been scored, and their mean size
+    double last_target, last_forecast, last_error
+    double change_squares, rises, falls  # from each row to the next
+    double is_ordered, lag_products, lag_squares  # of each error with the one before
+    double agreement, agreement_squares, correction_squares  # of the errors with their corrections
+    # The log of what the intervals' widths, or else the labels' scores, are multiplied by.
+    double adjustment
+    double curvature  # of the labels' loss in that
+
+
+cdef class Stream:
+    """It is for one thread at a time."""
+
+    cdef readonly Columns columns
+    cdef readonly Groups groups
+    cdef readonly Posterior posterior
+    cdef double[:, ::1] sample  # a row's target takes the place of its first cell
+    cdef Memory memory
+    cdef Py_ssize_t max_features, most_rows, young_rows
+    cdef double novelty
+    cdef double[::1] cells, given, gradient
+    cdef bint is_forecast  # the posterior has the row in `cells` in hand
+
+    def __init__(self, Py_ssize_t max_features):
+        self.max_features, self.most_rows = max_features, tuning.SAMPLE_ROWS
+        self.young_rows, self.novelty = tuning.YOUNG_ROWS, tuning.NOVELTY
+        self.columns, self.sample = Columns(), np.empty((8, FIRST_COLUMN))
+        self.cells, self.given = np.zeros((2, FIRST_COLUMN))
+        self.memory.least_target, self.memory.greatest_target = 2 * WILDEST, -2 * WILDEST
+        self.memory.error_size = 1
+
+    @property
+    def rows(self):
+        return int(self.memory.rows)
+
+    def sampled(self):
+        """A copy of the sample's rows."""
+        return np.array(self.sample[: min(<Py_ssize_t> self.memory.rows, self.most_rows)])
+
+    def facts(self):
+        return self.memory
+
+    @property
+    def nbytes(self):
+        arrays = self.sample.size + self.groups.slots.size + self.posterior.covariance.size
+        return 8 * arrays + TERM_BYTES * self.posterior.size
+
+    def restore(self, dict facts, sample):
+        self.memory = {name: facts.get(name, value) for name, value in Stream.facts(self).items()}
+        if sample.shape != (min(self.memory.rows, self.most_rows), len(self.columns)):
+            raise ValueError("its sample does not fit its rows")
+        self.sample = np.empty((0, len(self.columns)))
+        self.resize(max(len(sample), 8))
+        np.asarray(self.sample)[: len(sample)] = sample
+
+    def adopt(self, fit, entries, double wait):
+        """Go on with this fit and these groups, until so many more rows call for a new one."""
+        posterior, groups = Posterior(fit, len(self.columns)), Groups(entries)
+        if entries.shape[1] != 2 + posterior.outputs:
+            raise ValueError("its groups do not fit its outputs")
+        self.gradient = np.zeros(posterior.outputs)
+        self.posterior, self.groups, self.is_forecast = posterior, groups, False
+        self.memory.until_choice = wait
+
+    cdef resize(self, Py_ssize_t rows):
+        sample = np.full((rows, len(self.columns)), np.nan)
+        sample[: self.sample.shape[0], : self.sample.shape[1]] = self.sample
+        cells, given = np.zeros((2, len(self.columns)))
+        self.sample, self.cells, self.given, self.is_forecast = sample, cells, given, False
+
+    def check(self, x):
+        """Raise if the row cannot be learned."""
+        self.read(x, True)
+
+    cdef int read(self, x, bint learns) except -1:
+        """Put the row in hand. A row that is learned gets columns for its new features."""
+        if type(x) is not dict and not hasattr(x, "items"):
+            raise TypeError(f"a row maps feature names to values; got {type(x).__name__}")
+        cdef dict row = x if type(x) is dict else dict(x.items())
+        cdef Py_ssize_t width = self.given.shape[0]
+        cdef list new = self.columns.read(row, &self.given[0], learns)
+        if new and learns:
+            self.widen(new)
+            return self.read(row, learns)
+        cdef size_t size = (width - FIRST_COLUMN) * sizeof(double)
+        if not self.is_forecast or memcmp(&self.cells[0] + FIRST_COLUMN, &self.given[0] + FIRST_COLUMN, size):
+            memcpy(&self.cells[0], &self.given[0], width * sizeof(double))
+            self.is_forecast = False
+            self.forecast()
+            self.is_forecast = True
+        return 0
+
+    cdef widen(self, list new):
+        if len(self.columns.names) + len(new) > self.max_features:
+            raise ValueError(
+                f"the feature {new[0][0]!r} would pass max_features={self.max_features}; "
+                "give a text as one feature, not as a name for each of its values"
+            )
+        for name, is_text in sorted(new, key=repr):  # so that a dict's order does not matter
+            self.columns.add(name, is_text)
+        self.resize(self.sample.shape[0])
+
+    cdef int forecast(self) except -1:
+        self.posterior.forecast(&self.cells[0], self.groups)
+        return 0
+
+    cdef bint keep(self, double target, bint is_surprising) except -1:
+        """Give the row in hand the same chance to be in the sample as any other. Returns whether
+        it is time for a new basis."""
+        cdef Py_ssize_t rows = <Py_ssize_t> self.memory.rows, width = self.cells.shape[0]
+        cdef Py_ssize_t place = rows if rows < self.most_rows else mixed(rows) % <uint64_t> (rows + 1)
+        self.is_forecast = False
+        if place < self.most_rows:
+            if place == self.sample.shape[0]:
+                cells = self.cells
+                self.resize(min(2 * place, self.most_rows))
+                self.cells = cells
+            memcpy(&self.sample[place, 0], &self.cells[0], width * sizeof(double))
+            self.sample[place, 0], self.sample[place, 1] = target, 0
+        self.memory.rows += 1
+        is_surprising = is_surprising or self.posterior.is_novel(&self.cells[0], width)
+        self.memory.until_choice -= self.novelty if is_surprising and rows > self.young_rows else 1
+        return self.memory.until_choice <= 0
+
+    def cells_of(self, rows):
+        """Of these raw rows, with a line for each column."""
+        found = []
+        for row in rows:
+            self.read(row, False)
+            found.append(np.array(self.cells))
+        return np.ascontiguousarray(np.reshape(found, (-1, self.cells.shape[0])).T)
