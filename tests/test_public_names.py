@@ -28,6 +28,8 @@ PUBLIC = {
         "BayesianLogisticRegression": f"{MODEL} posterior posteriors classes",
         "BayesianPoissonRegression": f"{MODEL} posterior",
         "MultiTargetRegression": "learn_many predict_dist_one predict_many posteriors save",
+        "TabularRegression": f"{MODEL} effects",
+        "TabularClassifier": "debug_one merge save effects classes",
         "JointPredictive": "correlation covariance given mean names sample",
         "Forecast": "times mean quantile interval sample total integral kind unit chance_outside"
         " to_frame components",
@@ -58,7 +60,7 @@ PUBLIC = {
         **dict.fromkeys(["empirical_bayes", "gibbs", "variational"], ""),
     },
     "streamblr.plot": dict.fromkeys(
-        ["band", "components", "contours", "curves", "fan", "paths", "records"], ""
+        ["band", "components", "contours", "curves", "effects", "fan", "paths", "records"], ""
     ),
     "streamblr.bandit": {
         "LinearThompson": "seed forgetting max_features posteriors pull_many save update_many"
@@ -68,6 +70,8 @@ PUBLIC = {
         "BayesianPoissonRegressor": "fit partial_fit posterior_ predict",
         "BayesianRegressor": "fit partial_fit posterior_ predict",
         "MultiTargetRegressor": "fit partial_fit posteriors_ predict",
+        "TabularClassifier": "fit partial_fit predict predict_proba",
+        "TabularRegressor": "fit partial_fit predict",
     },
     "streamblr.spark": dict.fromkeys(["fit", "load", "process"], ""),
     "streamblr.dask": dict.fromkeys(["fit", "fit_by_key", "predict"], ""),

@@ -22,6 +22,7 @@ NOTICE = "<!-- Written by docs/tools/reference.py. Edit the source, and run `mak
 MAIN_NAMES = {
     "Regressions": "BayesianLinearRegression AdaptiveRegression BayesianLogisticRegression "
     "BayesianPoissonRegression MultiTargetRegression",
+    "Raw rows": "TabularRegression TabularClassifier",
     "Their results": "Predictive Predictions JointPredictive Posterior Prior Trust",
     "Monitors": "Monitor Record Event AnomalyDetector",
     "Forecasts": "Forecaster Forecast backtest Backtest",

@@ -13,7 +13,9 @@ cdef extern from "tabular.h" nogil:
         TermFactor factors[DEGREE]
 
     ctypedef struct TabularEngine:
-        void (*terms_of_row)(const Term *, Py_ssize_t count, const double *cells, double *values) noexcept
+        void (*terms_of_row)(
+            const Term *, Py_ssize_t count, const double *cells, double *values
+        ) noexcept
         void (*terms_of_rows)(const Term *, Py_ssize_t count, const double *cells, Py_ssize_t rows,
                               float *values) noexcept
         void (*bumps)(const float *others, Py_ssize_t count, Py_ssize_t dimensions,

@@ -22,7 +22,8 @@ cpdef (double, double) tame_range(const double[::1] rising, double spans) noexce
     cdef double low = rising[trimmed], high = rising[count - 1 - trimmed]
     if not low < high:
         return rising[0], rising[count - 1]
-    return max(rising[0], low - spans * (high - low)), min(rising[count - 1], high + spans * (high - low))
+    cdef double reach = spans * (high - low)
+    return max(rising[0], low - reach), min(rising[count - 1], high + reach)
 
 
 cdef inline Py_ssize_t run_end(const double *rising, Py_ssize_t start, Py_ssize_t count) noexcept:
@@ -99,7 +100,9 @@ cdef void assign_bins(const Binned *column, const double *cells, Py_ssize_t rows
         bins[i] = GAP_BIN if is_gap else place
 
 
-cdef inline TermFactor linear_factor(const Binned *column, Py_ssize_t number, double margin) noexcept:
+cdef inline TermFactor linear_factor(
+    const Binned *column, Py_ssize_t number, double margin
+) noexcept:
     cdef double slope = 1 / column.deviation, reach = margin * (column.high - column.low)
     cdef double low = column.low - reach - column.mean, high = column.high + reach - column.mean
     return TermFactor(number, column.mean, slope, slope * low, slope * high, 0)
@@ -111,10 +114,13 @@ cdef inline TermFactor hinge(const Binned *column, Py_ssize_t number, Py_ssize_t
     cdef double knot = column.last[edge - 1] if rises else column.first[edge]
     cdef double length = column.high - knot if rises else knot - column.low
     length += margin * (column.high - column.low)
-    return TermFactor(number, knot, (1 if rises else -1) / column.deviation, 0, length / column.deviation, 0)
+    cdef double slope = (1 if rises else -1) / column.deviation
+    return TermFactor(number, knot, slope, 0, length / column.deviation, 0)
 
 
-cdef inline TermFactor step(const Binned *column, Py_ssize_t number, Py_ssize_t edge, bint rises) noexcept:
+cdef inline TermFactor step(
+    const Binned *column, Py_ssize_t number, Py_ssize_t edge, bint rises
+) noexcept:
     cdef double below = column.last[edge - 1], above = column.first[edge]
     cdef double slope = min(1 / (above - below), WILDEST)
     return TermFactor(number, below if rises else above, slope if rises else -slope, 0, 1, 0)
@@ -165,6 +171,11 @@ cdef class Bins:
             column.low, column.high = tame_range(rising[: column.rows], WILD_SPANS)
             bin_numbers(column, &rising[0], self.phase)
         assign_bins(column, &cells[0], self.rows, &self.of_rows[number, 0])
+
+    def keep_grouped(self, numbers):
+        """A later sample may hold fewer of a text's values, but their groups still count."""
+        for number in numbers:
+            self.columns[int(number)].has_rare_values = True
 
     def grouped(self):
         """The texts that have too many values for a term each."""
@@ -229,10 +240,12 @@ cdef Py_ssize_t list_additive(const Binned *column, Py_ssize_t number, Py_ssize_
         for k in range(1, column.bins - 1):
             below += column.counts[k - 1]
             # A knot lies in each bin that holds a quantile, or in every bin if they are few.
-            if column.bins <= knots + 2 or (below + column.counts[k]) * (knots + 1) > (placed + 1) * column.rows:
+            is_due = (below + column.counts[k]) * (knots + 1) > (placed + 1) * column.rows
+            if is_due or column.bins <= knots + 2:
                 placed = (below + column.counts[k]) * (knots + 1) // column.rows
                 rises = 2 * below + column.counts[k] >= column.rows
-                factors[count], kinds[count] = hinge(column, number, k + rises, rises, margin), CURVE
+                factors[count] = hinge(column, number, k + rises, rises, margin)
+                kinds[count] = CURVE
                 count += 1
     if has_gaps and not (column.is_text and column.bins == 1):
         factors[count], kinds[count] = gap_flag(number), GAP

@@ -23,7 +23,9 @@ cpdef double code_of(str text) noexcept:
 cpdef object plain_value(name, value):
     """As a str or a float."""
     cdef int overflow = 1
-    cdef long long whole = PyLong_AsLongLongAndOverflow(value, &overflow) if type(value) is int else 0
+    cdef long long whole = 0
+    if type(value) is int:
+        whole = PyLong_AsLongLongAndOverflow(value, &overflow)
     if not overflow:
         return <double> whole
     if isinstance(value, str):

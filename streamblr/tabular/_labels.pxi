@@ -8,7 +8,7 @@ cdef double SURPRISING_PROBABILITY = 0.002
 @cython.final
 cdef class LabelStream(Stream):
     """Classes share one covariance, which shrinks the scores of unlikely ones too far. So all are
-    multiplied by a sharpness, which is learned from the forecasts that were made before learning."""
+    multiplied by a sharpness, which is learned from forecasts that were made before learning."""
 
     cdef double least_curvature
     cdef double sharpness  # for the row in hand

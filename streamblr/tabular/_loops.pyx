@@ -9,7 +9,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 from .._kernel.core cimport Core, current_engine
 from .._kernel.engine cimport NO_TIME, Prediction
-from .._kernel.tabular cimport COVARIANCE_TILE, DEGREE, TermFactor, TabularEngine, Term, tabular_engine
+from .._kernel.tabular cimport (
+    COVARIANCE_TILE, DEGREE, TabularEngine, Term, TermFactor, tabular_engine
+)
 
 import datetime
 

@@ -3,7 +3,7 @@
 cdef double ERROR_MEMORY = 300, ORDER_MEMORY = 1000  # in rows
 cdef double SURPRISE = 8  # an error of so many mean sizes
 cdef double SURE = 3  # standard errors, for the errors to count as correlated or as corrected
-cdef double USUAL_CHANGES = 3  # a row whose forecast is further from the last is less like a next one
+cdef double LEAP = 10  # a change in a feature of so many times its usual one
 cdef enum:
     MOST_CORRECTING = 16  # of the corrector's features
 
@@ -15,7 +15,7 @@ cdef class NumberStream(Stream):
 
     cdef public Core corrector
     cdef list correcting  # the columns that it takes. That of the mean stands for the forecast
-    cdef double latest[MOST_CORRECTING]  # their values in the last row that had any
+    cdef public double[::1] last_cells, usual_changes  # for each column. A gap changes neither
     cdef double weight_power, wild_spans
     # Of the row in hand.
     cdef double inputs[MOST_CORRECTING]
@@ -25,19 +25,15 @@ cdef class NumberStream(Stream):
         super().__init__(max_features)
         self.weight_power, self.wild_spans = tuning.WEIGHT_POWER, tuning.WILD_TARGET_SPANS
         self.correcting = [MEAN_COLUMN]
-
-    def facts(self):
-        return Stream.facts(self) | {f"latest {k}": self.latest[k] for k in range(MOST_CORRECTING)}
-
-    def restore(self, dict facts, sample):
-        Stream.restore(self, facts, sample)
-        for k in range(MOST_CORRECTING):
-            self.latest[k] = facts.get(f"latest {k}", 0)
+        self.last_cells, self.usual_changes = np.zeros((2, FIRST_COLUMN))
 
     cdef resize(self, Py_ssize_t rows):
         Stream.resize(self, rows)
         numeric = [k for k, codes in enumerate(self.columns.codes, FIRST_COLUMN) if codes is None]
         self.correcting = [MEAN_COLUMN, *numeric][:MOST_CORRECTING]
+        added = len(self.columns) - len(self.last_cells)
+        self.last_cells = np.append(self.last_cells, np.full(added, np.nan))
+        self.usual_changes = np.append(self.usual_changes, np.zeros(added))
 
     cdef int forecast(self) except -1:
         cdef Posterior posterior = self.posterior
@@ -51,11 +47,13 @@ cdef class NumberStream(Stream):
 
     cdef double find_correction(self) except? -1:
         cdef Prediction corrected
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, column
         cdef double cell
-        for k in range(len(self.correcting)):
-            cell = self.cells[<Py_ssize_t> self.correcting[k]] if k else self.mean
-            self.inputs[k] = self.latest[k] if isnan(cell) else cell
+        self.inputs[0] = self.mean
+        for k in range(1, len(self.correcting)):
+            column = self.correcting[k]
+            cell = self.last_cells[column] if isnan(self.cells[column]) else self.cells[column]
+            self.inputs[k] = 0 if isnan(cell) else cell
         try:
             self.corrector.step(self.correcting, self.inputs, NAN, NO_TIME, &corrected)
         except ValueError:  # a wild value would overflow it
@@ -63,19 +61,45 @@ cdef class NumberStream(Stream):
         if corrected.leverage == INFINITY:
             return 0
         cdef double reach = 2 * fabs(self.memory.last_error) + SURE * self.unit()
+        reach += fabs(self.mean - self.memory.last_forecast)
         return clamped(corrected.mean - self.mean, reach)
+
+    cdef inline double change_in(self, Py_ssize_t column) noexcept:
+        """From the last row that had the feature. A change of text counts as 1, and a gap as 0."""
+        cdef double change = fabs(self.cells[column] - self.last_cells[column])
+        if isnan(change):
+            return 0
+        return change if self.columns.codes[column - FIRST_COLUMN] is None else change > 0
+
+    cdef bint has_leapt(self) noexcept:
+        cdef Py_ssize_t column
+        for column in range(FIRST_COLUMN, self.cells.shape[0]):
+            if self.change_in(column) > LEAP * self.usual_changes[column]:
+                return True
+        return False
+
+    cdef void follow_changes(self) noexcept:
+        cdef double rows = min(self.memory.errors, ERROR_MEMORY)
+        cdef Py_ssize_t column
+        for column in range(FIRST_COLUMN, self.cells.shape[0]):
+            excess = self.change_in(column) - self.usual_changes[column]
+            self.usual_changes[column] += excess / rows
+            if not isnan(self.cells[column]):
+                self.last_cells[column] = self.cells[column]
 
     cdef double trust(self) noexcept:
         """In the correction: the slope of the errors on their corrections, as far as that is beyond
-        doubt, and as far as the row may be the stream's next."""
+        doubt. A row that has leapt may have nothing to do with the last, so there the two forecasts
+        are also weighed by their variances."""
         cdef const Memory *memory = &self.memory
         if not self.correction or memory.agreement <= 0:
             return 0
         cdef double doubt = SURE * SURE * memory.agreement_squares / memory.agreement**2
         cdef double slope = min(memory.agreement / memory.correction_squares, 1)
-        cdef double change = self.mean - memory.last_forecast
-        cdef double usual = USUAL_CHANGES**2 * memory.change_squares
-        return slope * max(1 - doubt * doubt, 0) * (usual / change**2 if change**2 > usual else 1)
+        if self.has_leapt():
+            squares = memory.leaps * (self.unit() ** 2 * (1 + self.doubt()) + memory.last_error**2)
+            slope *= squares / (squares + memory.leap_squares) if squares else 0
+        return slope * max(1 - doubt * doubt, 0)
 
     cdef inline double expected(self, bint is_next) noexcept:
         cdef double mean = self.mean + (self.trust() * self.correction if is_next else 0)
@@ -120,7 +144,9 @@ cdef class NumberStream(Stream):
         y = clamped(y, WILDEST)
         cdef double reach = posterior.highest - posterior.lowest
         if posterior.has_chosen:
-            is_surprising = self.calibrate(y - self.expected(True))
+            # A correction may hide that the basis is stale, so this error has none.
+            is_surprising = fabs(y - self.mean) > SURPRISE * self.unit() * sqrt(1 + self.doubt())
+            self.calibrate(y - self.expected(True))
             self.follow_order(y, clamped(y - self.mean, reach))
         self.memory.last_target, self.memory.last_forecast = y, self.mean
         self.memory.least_target = min(self.memory.least_target, y)
@@ -133,9 +159,9 @@ cdef class NumberStream(Stream):
         posterior.learn(&self.cells[0], self.groups, &self.gradient[0], weight)
         return self.keep(y, is_surprising)
 
-    cdef bint calibrate(self, double error) noexcept:
+    cdef void calibrate(self, double error) noexcept:
         """Follow the size of errors that were made before learning, and keep one in ten of them
-        outside the 90% interval. Returns whether this one is a surprise."""
+        outside the 90% interval."""
         cdef Memory *memory = &self.memory
         cdef double spread = sqrt(1 + self.doubt())
         cdef double size = fabs(error) / (self.unit() * spread)
@@ -143,18 +169,17 @@ cdef class NumberStream(Stream):
         cdef double most = SURPRISE * memory.error_size
         memory.errors += 1
         cdef double rows = min(2 + memory.errors / 4, ERROR_MEMORY)
-        memory.error_size = max(memory.error_size + (min(size, most) - memory.error_size) / rows, 1e-3)
+        memory.error_size += (min(size, most) - memory.error_size) / rows
+        memory.error_size = max(memory.error_size, 1e-3)
         cdef double pace = max(6 / (memory.errors + 40), 0.03)
         memory.adjustment = clamped(memory.adjustment + pace * ((fabs(error) > bound) - 0.1), 3)
-        return size > most
 
     cdef int follow_order(self, double y, double error) except -1:
         cdef Memory *memory = &self.memory
         cdef double keeps = 1 - 1 / ORDER_MEMORY
         if memory.is_ordered:
             self.teach_corrector(y, error)
-        cdef double change = self.mean - memory.last_forecast
-        memory.change_squares += (change * change - memory.change_squares) / min(memory.errors, ERROR_MEMORY)
+        self.follow_changes()
         memory.rises = keeps * memory.rises + (y > memory.last_target)
         memory.falls = keeps * memory.falls + (y < memory.last_target)
         # By their signs alone, so that no one error decides.
@@ -176,10 +201,12 @@ cdef class NumberStream(Stream):
             self.corrector.step(self.correcting, self.inputs, y, NO_TIME, &ignored)
         except ValueError:  # a wild value would overflow it
             return 0
-        memcpy(self.latest, self.inputs, sizeof(self.latest))
         cdef double error_share = error / self.unit(), share = self.correction / self.unit()
         cdef double agreement = clamped(error_share * share, SURPRISE)
         memory.agreement = keeps * memory.agreement + agreement
         memory.agreement_squares = keeps * keeps * memory.agreement_squares + agreement * agreement
         memory.correction_squares = keeps * memory.correction_squares + min(share * share, SURPRISE)
+        if self.has_leapt():
+            memory.leaps = keeps * memory.leaps + 1
+            memory.leap_squares = keeps * memory.leap_squares + (error - self.correction) ** 2
         return 0

@@ -44,7 +44,8 @@ cdef class Posterior:
         self.mean_size = student_mean_size(self.df)
         self.bound_of_90 = make_predictive(0, 1, 0, self.df).interval(0.9)[1]
         self.change, self.values, self.gain = np.zeros((3, self.size))
-        self.scratch = np.zeros(1 + max(len(basis.sum_terms), len(basis.bump_inputs), len(fit.noise_terms)))
+        longest = max(len(basis.sum_terms), len(basis.bump_inputs), len(fit.noise_terms))
+        self.scratch = np.zeros(1 + longest)
         self.forecasts = np.zeros(self.outputs)
         self.effects = np.zeros(self.outputs * len(fit.grouped) + 1)
         self.point = np.zeros(len(basis.bump_inputs) + 1, np.float32)
@@ -58,10 +59,14 @@ cdef class Posterior:
         return self.fit._replace(means=means, covariance=untiled(self.covariance, self.size, count))
 
     cdef void apply_change(self) noexcept:
-        engine().sweep(&self.covariance[0], self.size, &self.change[0], &self.values[0], &self.gain[0])
+        engine().sweep(
+            &self.covariance[0], self.size, &self.change[0], &self.values[0], &self.gain[0]
+        )
         memset(&self.change[0], 0, self.size * sizeof(double))
 
-    cdef double weighted_sum(self, const Term *terms, const double[::1] weights, double *cells) noexcept:
+    cdef double weighted_sum(
+        self, const Term *terms, const double[::1] weights, double *cells
+    ) noexcept:
         if not weights.shape[0]:
             return 0
         engine().terms_of_row(terms, weights.shape[0], cells, &self.scratch[0])
@@ -139,7 +144,8 @@ cdef class Posterior:
             slot = groups.claim(self.key(g, cells))
             slot[1] += weight
             for k in range(self.outputs):
-                slot[2 + k] += self.scale * (gradient[k] + weight * self.effects[g * self.outputs + k])
+                residual = gradient[k] + weight * self.effects[g * self.outputs + k]
+                slot[2 + k] += self.scale * residual
         return 0
 
 

@@ -30,11 +30,14 @@ cdef Best best_for_text(const Binned *column, const Sums *bins, Sums whole, doub
     cdef Best best = Best(0, 0, EQUAL)
     cdef Py_ssize_t k
     for k in range(column.bins):
-        consider(&best, rough_gain(bins[k].pull, bins[k].weight, bins[k].weight, whole, least), k, EQUAL)
+        gain = rough_gain(bins[k].pull, bins[k].weight, bins[k].weight, whole, least)
+        consider(&best, gain, k, EQUAL)
     return best
 
 
-cdef Best best_for_number(const Binned *column, const Sums *bins, Sums whole, double least) noexcept:
+cdef Best best_for_number(
+    const Binned *column, const Sums *bins, Sums whole, double least
+) noexcept:
     cdef Best best = Best(0, 0, STRAIGHT)
     cdef double pull, pull_x, weight, weight_x, weight_xx, x, knot, reach, gain
     cdef Py_ssize_t turn, k, edge
@@ -56,7 +59,8 @@ cdef Best best_for_number(const Binned *column, const Sums *bins, Sums whole, do
             reach = column.centres[column.bins - 1 if rises else 0] - knot
             gain = rough_gain(
                 pull_x - knot * pull, weight_x - knot * weight,
-                weight_xx - 2 * knot * weight_x + knot * knot * weight, whole, least * reach * reach,
+                weight_xx - 2 * knot * weight_x + knot * knot * weight,
+                whole, least * reach * reach,
             )
             consider(&best, gain, edge, HINGE_UP if rises else HINGE_DOWN)
     # A straight line has no knot to choose, so less of its gain is luck.
@@ -91,7 +95,9 @@ def best_factors(Bins bins, const Py_ssize_t[::1] numbers, const float[:, ::1] b
     for i in range(numbers.shape[0]):
         column = bins.columns + numbers[i]
         sums[:, :] = 0
-        engine().histogram(&bins.of_rows[numbers[i], 0], bins.rows, &by_row[0, 0], 2 * parents, &sums[0, 0])
+        engine().histogram(
+            &bins.of_rows[numbers[i], 0], bins.rows, &by_row[0, 0], 2 * parents, &sums[0, 0]
+        )
         for j in range(parents):
             whole = Sums(0, 1e-9)
             for k in range(MOST_BINS + 1):
@@ -109,7 +115,8 @@ def best_factors(Bins bins, const Py_ssize_t[::1] numbers, const float[:, ::1] b
 def pick_greedily(double[:, ::1] gram, double[:, ::1] pulls, const double[::1] ridges,
                   const double[::1] noises, double threshold, Py_ssize_t most):
     """The candidates that pass the threshold, each given those before it; and a prior variance for
-    each, in units of its noise. The arrays are of what the basis leaves of them, and are used up."""
+    each, in units of its noise. The arrays are of what the basis leaves of them, and are used up.
+    """
     cdef Py_ssize_t i, j, k, best, count = gram.shape[0]
     cdef double gain, best_gain, variance, pivot, share
     cdef double[::1] column = np.empty(count)

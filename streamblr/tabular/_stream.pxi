@@ -9,9 +9,10 @@ cdef struct Memory:
     double least_target, greatest_target
     double errors, error_size  # how many have been scored, and their mean size
     double last_target, last_forecast, last_error
-    double change_squares, rises, falls  # from each row to the next
+    double rises, falls  # from each row to the next
     double is_ordered, lag_products, lag_squares  # of each error with the one before
     double agreement, agreement_squares, correction_squares  # of the errors with their corrections
+    double leaps, leap_squares  # of the corrected errors, where the forecast had leapt
     # The log of what the intervals' widths, or else the labels' scores, are multiplied by.
     double adjustment
     double curvature  # of the labels' loss in that
@@ -92,7 +93,8 @@ cdef class Stream:
             self.widen(new)
             return self.read(row, learns)
         cdef size_t size = (width - FIRST_COLUMN) * sizeof(double)
-        if not self.is_forecast or memcmp(&self.cells[0] + FIRST_COLUMN, &self.given[0] + FIRST_COLUMN, size):
+        cdef const double *in_hand = &self.cells[0] + FIRST_COLUMN
+        if not self.is_forecast or memcmp(in_hand, &self.given[0] + FIRST_COLUMN, size):
             memcpy(&self.cells[0], &self.given[0], width * sizeof(double))
             self.is_forecast = False
             self.forecast()
@@ -117,7 +119,9 @@ cdef class Stream:
         """Give the row in hand the same chance to be in the sample as any other. Returns whether
         it is time for a new basis."""
         cdef Py_ssize_t rows = <Py_ssize_t> self.memory.rows, width = self.cells.shape[0]
-        cdef Py_ssize_t place = rows if rows < self.most_rows else mixed(rows) % <uint64_t> (rows + 1)
+        cdef Py_ssize_t place = rows
+        if rows >= self.most_rows:
+            place = mixed(rows) % <uint64_t> (rows + 1)
         self.is_forecast = False
         if place < self.most_rows:
             if place == self.sample.shape[0]:

@@ -32,5 +32,7 @@ def evaluate_bumps(const float[:, ::1] points, const float[:, ::1] centres):
     if points.shape[0] != centres.shape[0]:
         raise ValueError("its bumps have the wrong shape")
     for k in range(values.shape[0] if points.shape[1] else 0):
-        engine().bumps(&points[0, 0], points.shape[1], points.shape[0], &by_bump[k, 0], &values[k, 0])
+        engine().bumps(
+            &points[0, 0], points.shape[1], points.shape[0], &by_bump[k, 0], &values[k, 0]
+        )
     return values.base

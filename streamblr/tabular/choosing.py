@@ -10,7 +10,7 @@ from .._types import Array
 from . import tuning
 from ._loops import SUM_COLUMN, Bins, Groups, Kind, evaluate
 from .additive import Additive
-from .basis import CONSTANT, Basis, Facts, Fit
+from .basis import COLUMN, CONSTANT, Basis, Facts, Fit
 from .bumps import Bumps, bump_columns
 from .evidence import Evidence, inverse_root
 from .groups import GroupEffects
@@ -34,6 +34,7 @@ class Choice(ABC):
         self._unsampled = rows - len(sample)
         self._rng = np.random.default_rng(rows)
         self.bins = Bins(self.cells, is_text, self._rng.uniform(0.5, 1.5))
+        self.bins.keep_grouped(former.grouped[:, 0])
         self._sharpness = np.zeros(self.bins.width)
         self._sharpness[: len(former.sharpness)] = former.sharpness
         self.basis = Basis()
@@ -55,9 +56,11 @@ class Choice(ABC):
 
     @cached_property
     def former_forecasts(self) -> Array:
-        """With no groups, in this choice's units."""
-        before, now = self.former.facts, self.facts
-        forecasts = self.former.means.astype(np.float32) @ self.former_values
+        """In this choice's units. They leave out the groups, and the terms that groups replace."""
+        before, now, means = self.former.facts, self.facts, self.former.means.astype(np.float32)
+        is_grouped = np.isin(self.former.basis.terms[:, 0, COLUMN], self.bins.grouped())
+        means[:, np.flatnonzero(is_grouped & (self.former.kinds == Kind.LINEAR))] = 0
+        forecasts = means @ self.former_values
         return (before.centre - now.centre + before.scale * forecasts.astype(float)) / now.scale  # type: ignore[no-any-return]
 
     @abstractmethod

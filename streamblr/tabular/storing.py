@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Json, Name
-from ._loops import Stream, code_of
+from ._loops import NumberStream, Stream, code_of
 from .basis import DEGREE, Basis, Facts, Fit
 
 _TERM = DEGREE, 6
@@ -22,6 +22,9 @@ def arrays_of(stream: Stream) -> dict[str, Array]:
     arrays |= {name: getattr(fit, name) for name in Fit._fields if name not in ("basis", "facts")}
     arrays["covariance"] = fit.covariance[np.tril_indices(len(fit.covariance))]
     arrays["sample"] = np.nan_to_num(stream.sampled(), nan=_GAP)
+    if isinstance(stream, NumberStream):
+        arrays["last_cells"] = np.nan_to_num(stream.last_cells, nan=_GAP)
+        arrays["usual_changes"] = stream.usual_changes
     arrays["groups"] = stream.groups.entries()
     return {name: np.ravel(array).astype(float) for name, array in arrays.items()}
 
@@ -41,9 +44,16 @@ def restore(
             codes.update({text: code_of(text) for text in values})
     facts = _numbers(arrays, "stream.")
     sample = arrays["sample"].reshape(-1, len(stream.columns))
-    stream.restore(facts, np.where(sample == _GAP, np.nan, sample))
+    stream.restore(facts, _with_gaps(sample))
+    if isinstance(stream, NumberStream):
+        stream.last_cells = _with_gaps(arrays["last_cells"]).reshape(len(stream.columns))
+        stream.usual_changes = arrays["usual_changes"].reshape(len(stream.columns)).copy()
     fit = _fit(arrays)
     stream.adopt(fit, arrays["groups"].reshape(-1, 2 + len(fit.means)), facts["until_choice"])
+
+
+def _with_gaps(cells: Array) -> Array:
+    return np.where(cells == _GAP, np.nan, cells)
 
 
 def _numbers(arrays: Mapping[str, Array], prefix: str) -> dict[str, float]:

@@ -241,3 +241,13 @@ def test_models_of_other_targets_go_on_learning(path):
         assert found.n == expected.n
         assert np.abs((found.mean - expected.mean) / expected.std).max() < 0.5
         np.testing.assert_allclose(found.std, expected.std, rtol=0.15)
+
+
+@every("tabular/*.state")
+def test_tabular_models_answer_as_they_did_and_go_on_learning(path):
+    stored = streamblr.load(path)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    np.testing.assert_allclose(stored_cases.tabular_answers(stored), expected, rtol=1e-4, atol=1e-5)
+    for x, y in stored_cases.raw_rows(range(300, 700)):
+        stored.learn_one(x, y if path.stem == "numbers" else f"class {int(y) // 3}")
+    assert stored.effects().feature[0] in ("x", "z")

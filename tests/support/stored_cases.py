@@ -176,6 +176,31 @@ def write_targets(folder):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
 
 
+def raw_rows(rows):
+    """With a text of few values, one of many, and a gap."""
+    for i in rows:
+        x = {"x": X[i, 0], "z": X[i, 1] if i % 9 else None, "sky": "abc"[i * i % 3]}
+        yield x | {"id": f"no. {i * i % 101}"}, Y[i] + 2 * X[i, 0] ** 2
+
+
+def tabular_answers(model):
+    rows = [x for x, _ in raw_rows(range(300, 320))]
+    if isinstance(model, streamblr.TabularClassifier):
+        return [list(model.predict_proba_one(x).values()) for x in rows]
+    return [list(model.predict_dist_one(x).interval(0.9)) for x in rows]
+
+
+def write_tabular(folder):
+    folder.mkdir(parents=True)
+    numbers, labels = streamblr.TabularRegression(), streamblr.TabularClassifier()
+    for x, y in raw_rows(range(300)):
+        numbers.learn_one(x, y)
+        labels.learn_one(x, f"class {int(y) // 3}")
+    for name, model in {"numbers": numbers, "labels": labels}.items():
+        model.save(folder / f"{name}.state")
+        (folder / f"{name}.json").write_text(json.dumps(tabular_answers(model)) + "\n")
+
+
 def fleet_rows(rows):
     """Zoned times. Key a climbs towards its limit each day, b has a spike, and c has no target."""
     for i in rows:
@@ -347,6 +372,7 @@ def write_bucket(folder):
 
 if __name__ == "__main__":
     writers = write_models, write_runs, write_series, write_events, write_service, write_journal
-    for write in *writers, write_bucket, write_machine, write_signals, write_targets:
+    writers += write_bucket, write_machine, write_signals, write_targets, write_tabular
+    for write in writers:
         if not (folder := Path(sys.argv[1], write.__name__.removeprefix("write_"))).exists():
             write(folder)

@@ -25,7 +25,8 @@ cdef class RawRegression(Regression):
         stream, x = self.tabular._stream, row.built.raw
         cdef bint was_empty = not stream.rows
         try:
-            prediction.mean, prediction.noise, prediction.leverage, prediction.df = stream.distribution(x)
+            moments = stream.distribution(x)
+            prediction.mean, prediction.noise, prediction.leverage, prediction.df = moments
             has_floor = stream.has_floor
             if self.learns and is_for_rows(row) and not isnan(row.built.y):
                 self.tabular.learn_one(x, row.built.y)
