@@ -15,6 +15,7 @@ nav:
   - Start: index.md
   - Guides:
       - Report on an export: report.md
+      - Learn from raw rows: tables.md
       - Use it with river: river.md
       - Come from statsmodels: statistics.md
       - Choose a model: models.md

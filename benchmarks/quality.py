@@ -112,10 +112,24 @@ def incidents():
     return {name: Figure(score, "high") for name, score in scores.items()}
 
 
+def tables():
+    report, mean = script("table").report, "geometric mean"
+    numbers, ordered, labels = (report(task) for task in ("number", "ordered", "label"))
+    coverages = np.append(numbers["90%"], ordered["90%"])
+    return {
+        "RMSE to river's best": Figure(numbers["river"][mean], "low"),
+        "the same on the worst table": Figure(numbers["river"].max(), "low"),
+        "RMSE to boosting": Figure(numbers["boosting"][mean], "low"),
+        "ordered, to AdaptiveRegression": Figure(ordered["AdaptiveRegression"][mean], "low"),
+        "log loss to river's best": Figure(labels["river"][mean], "low"),
+        "90% coverage on the worst table": Figure(coverages.min(), 0.9),
+    }
+
+
 # The slowest come first, so that no process is left alone with one.
 SCORERS = {
     scorer.__name__: scorer
-    for scorer in (calendar, horizon, incidents, holidays, next_row, m4, nab, plants)
+    for scorer in (calendar, horizon, incidents, holidays, tables, next_row, m4, nab, plants)
 }
 
 

@@ -77,7 +77,7 @@ def report(
 @app.command(sort_key=1)
 def demo(
     name: Literal[
-        "water", "tomorrow", "fault", "machine", "service", "drift", "cubic", "line", "sine"
+        "water", "race", "tomorrow", "fault", "machine", "service", "drift", "cubic", "line", "sine"
     ] = "water",
     /,
     *,
@@ -91,6 +91,7 @@ def demo(
         water replays a real flow meter. tomorrow forecasts a building's next day, and fault
         raises a cold store's alarms. machine finds a pump's faulty sensor. service sends a
         plant's alarms to a local receiver.
+        race sets the tabular model against river's forests.
         drift meets a spike, a shift and a stuck sensor.
         cubic, line and sine show a posterior point by point.
     speed

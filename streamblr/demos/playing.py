@@ -85,12 +85,19 @@ def _drift() -> Scene:
     return Contest("drift: a spike, a shift and a stuck sensor", y, forecasts, phases)
 
 
+def _race() -> Scene:
+    from .race import Race  # river's forests are slow to import
+
+    return Race()
+
+
 # With each one's rows a second.
 _SCENES: dict[str, tuple[Callable[[], Scene], float]] = {
     "cubic": (_cubic, 1),
     "line": (_line, 1.5),
     "sine": (_sine, 2),
     "drift": (_drift, 35),
+    "race": (_race, 30),
 }
 
 

@@ -26,7 +26,7 @@ class Scene(Protocol):
     def summary(self) -> RenderableType: ...
 
 
-def _stacked(*parts: tuple[RenderableType, int | None]) -> Layout:
+def stacked(*parts: tuple[RenderableType, int | None]) -> Layout:
     """Each with its height in lines; None shares what is left."""
     screen = Layout()
     screen.split_column(*(Layout(part, size=size) for part, size in parts))
@@ -82,7 +82,7 @@ class Lesson:
                 weights.line(ellipse[0], ellipse[1], clip=False)
             weights.points([self.true_weights[0]], [self.true_weights[1]], "+", TRUTH)
             caption = line("slope against intercept: 1, 2, 3σ")
-            body.split_row(Layout(chart), Layout(_stacked((weights, None), (caption, 1))))
+            body.split_row(Layout(chart), Layout(stacked((weights, None), (caption, 1))))
         legend = line(
             "● data  ",
             *_swatch("⠒⠒", TRUTH, "truth"),
@@ -91,7 +91,7 @@ class Lesson:
             *_swatch("░░", BAND, f"{self.level:.0%} of functions"),
         )
         title = line((self.title, "bold"), f"  {seen} of {len(self.x)} points")
-        return _stacked((title, 1), (legend, 1), (body, None), (key_help(controls), 1))
+        return stacked((title, 1), (legend, 1), (body, None), (key_help(controls), 1))
 
     def summary(self) -> RenderableType:
         return Group(self.title, line(repr(self.model.posterior)))
@@ -134,7 +134,7 @@ class Contest:
                 f"  median error of the last 30 rows {number(np.median(error)) if seen else '–'}"
             )
             parts += [(line((name, "bold"), caption), 1), (chart, None)]
-        return _stacked(*parts, (key_help(controls), 1))
+        return stacked(*parts, (key_help(controls), 1))
 
     def summary(self) -> RenderableType:
         table = Table("phase", box=None, padding=(0, 2, 0, 0))

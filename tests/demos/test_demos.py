@@ -44,6 +44,7 @@ def test_scripts_save_their_figures(script, tmp_path, monkeypatch):
         (("fault",), "events: 1 spike, 1 shift, 1 stuck, 1 silent"),
         (("service",), "celsius stuck at"),
         (("drift",), "after a shift"),
+        (("race",), "river's random forest"),
         (("cubic",), "after 10 rows"),
         (("line",), "after 20 rows"),
         (("sine",), "after 25 rows"),

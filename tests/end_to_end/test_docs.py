@@ -14,7 +14,17 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # `console` needs an install, a broker or a second terminal, and is not run.
-LANGUAGES = "python", "python spark", "sh", "sh data", "console", "toml", "ini", "text"
+LANGUAGES = (
+    "python",
+    "python data",
+    "python spark",
+    "sh",
+    "sh data",
+    "console",
+    "toml",
+    "ini",
+    "text",
+)
 PLAIN_TABLES = """
 streamblr run beijing_pm25.csv --target pm2.5 --feature cbwd --feature DEWP --lag 1
 streamblr run gas_turbine_2015.csv --target NOX
@@ -68,6 +78,12 @@ def test_the_calibration_covers_its_reference(among_data):
     run_examples(ROOT / "docs/calibration.md", ["sh data"])
     records = pd.read_csv("co.csv").query("status == 'learned'")
     assert records["y"].between(records["lower"], records["upper"]).mean() > 0.9
+
+
+def test_the_guide_to_raw_rows_runs(data, among_data):
+    pd.read_csv(data / "tables/number/diamonds.csv.gz").to_csv("diamonds.csv", index=False)
+    run_examples(ROOT / "docs/tables.md", ["python data"])
+    assert plt.imread("effects.png").std() > 0.05
 
 
 def test_every_public_file_runs(among_data):
