@@ -22,6 +22,8 @@ import numpy as np
 STORED = Path(__file__).with_suffix(".json")
 # Another processor rounds differently, which moves a score by less than this share.
 TOLERANCE = 0.01
+# In a tabular model it may also lead to other terms.
+TABULAR_TOLERANCE = 0.025
 
 
 class Figure(NamedTuple):
@@ -29,6 +31,7 @@ class Figure(NamedTuple):
 
     value: float
     best: str | float
+    tolerance: float = TOLERANCE
 
     def loss(self, stored):
         """How much worse it is than the stored value, as a share."""
@@ -116,7 +119,7 @@ def tables():
     report, mean = script("table").report, "geometric mean"
     numbers, ordered, labels = (report(task) for task in ("number", "ordered", "label"))
     coverages = np.append(numbers["90%"], ordered["90%"])
-    return {
+    figures = {
         "RMSE to river's best": Figure(numbers["river"][mean], "low"),
         "the same on the worst table": Figure(numbers["river"].max(), "low"),
         "RMSE to boosting": Figure(numbers["boosting"][mean], "low"),
@@ -124,6 +127,7 @@ def tables():
         "log loss to river's best": Figure(labels["river"][mean], "low"),
         "90% coverage on the worst table": Figure(coverages.min(), 0.9),
     }
+    return {name: each._replace(tolerance=TABULAR_TOLERANCE) for name, each in figures.items()}
 
 
 # The slowest come first, so that no process is left alone with one.
@@ -146,7 +150,7 @@ def compare(measured, stored):
             former = stored.get(scorer, {}).get(name)
             if former is None:
                 verdict = "NOT STORED"
-            elif figure.loss(former) <= TOLERANCE:
+            elif figure.loss(former) <= figure.tolerance:
                 verdict = ""
             else:
                 verdict = "WORSE"
@@ -170,7 +174,7 @@ def main():
     failures = compare(measured, stored)
     if arguments.store:
         for scorer, figures in measured.items():
-            stored[scorer] = {name: float(f"{value:.4g}") for name, (value, _) in figures.items()}
+            stored[scorer] = {name: float(f"{each.value:.4g}") for name, each in figures.items()}
         STORED.write_text(json.dumps(stored, indent=2) + "\n")
     elif failures:
         sys.exit(f"{failures} figures are worse than the stored ones, or are not stored")
