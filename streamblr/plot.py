@@ -289,8 +289,19 @@ def _grid_of_axes(count: int) -> list[Axes]:
     return [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
 
 
+def _as_days(value: Any) -> Any:
+    from matplotlib.dates import date2num
+
+    is_date = isinstance(value, datetime) and not is_null(value)
+    return float(date2num(value)) if is_date else value  # type: ignore[no-untyped-call]
+
+
 def _draw_effect(ax: Any, rows: list[dict[str, Any]]) -> None:
     """Numbers as a curve with its band. Texts and a gap as points with bars."""
+    if any(isinstance(row["value"], datetime) for row in rows):
+        rows = [row | {"value": _as_days(row["value"])} for row in rows]
+        ax.xaxis_date()
+        ax.tick_params("x", labelrotation=40, labelsize="small")
     curve = [row for row in rows if is_real(row["value"]) and not is_null(row["value"])]
     points = sorted(
         [row for row in rows if row not in curve][:_MOST_LEVELS], key=itemgetter("effect")

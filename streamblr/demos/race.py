@@ -39,6 +39,8 @@ class Runner:
 
 
 class Race:
+    """The forests get the names as numbers, since they take no text."""
+
     title = "race: the weights of 50 chicks, from their age, diet and name"
 
     def __init__(self) -> None:

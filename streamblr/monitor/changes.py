@@ -123,9 +123,11 @@ def _adopted(saved: Checkpoint, config: MonitorConfig) -> MonitorState:
             f"was made with other columns: its features are {listed(names)}, "
             f"but these options give {listed([*wanted, *derived])}"
         )
-    texts = zip(first.names, first.params.get("texts", ()), strict=False)
-    is_text = dict.fromkeys(columns, False) | {
-        str(name): True for name, of_it in texts if of_it is not None
-    }
+    # A tabular model reads dates from their text.
+    kinds = zip(
+        first.names, first.params.get("texts", ()), first.params.get("dated", ()), strict=False
+    )
+    texts = [str(name) for name, values, is_dated in kinds if values is not None or is_dated]
+    is_text = dict.fromkeys(columns, False) | dict.fromkeys(texts, True)
     schema = Schema(tuple(columns), is_text=is_text) if names else Schema()
     return MonitorState(config, (first.kind, first.params), schema)

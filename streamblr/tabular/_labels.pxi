@@ -22,8 +22,7 @@ cdef class LabelStream(Stream):
         cdef Posterior posterior = self.posterior
         cdef Py_ssize_t k
         cdef double top = -INFINITY, total = 0
-        cdef double leverage = posterior.find_leverage() + posterior.group_leverage
-        self.sharpness = exp(self.memory.adjustment) / sqrt(1 + M_PI * leverage / 4)
+        self.sharpness = exp(self.memory.adjustment) / sqrt(1 + M_PI * self.leverage() / 4)
         for k in range(posterior.outputs):
             top = max(top, posterior.forecasts[k])
         for k in range(posterior.outputs):
@@ -45,12 +44,15 @@ cdef class LabelStream(Stream):
         if not 0 <= label < self.gradient.shape[0]:
             raise ValueError("the label has no output")
         self.find_probabilities()
-        self.calibrate(label)
+        if self.is_sorted():
+            self.memory.adjustment = 0
+        else:
+            self.calibrate(label)
         cdef bint is_surprising = self.gradient[label] < SURPRISING_PROBABILITY
         for k in range(self.gradient.shape[0]):
             curvature = max(curvature, 2 * self.gradient[k] * (1 - self.gradient[k]))
             self.gradient[k] = (k == label) - self.gradient[k]
-        self.posterior.learn(&self.cells[0], self.groups, &self.gradient[0], curvature)
+        self.update(curvature)
         return self.keep(label, is_surprising)
 
     cdef void calibrate(self, Py_ssize_t label) noexcept:

@@ -14,6 +14,7 @@ from .._kernel.tabular cimport (
 )
 
 import datetime
+from collections.abc import Collection
 
 import numpy as np
 
@@ -21,7 +22,8 @@ from .._kernel.core import as_seconds, make_predictive
 from .._types import is_null
 from . import tuning
 
-cdef tuple TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+cdef tuple MOMENTS = (datetime.date, np.datetime64)
+cdef tuple DURATIONS = (datetime.timedelta, np.timedelta64)
 
 
 # The model fills a row's first two cells itself: with the sum of the features' separate effects,

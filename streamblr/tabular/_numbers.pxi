@@ -2,7 +2,7 @@
 
 cdef double ERROR_MEMORY = 300, ORDER_MEMORY = 1000  # in rows
 cdef double SURPRISE = 8  # an error of so many mean sizes
-cdef double SURE = 3  # standard errors, for the errors to count as correlated or as corrected
+cdef double SURE = 3  # standard errors, for the errors to count as corrected
 cdef double LEAP = 10  # a change in a feature of so many times its usual one
 cdef enum:
     MOST_CORRECTING = 16  # of the corrector's features
@@ -10,8 +10,8 @@ cdef enum:
 
 @cython.final
 cdef class NumberStream(Stream):
-    """Once its errors are seen to follow each other, an adaptive regression forecasts the target
-    from the basis's forecast and the first few numbers. It counts as far as it has helped."""
+    """An adaptive regression forecasts the target from the basis's forecast and the first few
+    numbers. It counts as far as it has helped, which it does only for rows in time order."""
 
     cdef public Core corrector
     cdef list correcting  # the columns that it takes. That of the mean stands for the forecast
@@ -37,12 +37,12 @@ cdef class NumberStream(Stream):
 
     cdef int forecast(self) except -1:
         cdef Posterior posterior = self.posterior
-        posterior.forecast(&self.cells[0], self.groups)
+        Stream.forecast(self)
         self.mean = posterior.centre + posterior.scale * posterior.forecasts[0]
         self.mean = max(self.mean, min(posterior.lowest, self.memory.least_target))
         self.mean = min(self.mean, max(posterior.highest, self.memory.greatest_target))
         self.deviation = posterior.noise_deviation(&self.cells[0])
-        self.correction = self.find_correction() if self.memory.is_ordered else 0
+        self.correction = self.find_correction() if posterior.has_chosen else 0
         return 0
 
     cdef double find_correction(self) except? -1:
@@ -89,16 +89,17 @@ cdef class NumberStream(Stream):
 
     cdef double trust(self) noexcept:
         """In the correction: the slope of the errors on their corrections, as far as that is beyond
-        doubt. A row that has leapt may have nothing to do with the last, so there the two forecasts
-        are also weighed by their variances."""
+        doubt. A row that has leapt may have nothing to do with the last, so there it counts only by
+        the share of the expected squared error that it has removed in such rows."""
         cdef const Memory *memory = &self.memory
-        if not self.correction or memory.agreement <= 0:
+        if not self.correction or memory.agreement <= 0 or self.is_sorted():
             return 0
         cdef double doubt = SURE * SURE * memory.agreement_squares / memory.agreement**2
         cdef double slope = min(memory.agreement / memory.correction_squares, 1)
         if self.has_leapt():
             squares = memory.leaps * (self.unit() ** 2 * (1 + self.doubt()) + memory.last_error**2)
-            slope *= squares / (squares + memory.leap_squares) if squares else 0
+            squares = min(squares, memory.leap_squares)
+            slope *= max(1 - memory.corrected_leap_squares / squares, 0) if squares else 0
         return slope * max(1 - doubt * doubt, 0)
 
     cdef inline double expected(self, bint is_next) noexcept:
@@ -107,7 +108,7 @@ cdef class NumberStream(Stream):
 
     cdef inline double doubt(self) noexcept:
         """The part of the variance that more rows would remove, relative to the noise."""
-        return (self.posterior.find_leverage() + self.posterior.group_leverage) / self.deviation**2
+        return self.leverage() / self.deviation**2
 
     cdef inline double unit(self) noexcept:
         """The deviation that the fit expects of the row's noise."""
@@ -127,7 +128,9 @@ cdef class NumberStream(Stream):
         if not self.posterior.has_chosen:
             return self.expected(is_next), 1.0, INFINITY, 0.0
         cdef double scale = self.student_scale()
-        if self.memory.is_ordered and not is_next:  # its errors were those of corrected forecasts
+        if self.is_sorted():
+            scale = self.unit()
+        elif not is_next and self.trust():  # its errors were those of corrected forecasts
             scale = max(scale, self.unit())
         return self.expected(is_next), scale * scale, self.doubt(), self.posterior.df
 
@@ -147,8 +150,10 @@ cdef class NumberStream(Stream):
             # A correction may hide that the basis is stale, so this error has none.
             is_surprising = fabs(y - self.mean) > SURPRISE * self.unit() * sqrt(1 + self.doubt())
             self.calibrate(y - self.expected(True))
-            self.follow_order(y, clamped(y - self.mean, reach))
-        self.memory.last_target, self.memory.last_forecast = y, self.mean
+            self.teach_corrector(y, y - self.mean)
+            self.follow_changes()
+            self.memory.last_error = y - self.mean
+        self.memory.last_forecast = self.mean
         self.memory.least_target = min(self.memory.least_target, y)
         self.memory.greatest_target = max(self.memory.greatest_target, y)
         cdef double error = y - posterior.centre - posterior.scale * posterior.forecasts[0]
@@ -156,7 +161,7 @@ cdef class NumberStream(Stream):
         if fabs(error) > self.wild_spans * reach:  # it waits for the next choice to judge it
             return self.keep(y, True)
         self.gradient[0] = weight * clamped(error, reach) / posterior.scale
-        posterior.learn(&self.cells[0], self.groups, &self.gradient[0], weight)
+        self.update(weight)
         return self.keep(y, is_surprising)
 
     cdef void calibrate(self, double error) noexcept:
@@ -174,25 +179,6 @@ cdef class NumberStream(Stream):
         cdef double pace = max(6 / (memory.errors + 40), 0.03)
         memory.adjustment = clamped(memory.adjustment + pace * ((fabs(error) > bound) - 0.1), 3)
 
-    cdef int follow_order(self, double y, double error) except -1:
-        cdef Memory *memory = &self.memory
-        cdef double keeps = 1 - 1 / ORDER_MEMORY
-        if memory.is_ordered:
-            self.teach_corrector(y, error)
-        self.follow_changes()
-        memory.rises = keeps * memory.rises + (y > memory.last_target)
-        memory.falls = keeps * memory.falls + (y < memory.last_target)
-        # By their signs alone, so that no one error decides.
-        cdef double product = (error * memory.last_error > 0) - (error * memory.last_error < 0)
-        memory.lag_products = keeps * memory.lag_products + product
-        memory.lag_squares = keeps * keeps * memory.lag_squares + product * product
-        memory.last_error = error
-        # Targets that only rise or only fall have been sorted, and tell nothing of a new row.
-        cdef bint is_sorted = min(memory.rises, memory.falls) < 0.01 * (memory.rises + memory.falls)
-        cdef double needed = (1 if memory.is_ordered else SURE) * sqrt(memory.lag_squares)
-        memory.is_ordered = memory.lag_products > needed and not is_sorted
-        return 0
-
     cdef int teach_corrector(self, double y, double error) except -1:
         cdef Memory *memory = &self.memory
         cdef Prediction ignored
@@ -208,5 +194,7 @@ cdef class NumberStream(Stream):
         memory.correction_squares = keeps * memory.correction_squares + min(share * share, SURPRISE)
         if self.has_leapt():
             memory.leaps = keeps * memory.leaps + 1
-            memory.leap_squares = keeps * memory.leap_squares + (error - self.correction) ** 2
+            memory.leap_squares = keeps * memory.leap_squares + error**2
+            memory.corrected_leap_squares *= keeps
+            memory.corrected_leap_squares += (error - self.correction) ** 2
         return 0

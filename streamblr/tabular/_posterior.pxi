@@ -15,6 +15,7 @@ cdef class Posterior:
     cdef const double[::1] sum_weights, noise_weights
     cdef const float[:, ::1] centres
     cdef const double[:, ::1] grouped, ranges
+    cdef Groups familiar  # only its keys are used
     cdef double[:, ::1] means
     cdef double[::1] covariance
     cdef double[::1] change  # whose outer product has yet to be subtracted from the covariance
@@ -33,6 +34,7 @@ cdef class Posterior:
         self.noise_terms = as_terms(fit.noise_terms, width)
         self.sum_weights, self.noise_weights = basis.sum_weights, fit.noise_weights
         self.centres, self.grouped, self.ranges = basis.centres, fit.grouped, fit.ranges
+        self.familiar = Groups(np.column_stack([fit.familiar, np.ones(len(fit.familiar))]))
         self.term_count, count = len(basis.terms), len(basis)
         self.has_chosen = len(fit.ranges) > 0
         fit.check(width)
@@ -114,6 +116,18 @@ cdef class Posterior:
         """As a multiple of the usual."""
         cells[MEAN_COLUMN] = self.forecasts[0]
         return exp(min(max(self.weighted_sum(self.noise_terms, self.noise_weights, cells), -3), 3))
+
+    cdef inline bint is_unknown(self, Py_ssize_t column, double cell, bint is_text) noexcept:
+        """Whether it is a gap or a text of which the terms know nothing."""
+        cdef Py_ssize_t g
+        if column >= self.ranges.shape[0] or not (is_text or isnan(cell)):
+            return False
+        if self.familiar.slot(group_key(column, cell))[0]:
+            return False
+        for g in range(self.grouped.shape[0]):
+            if self.grouped[g, 0] == column:
+                return False
+        return True
 
     cdef bint is_novel(self, const double *cells, Py_ssize_t width) noexcept:
         cdef Py_ssize_t k

@@ -1,18 +1,19 @@
 # Raw rows through a posterior, and into the sample from which the next basis is chosen.
 
+cdef Py_ssize_t IMPUTATIONS = 32  # sampled rows that stand in for a row's unknown cells
+cdef double SORTED_ROWS = 20, SORTED_SHARE = 0.2  # that a run of sorted targets must pass
 cdef Py_ssize_t TERM_BYTES = 400  # of a term's factors, means and working room
 
 
 cdef struct Memory:
     double rows, until_choice
+    double last_target, rising_run, falling_run  # the rows since a target fell, and since one rose
     # Of numbers.
     double least_target, greatest_target
     double errors, error_size  # how many have been scored, and their mean size
-    double last_target, last_forecast, last_error
-    double rises, falls  # from each row to the next
-    double is_ordered, lag_products, lag_squares  # of each error with the one before
+    double last_forecast, last_error
     double agreement, agreement_squares, correction_squares  # of the errors with their corrections
-    double leaps, leap_squares  # of the corrected errors, where the forecast had leapt
+    double leaps, leap_squares, corrected_leap_squares  # of the errors in rows that had leapt
     # The log of what the intervals' widths, or else the labels' scores, are multiplied by.
     double adjustment
     double curvature  # of the labels' loss in that
@@ -28,14 +29,15 @@ cdef class Stream:
     cdef Memory memory
     cdef Py_ssize_t max_features, most_rows, young_rows
     cdef double novelty
-    cdef double[::1] cells, given, gradient
+    cdef double[::1] cells, given, imputed, gradient
+    cdef double imputed_leverage  # or NaN, if the row in hand has no unknown cell
     cdef bint is_forecast  # the posterior has the row in `cells` in hand
 
     def __init__(self, Py_ssize_t max_features):
         self.max_features, self.most_rows = max_features, tuning.SAMPLE_ROWS
         self.young_rows, self.novelty = tuning.YOUNG_ROWS, tuning.NOVELTY
         self.columns, self.sample = Columns(), np.empty((8, FIRST_COLUMN))
-        self.cells, self.given = np.zeros((2, FIRST_COLUMN))
+        self.cells, self.given, self.imputed = np.zeros((3, FIRST_COLUMN))
         self.memory.least_target, self.memory.greatest_target = 2 * WILDEST, -2 * WILDEST
         self.memory.error_size = 1
 
@@ -75,8 +77,8 @@ cdef class Stream:
     cdef resize(self, Py_ssize_t rows):
         sample = np.full((rows, len(self.columns)), np.nan)
         sample[: self.sample.shape[0], : self.sample.shape[1]] = self.sample
-        cells, given = np.zeros((2, len(self.columns)))
-        self.sample, self.cells, self.given, self.is_forecast = sample, cells, given, False
+        self.cells, self.given, self.imputed = np.zeros((3, len(self.columns)))
+        self.sample, self.is_forecast = sample, False
 
     def check(self, x):
         """Raise if the row cannot be learned."""
@@ -112,7 +114,54 @@ cdef class Stream:
         self.resize(self.sample.shape[0])
 
     cdef int forecast(self) except -1:
+        cdef Py_ssize_t column
+        cdef list unknown = None
+        for column in range(FIRST_COLUMN, self.cells.shape[0]):
+            is_text = self.columns.codes[column - FIRST_COLUMN] is not None
+            if self.posterior.is_unknown(column, self.cells[column], is_text):
+                unknown = [*(unknown or ()), column]
+        self.imputed_leverage = NAN
+        if unknown:
+            return self.impute(unknown)
         self.posterior.forecast(&self.cells[0], self.groups)
+        return 0
+
+    cdef int impute(self, list unknown) except -1:
+        """Average the forecasts over some sampled rows' cells in these columns."""
+        cdef Posterior posterior = self.posterior
+        cdef Py_ssize_t draw, k, column, rows = min(<Py_ssize_t> self.memory.rows, self.most_rows)
+        cdef Py_ssize_t draws = min(rows, IMPUTATIONS)
+        cdef double[::1] means, squares
+        cdef double change
+        means, squares = np.zeros((2, posterior.outputs))
+        self.imputed[:] = self.cells
+        for draw in range(draws):
+            for column in unknown:
+                self.imputed[column] = self.sample[(2 * draw + 1) * rows // (2 * draws), column]
+            posterior.forecast(&self.imputed[0], self.groups)
+            for k in range(posterior.outputs):
+                change = posterior.forecasts[k] - means[k]
+                means[k] += change / (draw + 1)
+                squares[k] += change * (posterior.forecasts[k] - means[k])
+        posterior.forecasts[:] = means
+        self.cells[SUM_COLUMN] = self.imputed[SUM_COLUMN]
+        self.imputed_leverage = max(squares) / draws / posterior.noise
+        return 0
+
+    cdef inline double leverage(self) noexcept:
+        """The variance of the row's forecast, relative to the noise."""
+        cdef double known = self.posterior.find_leverage() + self.posterior.group_leverage
+        return known if isnan(self.imputed_leverage) else known + self.imputed_leverage
+
+    cdef inline bint is_sorted(self) noexcept:
+        """If so, the latest rows are no fair sample, and their errors tell nothing of a new row."""
+        cdef double run = max(self.memory.rising_run, self.memory.falling_run)
+        return run > max(SORTED_ROWS, SORTED_SHARE * self.memory.rows)
+
+    cdef int update(self, double weight) except -1:
+        """By the `gradient`. A row with unknown cells waits for the next choice."""
+        if isnan(self.imputed_leverage):
+            self.posterior.learn(&self.cells[0], self.groups, &self.gradient[0], weight)
         return 0
 
     cdef bint keep(self, double target, bint is_surprising) except -1:
@@ -130,7 +179,12 @@ cdef class Stream:
                 self.cells = cells
             memcpy(&self.sample[place, 0], &self.cells[0], width * sizeof(double))
             self.sample[place, 0], self.sample[place, 1] = target, 0
-        self.memory.rows += 1
+        cdef Memory *memory = &self.memory
+        memory.rows += 1
+        memory.rising_run = memory.rising_run + 1 if target >= memory.last_target else 0
+        memory.falling_run = memory.falling_run + 1 if target <= memory.last_target else 0
+        memory.last_target = target
+        is_surprising = is_surprising or self.is_sorted() or not isnan(self.imputed_leverage)
         is_surprising = is_surprising or self.posterior.is_novel(&self.cells[0], width)
         self.memory.until_choice -= self.novelty if is_surprising and rows > self.young_rows else 1
         return self.memory.until_choice <= 0

@@ -66,6 +66,7 @@ class Fit(NamedTuple):
     sharpness: Array  # by column, its inverse squared length scale, or 0 if it has none yet
     grouped: Array  # each column that has random intercepts, and the weight that shrinks them
     ranges: Array  # by column; none before the first choice
+    familiar: Array = np.empty(0)  # the keys of the gaps and the texts that the terms know
     noise_terms: Array = NO_TERMS  # they add up to the log of the noise's deviation
     noise_weights: Array = np.empty(0)
     facts: Facts = Facts()

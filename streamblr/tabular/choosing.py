@@ -8,7 +8,7 @@ import numpy as np
 
 from .._types import Array
 from . import tuning
-from ._loops import SUM_COLUMN, Bins, Groups, Kind, evaluate
+from ._loops import SUM_COLUMN, Bins, Groups, Kind, evaluate, group_keys
 from .additive import Additive
 from .basis import COLUMN, CONSTANT, Basis, Facts, Fit
 from .bumps import Bumps, bump_columns
@@ -84,6 +84,7 @@ class Choice(ABC):
             0,
         )
         self.additive.add_known(fit)
+        self.additive.add_lines(fit, self._learns_noise)
         self._take_sum(fit)
         search = ProductSearch(self.bins, self.cells, self._rng)
         self._add_former_products(fit)
@@ -181,5 +182,15 @@ class Choice(ABC):
             sharpness=self._sharpness,
             grouped=self.groups.grouped(),
             ranges=self.bins.ranges(tuning.MARGIN),
+            familiar=self._familiar(),
             facts=self.facts._replace(noise=fit.noise),
         )
+
+    def _familiar(self) -> Array:
+        gaps = np.isnan(self.cells).sum(axis=1)
+        has_gaps = gaps >= min(tuning.FAMILIAR_GAPS, self.bins.rows / 4)
+        keys = [group_keys(column, np.array([np.nan])) for column in np.flatnonzero(has_gaps)]
+        for column in np.setdiff1d(np.flatnonzero(self._is_text), self.bins.grouped()):
+            codes = np.unique(self.cells[column])
+            keys.append(group_keys(column, codes[~np.isnan(codes)]))
+        return np.concatenate([[], *keys])

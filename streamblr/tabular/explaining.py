@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Array, Name
-from ._loops import FIRST_COLUMN, Stream, group_keys
+from ._loops import FIRST_COLUMN, Stream, group_keys, spelt_value
 
 _BACKGROUND_ROWS = 256  # of the sample, over which the other features are averaged
 _ORDERS = 32  # of the features, for a row's contributions. Each is also taken backwards
 _NUMBERS_SHOWN, _TEXTS_SHOWN = 21, 30
+_EPOCH = datetime(1970, 1, 1)
 
 
 class Effect(NamedTuple):
@@ -32,6 +34,7 @@ class Explainer:
         self._sharpness = sharpness
         self._names = dict(enumerate(stream.columns.names, FIRST_COLUMN))
         self._codes = dict(enumerate(stream.columns.codes, FIRST_COLUMN))
+        self._dated = set(stream.columns.dated)
         self._columns: dict[Name, list[int]] = defaultdict(list)
         for column, name in self._names.items():
             self._columns[name].append(column)
@@ -57,16 +60,23 @@ class Explainer:
         dense = self._scale * self._fit.means @ self._fit.basis.values(cells)
         return self._fit.facts.centre + dense + self._group_effects(cells)[0]  # type: ignore[no-any-return]
 
-    def _with(self, name: Name, column: int, cell: float) -> Array:
+    def _with(self, name: Name, column: int, value: Any, cell: float) -> Array:
         cells = self._background.copy()
         cells[self._columns[name]] = np.nan
         cells[column] = cell
+        if isinstance(value, str) and value.isdigit():
+            numbers = [other for other in self._columns[name] if self._codes[other] is None]
+            cells[numbers] = spelt_value(value)
         return cells
 
     def _values_of(self, column: int) -> Iterator[tuple[Any, float, float]]:
         """Some that span the sample's, each with its cell and its share of the rows."""
         cells, codes = self._sample[column], self._codes[column]
-        present = cells[~np.isnan(cells)]
+        is_present, name = ~np.isnan(cells), self._names[column]
+        for other in self._columns[name]:  # the numbers that texts spell are shown as those
+            if codes is None and other != column and other not in self._fit.grouped[:, 0]:
+                is_present &= np.isnan(self._sample[other])
+        present = cells[is_present]
         values, counts = np.unique(present, return_counts=True)
         if codes is not None:
             texts = {code: text for text, code in codes.items()}
@@ -80,7 +90,8 @@ class Explainer:
                 np.quantile(present, quantiles, method="nearest"), return_counts=True
             )
         for value, count in zip(values.tolist(), counts, strict=True):
-            yield value, value, count / counts.sum() * len(present) / len(cells)
+            shown = _EPOCH + timedelta(seconds=value) if name in self._dated else value
+            yield shown, value, count / counts.sum() * len(present) / len(cells)
 
     def effects(self) -> Iterator[Effect]:
         """The mean forecast if every row had a value, less the mean of that over the values."""
@@ -97,8 +108,8 @@ class Explainer:
     ) -> Iterator[Effect]:
         terms, groups, leverages = [], [], []
         is_grouped = np.isin(self._columns[name], self._fit.grouped[:, 0]).any()
-        for column, _, cell, _ in values:
-            cells = self._with(name, column, cell)
+        for column, value, cell, _ in values:
+            cells = self._with(name, column, value, cell)
             terms.append(self._fit.basis.values(cells).mean(axis=1, dtype=float))
             groups.append(self._group_effects(cells)[0].mean(axis=1))
             leverages.append(self._own_leverage(column, cell) if is_grouped else 0.0)

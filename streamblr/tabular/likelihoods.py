@@ -1,5 +1,7 @@
 """What a choice of basis does for numbers, and for labels."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._types import Array
@@ -13,6 +15,8 @@ from .noise import fit_noise
 _WILD_WEIGHT = 1e-6
 _MARGIN = 0.1  # of the targets' range, that a forecast may lie beyond it
 _MOST_NOISE_FEATURES = 256
+_KEPT_SHARES = 1, 0.5, 0.25, 0
+_MOST_EXCESS_LOSS = 10  # in nats. A fit that loses more on the sample cannot speak for other rows
 
 
 class NumberChoice(Choice):
@@ -69,10 +73,26 @@ class LabelChoice(Choice):
 
     _learns_noise, _constant_variance = False, 25.0
 
+    @cached_property
+    def former_forecasts(self) -> Array:
+        """Sorted labels can leave them sure and wrong, and Newton's method diverges from there. So
+        they are drawn towards the classes' shares, as far as that lowers the sample's loss."""
+        scores, labels = super().former_forecasts, self.targets.astype(np.intp)
+        shares = np.log(np.bincount(labels, minlength=len(scores)) + 0.5)[:, None]
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        starts = [scores, *(shares - shares.mean() + kept * centred for kept in _KEPT_SHARES)]
+        rows = np.arange(len(labels))
+        losses = [-_log_softmax(start)[labels, rows].sum() for start in starts]
+        self._is_former_sound = losses[0] < min(losses) + _MOST_EXCESS_LOSS
+        return starts[int(np.argmin(losses))]  # type: ignore[no-any-return]
+
+    def _carry_over(self, fit: Evidence) -> None:
+        if self._is_former_sound:
+            super()._carry_over(fit)
+
     def _working(self, scores: Array) -> tuple[Array, Array, float]:
         """A step's targets and weights from these scores; and how many outputs are free."""
-        probabilities = np.exp(scores - scores.max(axis=0))
-        probabilities /= probabilities.sum(axis=0)
+        probabilities = np.exp(_log_softmax(scores))
         variances = probabilities * (1 - probabilities)
         weights = np.maximum(2 * variances.max(axis=0), tuning.LEAST_CURVATURE)
         is_label = self.targets == np.arange(len(scores))[:, None]
@@ -96,3 +116,8 @@ class LabelChoice(Choice):
             targets, weights, fit.outputs = self._working(fitted + self.groups.offsets())
             self.groups.refit(targets - fitted, weights, passes=1)
             fit.retarget(targets - self.groups.offsets(), weights)
+
+
+def _log_softmax(scores: Array) -> Array:
+    below_top = scores - scores.max(axis=0)
+    return below_top - np.log(np.exp(below_top).sum(axis=0))  # type: ignore[no-any-return]

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -126,6 +127,8 @@ class TabularModel(Saveable):
         with self._lock:
             arrays = storing.arrays_of(self._stream)
             params = self._plain_params() | {"texts": storing.texts_of(self._stream)}
+            columns = self._stream.columns
+            params["dated"] = [name in columns.dated for name in columns.names]
             fields = {name: len(array) for name, array in arrays.items()}
             values = np.concatenate(list(arrays.values()))
             return ModelState(self._kind, params, list(self._stream.columns.names), fields, values)
@@ -139,6 +142,7 @@ class TabularModel(Saveable):
             stream = self._new_stream()
             try:
                 storing.restore(stream, list(state.names), state.params["texts"], state.arrays())
+                stream.columns.dated.update(compress(state.names, state.params["dated"]))
             except KeyError as error:
                 raise ValueError(f"it lacks {error}") from None
             self._stream = stream

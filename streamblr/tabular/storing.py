@@ -86,6 +86,7 @@ def _fit(arrays: Mapping[str, Array]) -> Fit:
         sharpness=arrays["sharpness"].copy(),
         grouped=arrays["grouped"].reshape(-1, 2).copy(),
         ranges=arrays["ranges"].reshape(-1, 2).copy(),
+        familiar=arrays["familiar"].copy(),
         noise_terms=terms("noise_terms"),
         noise_weights=arrays["noise_weights"].copy(),
         facts=Facts(**_numbers(arrays, "facts.")),

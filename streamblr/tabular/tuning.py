@@ -32,6 +32,11 @@ FIRST_VARIANCES = 1.0, 0.2, 0.5
 # Scales the penalty that keeps irrelevant features out, which grows with their number.
 SPARSITY = 0.2
 
+# The terms know what a feature's gap means once the sample has this many.
+FAMILIAR_GAPS = 4
+# Many small effects are tried together if their squared scores are so many deviations too large.
+DENSE_DEVIATIONS, MOST_LINES = 4.0, 512
+
 # Products.
 # A choice has up to so many rounds. Each draws some parents, tests their best products exactly,
 # and adds the best of those. More of any of them gains under 1%.

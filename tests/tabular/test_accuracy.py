@@ -8,6 +8,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV
 from sklearn.metrics import log_loss, r2_score
+from statsmodels.datasets import fair
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from streamblr import AdaptiveRegression, TabularClassifier, TabularRegression
@@ -159,3 +160,50 @@ def test_classes_may_come_late_and_in_blocks():
         model.learn_many(centre + rng.normal(size=(3000, 2)), [label] * 3000)
     assert model.classes == list(centres)
     assert np.diag(model.predict_proba_many(np.array([*centres.values()]))).min() > 0.9
+
+
+@pytest.mark.parametrize("count", [2000, 10_000])
+def test_rows_sorted_by_label_give_the_true_probabilities(count):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(count, 3))
+    truth = 1 / (1 + np.exp(-2 * x[:, 0]))
+    labels = rng.random(count) < truth
+    model, order = TabularClassifier(), np.argsort(labels)
+    model.learn_many(x[order], labels[order])
+    assert rms(model.predict_proba_many(x)[:, 1] - truth) < 0.05
+
+
+def test_a_file_that_ends_in_zeros_does_not_forecast_zero_for_everyone():
+    table = fair.load_pandas().data
+    y, model = table.pop("affairs"), TabularRegression()
+    model.learn_many(table, y)
+    found = model.predict_many(table, with_dist=True)
+    assert found.mean.mean() == pytest.approx(y.mean(), rel=0.2)
+    assert y.between(*found.interval(0.9)).mean() > 0.85
+
+
+@pytest.mark.parametrize("unknown", [{"size": None}, {"kind": None}, {"kind": "a new kind"}])
+def test_a_first_gap_or_a_new_value_widens_the_interval_by_its_effect(unknown):
+    rows, y, _ = shops(3000, noise=0.05)
+    model = taught(TabularRegression(), rows[:2000], y[:2000])
+    intervals = [model.predict_dist_one(x | unknown).interval(0.9) for x in rows[2000:]]
+    lower, upper = np.transpose(intervals)
+    assert ((lower < y[2000:]) & (y[2000:] < upper)).mean() > 0.85
+
+
+@pytest.mark.parametrize("change", ["level", "unit", "slope"])
+def test_it_follows_a_stream_that_changes(change):
+    rng = np.random.default_rng(0)
+    x, is_late = rng.normal(size=(9000, 3)), np.arange(9000) > 8000
+    plain = x[:, 0] + 0.3 * rng.normal(size=9000)
+    y = {"level": plain + 50, "unit": plain / 1000, "slope": plain - 2 * x[:, 0]}[change]
+    found = TabularRegression().predict_learn_many(x, np.where(is_late, y, plain))
+    assert rms((found.mean - y)[8500:]) < (0.1 if change == "unit" else 0.45)
+
+
+def test_many_small_effects_add_up():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5000, 150))
+    model = TabularRegression()
+    model.learn_many(x[:4500], x[:4500].sum(axis=1) + rng.normal(size=4500))
+    assert rms(model.predict_many(x[4500:]) - x[4500:].sum(axis=1)) < 0.5  # of a spread of 12

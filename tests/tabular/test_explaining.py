@@ -1,6 +1,9 @@
 """A tabular model explains itself in the user's own features."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamblr import TabularClassifier, TabularRegression, plot
@@ -61,3 +64,12 @@ def test_a_new_model_has_no_effects(kind):
     assert len(kind().effects()) == 0
     with pytest.raises(ValueError, match="no feature yet"):
         plot.effects(kind())
+
+
+def test_dates_are_shown_as_dates():
+    dates = pd.date_range("2024", periods=300)[np.arange(300) * 7 % 300]
+    model = TabularRegression()
+    model.learn_many(pd.DataFrame({"sold": dates}), Y[:300] + dates.day_of_year)
+    assert set(pickle.loads(pickle.dumps(model)).effects().value) <= set(dates)
+    (ax,) = plot.effects(model)
+    assert ax.get_xticklabels()[1].get_text().startswith("2024")

@@ -118,3 +118,26 @@ def test_threads_lose_no_row(kind, targets):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda x, y: (model.predict_one(x), model.learn_one(x, y)), ROWS, targets))
     assert model._stream.rows == len(ROWS)
+
+
+def test_rows_of_text_from_a_csv_reader_are_read_as_numbers_and_dates():
+    days = pd.to_timedelta(np.arange(len(Y)) * 37 % 99, "D")
+    typed = pd.DataFrame(ROWS).assign(built=pd.Timestamp("2020") + days)
+    y, texts = Y + days.days / 10, typed.astype(str).where(typed.notna(), None)
+    ours, theirs = (TabularRegression().predict_learn_many(table, y) for table in (texts, typed))
+    np.testing.assert_array_equal(ours.mean, theirs.mean)
+
+
+def test_digits_are_an_amount_as_well_as_an_id():
+    model = TabularRegression()
+    for i in range(300):
+        model.learn_one({"rooms": str(rooms := 2 * (i * 37 % 50))}, rooms + i * i % 7 / 7)
+    assert model.predict_one({"rooms": "51"}) == pytest.approx(51.3, abs=1)
+
+
+def test_times_of_day_and_pandas_intervals_are_features():
+    hours = np.arange(500) * 7 % 24
+    table = pd.DataFrame({"at": map(datetime.time, hours), "band": pd.cut(Y[:500], 3)})
+    model = TabularRegression()
+    model.learn_many(table, hours + 10 * table.band.cat.codes)
+    np.testing.assert_allclose(model.predict_many(table), hours + 10 * table.band.cat.codes, atol=1)
