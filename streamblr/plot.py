@@ -293,7 +293,7 @@ def _as_days(value: Any) -> Any:
     from matplotlib.dates import date2num
 
     is_date = isinstance(value, datetime) and not is_null(value)
-    return float(date2num(value)) if is_date else value  # type: ignore[no-untyped-call]
+    return float(date2num(value)) if is_date else value
 
 
 def _draw_effect(ax: Any, rows: list[dict[str, Any]]) -> None:

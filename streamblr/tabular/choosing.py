@@ -10,7 +10,7 @@ from .._types import Array
 from . import tuning
 from ._loops import SUM_COLUMN, Bins, Groups, Kind, evaluate, group_keys
 from .additive import Additive
-from .basis import COLUMN, CONSTANT, Basis, Facts, Fit
+from .basis import COLUMN, CONSTANT, Basis, Facts, Fit, degrees
 from .bumps import Bumps, bump_columns
 from .evidence import Evidence, inverse_root
 from .groups import GroupEffects
@@ -119,11 +119,11 @@ class Choice(ABC):
         self.bins.add(SUM_COLUMN, self.cells[SUM_COLUMN])
 
     def _add_former_products(self, fit: Evidence) -> None:
-        is_product = self.former.kinds == Kind.PRODUCT
-        terms, variances = (
-            self.former.basis.terms[is_product],
-            self.former.variances[:-1][is_product],
-        )
+        """But for functions of the sum alone, which would go on standing in for its terms."""
+        terms = self.former.basis.terms
+        is_of_sum = (terms[:, 0, COLUMN] == SUM_COLUMN) & (degrees(terms) == 1)
+        is_kept = (self.former.kinds == Kind.PRODUCT) & ~is_of_sum
+        terms, variances = terms[is_kept], self.former.variances[:-1][is_kept]
         fit.add(
             evaluate(terms, self.cells),
             terms,
@@ -189,7 +189,9 @@ class Choice(ABC):
     def _familiar(self) -> Array:
         gaps = np.isnan(self.cells).sum(axis=1)
         has_gaps = gaps >= min(tuning.FAMILIAR_GAPS, self.bins.rows / 4)
-        keys = [group_keys(column, np.array([np.nan])) for column in np.flatnonzero(has_gaps)]
+        keys = [
+            group_keys(column, np.array([np.nan])) for column in np.flatnonzero(has_gaps).tolist()
+        ]
         for column in np.setdiff1d(np.flatnonzero(self._is_text), self.bins.grouped()):
             codes = np.unique(self.cells[column])
             keys.append(group_keys(column, codes[~np.isnan(codes)]))

@@ -84,7 +84,7 @@ class LabelChoice(Choice):
         rows = np.arange(len(labels))
         losses = [-_log_softmax(start)[labels, rows].sum() for start in starts]
         self._is_former_sound = losses[0] < min(losses) + _MOST_EXCESS_LOSS
-        return starts[int(np.argmin(losses))]  # type: ignore[no-any-return]
+        return starts[int(np.argmin(losses))]
 
     def _carry_over(self, fit: Evidence) -> None:
         if self._is_former_sound:
