@@ -9,7 +9,7 @@ SAMPLE_ROWS = 4096
 # A young stream doubles between choices, since each has a fixed cost.
 FIRST_CHOICE, YOUNG_ROWS = 4, 64
 # It then grows by this share, or by twice as much if the last choice found no new product.
-GROWTH = 0.35
+GROWTH = 0.3
 # A row that the basis has no terms for brings the next choice as much closer as so many others.
 NOVELTY = 16
 
