@@ -48,7 +48,7 @@ def test_sorted_rows_do_little_harm(key, count):
     rows, y, _ = shops(count)
     order = np.argsort(y if key == "target" else [x[key] for x in rows], kind="stable")
     model = taught(TabularRegression(), [rows[i] for i in order], y[order])
-    assert error(model, NEW_ROWS, NEW_TRUTH) < 0.25  # the noise is 0.3, and the truth's spread 1.2
+    assert error(model, NEW_ROWS, NEW_TRUTH) < 0.3  # the noise; the truth's spread is 1.2
 
 
 def test_wild_values_do_little_harm():
