@@ -105,16 +105,14 @@ def nab(folder):
         ends = [frame["timestamp"].eq(end).idxmax() for pair in labels[name] for end in pair]
         streams.append((frame, np.reshape(ends, (-1, 2)).astype(int).tolist()))
 
-    def score(found, part=slice(None)):
-        pairs = list(zip(found, streams, strict=True))[part]
+    def score(found):
+        pairs = list(zip(found, streams, strict=True))
         total = sum(points(rows, len(frame), windows) for rows, (frame, windows) in pairs)
         return 50 * total / sum(len(windows) for _, (_, windows) in pairs)
 
     def report(name, found):
-        parts = slice(None), slice(0, None, 2), slice(1, None, 2)
-        print(f"| {name} | " + " | ".join(f"{score(found, part):.1f}" for part in parts) + " |")
+        print(f"{name}: {score(found):.1f} on NAB")
 
-    print("\n| | all | tuning half | other half |\n|---|---|---|---|")
     alarms = (monitor(True).process(frame)["alarm"].notna() for frame, _ in streams)
     report("streamblr", list(map(np.flatnonzero, alarms)))
     for name, rival in RIVALS.items():

@@ -1,4 +1,4 @@
-"""Faults put into real streams that no constant was chosen on. It needs STREAMBLR_DATA.
+"""Faults put into real streams that the score was not fitted on. It needs STREAMBLR_DATA.
 
 A fault is 4 times the deviation of the stream's change over 12 rows. It counts as found
 if an event opens during it that the untouched stream does not raise.
@@ -21,6 +21,12 @@ STREAMS = [  # the file, its column, and its step
     ("gas_turbine_2015.csv", "AT", "1h"),
     ("gas_turbine_2015.csv", "NOX", "1h"),
     ("occupancy_datatraining.txt", "Humidity", "1min"),
+]
+MACHINES = [
+    ("victoria_demand.csv", ["Demand", "Temperature"], "30min"),
+    ("beijing_pm25.csv", ["DEWP", "TEMP", "PRES"], "1h"),
+    ("bike_hour.csv", ["temp", "hum", "windspeed", "cnt"], "1h"),
+    ("gas_turbine_2015.csv", ["AT", "AP", "AH", "AFDP", "GTEP", "TIT", "TEY", "CDP"], "1h"),
 ]
 BEFORE, LENGTH, TRIALS = 3000, 100, 10
 
@@ -56,7 +62,29 @@ def score(folder):
     return {kind: np.mean(own) for kind, own in found.items()}, 1e4 * unprovoked / rows
 
 
+def untouched(folder, event_rate):
+    """The events of those streams alone, and of some machines, over what the rate promises."""
+
+    def ratio(tables):
+        events = rows = 0
+        for name, columns, step in tables:
+            frame = pd.read_csv(folder / name).rename(columns=str.strip)[columns]
+            monitor = Monitor(columns if len(columns) > 1 else columns[0], event_rate=event_rate)
+            monitor.process(frame.set_axis(pd.date_range("2024", periods=len(frame), freq=step)))
+            events, rows = events + len(monitor.events), rows + len(frame)
+        return events / rows / event_rate
+
+    return ratio([(name, [column], step) for name, column, step in STREAMS]), ratio(MACHINES)
+
+
 if __name__ == "__main__":
-    shares, rate = score(Path(os.environ["STREAMBLR_DATA"], "streams"))
+    streams = Path(os.environ["STREAMBLR_DATA"], "streams")
+    shares, rate = score(streams)
     print(*(f"{kind} {share:.0%}" for kind, share in shares.items()), sep=", ", end="; ")
     print(f"{rate:.1f} events in 10,000 untouched rows")
+    for asked in 1e-5, 1e-4, 1e-3:
+        print(
+            "at {:g}: {:.1f} times as many; machines {:.1f}".format(
+                asked, *untouched(streams, asked)
+            )
+        )

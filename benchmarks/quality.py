@@ -17,6 +17,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import faults as injected
 import numpy as np
 
 STORED = Path(__file__).with_suffix(".json")
@@ -115,6 +116,12 @@ def incidents():
     return {name: Figure(score, "high") for name, score in scores.items()}
 
 
+def faults():
+    shares, rate = injected.score(Path(os.environ["STREAMBLR_DATA"], "streams"))
+    figures = {kind: Figure(share, "high", 0.03) for kind, share in shares.items()}
+    return figures | {"events in 10,000 untouched rows": Figure(rate, "low", 0.1)}
+
+
 def tables():
     report, mean = script("table").report, "geometric mean"
     numbers, ordered, labels = (report(task) for task in ("number", "ordered", "label"))
@@ -133,7 +140,18 @@ def tables():
 # The slowest come first, so that no process is left alone with one.
 SCORERS = {
     scorer.__name__: scorer
-    for scorer in (calendar, horizon, incidents, holidays, tables, next_row, m4, nab, plants)
+    for scorer in (
+        calendar,
+        horizon,
+        incidents,
+        holidays,
+        tables,
+        next_row,
+        m4,
+        nab,
+        plants,
+        faults,
+    )
 }
 
 

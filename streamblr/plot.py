@@ -336,7 +336,7 @@ def records(
     """A frame from `Monitor.process`, with `monitor.events` shaded. Of several keys or of a
     machine's sensors it draws the one that is named, or else the one with the worst event."""
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
-    events = sorted(events, key=lambda event: -event.peak)
+    events = sorted(events, key=lambda event: -event.severity)
     keys = np.array([own and key_text(own) for own in frame["key"].to_list()], object)
     key = key_text(key) if key is not None else events[0].key if events else keys[0]
     if not (rows := keys == key).any():

@@ -22,7 +22,7 @@ PUBLIC = {
     "streamblr": {
         "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
         "AnomalyDetector": "event_rate season kind unit threshold learn_one score_one save",
-        "Event": "key cause start end peak expected observed message opened signals",
+        "Event": "key cause start end peak expected observed message opened signals severity",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
         "BayesianLogisticRegression": f"{MODEL} posterior posteriors classes",

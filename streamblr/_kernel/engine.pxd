@@ -112,11 +112,12 @@ cdef extern from "engine.h" nogil:
 
 cdef extern from "series.h" nogil:
     enum:
-        KNOTS, PATHS, FEATURES_AT_ONCE, BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS
+        KNOTS, PATHS, FEATURES_AT_ONCE, FAULT_EVENT, SECOND_FAULT_EVENT, SILENT_EVENT, LIMIT_EVENT
+        EVENT_SLOTS
         MOST_DETECTOR_FEATURES
         PARTS, BANK_MEMBERS, BANK_SCALES, BANK_COPIES, MOVING_TERMS
         PLAIN_ROW, BELIEVED_ROW, DOUBTED_ROW, WAITING_ROW, MISSING_ROW, HOLIDAY_ROW
-        MOST_SENSORS, BLAME_PARTS
+        MOST_SENSORS, NOISE_CAUSE, STUCK_CAUSE
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
@@ -169,7 +170,8 @@ cdef extern from "series.h" nogil:
         void past(const Forecaster *, ptrdiff_t count, double *means)
 
     ctypedef struct Event:
-        double cause, start, end, peak, expected, observed, lasting, is_covered, moved
+        double cause, start, end, peak, expected, observed, observed_at, moved, size, severity
+        double quantum, lasting, is_covered
 
     ctypedef struct Detector:
         Py_ssize_t features
@@ -191,7 +193,6 @@ cdef extern from "series.h" nogil:
         void lay_out(Detector *, Layout *)
         void start(Detector *)
         bint sound(const Detector *)
-        double rows(const Detector *)
         double score(Detector *, const Observation *)
         void learn(Detector *, const Observation *, Judgement *)
         bint wait(Detector *, double waited)
@@ -204,6 +205,9 @@ cdef extern from "series.h" nogil:
         double *means
         double *deviations
 
+    ctypedef struct Blame:
+        double blame, expected, observed, quantum, is_off, likeness
+
     struct MachineEngine:
         void lay_out(Machine *, Layout *)
         void start(Machine *)
@@ -211,7 +215,7 @@ cdef extern from "series.h" nogil:
         void learn(Machine *, const double *y, const Observation *, Judgement *)
         void wait(Machine *, double waited, const Observation *row, Judgement *)
         void take_over(Machine *, const Machine *former)
-        void blame(const Machine *, bint is_fresh, double *out)
+        void blame(const Machine *, int slot, bint has_ended, Blame *out)
 
 
 cdef extern from "tuning.h":

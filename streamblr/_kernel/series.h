@@ -92,19 +92,25 @@ typedef enum {
     NO_CAUSE, SPIKE_CAUSE, SHIFT_CAUSE, DRIFT_CAUSE, NOISE_CAUSE, STUCK_CAUSE, SILENT_CAUSE,
     LIMIT_CAUSE
 } Cause;
-/* A series has at most one open event in each of these. */
-typedef enum { BEHAVIOUR_EVENT, SILENT_EVENT, LIMIT_EVENT, EVENT_SLOTS } EventSlot;
+/* A series has at most one open event in each of these. The monitor keeps two of them itself. */
+typedef enum {
+    FAULT_EVENT, SILENT_EVENT, LIMIT_EVENT, FORECAST_EVENT, STALL_EVENT, SECOND_FAULT_EVENT,
+    EVENT_SLOTS
+} EventSlot;
 
-/* Times are a row's `stamp`. `expected` and `observed` are of the peak: values for most causes,
- * spreads for noise, and waits for silence. */
+/* Times are a row's `stamp`. `expected` and `observed` are of the furthest reading: values for most
+ * causes, deviations for noise, and waits for silence. */
 typedef struct {
     double cause;
-    double start, end, peak, expected, observed;
-    double rows, quiet; /* since its start, and since its end */
+    double start, end, peak, expected, observed, observed_at;
+    double moved;       /* from the reading before its start to the observed one */
+    double size;        /* of the furthest departure, with its sign, whatever the cause */
+    double severity;
+    double quantum;     /* the sensor's least step */
+    double rows, quiet; /* since its start, and since there was any sign of it */
     double lasting;     /* it has become the new normal */
-    double is_covered;  /* a limit's event has told of this fault, so it is followed in silence */
+    double is_covered;  /* another event has told of it, so it is followed in silence */
     double last_wait;   /* of a limit: until the first row that was back within it */
-    double moved;       /* from the readings before it to the observed one */
 } Event;
 
 typedef struct {
@@ -152,7 +158,6 @@ struct DetectorEngine {
     void (*lay_out)(Detector *, Layout *);
     void (*start)(Detector *);
     int (*sound)(const Detector *);
-    double (*rows)(const Detector *);
     /* Minus the log of the chance of a row as strange. It learns nothing. */
     double (*score)(Detector *, const Observation *);
     void (*learn)(Detector *, const Observation *, Judgement *);
@@ -160,9 +165,14 @@ struct DetectorEngine {
     int (*wait)(Detector *, double waited);
 };
 
-/* The most sensors of a machine. What is said of each: its blame, what the others imply, what it
- * read, and whether it has gone silent. */
-enum { MOST_SENSORS = 256, BLAME_PARTS = 4 };
+enum { MOST_SENSORS = 256 };
+
+/* A sensor's part in a machine's event. */
+typedef struct {
+    double blame, expected, observed, quantum;
+    double is_off;   /* its own past shows the fault */
+    double likeness; /* its correlation with the one most to blame, given the others */
+} Blame;
 
 typedef struct {
     ptrdiff_t sensors, watched; /* the rest only explain those */
@@ -184,8 +194,9 @@ struct MachineEngine {
     void (*wait)(Machine *, double waited, const Observation *row, Judgement *);
     /* A new machine takes over from one that has only its first sensors. */
     void (*take_over)(Machine *, const Machine *former);
-    /* For the open or the latest event or, if `is_fresh`, for the latest rows. */
-    void (*blame)(const Machine *, int is_fresh, double *out);
+    /* For each watched sensor: of the event in a slot, or of the one that the last row closed there.
+     * With EVENT_SLOTS, it is of the latest row. */
+    void (*blame)(const Machine *, EventSlot, int has_ended, Blame *out);
 };
 
 #endif

@@ -83,6 +83,10 @@ class EventState(Struct):
     message: str
     signals: tuple[str, ...] = ()
     answer: str = ""  # "fine" suppresses similar events; "past" was closed at a history's end
+    severity: float = 0.0
+    # What "fine" goes by: its furthest departure, with its sign, and for how long it has gone on.
+    size: float = 0.0
+    lasted: float = 0.0
 
 
 class MonitorState(Struct, frozen=True):

@@ -122,7 +122,7 @@ def _sensor_panels(
     records: list[Any], events: list[Event] | None, axis: _Axis, options: PlotOptions
 ) -> dict[str | None, Any]:
     """A machine's sensors, the blamed ones first. Each has the events that blame it."""
-    blamed = [event.signals[0] for event in sorted(events or (), key=lambda event: -event.peak)]
+    blamed = [event.signals[0] for event in sorted(events or (), key=lambda event: -event.severity)]
     names = list(dict.fromkeys([*blamed, *records[0].sensors]))
     drawings: dict[str | None, Any] = {}
     for name in (name for name in names if name in records[0].sensors):

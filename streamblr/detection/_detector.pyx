@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from .._kernel.core cimport current_engine, float_value
 from .._kernel.engine cimport LARGEST, MOST_DETECTOR_FEATURES, Judgement
 from .._kernel.series cimport DetectorCore
-from ..signals._signal cimport Learner, Signal, Turn
+from ..signals._signal cimport ARRIVING, Learner, Signal, Turn
 from ..time._moments cimport PlainReader, Stamp
 
 from .._kernel.core import checked_number
@@ -22,9 +22,9 @@ cdef class DetectorLearner(Learner):
         cdef DetectorStream stream = <DetectorStream> self.stream
         cdef Observation row
         cdef Judgement judgement
-        if <int> reading.flags & FOR_SERIES:
+        if turn == ARRIVING or <int> reading.flags & FOR_SERIES:
             memcpy(stream.model.x, x, stream.model.features * sizeof(double))
-            observe(reading, NULL, &row)
+            observe(reading, &stream._signal.finding if turn == ARRIVING else NULL, &row)
             place(stream, reading, &row)
             stream.learn(&row, &judgement)
         return 0

@@ -53,13 +53,15 @@ class Screening(Component):
 
 class History(Component): ...
 
-class Machine(Component):
-    sensors: tuple[str, ...]
-    model: Any
+class Watcher(Component):
     form: TimeForm
     def is_open(self, slot: int) -> bool: ...
     def facts(self, slot: int) -> dict[str, Any]: ...
     def wait(self, state: KeyState, waited: float) -> None: ...
+
+class Machine(Watcher):
+    sensors: tuple[str, ...]
+    model: Any
 
 class Regression(Component):
     estimator: Any
@@ -73,11 +75,7 @@ class Counts(Component):
     seconds: float
     offset: float
 
-class Detector(Component):
-    form: TimeForm
-    def is_open(self, slot: int) -> bool: ...
-    def facts(self, slot: int) -> dict[str, Any]: ...
-    def wait(self, state: KeyState, waited: float) -> None: ...
+class Detector(Watcher): ...
 
 class KeyState:
     key: str | None

@@ -13,8 +13,9 @@ from libc.string cimport memcpy, memmove
 
 from .._kernel.core cimport Core, chance_of, current_engine, deviation, interval_of
 from .._kernel.engine cimport (
-    BEHAVIOUR_EVENT, DOUBTED_ROW, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, NUMBERS, PLAIN_ROW,
-    SILENT_EVENT, WAITING_ROW, Family, Judgement, Observation, Prediction,
+    DOUBTED_ROW, FAULT_EVENT, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, NOISE_CAUSE, NUMBERS,
+    PLAIN_ROW, SECOND_FAULT_EVENT, SILENT_EVENT, STUCK_CAUSE, WAITING_ROW, Event, Family,
+    Judgement, Observation, Prediction,
 )
 from .._kernel.series cimport DetectorCore, MachineCore, cells_of
 from ..detection._detector cimport LASTING_GLITCH, observe
@@ -58,6 +59,7 @@ include "components/units.pxi"
 include "components/screening.pxi"
 include "components/regression.pxi"
 include "components/tabular.pxi"
+include "components/watcher.pxi"
 include "components/detector.pxi"
 include "components/machine.pxi"
 include "features/timed.pxi"

@@ -14,7 +14,8 @@ from .._text import counted
 from .._types import Json
 from ..checkpoint.states import EventState, Scores
 from ..config.monitor import MonitorConfig
-from ..detection.events import LIMIT_SLOT, SILENT_SLOT, Event, EventUpdate, Narrator, show_event
+from ..detection.events import LIMIT_SLOT, SILENT_SLOT, Event, EventUpdate, show_event
+from ..detection.narrator import Narrator
 from ..signals.signal import facts_of
 from ..time.frames import frame_of
 from ..time.stamps import WALL, TimeForm, as_datetimes
@@ -23,7 +24,10 @@ from ._loop import KeyState
 
 MOST_EVENTS, _MOST_SHOWN = 10_000, 20
 MARKED_FINE = "it was marked as fine"
-_MOST_ANSWERED, _LARGER = 50, 1.5  # answers kept per key; size ratio still excused
+_MOST_ANSWERED, _LARGER = (
+    50,
+    1.5,
+)  # answers kept per key; the ratio of sizes, and of lengths, that is still excused
 _LONGEST_HISTORY = 3e8  # seconds. A time from before that is a clock that has been reset
 _TEXTS = "key", "cause", "message"
 
@@ -72,6 +76,9 @@ class EventLog:
                 return False
             is_old = self.history_end - _LONGEST_HISTORY < facts["end"] <= self.history_end
             answered = self._answered.get(event.key, ())
+            for known in answered:  # it was still going on when it was said to be fine
+                if (known.slot, known.start) == (slot, event.start) and known.cause != "spike":
+                    known.lasted = max(known.lasted, event.lasted)
             if (row and is_old and slot != SILENT_SLOT) or any(
                 _excuses(own, event, facts["end"]) for own in answered
             ):
@@ -153,18 +160,17 @@ class EventLog:
 def _excuses(known: EventState, event: EventState, latest: float) -> bool:
     if (known.slot, known.start) == (event.slot, event.start) and known.answer == "past":
         return event.slot != LIMIT_SLOT or latest <= (known.end or 0)  # unless it is still exceeded
-    causes = {known.cause, event.cause}
-    is_alike = len(causes) == 1 or causes <= {"spike", "shift", "drift"}
-    if known.answer != "fine" or not is_alike or known.signals[0] != event.signals[0]:
+    if known.answer != "fine" or known.signals[0] != event.signals[0]:
+        return False
+    if (known.cause == "silent") != (event.cause == "silent") or event.slot == LIMIT_SLOT:
         return False
     if event.cause == "stuck":
-        return event.observed == known.observed
-    size = (event.observed - event.expected) / (known.observed - known.expected or math.inf)
-    was_going = known.message.endswith(MARKED_FINE)
-    lasted = 2 * (max(known.end or 0, known.opened) - known.start)
-    return 0 < size <= _LARGER and (
-        was_going or event.cause == "silent" or latest - event.start <= lasted
-    )
+        is_alike = (known.cause, known.observed) == ("stuck", event.observed)
+    else:
+        ratio = event.size / (known.size or math.inf)
+        is_alike = 0 < (abs(ratio) if "noise" in (known.cause, event.cause) else ratio) <= _LARGER
+    is_brief = event.cause in ("spike", "silent")  # a silence's length is its size
+    return is_alike and (is_brief or event.lasted <= _LARGER * known.lasted)
 
 
 def _update(known: EventState, newer: EventState) -> None:

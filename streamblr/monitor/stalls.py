@@ -1,5 +1,6 @@
 """Silences on an open pipe whose rows have no times. Only the clock can show them."""
 
+import math
 from dataclasses import dataclass
 
 from .._types import Json
@@ -53,4 +54,6 @@ class Stalls:
 
 def _facts(start: float, end: float, usual: float, waited: float) -> Json:
     times = {"start": start, "end": end, "expected": usual, "observed": waited}
-    return times | {"cause": CAUSES.index("silent"), "peak": 9.21, "lasting": False}
+    severity = math.log10(1 + math.sqrt(waited / (usual or waited) / _USUAL_WAITS * _LONGEST_WAITS))
+    sizes = {"peak": 9.21, "size": waited, "severity": severity}
+    return times | sizes | {"cause": CAUSES.index("silent"), "lasting": False}

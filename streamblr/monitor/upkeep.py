@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..checkpoint.states import EventState
 from ..detection.events import FORECAST_SLOT, STALL_SLOT, EventUpdate
-from ._loop import Detector, KeyState, Machine
+from ._loop import Detector, KeyState, Machine, Watcher
 from .components import ForecastAlarm
 from .events import MARKED_FINE, EventLog
 from .fleet import Fleet
@@ -15,7 +15,7 @@ from .stalls import Stalls
 _MOST_REFRESHED = 500  # open events; refreshing more would slow the feed
 
 
-def watcher_of(state: KeyState | None) -> Detector | Machine | None:
+def watcher_of(state: KeyState | None) -> Watcher | None:
     """The part that raises events from the key's readings."""
     return (state.part(Detector) or state.part(Machine)) if state else None
 
@@ -34,7 +34,7 @@ class EventUpkeep:
             self._log.excused.discard((key, slot))
             state = self._fleet.states.get(key)
             watcher = watcher_of(state)
-            if not (state and watcher) or slot >= FORECAST_SLOT:
+            if not (state and watcher) or slot in (FORECAST_SLOT, STALL_SLOT):
                 continue
             if watcher.is_open(slot) and (key, slot) not in self._log.open:
                 facts = watcher.facts(slot)

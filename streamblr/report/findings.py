@@ -1,6 +1,5 @@
 """All that a report says of some files."""
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -71,32 +70,24 @@ def study(config: JobConfig, progress: Progress, forecasts: bool = True) -> Find
         done += more
         progress("watching", done / readings)
 
-    watcher, signals, ranked = Watcher(config.monitor, recording.form, count), [], []
+    watcher, signals, events = Watcher(config.monitor, recording.form, count), [], []
     for device in recording.devices:
-        of_device, events = watcher.watch(device)
+        of_device, found = watcher.watch(device)
+        events += found
         for series in of_device:
             if np.isnan(series.values).all():
                 recording.not_signals.add(series.title, "only a code for no reading")
             else:
                 signals.append(series)
-        waits = np.diff(device.seconds)
-        interval = float(np.median(waits[waits > 0])) if (waits > 0).any() else 1.0
-        ranked += [(-_severity(event, device.seconds[-1], interval), event) for event in events]
     if not signals:
         raise ValueError(Phrase("there is no reading: {}", recording.not_signals.told()))
-    ranked.sort(key=lambda pair: pair[0])
-    findings = Findings(recording, signals, [event for _, event in ranked], [])
+    events.sort(key=lambda event: -event.severity)
+    findings = Findings(recording, signals, events, [])
     chosen = _to_chart(findings) if forecasts else []
     for k, series in enumerate(chosen):
         progress("forecasting", k / len(chosen))
         findings.charted.append((series, outlook_of(series, recording.form, config.monitor)))
     return findings
-
-
-def _severity(event: EventState, now: float, pace: float) -> float:
-    """By how strange it was, and for how many rows."""
-    rows = max((now if event.end is None else event.end) - event.start, 0) / pace
-    return math.sqrt(min(event.peak, 400)) * math.log2(2 + rows)
 
 
 def _to_chart(findings: Findings) -> list[Series]:

@@ -11,7 +11,7 @@ from .._errors import Wording, worded
 from .._text import counted, number
 from .._types import Json
 from ..checkpoint.states import EventState
-from ..detection.events import Narrator
+from ..detection.narrator import Narrator
 from ..forecasting.backtesting import Backtest
 from ..forecasting.describing import chart_of, total_text
 from ..pages.charts import Chart, Span

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from dataclasses import replace as replace_fields
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from .._types import Array
 from ..checkpoint.states import EventState
 from ..config.monitor import MonitorConfig
-from ..detection.events import CAUSES, Narrator
+from ..detection.narrator import Narrator
 from ..io._records import Column
 from ..io.formats.block import BLOCK_ROWS, Table
 from ..io.tables.devices import Device
@@ -19,11 +20,12 @@ from ..monitor.past import time_column
 from ..signals._signal import find_glitches, has_code_form
 from ..signals.signal import facts_of, new_signal
 from ..time.stamps import TimeForm
+from .hindsight import BACKWARD_ROWS, played_backwards, reconciled
+from .words import worded_events
 
 _LATEST_ROWS = 20_000  # which tell whether a signal mostly rests
 _MOST_TOGETHER = 128
 _MOST_COMPANIONS = 32  # whose cost goes by the square
-_YOUNG_ROWS = 40  # in which a monitor raises no event
 _RARE_CODES = 3  # so few are faults, and more are a logger's way to say that it has no reading
 _TIME = "\1time"
 
@@ -40,7 +42,6 @@ class Series:
     kind: str = "sample"
     interval: float = 0.0
     codes: dict[float, int] = field(default_factory=dict)  # for no reading, and how often each came
-    glitches: Any = None  # the rows of the other values that the screen drops
     band: Any = None  # the lower and the upper ends
 
     @property
@@ -78,10 +79,8 @@ class Watcher:
         groups = [together[start : start + _MOST_TOGETHER] for start in starts]
         groups += [[series] for series in varying if not _is_plain(series)]
         for group in groups:
-            events += self._events_of(group)
-        for series in varying:
-            known = [event for event in events if series.name in event.signals]
-            events += _early_glitch(series, self._form, known)
+            events += self._in_hindsight(group, self._events_of(group))
+        events += worded_events(device, self._form, self._config.tz)
         return found, [replace(event, key=device.key) for event in _without_echoes(events)]
 
     def _events_of(self, group: list[Series]) -> list[EventState]:
@@ -97,6 +96,28 @@ class Watcher:
                 series.band[:, part] = ends.clip(-1e30, 1e30)
             self._on_readings(len(part) * len(group))
         return engine.events()
+
+    def _in_hindsight(self, group: list[Series], events: list[EventState]) -> list[EventState]:
+        """A young monitor knows little, so the first rows are also watched backwards."""
+        if group[0].kind == "counter":
+            return events
+        is_read = ~np.isnan(group[0].values) | (len(group) > 1) | (not self._config.time)
+        rows = np.flatnonzero(is_read)[:BACKWARD_ROWS]
+        seconds = group[0].seconds[rows]
+        readings = {series.name: series.values[rows] for series in group}
+        mirrored, columns = played_backwards(seconds, readings)
+        backwards = [replace_fields(s, seconds=mirrored, values=columns[s.name]) for s in group]
+        engine = self._engine(backwards)
+        for _ in self._feed(engine, backwards, np.arange(len(mirrored))):
+            pass
+        units = {series.name: series.unit for series in group}
+
+        def narrator(name: str) -> Narrator:
+            return Narrator(None, name, units[name], self._form, self._config.tz)
+
+        return reconciled(
+            events, engine.events(), seconds, readings, narrator, self._form.kind == "rows"
+        )
 
     def _engine(self, group: list[Series]) -> Engine:
         config = replace(self._config, alarms=True, target=tuple(series.name for series in group))
@@ -142,26 +163,6 @@ def _screen(series: Series, device: list[Series], form: TimeForm) -> None:
         if len(places) > _RARE_CODES and (is_constant or is_dropped[places[-1]]):
             series.codes[float(code)] = len(places)
             series.values[rows[places]] = np.nan
-            is_dropped[places] = False
-        elif not is_dropped[places[-1]]:
-            is_dropped[places] = False
-    series.glitches = rows[is_dropped]
-
-
-def _early_glitch(series: Series, form: TimeForm, known: list[EventState]) -> list[EventState]:
-    """The first glitch as an event, if it came before a monitor could raise one."""
-    young = np.flatnonzero(~np.isnan(series.values))[:_YOUNG_ROWS]
-    if not len(series.glitches) or series.glitches[0] > young[-1] or series.kind == "counter":
-        return []
-    row = series.glitches[0]
-    when = float(series.seconds[row])
-    if any(event.start <= when for event in known):
-        return []
-    facts = {"cause": CAUSES.index("spike"), "start": when, "end": when, "lasting": False}
-    facts["peak"] = 100.0
-    facts["expected"] = float(np.median(series.values[young]))
-    facts["observed"] = float(series.values[row])
-    return [Narrator(None, series.name, series.unit, form, None).event(0, facts, True, when)]
 
 
 def _is_plain(series: Series) -> bool:

@@ -90,7 +90,7 @@ def test_an_event_opens_at_the_row_that_raised_it(times):
 
 def test_an_open_event_has_no_end_and_no_events_make_an_empty_frame():
     monitor = Monitor("y", time="t", key="id", above=30)
-    assert monitor.events == [] and monitor.events.to_frame().shape == (0, 10)
+    assert monitor.events == [] and monitor.events.to_frame().shape == (0, 11)
     monitor.process(readings()[:20].assign(y=31))
     (event,) = monitor.events.to_frame().itertuples()
     assert event.start == TIMES[0] and event.end is pd.NaT and event.key == 7

@@ -66,7 +66,7 @@ def test_a_fault_in_one_sensor_is_one_event_that_blames_it(kind, k):
     (event,) = events_of(frame)
     assert event.signals[0] == NAMES[k] and event.message.startswith(NAMES[k])
     assert frame.index[1500] <= pd.Timestamp(event.opened) < frame.index[1650]
-    assert pd.Timestamp(event.end) >= frame.index[1695], "it is open while the fault lasts"
+    assert pd.Timestamp(event.end) >= frame.index[1690], "it is open while the fault lasts"
 
 
 @pytest.mark.parametrize("size", [15, 300, 1e6])

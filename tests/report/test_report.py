@@ -185,3 +185,39 @@ def test_an_early_spike_and_a_sensor_that_stops_are_told(report):
     frame = pump()[:900].assign(time=TIMES[:900].strftime("%Y年%m月%d日 %H:%M CET"))
     frame.loc[700:, "heat"] = np.nan
     assert "there is no reading of heat after 2026-03-06 20:30 UTC+01:00" in report(frame).err
+
+
+def sales(rows=250):
+    values = np.random.default_rng(0).integers(20_000, 30_000, rows)
+    return pd.DataFrame({"day": pd.date_range("2025-01-01", periods=rows), "sales": values})
+
+
+@pytest.mark.parametrize("rows", [slice(0, 1), slice(3, 4), slice(51, 52), slice(8, 14)])
+def test_a_fault_in_the_first_rows_is_found_in_hindsight(report, rows):
+    frame = sales()
+    frame.iloc[rows, 1] += 70_000
+    (event,) = report(frame).records[0]["events"]
+    days = frame["day"][rows].dt.strftime("%Y-%m-%d").tolist()
+    assert (event["start"][:10], event["end"][:10]) == (days[0], days[-1])
+    assert event["observed"] in frame["sales"][rows].tolist() and " up " in event["message"]
+
+
+def test_a_run_of_text_among_numbers_is_an_event_for_each_column_that_has_it(report):
+    frame = pump().assign(when=TIMES).astype({"flow": object, "heat": object})
+    frame.loc[300:307, ["flow", "heat"]] = "ERR"
+    frame.loc[700:702, "heat"] = "Low"
+    events = [e for e in report(frame).records[0]["events"] if e["cause"] == "silent"]
+    assert [(e["signals"], e["start"], e["end"]) for e in events] == [
+        (["flow", "heat"], TIMES[300].isoformat(), TIMES[307].isoformat()),
+        (["heat"], TIMES[700].isoformat(), TIMES[702].isoformat()),
+    ]
+    assert "'Low'" in events[1]["message"]
+
+
+def test_the_grossest_fault_comes_first(report):
+    rng, frame = np.random.default_rng(0), pump().assign(when=TIMES)
+    frame["rain"] = ((rng.random(1500) < 0.03) * rng.lognormal(0, 1, 1500)).round(2)
+    frame.loc[800, "rain"] = 9000
+    first, *others = report(frame).records[0]["events"]
+    assert (first["signals"], first["observed"]) == (["rain"], 9000)
+    assert others and all(event["severity"] < first["severity"] for event in others)

@@ -1,97 +1,200 @@
-/* Telling a spike, a shift, a drift and noise apart, by the latest residuals. */
+/* What a fault is: which sensor has it, from when, of which kind, and with what figures. */
 #pragma once
-#include "views.h"
+#include "parts.h"
 
-/* A normal deviation over the mean absolute value. */
-#define DEVIATIONS_PER_MEAN 1.2533
-
-static int rough_steps(Running *r)
+/* How far a sensor was from its baseline, so many rows before the latest. */
+INLINE double departure_at(const Watch *w, int fault, ptrdiff_t i, int back)
 {
-    int count = 0;
-    for (int k = 0; k < ROUGH_ROWS; k++)
-        count += fabs(*residual_back(r, k) - *residual_back(r, k + 1)) >
-                 ROUGH_STEP * r->usual_step + r->quantum / 2;
-    return count;
+    const Share *share = share_of_sensor(w, fault, i);
+    const double *ring = share->is_flat ? w->pasts[i].readings : w->pasts[i].residuals;
+    double value = ring[ring_place(w, back)];
+    for (int k = 1; share->is_floor && k < FLOOR_ROWS && back + k < event_of(w, fault)->rows; k++)
+        value = lesser(value, ring[ring_place(w, back + k)]);
+    return value - share->offset;
 }
 
-/* The mean of the latest residuals, without the highest and the lowest. */
-static double latest_level(Running *r, int rows)
+/* Without the highest and the lowest, if there are enough. */
+static double mean_departure(const Watch *w, int fault, int rows)
 {
     double sum = 0, low = DBL_MAX, high = -DBL_MAX;
     for (int k = 0; k < rows; k++) {
-        const double residual = *residual_back(r, k);
-        sum += residual, low = lesser(low, residual), high = greater(high, residual);
+        const double departure = departure_at(w, fault, culprit_of(w, fault), k);
+        sum += departure;
+        low = lesser(low, departure);
+        high = greater(high, departure);
     }
-    return (sum - low - high) / (rows - 2);
+    return rows > 3 ? (sum - low - high) / (rows - 2) : sum / rows;
 }
 
-/* Whether the latest residuals lie further off than their steps could take them by chance. */
-static int is_level_off(Running *r, int rows)
+/* The mean step between the latest departures, without the two largest, which a spike or a
+ * short shift makes. */
+static double mean_step(const Watch *w, int fault, int rows)
 {
-    double steps = 0;
-    for (int k = 1; k < rows; k++) steps += fabs(*residual_back(r, k) - *residual_back(r, k - 1));
-    return fabs(latest_level(r, rows)) > ROUGH_LEVEL * steps / (rows - 1);
-}
-
-static int is_calm(Running *r, int rows)
-{
-    for (int k = 0; k < rows; k++)
-        if (fabs(*residual_back(r, k)) > ROUGH_STEP * r->usual_residual) return 0;
-    return 1;
-}
-
-static int is_one_sided(Running *r, int rows)
-{
-    for (int k = 1; k <= rows; k++)
-        if (*residual_back(r, k % rows) * *residual_back(r, k - 1) <= 0) return 0;
-    return 1;
-}
-
-/* Whether one step, where it fits best, explains most of how far the residuals have gone. */
-static int is_sudden(Running *r)
-{
-    const double middle = (TELLING_SPAN - 1) / 2.0;
-    double all = 0, ramp = 0, after = 0, best = 0, share = 0;
-    for (int k = 0; k < TELLING_SPAN; k++)
-        all += *residual_back(r, k), ramp += (k - middle) * *residual_back(r, k);
-    ramp /= sqrt(TELLING_SPAN * (square(TELLING_SPAN) - 1) / 12);
-    for (int k = 1; k < TELLING_SPAN - TILE; k++) {
-        after += *residual_back(r, k - 1);
-        const double step = after / k - (all - after) / (TELLING_SPAN - k);
-        const double size = fabs(step) * sqrt((double)k * (TELLING_SPAN - k) / TELLING_SPAN);
-        if (k > 2 && size > best) best = size, share = fabs(step) / (fabs(after / k) + TINY_SCALE);
+    const ptrdiff_t i = culprit_of(w, fault);
+    double sum = 0, first = 0, second = 0;
+    for (int k = 0; k < rows; k++) {
+        const double step = fabs(departure_at(w, fault, i, k) - departure_at(w, fault, i, k + 1));
+        sum += step;
+        second = greater(second, lesser(first, step));
+        first = greater(first, step);
     }
-    const double deviation = r->usual_step * DEVIATIONS_PER_MEAN / sqrt(2.0);
-    return best > hypot(ramp, SUDDEN_T * deviation) && share > SUDDEN_SHARE;
+    return greater(sum - first - second, 0) / greater(rows - 2, 1);
 }
 
-/* Of what surprised this signal, so many rows ago. NO_CAUSE if more rows would tell better. */
-static Cause tell_cause(Running *r, int signal, int rows)
+/* About the square of its largest view in deviations. Errors given the others single it out. */
+static double evidence_against(const Watch *w, ptrdiff_t i, const Views *views)
 {
-    const int rough = rough_steps(r), is_last = rows >= TELLING_MOST;
-    const double level = fabs(latest_level(r, rows - (signal <= VALUE)));
-    const int has_moved = level > MOVED * r->usual_residual;
-    const int is_rough =
-        rough >= ROUGH_COUNT || (is_last && rough >= ROUGH_COUNT - 1 && !is_calm(r, rows / 2));
-    if (is_rough && !is_level_off(r, rows - 1)) return NOISE_CAUSE;
-    if (signal == ROUGHNESS && !has_moved) return is_last ? NOISE_CAUSE : NO_CAUSE;
-    if (signal <= VALUE && !has_moved)
-        return is_last || is_calm(r, rows - 1) ? SPIKE_CAUSE : NO_CAUSE;
-    if (!is_last && (rough > 1 || !is_one_sided(r, rows))) return NO_CAUSE;
-    return is_sudden(r) ? SHIFT_CAUSE : DRIFT_CAUSE;
+    const Tails *t = w->tails + i;
+    double joint = 0;
+    if (isnan(w->sights[i].y) || w->sights[i].is_stuck || !is_judging(t)) return 0;
+    /* The slow views have only what is held of a gross error, and so would make it look mild. */
+    const double residual = view_of(views, RESIDUAL_1);
+    const double unheld = greater(residual / (held_error(t, RESIDUAL_1, residual) + TINY_SCALE), 1);
+    for (int v = JOINT_1; v <= RESIDUAL_48; v++) {
+        const double size = view_of(views, v) * (VIEW_RATE[v] < 1 ? unheld : 1);
+        joint = greater(joint, size / (t->usual[v] + t->width[v]));
+    }
+    joint = greater(joint, (views->means[SPREAD_12] - t->usual[SPREAD_12] / 2)
+                               / (t->usual[SPREAD_12] / 2 + t->width[SPREAD_12]));
+    /* Of two that disagree, it is likelier the one that has left its own past. */
+    double own = view_of(views, OWN_1) / (t->usual[OWN_1] + t->width[OWN_1]);
+    for (int v = FLOOR; v < VIEWS; v++) own = greater(own, excess_of(views, t, v) / 2);
+    return square(lesser(joint, HUGE_INPUT)) + square(lesser(own, HUGE_INPUT)) / 2;
 }
 
-static int holds_far_off(Running *r, const Look *look)
+/* After a fault's first row, a sensor's own error may be the echo of another's. */
+static int has_left_its_past(const Watch *w, ptrdiff_t i, const Views *views, int is_first_row)
 {
-    const double residual = look->signal[RESIDUAL];
-    return fabs(residual) > FAR_OFF * r->usual_residual &&
-           fabs(residual - *residual_back(r, 0)) < FAR_OFF_STEP * fabs(residual);
+    const Tails *t = w->tails + i;
+    double excess = excess_of(views, t, is_first_row ? OWN_1 : CHANGE_16);
+    for (int v = UP_1; v < VIEWS; v++) excess = greater(excess, excess_of(views, t, v));
+    return excess > OFF_EXCESS && !isnan(w->sights[i].y);
 }
 
-/* It stands far out of rows that were calm. */
-static int is_sure_spike(Running *r, const Look *look)
+/* The rows since it began to jump, counting that one; or 0 if it has not lately. */
+INLINE int rows_since_jump(const Watch *w, ptrdiff_t i)
 {
-    const double deviation = DEVIATIONS_PER_MEAN * r->usual_error;
-    return look->surprised <= VALUE && fabs(look->signal[STEP_ERROR]) > SURE_SPIKE * deviation &&
-           r->largest_error < CALM_ERROR * deviation + CALM_SHARE * fabs(look->signal[STEP_ERROR]);
+    const double rows = w->counts->rows + 1 - w->pasts[i].jumped;
+    const Tails *t = w->tails + i;
+    /* A small jump in the course of a drift is only the row that gave it away. */
+    const int is_slight =
+        w->pasts[i].jump_size < (t->high[OWN_1] + t->width[OWN_1]) * (1 + t->gain);
+    if (is_slight && excess_of(w->views + i, t, RESIDUAL_48) > 0.5) return 0;
+    return w->pasts[i].jumped && rows >= 1 && rows <= 2 * TELLING_ROWS ? (int)rows : 0;
+}
+
+/* The rows since a step, if one explains the latest residuals better than a ramp; or else 0. */
+static int rows_since_step(const Watch *w, ptrdiff_t i)
+{
+    const double *residuals = w->pasts[i].residuals, middle = (RECENT_ROWS - 1) / 2.0;
+    double all = 0, ramp = 0, after = 0, best = 0;
+    int rows = 0;
+    for (int k = 0; k < RECENT_ROWS; k++) {
+        all += residuals[ring_place(w, k)];
+        ramp += (k - middle) * residuals[ring_place(w, k)];
+    }
+    ramp /= sqrt(RECENT_ROWS * (square(RECENT_ROWS) - 1) / 12);
+    for (int k = 1; k < SETTLED_ROWS; k++) {
+        after += residuals[ring_place(w, k - 1)];
+        const double step = fabs(after / k - (all - after) / (RECENT_ROWS - k));
+        const double size = step * sqrt((double)k * (RECENT_ROWS - k) / RECENT_ROWS);
+        if (size > best && step > fabs(after / k) / 2) {
+            best = size;
+            rows = k;
+        }
+    }
+    return best > hypot(ramp, JUMP_DEVIATIONS * deviation_of(w, i)) ? rows : 0;
+}
+
+/* How many of the latest readings have all been nearer the new floor than the former. */
+static int rows_above_floor(const Watch *w, ptrdiff_t i, double former)
+{
+    const double *readings = w->pasts[i].readings;
+    const double risen = w->views[i].means[FLOOR] - w->tails[i].usual[FLOOR];
+    int rows = 1;
+    while (rows < RECENT_ROWS - 1 && readings[ring_place(w, rows)] > former + risen / 2) rows++;
+    return rows;
+}
+
+/* After a jump, it is what was expected then. Otherwise it is the slow expectation, unless only
+ * the value itself is strange. */
+static FaultBaseline baseline_of(const Watch *w, ptrdiff_t i)
+{
+    const Past *past = w->pasts + i;
+    const Views *views = &w->sights[i].views;
+    const Tails *t = w->tails + i;
+    int view = 0;
+    EACH_VIEW if (excess_of(views, t, v) > excess_of(views, t, view)) view = v;
+    const int is_floor =
+        view == FLOOR && !w->has_looked_apart && excess_of(views, t, FLOOR) > OFF_EXCESS;
+    if (!is_floor && rows_since_jump(w, i))
+        return (FaultBaseline){past->jump_offset, past->jump_is_flat};
+    const int has_residual = excess_of(views, t, RESIDUAL_12) > 0;
+    if (view < FLOOR || (has_residual && !is_floor) || isnan(w->sights[i].y))
+        return (FaultBaseline){0, 0};
+    const double origin = w->sights[i].y - w->sights[i].inputs[VALUE];
+    return (FaultBaseline){origin + (view < DOWN_1 ? t->usual[view] : -t->usual[view]), 1,
+                           is_floor};
+}
+
+/* Keep the figures of this reading, if it is the sensor's furthest. What was expected stays within
+ * what the sensor has read, unless the reading itself is at that edge. */
+static void note_reading(const Watch *w, int fault, ptrdiff_t i, int back, double margin)
+{
+    Share *share = share_of_sensor(w, fault, i);
+    const Past *past = w->pasts + i;
+    const double y = past->readings[ring_place(w, back)];
+    const double departure = departure_at(w, fault, i, back);
+    const double expected = clamp(y - departure, lesser(past->low, share->before),
+                                  greater(past->high, share->before));
+    const int is_burst = share->is_floor && y - share->offset > departure;
+    const double away = is_burst ? 0 : lesser(fabs(y - expected), fabs(departure));
+    if (share->observed_at && !(away > margin * share->furthest)) return;
+    share->furthest = away;
+    share->expected = expected;
+    share->observed = y;
+    share->observed_at = w->counts->stamps[ring_place(w, back)];
+    share->moved = y - share->before;
+}
+
+static Cause tell_cause(const Watch *w, int fault)
+{
+    const Event *e = event_of(w, fault);
+    const Fault *f = w->faults + fault;
+    const ptrdiff_t i = culprit_of(w, fault);
+    const Tails *t = w->tails + i;
+    const double length = e->rows - f->back;
+    if (share_of_sensor(w, fault, i)->is_floor) return SHIFT_CAUSE;
+    const int rows = (int)clamp(f->is_sudden ? e->rows : 2 * e->rows, 4, SETTLED_ROWS);
+    const double step = mean_step(w, fault, rows), level = fabs(mean_departure(w, fault, rows));
+    const double usual_step = t->usual_step * (1 + t->gain) + w->pasts[i].quantum / 4;
+    /* Without its two largest, the mean of so few steps is smaller. */
+    const int is_rough = step > NOISIER * usual_step * (1 - 2.5 / (rows + 2)) && step > level;
+    const int is_dwarfed = share_of_sensor(w, fault, i)->furthest > 8 * step;
+    const int is_spread = excess_of(w->views + i, t, SPREAD_12) > 0;
+    if (is_rough && is_spread && !is_dwarfed) return NOISE_CAUSE;
+    if (!f->is_sudden) return DRIFT_CAUSE;
+    return length <= SPIKE_ROWS && f->back ? SPIKE_CAUSE : SHIFT_CAUSE;
+}
+
+/* The event's figures are its culprit's. */
+static void describe_fault(const Watch *w, int fault)
+{
+    Event *e = event_of(w, fault);
+    const Fault *f = w->faults + fault;
+    const ptrdiff_t i = culprit_of(w, fault);
+    const Share *share = share_of_sensor(w, fault, i);
+    const Tails *t = w->tails + i;
+    const int is_noise = e->cause == NOISE_CAUSE;
+    e->expected = is_noise ? deviation_of(w, i) : share->expected;
+    e->observed = is_noise ? DEVIATIONS_PER_MEAN * f->size : share->observed;
+    e->observed_at = share->observed_at;
+    e->end = greater(e->end, share->observed_at);
+    e->moved = share->moved;
+    e->quantum = w->pasts[i].quantum;
+    e->size = copysign(share->furthest, share->observed - share->expected);
+    const double ordinary = (t->high[OWN_1] + t->width[OWN_1]) * (1 + t->gain) + TINY_SCALE;
+    /* Nothing says how large the first move of a sensor is. */
+    const double most = w->pasts[i].low < w->pasts[i].high ? HUGE_ERROR : FIRST_MOVE_SIZE;
+    e->severity = severity_of(lesser(share->furthest / ordinary, most), e->rows - f->back);
 }

@@ -1,221 +1,244 @@
-/* Rows into scores and events: silences, limits and stuck values here, and then behaviour. */
+/* A single signal's rows into the watch. A model that adapts fast learns a fault and hides it, so
+ * a slow one leaves a residual, and a quick one predicts that from its last values. */
 #pragma once
-#include "behaviour.h"
+#include "limits.h"
+#include "normal.h"
+
+typedef struct {
+    double count;
+    double origin, level;            /* the first reading, and the shifts that have become normal */
+    double former_level, returnable; /* and the rows for which a return to that is no event */
+    double latest[3], expected;      /* the last rows' residuals, held; and the last expectation */
+} Running;
+MEMBERS(Running, count, origin, level, former_level, returnable, latest, expected);
+
+typedef struct {
+    Watch watch;
+    Running *running;
+    Normal normal;
+    Ridges step;
+    /* Of the row last looked at, which is often learned next. */
+    double expected, scaling, step_row[TILE], unit;
+    Observation looked;
+    double *looked_x;
+    int has_looked;
+} DetectorParts;
 
 static void detector_lay_out(Detector *d, Layout *layout)
 {
+    static const char *const names[] = {"step.diagonal", "step.target", "step.upper"};
     begin_layout(layout);
-    DetectorParts m = {views_lay_out(layout, d->features, d->period)};
-    m.pace = STRUCTS(layout, "pace", Pace, 1);
-    m.watching = STRUCTS(layout, "watching", Watching, 1);
-    m.suspicion = STRUCTS(layout, "suspicion", Event, 1);
-    d->events = STRUCTS(layout, "event", Event, EVENT_SLOTS);
-    m.daily = STRUCTS(layout, "daily", Habit, DAY_SLOTS);
-    m.weekly = STRUCTS(layout, "weekly", Habit, WEEK_SLOTS);
-    m.floor = STRUCTS(layout, "floor", Floor, 1);
+    DetectorParts m = {watch_lay_out(layout, 1, d->period)};
+    m.running = STRUCTS(layout, "running", Running, 1);
+    m.normal = normal_lay_out(layout, d->features, d->period);
+    m.step = ridges_lay_out(layout, names, TILE, 1);
+    d->events = m.watch.events;
     d->x = scratch(layout, d->features);
-    m.scored_x = scratch(layout, d->features);
+    m.looked_x = scratch(layout, d->features);
     d->parts = keep(layout, &m, sizeof m);
 }
 
 static void detector_start(Detector *d)
 {
     DetectorParts *m = d->parts;
-    normal_start(&m->views.normal);
-    ridge_start(&m->views.step, 0, STEP_PRIOR);
-    m->views.running->gain = 1;
+    normal_start(&m->normal);
+    ridge_start(&m->step, 0, STEP_PRIOR);
 }
 
 static int detector_sound(const Detector *d)
 {
     const DetectorParts *m = d->parts;
-    for (int k = 0; k < EVENT_SLOTS; k++)
-        if (d->events[k].cause < 0 || d->events[k].cause > LIMIT_CAUSE) return 0;
-    return m->views.running->gain >= 1 && ridges_sound(&m->views.normal.fit, 1) &&
-           ridges_sound(&m->views.step, 1);
+    return watch_sound(&m->watch) && ridges_sound(&m->normal.fit, 1) && ridges_sound(&m->step, 1);
 }
 
-static double detector_rows(const Detector *d) { return ((DetectorParts *)d->parts)->pace->rows; }
-
-/* A run or a wait that is too long scores the threshold, and then more. */
-INLINE double score_beyond(const Detector *d, double amount, double allowed)
+/* 0 for rows with no times. */
+INLINE double season_rows(const DetectorParts *m)
 {
-    return amount > allowed ? d->threshold + TAIL_COUNT * log(amount / allowed) : 0;
+    const double wait = waits_of(&m->watch)->usual_wait;
+    return wait > 0 ? lesser(m->normal.period / wait, HUGE_FACTOR) : 0;
 }
 
-INLINE double repeats_allowed(const Detector *d, const Pace *p, const Observation *row)
+/* What the quick regression expects of the residual. */
+INLINE double expect_step(DetectorParts *m, int is_next)
 {
-    const double lasted =
-        isnan(row->time) ? p->run / NORMAL_FEWEST : (row->time - p->run_time) / d->period;
-    /* A fall to 0 that was an event is no rest. */
-    return run_allowed(p, p->value, d->events[BEHAVIOUR_EVENT].cause ? 1 : lasted);
+    const Running *r = m->running;
+    const Tails *t = m->watch.tails;
+    const double *means = m->watch.views->means, gain = 1 + t->gain;
+    const double seasonal = m->normal.features || !is_next ? 0 : 1;
+    double *term = m->step_row;
+    m->unit = greater(greater(t->usual_error * gain, 1e-5 * t->usual[RESIDUAL_1]), TINY_SCALE);
+    memcpy(term, r->latest, sizeof r->latest);
+    term[3] = gain * means[RESIDUAL_12];
+    term[4] = gain * means[RESIDUAL_48];
+    /* These can undo a season that is not there. */
+    term[5] = seasonal * (m->expected - r->expected);
+    term[6] = seasonal * (m->expected - means[UP_12]);
+    term[7] = 0;
+    for (int k = 0; k < TILE; k++) term[k] = limit(term[k] / m->unit, 1e6);
+    Factor f = ridge_at(&m->step, 0);
+    memset(f.p, 0, TILE * sizeof(double)); /* which a row of zeros would leave as it was */
+    f.n = TILE;
+    factor_solve(&f, term);
+    return f.mean * m->unit;
 }
 
-INLINE double stuck_score(const Detector *d, const Pace *p, const Observation *row)
-{
-    return row->y == p->value ? score_beyond(d, p->run + 1, repeats_allowed(d, p, row)) : 0;
-}
-
-static const Look *look_once(Detector *d, const Observation *row)
+/* A row that lacks its features can only be stuck. */
+static void sight_row(Detector *d, const Observation *row)
 {
     DetectorParts *m = d->parts;
+    const Running *r = m->running;
+    double *inputs = m->watch.sights->inputs;
+    m->watch.sights->y = row->y;
+    const double value = row->y - (r->count ? r->origin : row->y) - r->level;
+    m->expected = normal_expect(&m->normal, d->x, row->clock);
+    /* Features far from those that it knows make the regression unsure, not the row strange. */
+    m->scaling = m->normal.features ? 1 / sqrt(1 + m->normal.leverage) : 1;
+    inputs[RESIDUAL] = (value - m->expected) * m->scaling;
+    inputs[OWN_ERROR] = inputs[RESIDUAL] - expect_step(m, !is_after_gap(&m->watch, row));
+    inputs[JOINT_ERROR] = inputs[OWN_ERROR];
+    /* With features, a value is nothing without them. */
+    inputs[VALUE] = m->normal.features ? inputs[RESIDUAL] : value;
+}
+
+static void set_threshold(Detector *d)
+{
+    DetectorParts *m = d->parts;
+    if (d->rarity) d->threshold = threshold_for(waits_of(&m->watch), d->rarity);
+    m->watch.threshold = d->threshold;
+}
+
+static void look_once(Detector *d, const Observation *row)
+{
+    DetectorParts *m = d->parts;
+    Watch *w = &m->watch;
+    const Observation *last = &m->looked;
     const size_t bytes = d->features * sizeof(double);
-    if (m->has_looked && row->y == m->scored.y &&
-        !memcmp(&row->clock, &m->scored.clock, sizeof(double)) && !memcmp(d->x, m->scored_x, bytes))
-        return &m->look;
-    look_at(&m->views, d->x, row, row->wait, m->pace->usual_wait, &m->look);
-    m->scored = *row, m->has_looked = 1;
-    memcpy(m->scored_x, d->x, bytes);
-    return &m->look;
+    if (m->has_looked && row->y == last->y && row->wait == last->wait && row->use == last->use
+        && !memcmp(&row->clock, &last->clock, sizeof(double)) && !memcmp(d->x, m->looked_x, bytes))
+        return;
+    const double season = season_rows(m);
+    /* A change must last a season to be normal, but no longer than the stream did before it. */
+    w->patience = lesser(season, w->tails->rows);
+    w->season_rows = season;
+    sight_row(d, row);
+    watch_look(w, row);
+    m->looked = *row;
+    m->has_looked = 1;
+    memcpy(m->looked_x, d->x, bytes);
 }
 
 static double detector_score(Detector *d, const Observation *row)
 {
-    const Pace *p = ((DetectorParts *)d->parts)->pace;
-    if (d->rarity) d->threshold = threshold_for(p, d->rarity);
-    const double timing =
-        greater(stuck_score(d, p, row), score_beyond(d, row->wait, wait_allowed(p)));
-    return row->is_whole ? greater(timing, look_once(d, row)->score) : timing;
+    Watch *w = &((DetectorParts *)d->parts)->watch;
+    set_threshold(d);
+    const double late = score_beyond(w, row->wait, wait_allowed(waits_of(w)));
+    if (!row->is_whole || isnan(row->y)) return late;
+    look_once(d, row);
+    return greater(late, greater(w->score, w->stuck_score));
 }
 
 static int detector_wait(Detector *d, double waited)
 {
-    const Pace *p = ((DetectorParts *)d->parts)->pace;
-    const double score = score_beyond(d, waited, wait_allowed(p));
-    Event *e = d->events + SILENT_EVENT;
-    const int opens = score && !e->cause;
     Judgement unread = {0};
-    if (opens) open_event(d, SILENT_EVENT, SILENT_CAUSE, (Event){.start = p->stamp}, &unread);
-    if (score) extend_event(e, p->stamp, score, p->usual_wait, waited);
-    return opens;
+    set_threshold(d);
+    return watch_wait(&((DetectorParts *)d->parts)->watch, waited, &unread);
 }
 
-static void watch_silence(Detector *d, Pace *p, const Observation *row, Judgement *judgement)
-{
-    Event *e = d->events + SILENT_EVENT;
-    if (row->wait > wait_allowed(p))
-        judgement->opened |= detector_wait(d, row->wait) << SILENT_EVENT;
-    if (row->use == WAITING_ROW || (row->use == DOUBTED_ROW && !row->wait)) return;
-    if (e->cause) e->end = row->stamp, close_event(d, SILENT_EVENT, judgement);
-    learn_wait(p, row);
-    p->stamp = row->stamp;
-}
-
-static void watch_limits(Detector *d, const Observation *row, Judgement *judgement)
-{
-    Event *e = d->events + LIMIT_EVENT;
-    const double y = row->read, bound = y > d->above ? d->above : d->below;
-    if (isnan(y)) return;
-    if (y > d->above || y < d->below) {
-        /* A sensor that reports only on change may have been quiet for long in a single row. */
-        const double rest = greater(LIMIT_QUIET_ROWS * e->last_wait, LIMIT_QUIET_SECONDS);
-        const int has_rested = e->quiet && row->time - e->end > rest + e->last_wait;
-        if (e->expected != bound || has_rested) close_event(d, LIMIT_EVENT, judgement);
-        if (!e->cause)
-            open_event(d, LIMIT_EVENT, LIMIT_CAUSE,
-                       (Event){.start = row->stamp, .expected = bound, .observed = bound},
-                       judgement);
-        if (fabs(y - bound) > fabs(e->observed - bound)) e->observed = y;
-        e->end = row->stamp, e->quiet = 0, e->peak = greater(e->peak, judgement->score);
-    } else if (e->cause) {
-        if (!e->quiet) e->last_wait = greater(row->stamp - e->end, 0);
-        if (++e->quiet >= LIMIT_QUIET_ROWS) close_event(d, LIMIT_EVENT, judgement);
-    }
-}
-
-/* Returns whether the row only repeats a stuck value, which teaches nothing. */
-static int watch_repeats(Detector *d, Pace *p, const Observation *row, const Look *look,
-                         Judgement *judgement)
+static void learn_regressions(Detector *d)
 {
     DetectorParts *m = d->parts;
-    Event *e = d->events + BEHAVIOUR_EVENT;
-    const double score = stuck_score(d, p, row);
-    if (row->y == p->value && p->rows) {
-        if (!p->run++) p->run_start = row->stamp, p->is_on = 0;
-    } else {
-        const double step = fabs(row->y - p->value), quantum = m->views.running->quantum;
-        if (p->rows && (!quantum || step < quantum)) m->views.running->quantum = step;
-        p->is_on = !p->run && row->y > p->value && row->y == p->former_value;
-        p->former_value = p->value;
-        learn_run(p);
-        p->value = row->y, p->run_time = isnan(row->time) ? 0 : row->time;
-    }
-    p->rows++;
-    if (!score) return 0;
-    /* An event that began with the run was its first sign. An older one is another fault. */
-    if (e->is_covered || (e->cause != STUCK_CAUSE && e->rows > p->run + TELLING_MOST))
-        close_event(d, BEHAVIOUR_EVENT, judgement);
-    if (!e->cause)
-        open_event(d, BEHAVIOUR_EVENT, STUCK_CAUSE, (Event){.start = p->run_start}, judgement);
-    if (e->cause != STUCK_CAUSE)
-        e->cause = STUCK_CAUSE, e->peak = 0, judgement->changed |= 1 << BEHAVIOUR_EVENT;
-    const Running *r = m->views.running;
-    extend_event(e, row->stamp, score, look ? look->expected + r->origin + r->level : row->y,
-                 row->y);
-    m->suspicion->rows = 0;
-    return 1;
+    const Running *r = m->running;
+    const Tails *t = m->watch.tails;
+    const double *inputs = m->watch.sights->inputs, gain = 1 + t->gain;
+    const double residual = gain * held_error(t, RESIDUAL_1, inputs[RESIDUAL] / gain);
+    normal_learn(&m->normal, d->x, limit(residual / m->scaling, LARGEST), season_rows(m), r->count);
+    Factor f = ridge_at(&m->step, 0);
+    const double error = gain * held_error(t, OWN_1, inputs[OWN_ERROR] / gain);
+    const double target = dot(f.p, f.target, TILE) + limit(error / m->unit, 1e6);
+    f.n = TILE;
+    if (r->count > TILE) factor_update(&f, m->step_row, target, 1);
+    const int64_t count = as_index(r->count);
+    if (count % TAIL_BLOCK_ROWS == 0)
+        ridge_forget(&m->step, 0, TAIL_BLOCK_ROWS / STEP_MEMORY, STEP_PRIOR,
+                     count / TAIL_BLOCK_ROWS);
 }
 
-/* A row that is not learned leaves no trace but its events. */
-static void watch_unlearned(Detector *d, const Observation *row, Judgement *judgement)
+/* From now on, readings are expected at this level. */
+static void set_level(DetectorParts *m, double level)
 {
-    DetectorParts *m = d->parts;
-    Event *e = d->events + BEHAVIOUR_EVENT;
-    const Look *look = row->is_whole && row->use < MISSING_ROW ? look_once(d, row) : NULL;
-    judgement->score = look ? look->score : 0;
-    watch_silence(d, m->pace, row, judgement);
-    watch_limits(d, row, judgement);
+    Watch *w = &m->watch;
+    const double change = level - m->running->level;
+    m->running->level = level;
+    memset(m->running->latest, 0, sizeof m->running->latest);
+    for (int k = 0; k < RECENT_ROWS; k++) w->pasts->residuals[k] -= change;
+    w->views->means[UP_1] -= change;
+    w->views->least = w->views->former_least = w->views->means[UP_1];
+    views_calm(w->views, w->tails);
+    w->counts->standing_rows = 0;
     m->has_looked = 0;
-    if (row->use != DOUBTED_ROW || !(judgement->score > d->threshold)) return;
-    if (is_expected_burst(m, row, look)) return;
-    if (!m->watching->doubts) {
-        /* A fault that still goes on has told of it. */
-        if (e->cause > SPIKE_CAUSE && e->quiet < SPIKE_QUIET_ROWS) return;
-        close_event(d, BEHAVIOUR_EVENT, judgement);
-        const Event event = {.start = row->stamp, .is_covered = d->events[LIMIT_EVENT].cause != 0};
-        open_event(d, BEHAVIOUR_EVENT, SPIKE_CAUSE, event, judgement);
-    }
-    if (++e->rows >= FROZEN_ROWS && row->y == e->observed && e->cause == SPIKE_CAUSE)
-        e->cause = STUCK_CAUSE, judgement->changed |= !e->is_covered << BEHAVIOUR_EVENT;
-    const Running *r = m->views.running;
-    const double expected = plausible(r, look->expected + r->origin + r->level);
-    extend_event(e, row->stamp, look->score, expected, row->y);
-    m->watching->doubts = 1;
+}
+
+static void accept_level(DetectorParts *m)
+{
+    Running *r = m->running;
+    const double change = m->watch.pasts->standing[RESIDUAL] / m->scaling;
+    if (fabs(change) < m->watch.tails->high[RESIDUAL_12] * (1 + m->watch.tails->gain)) return;
+    if (r->returnable <= 0) r->former_level = r->level;
+    set_level(m, limit(r->level + change, 4 * LARGEST));
+    r->returnable = RETURN_ROWS + m->watch.patience;
+}
+
+/* Whether a strange row is only back at the level from before the last lasting change. */
+INLINE int has_returned(const DetectorParts *m)
+{
+    const Running *r = m->running;
+    const double moved = r->level - r->former_level;
+    const double left = m->watch.sights->inputs[RESIDUAL] / m->scaling + moved;
+    return r->returnable > 0 && m->watch.score > LEAST_STRANGE && fabs(left) < 0.4 * fabs(moved);
+}
+
+static void take_row(Detector *d, const Observation *row, Judgement *judgement)
+{
+    DetectorParts *m = d->parts;
+    Watch *w = &m->watch;
+    Running *r = m->running;
+    if (row->use == BELIEVED_ROW) sight_row(d, row); /* the watch had it when it was doubted */
+    else watch_take(w, row, judgement);
+    if (row->use == DOUBTED_ROW || (w->paces->run && is_sensor_stuck(w, 0))) return;
+    if (!r->count++) r->origin = row->y;
+    if (watch_is_clear(w)) learn_regressions(d);
+    const double gain = 1 + w->tails->gain;
+    memmove(r->latest + 1, r->latest, 2 * sizeof(double));
+    r->latest[0] = gain * held_error(w->tails, RESIDUAL_1, w->sights->inputs[RESIDUAL] / gain);
+    r->expected = m->expected;
+    r->returnable = greater(r->returnable - 1, 0);
+    if (w->accepted && row->use != BELIEVED_ROW) accept_level(m);
 }
 
 static void detector_learn(Detector *d, const Observation *row, Judgement *judgement)
 {
     DetectorParts *m = d->parts;
-    Watching *w = m->watching;
-    judgement->opened = judgement->changed = judgement->closed = 0;
-    if (d->rarity) d->threshold = threshold_for(m->pace, d->rarity);
-    if (w->doubts && row->use <= BELIEVED_ROW) {
-        if (d->events[BEHAVIOUR_EVENT].cause == STUCK_CAUSE) w->echo = ECHO_MOST;
-        if (row->use == PLAIN_ROW) close_event(d, BEHAVIOUR_EVENT, judgement);
-        w->doubts = 0;
+    Watch *w = &m->watch;
+    const int is_taken = row->use <= DOUBTED_ROW;
+    start_judgement(judgement);
+    if (row->use < MISSING_ROW) judgement->score = detector_score(d, row);
+    else set_threshold(d);
+    if (is_taken && row->is_whole && has_returned(m)) {
+        set_level(m, m->running->former_level);
+        m->running->returnable = 0;
+        judgement->score = detector_score(d, row);
     }
-    if (row->use > BELIEVED_ROW) {
-        watch_unlearned(d, row, judgement);
-        return;
+    watch_wait(w, row->wait, judgement);
+    if (row->use != WAITING_ROW && (row->use != DOUBTED_ROW || row->wait)) {
+        watch_arrival(w, row, judgement);
+        if (is_taken) note_switch(waits_of(w), w->paces, row->y);
     }
-    const Look *look = row->is_whole ? look_once(d, row) : NULL;
-    if (look && look->score > d->threshold && has_returned(m, look)) {
-        set_level(&m->views, w->former_level);
-        w->returnable = m->has_looked = 0;
-        d->events[BEHAVIOUR_EVENT].lasting = m->suspicion->rows = m->floor->run = 0;
-    }
-    w->returnable = greater(w->returnable - 1, 0);
-    judgement->score = detector_score(d, row);
-    watch_silence(d, m->pace, row, judgement);
-    watch_limits(d, row, judgement);
-    if (!watch_repeats(d, m->pace, row, look, judgement) && look) {
-        /* Within an event it is noted, but goes on as the event's. */
-        if (is_expected_burst(m, row, look) && !d->events[BEHAVIOUR_EVENT].cause) {
-            judgement->score = 0;
-        } else {
-            watch_behaviour(d, row, look, judgement);
-            watch_floor(d, row, judgement);
-        }
+    watch_limits(d, w, row, judgement);
+    if (is_taken && row->is_whole) {
+        take_row(d, row, judgement);
+    } else if (row->use == PLAIN_ROW) { /* it lacks a feature, so it can only be stuck */
+        *w->sights = (Sight){row->y};
+        track_repeats(w, row, judgement);
     }
     m->has_looked = 0;
 }
@@ -224,7 +247,6 @@ static const struct DetectorEngine DETECTOR = {
     .lay_out = detector_lay_out,
     .start = detector_start,
     .sound = detector_sound,
-    .rows = detector_rows,
     .score = detector_score,
     .learn = detector_learn,
     .wait = detector_wait,

@@ -6,15 +6,15 @@
 
 typedef struct {
     double stamp, waits, usual_wait, longest_wait;
-    double rows, value, run, run_start, run_time;
+    double rows, moves, value, run, run_start, run_time;
     /* A solar array rests at one value all night, and at no other. */
     double rest_value, longest_rest, longest_run;
     /* A switch that reports only its changes may stay off for far longer than on. */
     double is_on, former_value, on_waits, longest_on;
     double stuck_rows; /* less a share of the others */
 } Pace;
-MEMBERS(Pace, stamp, waits, usual_wait, longest_wait, rows, value, run, run_start, run_time,
-        rest_value, longest_rest, longest_run, stuck_rows, is_on, former_value, on_waits,
+MEMBERS(Pace, stamp, waits, usual_wait, longest_wait, rows, moves, value, run, run_start,
+        run_time, rest_value, longest_rest, longest_run, stuck_rows, is_on, former_value, on_waits,
         longest_on);
 
 /* The longest of few says less of what is to come. */
@@ -42,6 +42,13 @@ INLINE void learn_wait(Pace *p, const Observation *row)
     p->waits++;
 }
 
+/* Before the sensor's `repeats` have had this value. */
+INLINE void note_switch(Pace *p, const Pace *repeats, double y)
+{
+    p->is_on = !repeats->run && y > repeats->value && y == p->former_value;
+    if (y != repeats->value) p->former_value = repeats->value;
+}
+
 /* For a rate of false events that is given in time. */
 INLINE double threshold_for(const Pace *p, double rarity)
 {
@@ -57,7 +64,7 @@ INLINE double longest_run_at(const Pace *p, double value)
 INLINE double run_allowed(const Pace *p, double value, double seasons)
 {
     /* What has never moved is not stuck, and nor is what has been off for less than a day. */
-    if (p->rows - p->run < STUCK_FEWEST || (value == 0 && seasons < 1)) return DBL_MAX;
+    if (p->moves < STUCK_FEWEST || (value == 0 && seasons < 1)) return DBL_MAX;
     return (STUCK_MULTIPLE * longest_run_at(p, value) + STUCK_MARGIN) *
            youth_margin(p->rows - p->run);
 }
@@ -78,5 +85,7 @@ INLINE void learn_run(Pace *p)
         p->rest_value = p->value;
     }
     double *longest = p->value == p->rest_value ? &p->longest_rest : &p->longest_run;
-    *longest = greater(*longest, run), p->run = 0;
+    *longest = greater(*longest, run);
+    p->run = 0;
+    p->moves++;
 }

@@ -22,9 +22,8 @@ cdef class MachineCore(SeriesModel):
     cdef bint is_sound(self) noexcept:
         return current_engine().machine.sound(&self.model)
 
-    def blame(self, bint is_fresh=False):
-        """A row for each sensor: its blame, what it should have read, what it did, and whether it
-        is silent. That is for the latest event or, if `is_fresh`, for the latest rows."""
-        blame = np.empty((self.model.sensors, BLAME_PARTS))
-        current_engine().machine.blame(&self.model, is_fresh, cells_of(blame))
-        return blame[:self.model.watched]
+    def blame(self, int slot=EVENT_SLOTS, bint has_ended=False):
+        """Each watched sensor's part in an event, or by default in the latest row."""
+        cdef Blame parts[MOST_SENSORS]
+        current_engine().machine.blame(&self.model, slot, has_ended, parts)
+        return [parts[k] for k in range(self.model.watched)]

@@ -65,7 +65,8 @@ static void relations_take_over(Relations *r, const Relations *old)
         r->prior.last[k] = old->prior.last[j];
         r->prior.held[k] = old->prior.held[j];
         for (ptrdiff_t i = 0; i < j; i++)
-            *entry(r->factor.upper, moved_column(i, old->n, r->n), k) = *entry(old->factor.upper, i, j);
+            *entry(r->factor.upper, moved_column(i, old->n, r->n), k) =
+                *entry(old->factor.upper, i, j);
     }
 }
 
@@ -157,7 +158,7 @@ INLINE double own_precision(const Relations *r, const Ellipse *e, ptrdiff_t i)
 }
 
 /* Where y is NaN, the value becomes what the others imply. */
-static void weigh_row(const Relations *r, const Ellipse *e, const double *y, int lacks_some)
+static void weigh_values(const Relations *r, const Ellipse *e, const double *y, int lacks_some)
 {
     for (ptrdiff_t i = 0; i < r->n; i++) e->values[i] = isnan(y[i]) ? 0 : y[i] - e->centres[i];
     for (ptrdiff_t i = 0; i < r->n; i++)
@@ -176,8 +177,8 @@ static void relations_weigh(Relations *r, const double *y, int lacks_some)
     memset(r->moving.centres, 0, r->width * sizeof(double));
     for (ptrdiff_t j = 0; j < r->lags; j++)
         add_scaled(r->moving.centres, r->row[j], r->slopes + j * r->width, r->width);
-    weigh_row(r, &r->moving, y, lacks_some);
-    weigh_row(r, &r->still, y, lacks_some);
+    weigh_values(r, &r->moving, y, lacks_some);
+    weigh_values(r, &r->still, y, lacks_some);
 }
 
 /* How far a sensor is from what the others imply. */
@@ -185,24 +186,4 @@ INLINE double departure_of(const Relations *r, const Ellipse *e, ptrdiff_t i)
 {
     const double departure = e->weighted[i] / own_precision(r, e, i);
     return is_finite(departure) ? limit(departure, LARGEST) : LARGEST;
-}
-
-/* A lasting bias in one sensor also moves every error that goes by that sensor's last values.
- * This leaves in `work` what a bias of 1 does to them. */
-static void find_bias_effect(const Relations *r, ptrdiff_t i)
-{
-    memset(r->work, 0, r->width * sizeof(double));
-    r->work[i] = 1;
-    add_scaled(r->work, -1, r->slopes + (1 + i) * r->width, r->width);
-    add_scaled(r->work, -1, r->slopes + (1 + r->n + i) * r->width, r->width);
-}
-
-/* The precision with which one row measures such a bias. */
-static double bias_precision_of(const Relations *r, ptrdiff_t i)
-{
-    double sum = 0;
-    find_bias_effect(r, i);
-    for (ptrdiff_t j = 0; j < r->n; j++)
-        sum += r->work[j] * dot(r->moving.precision + j * r->width, r->work, r->width);
-    return greater(sum, LEAST_PIVOT);
 }

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._types import Json
+from . import version3_alarms as alarms
 
 # The members of each struct in order, under the names that version 4 gave them. A number is an
 # array's length.
@@ -45,13 +46,16 @@ def upgraded_model(entry: Json) -> Json:
         params = params | _forecaster_params(params)
     if kind == "detector" and "event_rate" in params:  # its numbers were all seconds
         params = params | {"given_times": {"digits": "counter"}}
+    elif kind == "detector":
+        params = alarms.detector_params(params)
+    if "chance" in params:  # the facts of a forecast's open event
+        params = params | {"severity": 0.8 * params["chance"]}
     if kind == "bandit":
         params = params | {"awaiting": {"names": []}}
     entry = entry | {"params": params}
     if not entry.get("fields"):
         return entry
-    ends = np.cumsum(list(entry["fields"].values()))[:-1]
-    stored = dict(zip(entry["fields"], np.split(entry["values"], ends), strict=True))
+    stored = _arrays_of(entry)
     arrays: _Arrays = {}
     for name, values in stored.items():
         if kind == "signal":
@@ -61,6 +65,8 @@ def upgraded_model(entry: Json) -> Json:
             arrays |= _signal_arrays("signal.", name.removeprefix("signal."), values, width)
         else:
             arrays |= _model_arrays(name, values)
+    if kind == "detector":
+        arrays = alarms.detector_arrays(arrays)
     arrays |= _presence_arrays(entry, stored)
     for prefix in "", "signal.":
         if f"{prefix}first.number" in arrays:  # the checksum now also has the series' rows
@@ -76,7 +82,23 @@ def upgraded_header(header: Json) -> Json:
     for place, entry in enumerate(models):
         if entry["kind"] == "signal" and entry.get("fields") and repr(entry["key"]) in machines:
             models[place] = _without_first_rows(entry)
+        if entry["kind"] == "machine" and entry.get("fields"):
+            models[place] = _machine(entry, header["monitor"]["config"])
+    if monitor := header.get("monitor"):
+        events = list(map(alarms.upgraded_event, monitor.get("events", ())))
+        header = header | {"monitor": monitor | {"events": events}}
     return header | {"models": models}
+
+
+def _arrays_of(entry: Json) -> _Arrays:
+    ends = np.cumsum(list(entry["fields"].values()))[:-1]
+    return dict(zip(entry["fields"], np.split(entry["values"], ends), strict=True))
+
+
+def _machine(entry: Json, config: Json) -> Json:
+    """With `all`, there are no targets, and every sensor is watched."""
+    watched = len(config.get("target") or entry["names"])
+    return _with_arrays(entry, alarms.machine_arrays(_arrays_of(entry), watched))
 
 
 def _presence_arrays(entry: Json, stored: _Arrays) -> _Arrays:
@@ -110,8 +132,7 @@ def _with_arrays(entry: Json, arrays: _Arrays) -> Json:
 
 def _without_first_rows(entry: Json) -> Json:
     """A machine's signal saw only its times, so it has no rows to replay."""
-    ends = np.cumsum(list(entry["fields"].values()))[:-1]
-    arrays = dict(zip(entry["fields"], np.split(entry["values"], ends), strict=True))
+    arrays = _arrays_of(entry)
     kept = {name: values for name, values in arrays.items() if not name.startswith("first.")}
     return _with_arrays(entry, kept | {"keeps_first": np.zeros(1)})
 

@@ -36,6 +36,8 @@ class Device:
     values: dict[str, Array]
     units: dict[str, str]
     texts: dict[str, Any] = field(default_factory=dict)  # of the features that hold text
+    # For each signal, the time and the text of each cell that holds no number.
+    words: dict[str, list[tuple[float, str]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -204,6 +206,7 @@ class Arranger:
                 Phrase("no row has a time that can be read; see {time} and {time_format}")
             )
         units = {name: column.unit for name, column in table.values.items()}
+        words = {name: column.words for name, column in table.values.items() if column.words}
         values = {name: table.values.pop(name).values[rows] for name in units}
         edges = [0, *np.flatnonzero(np.diff(keys[rows])) + 1, len(rows)]
         for part in map(slice, edges, edges[1:]):
@@ -216,6 +219,9 @@ class Arranger:
             device.values = {
                 name: column[part] for name, column in values.items() if name not in others
             }
+            for name, texts_by_row in words.items():
+                worded = np.flatnonzero(np.isin(rows[part], list(texts_by_row))) + part.start
+                device.words[name] = [(float(seconds[k]), texts_by_row[rows[k]]) for k in worded]
             for name in self._text_features():
                 codes, texts = self._labels[name]
                 device.texts[name] = np.array(texts, object)[codes[rows[part]]]
@@ -232,6 +238,7 @@ class Arranger:
         for other in device.values.keys() - {value}:
             self._not_signals.add(other, "not chosen")
         device.values = {name: device.values[value]}
+        device.words = {name: device.words.get(value, [])}
         device.units = {name: device.units[value] or unit_in_name(name)}
 
     def _as_signals(self, devices: list[Device]) -> list[Device]:
@@ -314,6 +321,7 @@ def _joined_if_together(devices: list[Device]) -> list[Device]:
             name: wide.column(signal, cells, start) for name, cells in device.texts.items()
         }
         whole.units |= device.units
+        whole.words |= device.words
     return [whole]
 
 

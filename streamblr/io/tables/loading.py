@@ -23,6 +23,7 @@ from .reader import TableReader
 from .rows import Rows
 
 _MOST_LABELS, _MOST_SIGNALS, _MOST_CELLS = 20_000, 2000, 500_000_000
+_MOST_WORDS = 20_000
 
 
 class Labels:
@@ -54,6 +55,7 @@ class Values:
         self._has_bare_numbers = False
         self.unread = Counter[str]()  # by what is wrong
         self.examples: dict[str, str] = {}
+        self.words: dict[int, str] = {}  # the first cells that hold no number, by row
 
     @property
     def values(self) -> Array:
@@ -62,11 +64,17 @@ class Values:
     def add(self, cells: Any, missing: list[float]) -> None:
         if cells.dtype == object:
             self._has_bare_numbers |= any(type(c) is float and c == c for c in cells)
+            self._note_words(cells)
             cells = np.array([c if type(c) is float else self._of(c, missing) for c in cells])
         is_wild = np.abs(cells) > LARGEST
         for cell in cells[is_wild]:
             self._count("too large", cell)
         self._values.frombytes(np.where(is_wild | np.isin(cells, missing), np.nan, cells).tobytes())
+
+    def _note_words(self, cells: Any) -> None:
+        if len(self.words) < _MOST_WORDS:
+            rows = enumerate(cells, len(self._values))
+            self.words |= {row: cell[:40] for row, cell in rows if type(cell) is str}
 
     def _of(self, cell: Any, missing: list[float]) -> float:
         if isinstance(cell, Ambiguous):

@@ -1,24 +1,21 @@
 cdef enum:
     MOST_BLAMED = 16  # features
-    NOISE = 4  # causes
-    STUCK = 5
 
 
 @cython.final
-cdef class Detector(Component):
-    """Scores each of a key's readings, and tells the monitor's log of its events."""
+cdef class Detector(Watcher):
+    """Scores each of a key's readings."""
 
     name = DETECTOR
-    cdef object shared
     cdef DetectorCore core  # None until the first reading
-    cdef double seconds, offset  # the latest reading's time; events show times in its form
     cdef bint has_limits  # this key's limits have been copied into `core`
     cdef MachineCore sensors  # if there are features
-    # `[feature, expected, observed]`, for a new event and for the open event.
-    cdef list blamed, told_blame
+    # The facts of the feature that is to blame, or None: for a new event, and for each open fault.
+    cdef dict blamed
+    cdef list told_blame
 
     def __init__(self, shared):
-        self.shared = shared
+        self.shared, self.told_blame = shared, [None, None]
 
     @staticmethod
     def is_wanted(config):
@@ -34,10 +31,8 @@ cdef class Detector(Component):
 
     cpdef update(self, Row row):
         self.watch(row)
-        # The replayed rows' events have been told before, so one that is still open is let go.
         if row.is_last_replayed and self.core is not None:
-            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
-            self.core.model.events[SILENT_EVENT].cause = 0
+            self.cover_replayed()
 
     cdef inline watch(self, Row row):
         cdef Observation seen
@@ -71,8 +66,7 @@ cdef class Detector(Component):
         if 0 < count <= MOST_BLAMED and built.has_features and seen.use <= DOUBTED_ROW:
             self.weigh_features(row, &seen, &judgement)
         row.record[<int> SCORE] = judgement.score
-        if judgement.opened | judgement.changed | judgement.closed and not row.is_replayed:
-            self.report(&judgement, row)
+        self.report(&judgement, row)
 
     cdef int set_up(self, Row row) except -1:
         if self.core is None:
@@ -104,75 +98,44 @@ cdef class Detector(Component):
             self.sensors = MachineCore(count + 1, count + 1)
         values[0] = seen.y
         memcpy(values + 1, row.built.values, count * sizeof(double))
-        is_calm = not self.is_open(BEHAVIOUR_EVENT) and judgement.score < self.core.model.threshold
+        is_calm = judgement.score < self.core.model.threshold
+        is_calm = is_calm and not (self.is_open(FAULT_EVENT) or self.is_open(SECOND_FAULT_EVENT))
         seen.use = PLAIN_ROW if is_calm else WAITING_ROW
         current_engine().machine.learn(&self.sensors.model, values, seen, &unused)
-        if judgement.opened >> BEHAVIOUR_EVENT & 1:
-            blame, self.blamed = self.sensors.blame(True), None
-            worst = int(blame[:, 0].argmax())
-            if worst and self.core.model.events[BEHAVIOUR_EVENT].cause != STUCK:
-                self.blamed = [row.built.features[worst - 1], *blame[worst, 1:3].tolist()]
+        if judgement.opened:
+            parts = self.sensors.blame()
+            worst = int(np.argmax([part["blame"] for part in parts]))
+            figures = {name: parts[worst][name] for name in ("expected", "observed", "quantum")}
+            figures["observed_at"] = seen.stamp
+            figures["moved"] = figures["observed"] - figures["expected"]
+            self.blamed = figures | {"subject": row.built.features[worst - 1]} if worst else None
         return 0
 
-    cdef dict with_blame(self, int slot, dict facts):
-        if slot != BEHAVIOUR_EVENT or not self.told_blame or facts["cause"] == STUCK:
+    cdef Event *events(self) noexcept:
+        return NULL if self.core is None else self.core.model.events
+
+    cdef int take_blame(self, int slot) except -1:
+        if slot == FAULT_EVENT or slot == SECOND_FAULT_EVENT:
+            self.told_blame[slot == SECOND_FAULT_EVENT], self.blamed = self.blamed, None
+        return 0
+
+    cdef dict with_blame(self, int slot, dict facts, bint has_ended):
+        blamed = self.told_blame[slot == SECOND_FAULT_EVENT]
+        if not blamed or slot in (SILENT_EVENT, LIMIT_EVENT) or facts["cause"] == STUCK_CAUSE:
             return facts
-        name, expected, observed = self.told_blame
-        figures = {} if facts["cause"] == NOISE else {"expected": expected, "observed": observed}
-        signals = [name, self.shared.config.target_name]
-        return facts | figures | {"subject": name, "signals": signals, "moved": 0}
+        subject = blamed["subject"]
+        facts |= {"subject": subject, "signals": [subject, self.shared.config.target_name]}
+        return facts if facts["cause"] == NOISE_CAUSE else facts | blamed
+
+    cdef bint opens_silence(self, double waited) except -1:
+        return self.core._wait(waited)
 
     cpdef start_over(self, Row row):
-        cdef Judgement judgement
-        cdef int slot
         if self.core is None:
             return
-        judgement.opened = judgement.changed = judgement.closed = 0
-        for slot in SILENT_EVENT, BEHAVIOUR_EVENT:
-            judgement.ended[slot] = self.core.model.events[slot]
-            if self.is_open(slot) and not judgement.ended[slot].is_covered:
-                judgement.closed |= 1 << slot
-        self.report(&judgement, row)
+        self.close_events((SILENT_EVENT, FAULT_EVENT, SECOND_FAULT_EVENT), row)
         self.core.start_over()
         self.sensors = None
-
-    cdef report(self, Judgement *judgement, Row row):
-        cdef int slot
-        note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
-        for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
-            facts, counts = None, False
-            if judgement.closed >> slot & 1:
-                if judgement.opened >> slot & 1 and not self.is_open(slot):
-                    self.told_blame = self.blamed
-                facts = self.with_blame(slot, judgement.ended[slot])
-                counts = note(slot, facts, True)
-            if slot == BEHAVIOUR_EVENT and judgement.opened >> slot & 1:
-                self.told_blame, self.blamed = self.blamed, None
-            if self.is_open(slot) and (judgement.opened | judgement.changed) >> slot & 1:
-                facts = self.facts(slot)
-                counts = note(slot, facts, False)
-            if counts and judgement.opened >> slot & 1:
-                row.raise_alarm(facts["cause"])
-
-    @property
-    def form(self):
-        return form_of(self.seconds, self.offset)
-
-    cpdef bint is_open(self, int slot) except -1:
-        return self.core is not None and self.core.model.events[slot].cause != 0
-
-    def facts(self, int slot):
-        return self.with_blame(slot, self.core.model.events[slot])
-
-    def wait(self, KeyState state, double waited):
-        """No row has come for this long, by the clock."""
-        is_dated = not (self.core is None or isnan(self.seconds) or isinf(self.offset))
-        if is_dated and self.core._wait(waited):
-            facts = self.facts(SILENT_EVENT)
-            now = facts["start"] + round(waited, 3)
-            self.shared.events.note(state, self.form, 0, now, SILENT_EVENT, facts, False)
-        if is_dated and self.is_open(SILENT_EVENT):
-            state.screening.signal.vouch(waited)
 
     cpdef long long size(self) except -1:
         if self.core is None:
@@ -183,7 +146,7 @@ cdef class Detector(Component):
     def state(self):
         if self.core is None:
             return None
-        params = {"form": self.form} | ({"blamed": self.told_blame} if self.told_blame else {})
+        params = {"form": self.form, "blamed": list(self.told_blame)}
         state = ModelState(DETECTOR, params, self.core._names(), *self.core._dump())
         if self.sensors is None:
             return state
@@ -191,11 +154,10 @@ cdef class Detector(Component):
         return with_part(state, "blame", ModelState(MACHINE, size, (), *self.sensors._dump()))
 
     def load(self, state):
-        form = TimeForm(*state.params["form"])
-        self.seconds, self.offset = (NAN, NAN) if form.kind == "rows" else form.stamp(0)[:2]
+        self.take_form(state.params["form"])
         self.core = self.shared.new_detector()
         self.core._take(list(state.names), state.arrays())
-        self.told_blame = state.params.get("blamed")
+        self.told_blame = list(state.params["blamed"])
         if "blame" in state.params:
             part = part_of(state, "blame")
             self.sensors = MachineCore(part.params["sensors"], part.params["sensors"])

@@ -264,6 +264,7 @@ class ForecastAlarm(Component):
             "cause": CAUSES.index("forecast"),
             "start": stamp,
             "peak": 0.0,
+            "severity": 0.8 * chance,  # below that of any limit which has been passed
             "expected": high if is_above else low,
             "observed": float(np.median((np.nanmax if is_above else np.nanmin)(paths, axis=1))),
             "lasting": False,

@@ -1,19 +1,28 @@
-cdef double BLAMED_SHARE = 0.4  # of the worst sensor's blame, for another to be named
+# Where only their relations show a fault, sensors with this share of the worst blame are named.
+cdef double BLAMED_SHARE = 0.4
+# Two sensors with so high a correlation, given the others, nearly copy each other.
+cdef double TWIN_LIKENESS = 0.8
 
 cdef struct SensorRecord:
     double y, mean, lower, upper
 
 
+cdef list at_fault(list parts):
+    """The sensors' numbers, worst first."""
+    order = np.argsort([-part["blame"] for part in parts], kind="stable").tolist()
+    worst = parts[order[0]]
+    least = INFINITY if worst["is_off"] else BLAMED_SHARE * worst["blame"]
+    return [order[0], *[k for k in order[1:] if parts[k]["is_off"] or parts[k]["blame"] > least]]
+
+
 @cython.final
-cdef class Machine(Component):
+cdef class Machine(Watcher):
     """A key's sensors, watched as one. It takes the place of the regression and the detector."""
 
     name, may_park = MODEL, True
-    cdef object shared
     cdef MachineCore core  # None until the first row
     cdef readonly tuple sensors
     cdef readonly object model  # a regression of the targets on the features, if one was given
-    cdef double seconds, offset  # of the latest row, whose form its events' times have
     # An interval's half-width in deviations; the score above which a row is an anomaly.
     cdef double reach, strange
     cdef list silent  # the sensors of the open dropout
@@ -42,13 +51,14 @@ cdef class Machine(Component):
         seen.stamp = reading.number if isnan(reading.seconds) else reading.seconds
         if <int> reading.flags & FOR_SERIES:
             current_engine().machine.wait(&self.core.model, seen.wait, &seen, &judgement)
-            self.report(&judgement, row)
+            if self.shared.config.alarms:
+                self.report(&judgement, row)
         if row.signal is not None:
             self.watch(row, &seen)
         elif row.is_replayed and <int> reading.flags & FOR_ROWS:
             seen.use = PLAIN_ROW
             current_engine().machine.learn(&self.core.model, row.x, &seen, &judgement)
-            self.core.model.events[BEHAVIOUR_EVENT].cause = 0
+            self.cover_replayed()
 
     cdef int take_sensors(self, list sensors) except -1:
         cdef MachineCore core = self.shared.new_machine(len(sensors))
@@ -81,16 +91,9 @@ cdef class Machine(Component):
         return not isnan(self.core.model.deviations[finding.column - 1])
 
     cpdef start_over(self, Row row):
-        cdef Judgement judgement
-        cdef int slot
-        if self.core is None or not self.shared.learns:
-            return
-        judgement.opened = judgement.changed = judgement.closed = 0
-        for slot in SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT:
-            judgement.ended[slot] = self.core.model.events[slot]
-            judgement.closed |= self.is_open(slot) << slot
-        self.report(&judgement, row)
-        self.core = None
+        if self.shared.learns:
+            self.close_events(WATCHED_SLOTS * self.shared.config.alarms, row)
+            self.core = None
 
     cdef int write(self, Row row, double score) except -1:
         cdef SensorRecord *records = <SensorRecord *> (row.record + <int> COLUMNS)
@@ -124,60 +127,32 @@ cdef class Machine(Component):
             self.model.learn_one(x, {self.sensors[k]: row.x[k] for k in range(count)})
         return 0
 
-    cdef int report(self, Judgement *judgement, Row row) except -1:
-        cdef int slot
-        if not (judgement.opened | judgement.changed | judgement.closed):
-            return 0
-        if row.is_replayed or not self.shared.config.alarms:
-            return 0
-        note = partial(self.shared.events.note, row.state, self.form, row.number, row.now)
-        for slot in (SILENT_EVENT, LIMIT_EVENT, BEHAVIOUR_EVENT):
-            if judgement.closed >> slot & 1:
-                counts = note(slot, facts := self.with_blame(slot, judgement.ended[slot]), True)
-            elif (judgement.opened | judgement.changed) >> slot & 1:
-                counts = note(slot, facts := self.facts(slot), False)
-            if judgement.opened >> slot & 1 and counts:
-                row.raise_alarm(facts["cause"])
-        return 0
+    cdef Event *events(self) noexcept:
+        return NULL if self.core is None else self.core.model.events
 
-    cdef dict with_blame(self, int slot, dict facts):
-        blame, names = self.core.blame(), self.sensors[:self.core.model.watched]
+    cdef dict with_blame(self, int slot, dict facts, bint has_ended):
+        names = self.sensors[:self.core.model.watched]
         if slot == SILENT_EVENT:
             return facts | {"subject": "reading", "signals": names}
+        parts = self.core.blame(slot, has_ended)
         if slot == LIMIT_EVENT:
-            self.silent = np.flatnonzero(blame[:, 3]).tolist() or self.silent or [0]
-            order = self.silent
+            silent = [k for k, part in enumerate(parts) if part["is_off"]]
+            self.silent = silent or self.silent or [0]
+            first, *others = self.silent
         else:
-            order = np.argsort(-blame[:, 0], kind="stable").tolist()
-            order = [k for k in order if blame[k, 0] >= BLAMED_SHARE * blame[order[0], 0]]
+            first, *others = at_fault(parts)
+            is_twin = others and parts[others[0]]["likeness"] > TWIN_LIKENESS
+            facts["has_twin"] = is_twin and not parts[first]["is_off"]
         return facts | {
-            "subject": names[order[0]],
-            "signals": [names[k] for k in order],
-            "others": [(names[k], *blame[k, 1:3].tolist()) for k in order[1:]],
+            "subject": names[first],
+            "signals": [names[k] for k in (first, *others)],
+            "others": [parts[k] | {"subject": names[k]} for k in others],
         }
 
-    @property
-    def form(self):
-        return form_of(self.seconds, self.offset)
-
-    def is_open(self, int slot):
-        return self.core is not None and self.core.model.events[slot].cause != 0
-
-    def facts(self, int slot):
-        return self.with_blame(slot, self.core.model.events[slot])
-
-    def wait(self, KeyState state, double waited):
-        """No row has come for this long, by the clock."""
+    cdef bint opens_silence(self, double waited) except -1:
         cdef Judgement judgement
-        if self.core is None or isnan(self.seconds) or isinf(self.offset):
-            return
         current_engine().machine.wait(&self.core.model, waited, NULL, &judgement)
-        if judgement.opened:
-            facts = self.facts(SILENT_EVENT)
-            now = facts["start"] + round(waited, 3)
-            self.shared.events.note(state, self.form, 0, now, SILENT_EVENT, facts, False)
-        if self.core.model.events[SILENT_EVENT].cause:
-            state.screening.signal.vouch(waited)
+        return judgement.opened != 0
 
     cpdef long long size(self) except -1:
         return self.shared.machine_bytes() if self.core is None else 8 * self.core.memory.size
@@ -190,8 +165,7 @@ cdef class Machine(Component):
         return state if self.model is None else with_part(state, "regression", self.model._state())
 
     def load(self, state):
-        form = TimeForm(*state.params["form"])
-        self.seconds, self.offset = (NAN, NAN) if form.kind == "rows" else form.stamp(0)[:2]
+        self.take_form(state.params["form"])
         self.sensors, self.silent = tuple(state.names), list(state.params["silent"])
         self.core = self.shared.new_machine(len(self.sensors))
         self.core._load(state.arrays())

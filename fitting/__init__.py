@@ -1,0 +1,1 @@
+"""Scripts that make the source's tables of fitted numbers."""
