@@ -19,7 +19,8 @@ static void look_apart(Watch *w, ptrdiff_t i)
     const double near = greater(standing / 3, t->high[RESIDUAL_1] + t->width[RESIDUAL_1]);
     if (fabs(s->inputs[RESIDUAL]) < lesser(standing, near)) memset(inputs, 0, sizeof inputs);
     inputs[VALUE] += clamp(past->standing[VALUE], -t->usual[DOWN_12], t->usual[UP_12]);
-    s->excess = views_advance(w->apart + i, t, inputs, s->quantum, &s->apart);
+    views_begin(w->apart + i, t, inputs, s->quantum, &s->apart);
+    s->excess = views_finish(w->apart + i, t, &s->apart);
     /* What is slow is part of the fault, in its own sensor and in any once it has spread. */
     const int is_noisy = event_of(w, elder_fault(w))->cause == NOISE_CAUSE;
     const int is_touched = is_culprit(w, i) || is_noisy || w->counts->spread_to > 1;

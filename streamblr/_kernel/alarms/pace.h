@@ -72,7 +72,7 @@ INLINE double run_allowed(const Pace *p, double value, double seasons)
 /* At the end of a run. One that was a fault is learned only once such faults are the rule. */
 INLINE void learn_run(Pace *p)
 {
-    const double keep = 1 - lesser((p->run + 1) / LONGEST_SPAN, 0.1);
+    const double keep = 1 - lesser((p->run + 1) * (1 / LONGEST_SPAN), 0.1);
     const double allowed = p->run ? run_allowed(p, p->value, 1) : 0;
     const double added = p->run > allowed ? p->run : -STUCK_SHARE * (p->run + 1);
     p->stuck_rows = greater(p->stuck_rows + added, 0);

@@ -82,9 +82,9 @@ INLINE double held_value(const Tails *t, double value)
     return is_judging(t) ? clamp(value, -t->high[DOWN_1] - range, t->high[UP_1] + range) : value;
 }
 
-/* The views after one more row. Returns the highest excess. */
-INLINE double views_advance(const Views *before, const Tails *t, const double inputs[INPUTS],
-                            double quantum, Views *after)
+/* The first half of a row's step, which leaves what each view takes of the row in `after`. */
+INLINE void views_begin(const Views *before, const Tails *t, const double inputs[INPUTS],
+                        double quantum, Views *after)
 {
     const double per_gain = 1 / (1 + t->gain), value = inputs[VALUE];
     const double own = inputs[OWN_ERROR] * per_gain, joint = inputs[JOINT_ERROR] * per_gain;
@@ -110,9 +110,15 @@ INLINE double views_advance(const Views *before, const Tails *t, const double in
         fabs(joint_held), fabs(joint_held), is_judging(t) ? lesser(floor, t->high[UP_48]) : floor,
         value, level, level, -value, -level, -level,
     };
-    double excesses[VIEWS], highest = -1;
-    EACH_VIEW
-        after->means[v] = flushed((1 - VIEW_RATE[v]) * before->means[v] + VIEW_RATE[v] * latest[v]);
+    EACH_VIEW after->means[v] = latest[v];
+}
+
+/* Returns the highest excess. Its vectors would wait for the first half's single numbers, so a
+ * machine begins all its sensors before it finishes any. */
+INLINE double views_finish(const Views *before, const Tails *t, Views *restrict after)
+{
+    double *means = after->means, excesses[VIEWS], highest = -1;
+    EACH_VIEW means[v] = flushed((1 - VIEW_RATE[v]) * before->means[v] + VIEW_RATE[v] * means[v]);
     EACH_VIEW excesses[v] = excess_of(after, t, v);
     for (int v = 0; v < 4; v++) /* four at a time, which the compiler can vectorise */
         for (int k = v + 4; k < VIEWS; k += 4) excesses[v] = greater(excesses[v], excesses[k]);

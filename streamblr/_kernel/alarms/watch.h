@@ -63,31 +63,40 @@ static int leaps(const Watch *w, ptrdiff_t i)
     return lesser(fabs(step), fabs(step - former)) > t->high[OWN_1] + OFF_EXCESS * t->width[OWN_1];
 }
 
+static void begin_sight(Watch *w, ptrdiff_t i, const Observation *row, int is_excused)
+{
+    Sight *s = w->sights + i;
+    const Pace *p = w->paces + i;
+    const double step = p->rows && row->use != DOUBTED_ROW ? fabs(s->y - p->value) : 0;
+    const double quantum = w->pasts[i].quantum;
+    s->quantum = step > 0 && (step < quantum || !quantum) ? step : quantum;
+    if (isnan(s->y)) return;
+    if (!step) w->stuck_score = greater(w->stuck_score, stuck_score(w, i, row));
+    s->is_stuck = p->run && is_sensor_stuck(w, i);
+    if (is_excused || s->is_stuck) s->inputs[OWN_ERROR] = s->inputs[JOINT_ERROR] = 0;
+    views_begin(w->views + i, w->tails + i, s->inputs, s->quantum, &s->views);
+}
+
+/* Returns the sensor's highest excess, as far as that counts. */
+static double finish_sight(Watch *w, ptrdiff_t i)
+{
+    Sight *s = w->sights + i;
+    if (isnan(s->y)) return -1;
+    const double excess = views_finish(w->views + i, w->tails + i, &s->views);
+    if (s->is_stuck && s->y == w->paces[i].value) s->views = w->views[i];
+    /* Tails that were set before it had ever moved know nothing of its step. */
+    if (s->is_stuck || (!w->pasts[i].quantum && s->quantum)) return -1;
+    /* In the first rows any trend or season is new, so only a leap counts. */
+    const int is_young = w->tails[i].blocks < YOUNG_BLOCKS && !has_standing(w);
+    return is_young && !leaps(w, i) ? lesser(excess, 0) : excess;
+}
+
 static void watch_look(Watch *w, const Observation *row)
 {
     const int is_excused = w->counts->excused > 0 || is_after_gap(w, row);
-    double stuck = 0;
-    for (ptrdiff_t i = 0; i < w->count; i++) {
-        Sight *s = w->sights + i;
-        const Pace *p = w->paces + i;
-        const double step = p->rows && row->use != DOUBTED_ROW ? fabs(s->y - p->value) : 0;
-        const double quantum = w->pasts[i].quantum;
-        s->quantum = step > 0 && (step < quantum || !quantum) ? step : quantum;
-        s->excess = -1;
-        if (isnan(s->y)) continue;
-        if (!step) stuck = greater(stuck, stuck_score(w, i, row));
-        const int was_stuck = s->is_stuck = p->run && is_sensor_stuck(w, i);
-        if (is_excused || was_stuck) s->inputs[OWN_ERROR] = s->inputs[JOINT_ERROR] = 0;
-        if (was_stuck && !step) s->views = w->views[i];
-        else
-            s->excess = views_advance(w->views + i, w->tails + i, s->inputs, s->quantum, &s->views);
-        if (was_stuck) s->excess = -1;
-        /* The tails were set before it had ever moved, so they know nothing of its step. */
-        if (!quantum && s->quantum) s->excess = -1;
-        /* In the first rows any trend or season is new, so only a leap counts. */
-        if (w->tails[i].blocks < YOUNG_BLOCKS && !has_standing(w) && !leaps(w, i))
-            s->excess = lesser(s->excess, 0);
-    }
+    w->stuck_score = 0;
+    for (ptrdiff_t i = 0; i < w->count; i++) begin_sight(w, i, row, is_excused);
+    for (ptrdiff_t i = 0; i < w->count; i++) w->sights[i].excess = finish_sight(w, i);
     w->is_measured[1] = 0;
     pass_over_habit(w, row);
     w->score = w->novelty = score_of(w, 0);
@@ -103,7 +112,6 @@ static void watch_look(Watch *w, const Observation *row)
     }
     /* A fault in one sensor disturbs the errors of the others, which calls for caution. */
     if (w->count > 1 && (is_followed(w, 0) || is_followed(w, 1))) w->novelty -= HYSTERESIS / 2;
-    w->stuck_score = stuck;
 }
 
 static void note_jump(Watch *w, ptrdiff_t i)
@@ -111,6 +119,8 @@ static void note_jump(Watch *w, ptrdiff_t i)
     const double *inputs = w->sights[i].inputs, now = w->counts->rows;
     const Tails *t = w->tails + i;
     Past *past = w->pasts + i;
+    const double least = lesser(t->usual[OWN_1], t->usual[JOINT_1]);
+    if (greater(fabs(inputs[OWN_ERROR]), fabs(inputs[JOINT_ERROR])) <= least) return;
     const double bound = greater(JUMP_DEVIATIONS * own_deviation(w, i), t->usual[OWN_1]);
     const double joint = fabs(inputs[JOINT_ERROR]) / (t->usual[JOINT_1] + t->width[JOINT_1] / 4);
     if (!(fabs(inputs[OWN_ERROR]) > bound || (w->count > 1 && joint > 1.6 * (1 + t->gain)))) return;
