@@ -37,6 +37,9 @@ class Figures(NamedTuple):
         # A reading that ends in 0 has more decimals than it shows, as the sensor's step tells.
         if written is not None and step <= written + 3:
             decimals = max(written, step)
+            is_coarse = quantum > 1.5 * 10.0**-decimals and abs(expected) < 1e9 * quantum
+            if is_coarse and abs(math.remainder(observed, quantum)) < 1e-6 * quantum:
+                expected = quantum * round(expected / quantum)
         else:  # three digits of the difference, or of the reading if it is less
             telling = min(filter(None, (abs(observed - expected), abs(observed))), default=1)
             place = math.floor(math.log10(max(telling, 1e-9 * abs(expected))))
@@ -86,6 +89,8 @@ class Narrator(NamedTuple):
         message += self._others(cause, facts) + (self._ending(cause, facts) if is_over else "")
         if cause in ("spike", "shift", "drift", "stuck"):
             expected = figures.expected
+        if cause == "noise" or (self.is_count and cause not in ("limit", "forecast", "silent")):
+            expected, observed = figures.expected, round(observed, figures.decimals)  # worked out
         times = facts["start"], now, facts["end"] if is_over else None
         return EventState(
             *(self.key, slot, cause, self.form, *times, facts["peak"], expected, observed),

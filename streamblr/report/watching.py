@@ -20,7 +20,8 @@ from ..monitor.past import time_column
 from ..signals._signal import find_glitches, has_code_form
 from ..signals.signal import facts_of, new_signal
 from ..time.stamps import TimeForm
-from .hindsight import BACKWARD_ROWS, played_backwards, reconciled
+from .hindsight import BACKWARD_ROWS, FirstRows, without
+from .joining import joined
 from .words import worded_events
 
 _LATEST_ROWS = 20_000  # which tell whether a signal mostly rests
@@ -42,6 +43,7 @@ class Series:
     kind: str = "sample"
     interval: float = 0.0
     codes: dict[float, int] = field(default_factory=dict)  # for no reading, and how often each came
+    coded: list[tuple[float, str]] = field(default_factory=list)  # the times of runs of those
     band: Any = None  # the lower and the upper ends
 
     @property
@@ -79,9 +81,14 @@ class Watcher:
         groups = [together[start : start + _MOST_TOGETHER] for start in starts]
         groups += [[series] for series in varying if not _is_plain(series)]
         for group in groups:
-            events += self._in_hindsight(group, self._events_of(group))
-        events += worded_events(device, self._form, self._config.tz)
-        return found, [replace(event, key=device.key) for event in _without_echoes(events)]
+            events += self._in_hindsight(group)
+        words = device.words | {
+            s.name: sorted([*device.words.get(s.name, ()), *s.coded]) for s in found
+        }
+        events += worded_events(replace_fields(device, words=words), self._form, self._config.tz)
+        pace = float(np.median(np.diff(device.seconds))) if len(device.seconds) > 1 else 0.0
+        events = joined(events, pace, {series.name for series in found if series.kind == "counter"})
+        return found, [replace(event, key=device.key) for event in events]
 
     def _events_of(self, group: list[Series]) -> list[EventState]:
         engine, count = self._engine(group), len(group[0].values)
@@ -97,15 +104,15 @@ class Watcher:
             self._on_readings(len(part) * len(group))
         return engine.events()
 
-    def _in_hindsight(self, group: list[Series], events: list[EventState]) -> list[EventState]:
-        """A young monitor knows little, so the first rows are also watched backwards."""
+    def _in_hindsight(self, group: list[Series]) -> list[EventState]:
+        """A young monitor knows little, so the first rows are watched backwards first. The faults
+        that this finds are then kept from the monitor that goes forwards."""
         if group[0].kind == "counter":
-            return events
+            return self._events_of(group)
         is_read = ~np.isnan(group[0].values) | (len(group) > 1) | (not self._config.time)
         rows = np.flatnonzero(is_read)[:BACKWARD_ROWS]
-        seconds = group[0].seconds[rows]
-        readings = {series.name: series.values[rows] for series in group}
-        mirrored, columns = played_backwards(seconds, readings)
+        first_rows = FirstRows(group[0].seconds[rows], {s.name: s.values[rows] for s in group})
+        mirrored, columns = first_rows.backwards()
         backwards = [replace_fields(s, seconds=mirrored, values=columns[s.name]) for s in group]
         engine = self._engine(backwards)
         for _ in self._feed(engine, backwards, np.arange(len(mirrored))):
@@ -115,9 +122,14 @@ class Watcher:
         def narrator(name: str) -> Narrator:
             return Narrator(None, name, units[name], self._form, self._config.tz)
 
-        return reconciled(
-            events, engine.events(), seconds, readings, narrator, self._form.kind == "rows"
-        )
+        early = first_rows.faults(engine.events(), narrator, self._form.kind == "rows")
+        spared = [
+            replace_fields(s, values=without(early, s.name, s.seconds, s.values)) for s in group
+        ]
+        later = self._events_of(spared)
+        for series, watched in zip(group, spared, strict=True):
+            series.band = watched.band
+        return [*early, *(event for event in later if not first_rows.overrules(event, early))]
 
     def _engine(self, group: list[Series]) -> Engine:
         config = replace(self._config, alarms=True, target=tuple(series.name for series in group))
@@ -163,19 +175,12 @@ def _screen(series: Series, device: list[Series], form: TimeForm) -> None:
         if len(places) > _RARE_CODES and (is_constant or is_dropped[places[-1]]):
             series.codes[float(code)] = len(places)
             series.values[rows[places]] = np.nan
+            runs = np.split(rows[places], np.flatnonzero(np.diff(places) > 1) + 1)
+            lasting = (row for run in runs if len(run) > _RARE_CODES for row in run)
+            series.coded += [(float(series.seconds[row]), f"{code:g}") for row in lasting]
 
 
 def _is_plain(series: Series) -> bool:
     """One that mostly rests, as rainfall does, has no spread for the others to explain."""
     low, high = np.quantile(series.values[~np.isnan(series.values)][-_LATEST_ROWS:], [0.1, 0.9])
     return series.kind in ("sample", "amount") and low < high
-
-
-def _without_echoes(events: list[EventState]) -> Iterator[EventState]:
-    """A gap in the logger is one silence, however many monitors missed its rows."""
-    starts: set[float] = set()
-    for event in events:
-        if event.cause != "silent" or event.start not in starts:
-            yield event
-        if event.cause == "silent":
-            starts.add(event.start)

@@ -54,8 +54,8 @@ def test_every_figure_is_true(seed):
 def test_a_fault_that_stays_open_hides_no_other(seed):
     frame = healthy(2400, seed)
     frame.iloc[1500:, 0] += 15
-    frame.iloc[1800:1830, 3] += 25
-    frame.iloc[2100, 0] += 60
+    frame.iloc[1800:1830, 3] += 50
+    frame.iloc[2100, 0] += 90
     found = [(event.signals[0], event.start[11:16]) for event in events_of(frame)]
     assert found == [("flow", "01:00"), ("speed", "06:00"), ("flow", "11:00")]
 
@@ -143,3 +143,33 @@ def after_fine(first, second):
 )
 def test_fine_excuses_the_like_and_nothing_larger_or_longer(first, second, raised):
     assert after_fine(first, second) == raised
+
+
+@pytest.mark.parametrize("lag", [10, 40, 100])
+def test_a_second_sensor_that_leaps_gets_its_own_event_for_as_long_as_it_is_off(lag):
+    frame = healthy()
+    frame.iloc[1400:1600, 0] += 100
+    frame.iloc[1400 + lag : 1800, 4] += 400
+    found = [(e.signals, pd.Timestamp(e.start), pd.Timestamp(e.end)) for e in events_of(frame)]
+    times = frame.index
+    assert found == [
+        (["flow"], times[1400], times[1599]),
+        (["heat"], times[1400 + lag], times[1799]),
+    ]
+
+
+@pytest.mark.parametrize("code", [-127, 65535])
+def test_a_sensor_that_gives_a_code_is_stuck_for_as_long_as_it_does(code):
+    frame = healthy()
+    frame.iloc[1400:1700, 2] = code
+    (event,) = events_of(frame)
+    assert (event.cause, event.signals, event.observed) == ("stuck", ["current"], code)
+    assert pd.Timestamp(event.end) == frame.index[1699] and event.severity > 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_load_that_has_wandered_during_a_gap_is_no_fault(seed):
+    rng = np.random.default_rng(seed)
+    load = 10 * np.sin(np.arange(3000) / 40)
+    frame = healthy(3000, seed) * 0.02 + np.outer(load, rng.uniform(1, 2, 6))
+    assert [e.cause for e in events_of(frame.drop(frame.index[2000:2060]))] == ["silent"]

@@ -221,3 +221,17 @@ def test_the_grossest_fault_comes_first(report):
     first, *others = report(frame).records[0]["events"]
     assert (first["signals"], first["observed"]) == (["rain"], 9000)
     assert others and all(event["severity"] < first["severity"] for event in others)
+
+
+def test_a_file_that_starts_with_a_fault_has_that_one_event(report):
+    y = np.random.default_rng(0).normal(20, 0.2, 4000).round(1) + 20 * (np.arange(4000) < 60)
+    times = pd.date_range("2026-03-02", periods=4000, freq="min")
+    (event,) = report(pd.DataFrame({"t": times, "y": y})).records[0]["events"]
+    assert (event["start"], event["end"]) == (times[0].isoformat(), times[59].isoformat())
+
+
+def test_a_frozen_logger_is_one_event_for_its_counter_too(report):
+    frame = pump()[:950].assign(kwh=np.random.default_rng(0).gamma(9, 1, 950).cumsum().round(1))
+    frame.iloc[700:760] = frame.iloc[700].to_numpy()
+    (event,) = report(frame.assign(when=TIMES[:950])).records[0]["events"]
+    assert (event["cause"], len(event["signals"])) == ("stuck", 4)

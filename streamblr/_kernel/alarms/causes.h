@@ -66,9 +66,11 @@ static double evidence_against(const Watch *w, ptrdiff_t i, const Views *views)
 static int has_left_its_past(const Watch *w, ptrdiff_t i, const Views *views, int is_first_row)
 {
     const Tails *t = w->tails + i;
-    double excess = excess_of(views, t, is_first_row ? OWN_1 : CHANGE_16);
+    double excess = excess_of(views, t, CHANGE_16);
     for (int v = UP_1; v < VIEWS; v++) excess = greater(excess, excess_of(views, t, v));
-    return excess > OFF_EXCESS && !isnan(w->sights[i].y);
+    if (t->blocks < YOUNG_BLOCKS) excess = 0; /* it has not shown its range yet */
+    if (is_first_row) excess = greater(excess, excess_of(views, t, OWN_1));
+    return excess > OFF_EXCESS && !isnan(w->sights[i].y) && !w->sights[i].is_stuck;
 }
 
 /* The rows since it began to jump, counting that one; or 0 if it has not lately. */
@@ -137,6 +139,21 @@ static FaultBaseline baseline_of(const Watch *w, ptrdiff_t i)
                            is_floor};
 }
 
+/* A load that is only ever off or on is expected to be one of those. */
+static double nearest_mode(const Watch *w, int fault, ptrdiff_t i, double expected)
+{
+    const Past *past = w->pasts + i;
+    double below = -DBL_MAX, above = DBL_MAX;
+    for (int back = (int)lesser(event_of(w, fault)->rows, RECENT_ROWS); back < RECENT_ROWS; back++) {
+        const double y = past->readings[ring_place(w, back)];
+        if (y <= expected) below = greater(below, y);
+        if (y >= expected) above = lesser(above, y);
+    }
+    const int is_between = below > -DBL_MAX && above < DBL_MAX;
+    if (!is_between || above - below < (past->high - past->low) / 2) return expected;
+    return expected - below < above - expected ? below : above;
+}
+
 /* Keep the figures of this reading, if it is the sensor's furthest. What was expected stays within
  * what the sensor has read, unless the reading itself is at that edge. */
 static void note_reading(const Watch *w, int fault, ptrdiff_t i, int back, double margin)
@@ -151,7 +168,7 @@ static void note_reading(const Watch *w, int fault, ptrdiff_t i, int back, doubl
     const double away = is_burst ? 0 : lesser(fabs(y - expected), fabs(departure));
     if (share->observed_at && !(away > margin * share->furthest)) return;
     share->furthest = away;
-    share->expected = expected;
+    share->expected = nearest_mode(w, fault, i, expected);
     share->observed = y;
     share->observed_at = w->counts->stamps[ring_place(w, back)];
     share->moved = y - share->before;
@@ -177,6 +194,15 @@ static Cause tell_cause(const Watch *w, int fault)
     return length <= SPIKE_ROWS && f->back ? SPIKE_CAUSE : SHIFT_CAUSE;
 }
 
+/* Over the largest ordinary error. Nothing says how large the first move of a sensor is. */
+INLINE double departure_ratio(const Watch *w, ptrdiff_t i, double departure)
+{
+    const Tails *t = w->tails + i;
+    const double ordinary = (t->high[OWN_1] + t->width[OWN_1]) * (1 + t->gain) + TINY_SCALE;
+    const int has_varied = w->pasts[i].low < w->pasts[i].high;
+    return lesser(departure / ordinary, has_varied ? HUGE_ERROR : FIRST_MOVE_SIZE);
+}
+
 /* The event's figures are its culprit's. */
 static void describe_fault(const Watch *w, int fault)
 {
@@ -184,7 +210,6 @@ static void describe_fault(const Watch *w, int fault)
     const Fault *f = w->faults + fault;
     const ptrdiff_t i = culprit_of(w, fault);
     const Share *share = share_of_sensor(w, fault, i);
-    const Tails *t = w->tails + i;
     const int is_noise = e->cause == NOISE_CAUSE;
     e->expected = is_noise ? deviation_of(w, i) : share->expected;
     e->observed = is_noise ? DEVIATIONS_PER_MEAN * f->size : share->observed;
@@ -193,8 +218,5 @@ static void describe_fault(const Watch *w, int fault)
     e->moved = share->moved;
     e->quantum = w->pasts[i].quantum;
     e->size = copysign(share->furthest, share->observed - share->expected);
-    const double ordinary = (t->high[OWN_1] + t->width[OWN_1]) * (1 + t->gain) + TINY_SCALE;
-    /* Nothing says how large the first move of a sensor is. */
-    const double most = w->pasts[i].low < w->pasts[i].high ? HUGE_ERROR : FIRST_MOVE_SIZE;
-    e->severity = severity_of(lesser(share->furthest / ordinary, most), e->rows - f->back);
+    e->severity = severity_of(departure_ratio(w, i, share->furthest), e->rows - f->back);
 }

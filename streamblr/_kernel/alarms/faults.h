@@ -74,31 +74,60 @@ static void weigh_row(Watch *w, int fault, int back, int is_odd)
     }
 }
 
+/* Sensors that the fault has taken beyond their own past are named too. */
+static void name_sensors(Watch *w, int fault, int is_apart, Judgement *judgement)
+{
+    const Event *e = event_of(w, fault);
+    for (ptrdiff_t i = 0; i < w->count; i++) {
+        const Views *views = is_apart ? &w->sights[i].apart : &w->sights[i].views;
+        Share *share = share_of_sensor(w, fault, i);
+        const Share *other = share_of_sensor(w, 1 - fault, i);
+        const int is_spoken_for = is_followed(w, 1 - fault) && other->is_off;
+        const int is_suspect = i == culprit_of(w, fault) || !(w->is_doubted || is_spoken_for);
+        if (share->is_off || !is_suspect || !has_left_its_past(w, i, views, e->rows == 1)) continue;
+        share->is_off = 1;
+        if (e->cause && !e->is_covered && w->count > 1) judgement->changed |= 1 << FAULT_SLOT[fault];
+    }
+}
+
 static void lay_blame(Watch *w, int fault, Judgement *judgement)
 {
     Fault *f = w->faults + fault;
     const Event *e = event_of(w, fault);
     const ptrdiff_t former = culprit_of(w, fault);
     const int is_apart = elder_fault(w) == 1 - fault && w->has_looked_apart;
-    if (w->dwarfs && e->rows == 1)
-        share_of_sensor(w, fault, (ptrdiff_t)w->burst.sensor)->blame += square(w->burst.excess);
+    if (w->intruder && e->rows == 1) share_of_sensor(w, fault, w->intruder - 1)->blame = HUGE_ERROR;
     for (ptrdiff_t i = 0; i < w->count; i++) {
         const Views *views = is_apart ? &w->sights[i].apart : &w->sights[i].views;
-        Share *share = share_of_sensor(w, fault, i);
-        share->blame += evidence_against(w, i, views);
-        if (!share->is_off && has_left_its_past(w, i, views, e->rows == 1)) {
-            share->is_off = 1;
-            if (e->cause && !e->is_covered && w->count > 1)
-                judgement->changed |= 1 << FAULT_SLOT[fault];
-        }
+        share_of_sensor(w, fault, i)->blame += evidence_against(w, i, views);
     }
     for (ptrdiff_t i = 0; i < w->count; i++)
         if (share_of_sensor(w, fault, i)->blame > share_of_sensor(w, fault, f->sensor)->blame)
             f->sensor = i;
+    name_sensors(w, fault, is_apart, judgement);
     if (f->sensor == former) return;
     const Share *share = share_of_sensor(w, fault, culprit_of(w, fault));
     f->size = copysign(share->furthest, share->observed - share->expected) / 2;
     if (e->cause && !e->is_covered) judgement->changed |= 1 << FAULT_SLOT[fault];
+}
+
+INLINE double odd_error(const Watch *w, ptrdiff_t i)
+{
+    const Tails *t = w->tails + i;
+    return (t->high[JOINT_1] + t->width[JOINT_1]) * (1 + t->gain);
+}
+
+/* Whether another of the sensors that it names is still far off. */
+static int goes_on_elsewhere(const Watch *w, int fault)
+{
+    for (ptrdiff_t i = 0; i < w->count; i++) {
+        const Share *share = share_of_sensor(w, fault, i);
+        if (!share->is_off || is_culprit(w, i) || isnan(w->sights[i].y)) continue;
+        const double away = fabs(departure_at(w, fault, i, 0));
+        const int is_far = away > greater(DWARFING * odd_error(w, i), share->furthest / 2);
+        if (is_far && has_left_its_past(w, i, w->views + i, 0)) return 1;
+    }
+    return 0;
 }
 
 /* It may have begun some rows ago, and those are gone through again. */
@@ -179,17 +208,18 @@ static void follow_fault(Watch *w, int fault, double score, int is_taken, Judgem
 {
     Event *e = event_of(w, fault);
     Fault *f = w->faults + fault;
-    const int is_strange = score > greater(w->threshold - HYSTERESIS, LEAST_STRANGE);
+    const int is_strange = !is_taken && score > greater(w->threshold - HYSTERESIS, LEAST_STRANGE);
     const int was_over = f->deficit >= SURE_DEFICIT;
     if (++f->age == floor(w->season_rows / 4) && f->back < TELLING_ROWS)
         w->counts->long_since = w->counts->rows - f->age;
     if (++e->rows <= SETTLED_ROWS && is_strange && !f->back) lay_blame(w, fault, judgement);
     const ptrdiff_t culprit = culprit_of(w, fault);
-    const Tails *t = w->tails + culprit;
-    const double odd = (t->high[JOINT_1] + t->width[JOINT_1]) * (1 + t->gain);
-    const double away = fabs(departure_at(w, fault, culprit, 0));
-    if (!isnan(w->sights[culprit].y))
-        weigh_row(w, fault, 0, is_strange && !is_taken && away > greater(odd, fabs(f->size) / 4));
+    const double odd = odd_error(w, culprit), away = fabs(departure_at(w, fault, culprit, 0));
+    const int is_odd = is_strange && away > greater(odd, fabs(f->size) / 4);
+    /* A younger fault's sensor spoils what the others imply. */
+    const int is_blind = is_taken && w->count > 1 && !share_of_sensor(w, fault, culprit)->is_flat;
+    if (!isnan(w->sights[culprit].y) && !is_blind)
+        weigh_row(w, fault, 0, is_odd || (f->back && goes_on_elsewhere(w, fault)));
     if (!was_over && f->deficit >= SURE_DEFICIT && fabs(f->size) > odd) {
         w->counts->last_ended = w->counts->rows - f->back;
         if (!f->is_glitch) calm_views(w);
@@ -202,7 +232,7 @@ static void follow_fault(Watch *w, int fault, double score, int is_taken, Judgem
         e->peak = greater(e->peak, score);
     }
     if (!is_taken) f->burst = greater(f->burst, w->burst.excess);
-    f->ordinary = is_strange ? 0 : f->ordinary + 1;
+    f->ordinary = is_strange || w->score > w->threshold ? 0 : f->ordinary + 1;
     e->quiet = is_strange || (!f->back && !e->lasting) ? 0 : e->quiet + 1;
 
     const int is_due = !e->cause && e->rows >= (f->is_sudden ? TELLING_ROWS : SPIKE_ROWS);
@@ -246,15 +276,39 @@ static int dwarfs_standing(const Watch *w)
         if (w->burst.excess < DWARFING * w->faults[fault].burst + GROSS_EXCESS) return 0;
         if (e->cause && e->rows < SPIKE_ROWS) return 0; /* that one is still growing */
     }
-    return has_standing(w) && w->score > w->threshold;
+    return 1;
+}
+
+/* Whether a sensor that no fault names has leapt, while the faults keep to their own sensors. */
+static int has_leapt_alone(const Watch *w, ptrdiff_t i)
+{
+    for (int fault = 0; fault < FAULTS; fault++) {
+        if (!is_departure(w, fault)) continue;
+        const int is_named = culprit_of(w, fault) == i || share_of_sensor(w, fault, i)->is_off;
+        if (is_named || event_of(w, fault)->rows < SPIKE_ROWS) return 0;
+    }
+    const Sight *s = w->sights + i;
+    const double step = fabs(s->y - w->pasts[i].readings[ring_place(w, 1)]);
+    const double excess = (step - w->tails[i].high[OWN_1]) * w->tails[i].per_width[OWN_1];
+    const int is_own = excess_of(&s->views, w->tails + i, OWN_1) > GROSS_EXCESS;
+    return s->excess > 0 && is_own && excess > GROSS_EXCESS * sqrt(greater(w->counts->spread_to, 1));
+}
+
+/* 1 + the sensor whose error cannot follow from the standing faults; or 0. */
+static int find_intruder(const Watch *w)
+{
+    if (!has_standing(w) || !(w->score > w->threshold)) return 0;
+    for (ptrdiff_t i = 0; w->count > 1 && i < w->count; i++)
+        if (has_leapt_alone(w, i)) return 1 + (int)i;
+    return dwarfs_standing(w) ? 1 + (int)w->burst.sensor : 0;
 }
 
 /* Whether the row is the start of a fault. Until one that goes on has settled, whatever else
  * happens is taken to follow from it. */
 static int is_new_fault(const Watch *w)
 {
-    if (w->dwarfs) return 1;
-    if (!(w->novelty > w->threshold)) return 0;
+    if (w->intruder) return 1;
+    if (!(w->novelty > w->threshold) || (worth_keeping(w, 0) && worth_keeping(w, 1))) return 0;
     for (int fault = 0; fault < FAULTS; fault++)
         if (w->faults[fault].is_glitch && is_departure(w, fault)) {
             if (!w->faults[fault].back) return 0;
@@ -266,13 +320,13 @@ static int is_new_fault(const Watch *w)
 
 static void track_faults(Watch *w, Judgement *judgement)
 {
-    w->dwarfs = dwarfs_standing(w);
+    w->intruder = find_intruder(w);
     const int elder = elder_fault(w), is_new = is_new_fault(w);
     double *settled_rows = &w->counts->settled_rows;
     *settled_rows = w->novelty > w->threshold ? lesser(*settled_rows, 0) : *settled_rows + 1;
     for (int fault = 0; fault < FAULTS; fault++) {
         if (!is_departure(w, fault)) continue;
-        const int has_younger = fault == elder && is_standing(w, 1 - fault)
+        const int has_younger = fault == elder && is_departure(w, 1 - fault)
                                 && w->faults[1 - fault].back < SPIKE_ROWS;
         const double score = fault == elder || elder < 0 ? w->score : w->novelty;
         /* One that has not been told of yet was only the first sign of this. */
@@ -280,6 +334,10 @@ static void track_faults(Watch *w, Judgement *judgement)
         if (is_new && is_done) close_event(w, FAULT_SLOT[fault], judgement);
         else follow_fault(w, fault, score, is_new || has_younger, judgement);
     }
+    /* What is new while a fault is unsettled is part of that. */
+    const int is_alone = elder >= 0 && is_standing(w, elder) && !is_followed(w, 1 - elder);
+    if (!is_new && is_alone && w->novelty > w->threshold)
+        name_sensors(w, elder, 0, judgement);
     if (!is_new) return;
     const int fault = make_room(w, judgement);
     *settled_rows = -SETTLED_ROWS;

@@ -98,7 +98,7 @@ typedef struct {
     double measures[2][MEASURES]; /* behind the score and the novelty, where `is_measured` */
     int is_measured[2];
     int is_doubted, is_habitual, has_looked_apart;
-    int dwarfs; /* its error is far beyond those of the faults that stand */
+    int intruder; /* 1 + the sensor whose error cannot follow from the faults that stand */
     int accepted; /* 1 + the sensor whose change has become normal */
 } Watch;
 

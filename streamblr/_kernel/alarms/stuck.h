@@ -14,7 +14,7 @@ static int fault_of_run(const Watch *w, ptrdiff_t i)
     for (int fault = 0; fault < FAULTS; fault++) {
         const Event *e = event_of(w, fault);
         const int is_recent = is_followed(w, fault) && e->rows <= w->paces[i].run + TELLING_ROWS;
-        if (is_stuck_fault(w, fault) || (is_recent && culprit_of(w, fault) == i)) return fault;
+        if (is_recent && culprit_of(w, fault) == i) return fault;
     }
     return -1;
 }
@@ -23,7 +23,7 @@ static int fault_of_run(const Watch *w, ptrdiff_t i)
 static double repeats_allowed(const Watch *w, ptrdiff_t i, const Observation *row)
 {
     const Pace *p = w->paces + i;
-    if (row->use == DOUBTED_ROW && w->count == 1) return FROZEN_ROWS - 2;
+    if (row->use == DOUBTED_ROW && (w->count == 1 || fault_of_run(w, i) >= 0)) return FROZEN_ROWS - 2;
     if (p->run + 1 <= STUCK_MARGIN) return DBL_MAX;
     const double seasons =
         isnan(row->time) ? p->run / NORMAL_FEWEST : (row->time - p->run_time) / w->period;
@@ -62,6 +62,14 @@ static void count_repeats(Pace *p, double y, const Observation *row)
 static void raise_stuck(Watch *w, ptrdiff_t i, double score, Judgement *judgement)
 {
     int fault = fault_of_run(w, i);
+    for (int other = 0; other < FAULTS && fault < 0; other++) /* it was blamed on a neighbour */
+        if (is_departure(w, other) && event_of(w, other)->rows <= lesser(w->paces[i].run, SETTLED_ROWS))
+            fault = event_of(w, other)->severity < 1 ? other : -1;
+    for (int frozen = 0; frozen < FAULTS; frozen++) {
+        if (!is_stuck_fault(w, frozen)) continue;
+        if (fault >= 0 && fault != frozen) close_event(w, FAULT_SLOT[fault], judgement);
+        fault = frozen;
+    }
     if (fault < 0 || (event_of(w, fault)->is_covered && !is_stuck_fault(w, fault)))
         fault = make_room(w, judgement);
     Event *e = event_of(w, fault);
@@ -73,6 +81,7 @@ static void raise_stuck(Watch *w, ptrdiff_t i, double score, Judgement *judgemen
                      .observed_at = p->run_start, .quantum = past->quantum, .rows = p->run};
         e->expected = clamp(expected, past->low, past->high);
         e->size = e->observed - e->expected;
+        e->severity = severity_of(departure_ratio(w, i, fabs(e->size)), 1);
         w->faults[fault] = (Fault){i};
         for (ptrdiff_t k = 0; k < w->count; k++) *share_of_sensor(w, fault, k) = (Share){0};
         set_cause(w, FAULT_SLOT[fault], STUCK_CAUSE, judgement);
@@ -103,7 +112,8 @@ static void follow_stuck(Watch *w, int fault, const Observation *row, Judgement 
     if (is_stuck) {
         e->end = row->stamp;
         e->rows++;
-        e->severity = severity_of(sqrt(e->rows / (longest_run_at(first, e->observed) + 2)), 1);
+        const double ratio = sqrt(e->rows / (longest_run_at(first, e->observed) + 2));
+        e->severity = greater(e->severity, severity_of(ratio, 1));
         return;
     }
     close_event(w, FAULT_SLOT[fault], judgement);

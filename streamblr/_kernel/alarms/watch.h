@@ -5,9 +5,12 @@
 #pragma once
 #include "apart.h"
 
+/* A machine takes a row before its time is sure, so the row's own wait may not tell. */
 INLINE int is_after_gap(const Watch *w, const Observation *row)
 {
-    return row->wait > SILENT_USUAL * waits_of(w)->usual_wait && waits_of(w)->waits;
+    const double since = w->count > 1 ? row->time - w->counts->stamps[ring_place(w, 0)] : 0;
+    const double longest = SILENT_USUAL * waits_of(w)->usual_wait;
+    return (row->wait > longest || since > longest) && waits_of(w)->waits;
 }
 
 INLINE int has_clock(const Watch *w, const Observation *row)
@@ -70,9 +73,9 @@ static void begin_sight(Watch *w, ptrdiff_t i, const Observation *row, int is_ex
     const double step = p->rows && row->use != DOUBTED_ROW ? fabs(s->y - p->value) : 0;
     const double quantum = w->pasts[i].quantum;
     s->quantum = step > 0 && (step < quantum || !quantum) ? step : quantum;
+    s->is_stuck = p->run && is_sensor_stuck(w, i);
     if (isnan(s->y)) return;
     if (!step) w->stuck_score = greater(w->stuck_score, stuck_score(w, i, row));
-    s->is_stuck = p->run && is_sensor_stuck(w, i);
     if (is_excused || s->is_stuck) s->inputs[OWN_ERROR] = s->inputs[JOINT_ERROR] = 0;
     views_begin(w->views + i, w->tails + i, s->inputs, s->quantum, &s->views);
 }
@@ -114,6 +117,20 @@ static void watch_look(Watch *w, const Observation *row)
     if (w->count > 1 && (is_followed(w, 0) || is_followed(w, 1))) w->novelty -= HYSTERESIS / 2;
 }
 
+/* Beside a fault, the other sensors say nothing sure, so a jump is from its own last reading. */
+static void note_leap(Watch *w, ptrdiff_t i)
+{
+    Past *past = w->pasts + i;
+    const double before = past->readings[ring_place(w, 1)], size = fabs(w->sights[i].y - before);
+    const int goes_on = rows_since_jump(w, i) && size < OFF_EXCESS * past->jump_size;
+    if (goes_on || size < w->tails[i].high[OWN_1] + OFF_EXCESS * w->tails[i].width[OWN_1]) return;
+    const int is_return = is_culprit(w, i) && fabs(w->sights[i].inputs[RESIDUAL]) < size / 3;
+    past->jumped = past->last_jumped = is_return ? 0 : w->counts->rows;
+    past->jump_is_flat = 1;
+    past->jump_offset = before;
+    past->jump_size = size;
+}
+
 static void note_jump(Watch *w, ptrdiff_t i)
 {
     const double *inputs = w->sights[i].inputs, now = w->counts->rows;
@@ -133,8 +150,10 @@ static void note_jump(Watch *w, ptrdiff_t i)
         return;
     }
     if (goes_on && size < 3 * former) return;
-    /* If the other sensors jumped with it, they say nothing of what it should have read. */
-    past->jump_is_flat = fabs(inputs[JOINT_ERROR]) < 0.5 * fabs(inputs[OWN_ERROR]);
+    /* If the other sensors jumped with it, they say nothing of what it should have read. Nor
+     * are they needed for a jump beyond its whole range. */
+    const int is_gross = w->count > 1 && fabs(inputs[OWN_ERROR]) > 2 * (past->high - past->low);
+    past->jump_is_flat = is_gross || fabs(inputs[JOINT_ERROR]) < 0.5 * fabs(inputs[OWN_ERROR]);
     past->jump_offset = past->jump_is_flat ? w->sights[i].y - inputs[OWN_ERROR]
                                            : inputs[RESIDUAL] - inputs[JOINT_ERROR];
     past->jumped = now;
@@ -152,7 +171,13 @@ static void note_sight(Watch *w, ptrdiff_t i)
     if (!past->quantum && s->quantum) widen_tails(w->tails + i, s->quantum);
     past->quantum = s->quantum;
     if (!w->is_habitual && !w->is_doubted) w->views[i] = s->views;
-    if (is_judging(w->tails + i)) note_jump(w, i);
+    if (w->count > 1 && w->counts->excused && !has_standing(w)) {
+        w->views[i].slow_value = held_value(w->tails + i, s->inputs[VALUE]);
+        w->views[i].slow_residual = held_error(w->tails + i, RESIDUAL_1, s->inputs[RESIDUAL]);
+    }
+    if (!is_judging(w->tails + i)) return;
+    if (w->count > 1 && has_standing(w)) note_leap(w, i);
+    else note_jump(w, i);
 }
 
 /* Only a fault's first block counts towards the tails. So a long one does not raise the bar, and
@@ -190,9 +215,9 @@ INLINE int watch_is_clear(const Watch *w)
 static void watch_take(Watch *w, const Observation *row, Judgement *judgement)
 {
     WatchCounts *c = w->counts;
+    c->excused = is_after_gap(w, row) ? SPIKE_ROWS - 1 : greater(c->excused - 1, 0);
     c->rows++;
     c->stamps[ring_place(w, 0)] = row->stamp;
-    c->excused = is_after_gap(w, row) ? SPIKE_ROWS - 1 : greater(c->excused - 1, 0);
     w->accepted = 0;
     w->is_doubted = row->use == DOUBTED_ROW;
     for (ptrdiff_t i = 0; i < w->count; i++) note_sight(w, i);

@@ -8,8 +8,9 @@ typedef struct {
     double unsettled;  /* the rows since the relations were settled */
     double relearning; /* the rows that are left before a late sensor is judged */
     double had_wild;   /* the last row had a wild error */
+    double lacking, steady_rows; /* the sensors that the others stand in for, and since when */
 } MachineCounts;
-MEMBERS(MachineCounts, rows, learned, unsettled, relearning, had_wild);
+MEMBERS(MachineCounts, rows, learned, unsettled, relearning, had_wild, lacking, steady_rows);
 
 typedef struct {
     Watch watch;
@@ -79,27 +80,30 @@ static void welcome_sensor(MachineParts *p, Sensor *s, double y)
     p->counts->relearning = RELEARNED_ROWS;
 }
 
-/* Fills `values`, with NaN where the others must stand in. Returns whether there is any such. */
-static int take_readings(Machine *m, const double *y)
+/* Fills `values`, with NaN where the others must stand in. Returns how many are such.
+ * A doubted row leaves the sensors as they were. */
+static int take_readings(Machine *m, const double *y, int is_doubted)
 {
     MachineParts *p = m->parts;
     Relations *r = &p->relations;
-    int lacks_some = 0;
+    int lacking = 0;
     for (ptrdiff_t i = 0; i < m->sensors; i++) {
         Sensor *s = p->sensors + i;
-        const int is_held = s->readings && ++s->missed <= HELD_GAPS * s->usual_gap;
-        const int repeats = isnan(y[i]) || y[i] == s->value;
-        const int is_stuck = repeats && i < m->watched && is_sensor_stuck(&p->watch, i);
-        if (!isnan(y[i])) {
+        const int is_read = !isnan(y[i]);
+        const int is_held = s->readings && (s->missed += !is_doubted) <= HELD_GAPS * s->usual_gap;
+        const int repeats = i < m->watched && (!is_read || y[i] == p->watch.paces[i].value);
+        const int is_stuck = repeats && is_sensor_stuck(&p->watch, i);
+        if (is_read && !is_doubted) {
             if (!s->readings) welcome_sensor(p, s, y[i]);
             sensor_read(s, y[i]);
             /* Back from a dropout, it has no past to be judged by. */
             if (!is_held) r->row[1 + i] = r->row[1 + r->n + i] = y[i] - s->origin;
         }
-        p->values[i] = (is_held || !isnan(y[i])) && !is_stuck ? s->value - s->origin : NAN;
-        lacks_some |= isnan(p->values[i]);
+        const int is_known = s->readings && (is_held || is_read) && !is_stuck;
+        p->values[i] = is_known ? (is_read ? y[i] : s->value) - s->origin : NAN;
+        lacking += !is_known;
     }
-    return lacks_some;
+    return lacking;
 }
 
 /* Another sensor's wild value may imply anything, so what is expected stays near its range. */
@@ -208,12 +212,16 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
     const int is_young = c->rows < FIRST_ROWS;
     for (ptrdiff_t i = 0; is_young && i < m->sensors; i++) m->means[i] = m->deviations[i] = NAN;
     if (is_young && row->use == DOUBTED_ROW) return;
-    const int lacks_some = take_readings(m, y);
+    const int lacking = take_readings(m, y, row->use == DOUBTED_ROW);
     if (is_young) {
         keep_first_row(m);
         return;
     }
-    relations_weigh(&p->relations, p->values, lacks_some);
+    /* What the others imply of a sensor changes when one of them goes for long, or comes back. */
+    if (lacking != c->lacking && c->steady_rows > SETTLED_ROWS) w->counts->excused = SPIKE_ROWS;
+    c->steady_rows = lacking == c->lacking ? c->steady_rows + 1 : 0;
+    c->lacking = lacking;
+    relations_weigh(&p->relations, p->values, lacking > 0);
     sight_sensors(m, y);
     if (!c->relearning) {
         watch_look(w, row);
@@ -224,8 +232,11 @@ static void machine_learn(Machine *m, const double *y, const Observation *row, J
     if (is_watched && m->raises_events) watch_dropouts(w, p->sensors, row, judgement);
     const int elder = elder_fault(w);
     const int is_relearning = c->relearning || (elder >= 0 && event_of(w, elder)->lasting);
-    const int has_wild = set_lags(m, row->use == DOUBTED_ROW, is_relearning);
-    if (row->use == PLAIN_ROW && !has_wild && watch_is_clear(w)) learn_row_of(m, y, is_relearning);
+    const int is_excused = w->counts->excused > 0 && row->use == PLAIN_ROW;
+    const int has_wild = set_lags(m, row->use == DOUBTED_ROW, is_relearning || is_excused);
+    const int is_plain = row->use == PLAIN_ROW && !has_wild && !is_excused;
+    if (is_plain && watch_is_clear(w)) learn_row_of(m, y, is_relearning);
+    if (!is_watched) w->counts->excused = greater(w->counts->excused - 1, 0);
     c->relearning = greater(c->relearning - 1, 0);
     relations_advance(&p->relations);
     c->rows++;

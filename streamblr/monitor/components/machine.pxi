@@ -2,6 +2,8 @@
 cdef double BLAMED_SHARE = 0.4
 # Two sensors with so high a correlation, given the others, nearly copy each other.
 cdef double TWIN_LIKENESS = 0.8
+# A code that lasts is shown for so many rows. It is then stuck, and the others stand in for it.
+cdef int SHOWN_GLITCHES = 6
 
 cdef struct SensorRecord:
     double y, mean, lower, upper
@@ -70,7 +72,7 @@ cdef class Machine(Watcher):
     cdef int watch(self, Row row, Observation *seen) except -1:
         cdef Judgement judgement
         cdef const Finding *finding = &row.signal.finding
-        cdef bint is_news = finding.is_new or finding.rows == LASTING_GLITCH
+        cdef bint is_news = finding.is_new or 0 <= finding.rows - LASTING_GLITCH < SHOWN_GLITCHES
         cdef bint shows_glitch = finding.verdict == GLITCH and is_news and self.has_read(finding)
         if not self.shared.learns:
             seen.use = WAITING_ROW
