@@ -121,9 +121,9 @@ cdef extern from "series.h" nogil:
     const double KNOT_REACH
 
     ctypedef struct Forecaster:
-        Py_ssize_t horizon, features, recent
+        Py_ssize_t horizon, features
         double periods[2]
-        bint has_holidays, has_long_steps, skips_open_step
+        bint has_holidays
 
     ctypedef struct StepValue:
         double step, clock, y
@@ -136,12 +136,14 @@ cdef extern from "series.h" nogil:
         const double *clocks
         const double *are_holidays
         const double *x
+        bint is_early
 
-    ctypedef struct Progress:
-        double step, steps, adjacent, readings, is_early
+    ctypedef struct BankChoice:
+        double evidence_power, loss_power, centre, unit
+        const double *log_priors
 
     ctypedef struct BankScores:
-        pass
+        double seen, scored
 
     ctypedef struct KalmanBank:
         Py_ssize_t terms, horizon
@@ -161,13 +163,11 @@ cdef extern from "series.h" nogil:
         void start(Forecaster *)
         bint sound(const Forecaster *)
         void read(Forecaster *, const StepValue *)
-        Progress progress(const Forecaster *)
         void forecast(Forecaster *, const Leads *, double *quantiles, double *parts)
         void learn_bank(KalmanBank *, ptrdiff_t count, const double *x, const double *y)
-        void forecast_bank(const KalmanBank *, ptrdiff_t first, ptrdiff_t count, const double *x,
-                           const double *weights, double *parts, double *variances)
+        void forecast_bank(const KalmanBank *, const BankChoice *, ptrdiff_t first,
+                           ptrdiff_t count, const double *x, double *quantiles, double *parts)
         ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
-        void past(const Forecaster *, ptrdiff_t count, double *means)
 
     ctypedef struct Event:
         double cause, start, end, peak, expected, observed, observed_at, moved, size, severity

@@ -9,17 +9,13 @@
 #define KNOTS 33
 #define KNOT_REACH 4.0
 /* Paths of past errors that are kept, for their correlation. */
-#define PATHS 96
+#define PATHS 32
 
 typedef struct {
     ptrdiff_t horizon, features;
     double periods[2]; /* of the seasons in steps, the shorter first; 0 for none */
     int has_holidays;
-    int has_long_steps;  /* so that part of one is unlike the whole */
-    int skips_open_step; /* its value is known only once it is over */
-    /* Set by `lay_out`. The means of the latest steps are kept, for a chart. */
-    ptrdiff_t recent;
-    void *parts;
+    void *parts; /* set by `lay_out` */
 } Forecaster;
 
 /* `step` counts steps in unbroken time. `clock` is the same moment in steps of the local clock.
@@ -34,21 +30,14 @@ typedef struct {
 typedef struct {
     ptrdiff_t count;
     const double *leads, *clocks, *are_holidays, *x;
+    int is_early; /* the latest step is not over, and so is not forecast from */
 } Leads;
 
 /* What a forecast's median is made of, but for what the latest steps add. */
 enum { LEVEL_PART, SHORT_PART, LONG_PART, HOLIDAY_PART, FEATURE_PART, PARTS };
 
-typedef struct {
-    double step;     /* of the latest reading */
-    double steps;    /* that had a reading */
-    double adjacent; /* of those, the ones right after another */
-    double readings;
-    double is_early; /* 1 if the latest step is not over, and so is not forecast from */
-} Progress;
-
 /* See forecast/kalman.h. The scales are the target and its log. */
-enum { BANK_MEMBERS = 64, BANK_SCALES = 2, BANK_COPIES = 4, MOVING_TERMS = 3 };
+enum { BANK_MEMBERS = 24, BANK_SCALES = 2, BANK_COPIES = 4, MOVING_TERMS = 3 };
 
 typedef struct {
     double steps, seen, copies, scored;
@@ -67,25 +56,28 @@ typedef struct {
     BankScores *scores;
 } KalmanBank;
 
+/* How a bank's members are weighed, and the scale of its target. */
+typedef struct {
+    double evidence_power, loss_power; /* in a member's weight */
+    const double *log_priors;
+    double centre, unit;
+} BankChoice;
+
 struct ForecasterEngine {
     void (*lay_out)(Forecaster *, Layout *);
     void (*start)(Forecaster *);
     int (*sound)(const Forecaster *);
     void (*read)(Forecaster *, const StepValue *);
-    Progress (*progress)(const Forecaster *);
     /* KNOTS quantiles and PARTS parts for each lead. It learns nothing. */
     void (*forecast)(Forecaster *, const Leads *, double *quantiles, double *parts);
     /* Fills up to PATHS rows of `horizon` standardised errors, oldest first, and each lead's
      * usual error. Returns the number of rows. */
     ptrdiff_t (*errors)(Forecaster *, double *paths, double *sizes);
-    /* The means of so many of the latest steps, oldest first; NaN for one that it lacks. */
-    void (*past)(const Forecaster *, ptrdiff_t count, double *means);
     /* Each step has a row of x for the terms that do not move, and a y on each scale, or NaN. */
     void (*learn_bank)(KalmanBank *, ptrdiff_t count, const double *x, const double *y);
-    /* For each lead and scale, by the members' weights on that scale: each term's part, and the
-     * variance. */
-    void (*forecast_bank)(const KalmanBank *, ptrdiff_t first, ptrdiff_t count, const double *x,
-                          const double *weights, double *parts, double *variances);
+    /* For each lead from `first`: KNOTS quantiles and, unless `parts` is NULL, each term's part. */
+    void (*forecast_bank)(const KalmanBank *, const BankChoice *, ptrdiff_t first, ptrdiff_t count,
+                          const double *x, double *quantiles, double *parts);
 };
 
 typedef enum {

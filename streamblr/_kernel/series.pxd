@@ -31,7 +31,6 @@ cdef class ForecastCore(SeriesModel):
 
     cdef void take(self, const StepValue *value) noexcept
     cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept
-    cdef double latest_step(self) noexcept
 
 
 @cython.final

@@ -78,6 +78,19 @@ def at_score(const double[:, ::1] knots, double score, double low, double high):
     return quantiles
 
 
+def last_figures(double[:, ::1] knots, double score, double low, double high):
+    """The last row's mean and its quantiles at minus and plus this score, all in one call."""
+    cdef double *row = &knots[knots.shape[0] - 1, 0]
+    cdef double shift = 0
+    cdef Py_ssize_t k
+    for k in range(KNOTS):
+        row[k] = max(min(max(row[k], low), high), row[k - 1] if k else low)
+    for k in range(KNOTS):
+        shift += KNOT_MASS[k] * (row[k] - row[KNOTS // 2])
+    lower, upper = between_knots(row, -score, low, high), between_knots(row, score, low, high)
+    return row[KNOTS // 2] + shift, lower, upper
+
+
 def scores_to_paths(const double[:, ::1] knots, double[:, ::1] scores, double low, double high):
     """In place: each path's normal scores become its values."""
     cdef Py_ssize_t path, i
@@ -158,9 +171,6 @@ cdef class ForecastCore(SeriesModel):
     cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept:
         current_engine().forecaster.forecast(&self.model, leads, quantiles, parts)
 
-    cdef double latest_step(self) noexcept:
-        return current_engine().forecaster.progress(&self.model).step
-
     def emptied(self, Py_ssize_t features, bint starts=True):
         """One with the same horizon and seasons that has learned nothing."""
         periods = self.model.periods[0], self.model.periods[1]
@@ -175,15 +185,6 @@ cdef class ForecastCore(SeriesModel):
     @property
     def features(self):
         return self.model.features
-
-    def progress(self):
-        return current_engine().forecaster.progress(&self.model)
-
-    def past(self, Py_ssize_t count):
-        """The means of the latest steps, oldest first, and NaN for a gap."""
-        means = np.empty(count)
-        current_engine().forecaster.past(&self.model, count, cells_of(means))
-        return means
 
     def errors(self):
         """Paths of standardised errors, oldest first, and each lead's usual error."""

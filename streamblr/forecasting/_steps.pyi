@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from typing import Any, final
 
-from .._kernel.series import ForecastCore
 from .._types import Array
 from ..signals._signal import Learner, Signal
 from ..time.stamps import TimeForm
@@ -18,12 +17,19 @@ class Zone:
 
 @final
 class History:
-    seen: dict[str, float]
+    first: float
+    newest: float
+    edits: float
+    steps: float
+    adjacent: float
+    has_fractions: float
     least: float
     size: int
     nbytes: int
-    def __init__(self, size: int, features: int = 0, needs_whole: bool = False) -> None: ...
+    def __init__(self, size: int, features: int = 0, of_cycles: bool = False) -> None: ...
     def rows(self, first: float, end: float) -> Array: ...
+    def past(self, count: int) -> Array: ...
+    def copy(self) -> History: ...
     def widened(self, features: int) -> History: ...
 
 @final
@@ -39,8 +45,11 @@ class Steps:
     latest: float
     is_on_wall: bool
     counts_rows: bool
-    plain: ForecastCore
+    plain: Any
     featured: Any
+    features: int
+    readings: float
+    has_single_readings: bool
     gathered: dict[str, float]
     def __init__(
         self, every: float, phase: float, slack: float, on_clock: bool, zone: Zone
@@ -53,7 +62,8 @@ class Steps:
     def starts(self, first: int, count: int) -> Array: ...
     def closed(self, first: int, count: int) -> Any: ...
     def clock_of(self, step: float) -> float: ...
-    def progress(self) -> dict[str, float]: ...
+    def is_early(self) -> bool: ...
+    def relearn(self, rows: Array) -> None: ...
     def quantiles(self, leads: Any, x: Array | None = None) -> tuple[Array, Array]: ...
     def dump(self) -> dict[str, Array]: ...
     def load(self, arrays: dict[str, Array]) -> None: ...

@@ -1,4 +1,4 @@
-"""Times as steps, and readings into the kernel's forecasters."""
+"""Times as steps, and readings into a history and the direct regressions."""
 
 cimport cython
 from libc.math cimport NAN, fabs, floor, fmod, isnan, log, round
@@ -76,10 +76,10 @@ cdef class Steps:
     cdef readonly Zone zone
     cdef public double latest  # the latest reading's time, as it came
     cdef public bint is_on_wall, counts_rows
-    cdef public ForecastCore plain, featured
+    cdef public ForecastCore plain, featured  # or None
     cdef readonly Gathered gathered
     cdef OpenHours hours
-    cdef public History history, cycles  # of steps and, where those are short, of days or the like
+    cdef public History history, cycles  # of steps and, for a horizon of many cycles, of those
     cdef public double cycle  # in steps
     cdef public object holidays  # tells whether a day since 1970 is one; or None
     cdef double day
@@ -132,7 +132,7 @@ cdef class Steps:
         become slower than the step, and returns how many it has read."""
         cdef Py_ssize_t i
         cdef bint was_outpaced = self.is_outpaced()
-        cdef bint has_x = self.featured and rows.shape[1] == ROW_HEAD + self.featured.model.features
+        cdef bint has_x = ROW_HEAD < rows.shape[1] == ROW_HEAD + self.history.ring.shape[1] - 1
         for i in range(rows.shape[0]):
             gather(self, &rows[i, 0], &rows[i, ROW_HEAD] if has_x else NULL)
             if self.gathered.slow_waits and not was_outpaced and self.is_outpaced():
@@ -159,7 +159,7 @@ cdef class Steps:
         """Of the steps that these leads reach."""
         starts = np.empty(count)
         cdef double *seconds = cells_of(starts)
-        cdef double step = self.plain.latest_step() + first
+        cdef double step = self.history.seen.newest + first
         cdef Py_ssize_t i
         for i in range(count):
             seconds[i] = self.start_of(step + i)
@@ -169,17 +169,36 @@ cdef class Steps:
         """Which of these leads reach a slot that never has a reading; None if there is no gap."""
         if self.hours.misses is None or self.counts_rows:
             return None
-        cdef double step = self.plain.latest_step() + first
+        cdef double step = self.history.seen.newest + first
         clocks = [self.local_time(self.clock_of(step + i)) for i in range(count)]
         return np.array([self.hours.is_closed(clock) for clock in clocks], bool)
 
-    def progress(self):
-        self.tell(self.plain)
-        return self.plain.progress()
+    cpdef bint is_early(self) noexcept:
+        """Whether the newest step is not over, and so is not forecast from."""
+        cdef bint is_unknown = self.gathered.gathering and not self.gathered.is_fed
+        return is_unknown or (self.on_clock and self.history.is_partial())
 
-    cdef void tell(self, ForecastCore core) noexcept:
-        core.model.has_long_steps = self.on_clock
-        core.model.skips_open_step = self.gathered.gathering and not self.gathered.is_fed
+    @property
+    def has_single_readings(self):
+        return self.history.seen.usual_count < 1.05
+
+    @property
+    def readings(self):
+        return self.gathered.readings
+
+    @property
+    def features(self):
+        return self.history.ring.shape[1] - 1
+
+    def relearn(self, const double[:, ::1] rows):
+        """The direct regressions learn these latest steps: each one's value, and its features."""
+        cdef Py_ssize_t i, count = rows.shape[0]
+        cdef double step
+        cdef bint has_x = rows.shape[1] > 1
+        for i in range(count):
+            step = self.history.seen.newest + 1 - count + i
+            if i == count - 1 or not isnan(rows[i, 0]):
+                teach(self, step, self.clock_of(step), rows[i, 0], &rows[i, 1] if has_x else NULL)
 
     def quantiles(self, leads, const double[:, ::1] x=None):
         """For each of these leads, a row of knots and one of parts, by the direct regressions."""
@@ -190,7 +209,7 @@ cdef class Steps:
         cdef double *ahead = cells_of(scratch)
         cdef double *clocks = ahead + count
         cdef double *are_holidays = clocks + count
-        cdef double step = core.latest_step()
+        cdef double step = self.history.seen.newest
         for i in range(count):
             ahead[i] = leads[i]
             clocks[i] = self.clock_of(step + ahead[i])
@@ -199,7 +218,7 @@ cdef class Steps:
         wanted.count, wanted.leads = count, ahead
         wanted.clocks, wanted.are_holidays = clocks, are_holidays
         wanted.x = &x[0, 0] if core.model.features else NULL
-        self.tell(core)
+        wanted.is_early = self.is_early()
         core.fill(&wanted, cells_of(knots), cells_of(parts))
         return knots, parts
 
@@ -219,33 +238,18 @@ cdef class Steps:
         fill_struct(&self.hours.visits, VISITS_MEMBERS, arrays)
         if "misses" in arrays:
             self.hours.misses = np.array(arrays["misses"]).reshape(7 * self.hours.per_day)
-        if "history.ring" not in arrays:  # formats 1 and 2 kept the steps in the plain model alone
-            self.recall_history()
-            self.gathered.readings, self.gathered.seconds = 1, self.latest
-            self.gathered.step = self.plain.latest_step()
-            return
         self.history.load("history", arrays)
-        if self.cycles is not None:
+        if self.cycles is not None and "cycles.ring" in arrays:
             self.cycles.load("cycles", arrays)
-
-    cdef int recall_history(self) except -1:
-        """From the plain model, for a state that has none."""
-        values = self.plain.past(self.history.size)
-        cdef double first = self.plain.latest_step() + 1 - len(values)
-        for k in np.flatnonzero(~np.isnan(values)):
-            record(self, first + k, self.clock_of(first + k), values[k], NULL)
-        if self.featured is not None:
-            self.history = self.history.widened(self.featured.features)
-        return 0
 
     def copy(self, Zone zone):
         cdef Steps copy = Steps(self.every, self.phase, self.slack, self.on_clock, zone)
         copy.latest, copy.is_on_wall = self.latest, self.is_on_wall
         copy.counts_rows, copy.holidays = self.counts_rows, self.holidays
         copy.cycle = self.cycle
-        copy.history = self.history.widened(self.history.ring.shape[1] - 1)
-        copy.cycles = None if self.cycles is None else self.cycles.widened(0)
-        copy.plain, copy.featured = self.plain.copy(), self.featured and self.featured.copy()
+        copy.history, copy.cycles = self.history.copy(), self.cycles and self.cycles.copy()
+        copy.plain = self.plain and self.plain.copy()
+        copy.featured = self.featured and self.featured.copy()
         copy.gathered, copy.hours.visits = self.gathered, self.hours.visits
         if self.hours.misses is not None:
             copy.hours.misses = self.hours.misses.copy()

@@ -25,6 +25,7 @@ class Trial(NamedTuple):
     forecast: Forecast
     naive: Array  # deciles
     y: Array
+    key: Any = None
 
 
 class Backtest:
@@ -75,9 +76,11 @@ class Backtest:
         return float(((lower <= self._y) & (self._y <= upper))[self._is_scored].mean())
 
     def to_frame(self, level: float = 0.95) -> Any:
-        """A row for each origin and lead. An origin is named by its forecast's first step."""
+        """A row for each key, origin and lead. An origin is named by its forecast's first step."""
         lower, upper = self._interval(level)
-        columns = {
+        has_keys = self._trials[0].key is not None
+        columns = {"key": self._joined(lambda t: np.full(len(t.y), t.key))} if has_keys else {}
+        columns |= {
             "origin": self._joined(lambda t: t.forecast.times[:1].repeat(len(t.y))),
             "lead": self._joined(lambda t: np.arange(1, len(t.y) + 1)),
             "time": self._joined(lambda t: t.forecast.times),
@@ -180,15 +183,14 @@ def _known_features(outlook: Outlook, leads: Leads, coming: Readings) -> Any:
 def _scored(pending: _Pending, outlook: Outlook) -> Trial:
     since = max(int(outlook.series.step() - pending.step), 0)
     values = np.full(pending.shown[-1] + 1, np.nan)
-    known = outlook.steps.plain.past(min(since, 100_000))[: len(values)]
+    known = outlook.steps.history.past(min(since, 100_000))[: len(values)]
     values[: len(known)] = known if since <= 100_000 else np.nan
     return Trial(pending.forecast, pending.naive, values[pending.shown])
 
 
 def _naive(outlook: Outlook, count: int) -> Array:
     history, periods = outlook.steps.history, outlook.periods()
-    end = history.seen["newest"] + 1
-    y = history.rows(max(history.seen["first"], end - history.size), end)[:, 0]
+    y = history.past(int(min(history.newest - history.first + 1, history.size)))
     filled = y[np.maximum.accumulate(np.where(np.isnan(y), np.argmax(y == y), np.arange(len(y))))]
     leads, tried = np.arange(count), []
     for lag in {1, *(round(period) for period in periods if period < len(y) / 2)}:

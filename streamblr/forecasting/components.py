@@ -4,6 +4,7 @@ To add one, write a class like these, and name it in `survey.py`.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._types import Array
 from ..time.holidays import Holidays
 
 _MOST_HARMONICS, _MOST_NAMES = 14, 20
+_SHARED_TERMS, _NEAR_DAYS = 7, 3  # of holidays
 
 
 class Variances(NamedTuple):
@@ -79,8 +81,8 @@ class MonthEnd(NamedTuple):
 
 
 class HolidayEffects(NamedTuple):
-    """What all holidays share, and what each of the commonest adds: on the day, before and after.
-    A step of several days has the effects of them all."""
+    """What all holidays share, and what each of the commonest adds: on the day, on the day before
+    and the day after, and in the run-up. A step of several days has the effects of them all."""
 
     holidays: Holidays
     names: tuple[str, ...]
@@ -96,25 +98,41 @@ class HolidayEffects(NamedTuple):
         return cls(holidays, tuple(sorted(names)), days, first_day)
 
     def variances(self) -> Variances:
-        own = np.tile([30, 0.5, 0.5], len(self.names))
-        return Variances(np.r_[100, 10, 1, 1, 3, own], 1.0, 0.3)
+        """In the order of `_marks`."""
+        of_each = np.tile([30, 0.5, 0.5, 0.5], len(self.names))
+        return Variances(np.r_[100, 10, 1, 1, 3, 0.3, 0.3, of_each], 1.0, 0.3)
+
+    def _marks(self, day: int, name: str) -> Iterator[tuple[int, int, float]]:
+        """A holiday's days, terms and sizes. Only the first and last of several have neighbours."""
+        weekday = (day + 3) % 7
+        own = _SHARED_TERMS + 4 * self.names.index(name) if name in self.names else None
+        yield day, 0 if weekday < 5 else 1, 1
+        if weekday in (1, 3):  # a bridge to the weekend
+            yield day + weekday - 2, 4, 1
+        if own:
+            yield day, own, 1 if weekday < 5 else 0.3
+        for side, way in enumerate((-1, 1)):
+            if self.holidays(day + way):
+                continue
+            is_workday = (weekday + way) % 7 < 5
+            yield day + way, 2 + side, is_workday
+            if own:
+                yield day + way, own + 1 + side, 1 if is_workday else 0.3
+            for near in range(day + way, day + way * (_NEAR_DAYS + 1), way):
+                yield near, 5 + side, 1
+                if own and way < 0:
+                    yield near, own + 3, 1
 
     def terms(self, clocks: Array, x: Array) -> Array:
         first, count = self.first_day + self.days * int(clocks[0]), self.days * len(clocks)
-        rows = np.zeros((count + 4, 5 + 3 * len(self.names)))  # with two days to spare at each end
-        for day in range(first - 1, first + count + 1):
-            if not (name := self.holidays.name_of(day)):
-                continue
-            row, weekday = day - first + 2, (day + 3) % 7
-            is_workday = np.array([(weekday + k) % 7 < 5 for k in (0, -1, 1)])
-            rows[row, 0 if weekday < 5 else 1] = 1
-            rows[[row - 1, row + 1], [2, 3]] = is_workday[1:]
-            if weekday in (1, 3):  # a bridge to the weekend
-                rows[row + weekday - 2, 4] = 1
-            if name in self.names:
-                columns = 5 + 3 * self.names.index(name) + np.arange(3)
-                rows[[row, row - 1, row + 1], columns] = np.where(is_workday, 1, 0.3)
-        summed: Array = rows[2:-2].reshape(len(clocks), self.days, -1).sum(axis=1)
+        rows = np.zeros((count, _SHARED_TERMS + 4 * len(self.names)))
+        for day in range(first - _NEAR_DAYS, first + count + _NEAR_DAYS):
+            for marked, term, size in (
+                self._marks(day, name) if (name := self.holidays.name_of(day)) else ()
+            ):
+                if 0 <= marked - first < count and (marked == day or not self.holidays(marked)):
+                    rows[marked - first, term] = size
+        summed: Array = rows.reshape(len(clocks), self.days, -1).sum(axis=1)
         return summed
 
 

@@ -12,7 +12,6 @@ from .._types import Array, Bounds, is_real, open_ended
 from ..config.declaring import Config, Option, Rule
 from ..config.monitor import MonitorConfig
 from ..config.rules import LONGEST_HORIZON, TOMORROW, each
-from ..signals.units import names_a_temperature
 from ..time.durations import DAY, WEEK, duration, shown_duration
 from ..time.stamps import as_datetimes
 from ..time.zones import ZoneName
@@ -80,7 +79,7 @@ class ForecastConfig(Config, frozen=True):
         low, high = open_ended(config.bounds)
         limits = dict(config.below).values() if isinstance(config.below, tuple) else [config.below]
         is_expected = any(limit is not None and limit <= 0 for limit in limits)
-        if low == -np.inf and (is_expected or names_a_temperature(config.target_name)):
+        if low == -np.inf and is_expected:
             own["bounds"] = _FAR_BELOW_ZERO, high
         return cls.of({name: getattr(config, name) for name in cls.declared} | own)
 

@@ -199,15 +199,19 @@ class Settled(NamedTuple):
     seasons: tuple[str, ...]
 
 
-def backtest(
-    model: Forecaster, y: Any, X: Any = None, origins: int = 20, *, t: Any = None
-) -> Backtest:
+def backtest(model: Any, y: Any, X: Any = None, origins: int = 20, *, t: Any = None) -> Backtest:
     """Score a fresh copy of the model from origins that spread over the second half of y.
 
-    Each forecast sees only the readings before it, and the true features of its steps.
+    Each forecast sees only the readings before it, and the true features of its steps. The model
+    is a `Forecaster`, or else a `Monitor` with a horizon. For that, `y` is a long frame, and each
+    key has its own origins.
     """
+    if hasattr(model, "_backtest"):
+        if X is not None or t is not None:
+            raise TypeError("a monitor takes its features and times from the frame")
+        return Backtest(model._backtest(y, origins))
     if not isinstance(model, Forecaster):
-        raise TypeError(f"expected a Forecaster, not {type(model).__name__}")
+        raise TypeError(f"expected a Forecaster or a Monitor, not {type(model).__name__}")
     config = model._stream.series.config
     return run_backtest(config, _readings(y, X, t, GivenTimes(config.time_format)), origins)[0]
 

@@ -18,23 +18,25 @@ cdef dict GATHERED_MEMBERS = under("gathered", members_of(<Gathered[:1]> &A_GATH
 cdef inline int feed(Steps self, double step, double y, const double *x) except -1:
     """A NaN only says that the step has come."""
     cdef double clock = self.clock_of(step)
-    cdef StepValue value = StepValue(step, clock, y, x, self.falls_on_holiday(clock))
-    cdef Py_ssize_t k
-    self.plain.take(&value)
-    record(self, step, clock, y, x)
+    self.history.add(step, y, x)
+    if self.cycles is not None:
+        self.cycles.add(floor(clock / self.cycle + 1e-9), y, NULL)
     if not isnan(y):
         self.hours.note(self.local_time(clock))
+    return teach(self, step, clock, y, x)
+
+
+cdef inline int teach(Steps self, double step, double clock, double y, const double *x) except -1:
+    """The direct regressions, if it has any."""
+    cdef StepValue value = StepValue(step, clock, y, x, self.falls_on_holiday(clock))
+    cdef Py_ssize_t k
+    if self.plain is not None:
+        self.plain.take(&value)
     if self.featured is not None:
         for k in range(self.featured.model.features):
             value.y = NAN if x == NULL or isnan(x[k]) else value.y
         self.featured.take(&value)
     return 0
-
-
-cdef inline void record(Steps self, double step, double clock, double y, const double *x) noexcept:
-    self.history.add(step, y, x)
-    if self.cycles is not None:
-        self.cycles.add(floor(clock / self.cycle + 1e-9), y, NULL)
 
 
 cdef inline int gather(Steps self, const double *row, const double *x) except -1:

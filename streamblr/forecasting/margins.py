@@ -27,6 +27,10 @@ class Margins(NamedTuple):
     def at(self, score: float) -> Array:
         return self._rounded(at_score(self.knots, score, *self.bounds))
 
+    def figures(self, score: float) -> tuple[float, float, float]:
+        """Of one step: its mean, and its quantiles at minus and plus this score."""
+        return self.mean().item(), self.at(-score).item(), self.at(score).item()
+
     def paths(self, scores: Array) -> Array:
         return self._rounded(scores_to_paths(self.knots, scores, *self.bounds))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._errors import OptionError
+from .._kernel.series import last_figures
 from .._types import Array, Name, open_ended
 from ..config.rules import HORIZON, TOMORROW
 from ..signals._signal import Signal
@@ -30,20 +31,30 @@ class Leads(NamedTuple):
     shown: Any  # the places of those in the forecast, which leaves out closed days
     first_counted: int  # of those, in totals
     is_for_tomorrow: bool
+    has_closed: bool
 
 
 class Outlook:
     """A series as it stands, with the readings that its signal is still unsure of."""
 
     def __init__(self, series: SeriesForecaster, signal: Signal, unit: str | None) -> None:
-        assert series.steps and series.form and series.blend
-        self._blend = series.blend
+        assert series.steps and series.form and series.engines
+        self._engines = series.engines
         self.series, self.steps, self.form = series, series.steps, series.form
         self.facts = facts_of(signal, unit)
         bounds = series.config.bounds
         low, high = open_ended((0, 1) if self.facts.kind == "state" and not bounds else bounds)
-        is_signed = self.steps.history.least < 0 or self.facts.latest < 0 or has_sign(unit or "")
-        self.bounds = 0.0 if low == -np.inf and high > 0 and not is_signed else low, high
+        self.bounds = (
+            0.0 if low == -np.inf and high > 0 and not self._may_be_negative() else low,
+            high,
+        )
+
+    def _may_be_negative(self) -> bool:
+        """By its readings, and by their unit if they have one."""
+        if self.steps.history.least < 0 or self.facts.latest < 0:
+            return True
+        unit = self.facts.unit
+        return has_sign(unit) if unit else self._engines.survey(self.steps).ignores_zero
 
     @classmethod
     def of(
@@ -57,7 +68,7 @@ class Outlook:
             learner.flush()
         if not series.steps and not (cheaply and len(series.waiting) > 4 * SETTLING_TIMES):
             (series := series.copy()).settle()
-        has_reading = series.steps and series.steps.plain.progress()["steps"]
+        has_reading = series.steps and series.steps.history.steps
         return cls(series, signal, unit) if has_reading else None
 
     @classmethod
@@ -72,8 +83,8 @@ class Outlook:
 
     def misfit(self) -> ValueError | None:
         """Why the readings leave it nothing to go by, if so."""
-        seen = self.steps.plain.progress()
-        if seen["steps"] >= SETTLING_TIMES and seen["adjacent"] < 0.02 * seen["steps"]:
+        history = self.steps.history
+        if history.steps >= SETTLING_TIMES and history.adjacent < 0.02 * history.steps:
             step = shown_duration(self.steps.every)
             return OptionError("every", f"is {step}, but the readings lie much further apart")
         return _disorder(self.facts)
@@ -83,10 +94,10 @@ class Outlook:
         return shown_step(every) if every else "1 row"
 
     def periods(self) -> list[float]:
-        return self._blend.calendar.all_periods()
+        return self._engines.calendar.all_periods()
 
     def seasons(self) -> list[str]:
-        return self._blend.seasons(self.steps)
+        return self._engines.seasons(self.steps)
 
     def leads(self, horizon: Any = None) -> Leads:
         config, steps, first_counted = self.series.config, self.steps, 0
@@ -105,7 +116,12 @@ class Outlook:
         )
         count = int(shown[-1]) + 1
         return Leads(
-            self._starts(1, count + 1), is_open[:count], shown, first_counted, horizon == TOMORROW
+            self._starts(1, count + 1),
+            is_open[:count],
+            shown,
+            first_counted,
+            horizon == TOMORROW,
+            closed is not None,
         )
 
     def _tomorrow(self, most: int) -> tuple[int, int]:
@@ -132,8 +148,10 @@ class Outlook:
 
     def _labels(self, starts: Array) -> Array:
         """Steps of a week or more are named as their readings are: by Sundays, or months' ends."""
-        every, gathered, zone = self.steps.every, self.steps.gathered, self.series.zone.name
-        if every < WEEK or gathered["seconds"] - gathered["before"] < 0.8 * every:
+        if (every := self.steps.every) < WEEK:
+            return starts
+        gathered, zone = self.steps.gathered, self.series.zone.name
+        if gathered["seconds"] - gathered["before"] < 0.8 * every:
             return starts
         latest = np.array([gathered["before"], gathered["seconds"]])
         latest, walls = latest + offsets_at(latest, zone), starts + offsets_at(starts, zone)
@@ -148,20 +166,29 @@ class Outlook:
             return self._instants(np.minimum(walls + into[1], ends - DAY + into[1] % DAY))
         return self._instants(ends - DAY) if left.max() <= 4 * DAY else starts
 
-    def end(self, xs: Any = None) -> tuple[float, Margins] | None:
-        """The last step's time and distribution, quickly; or None if it is closed."""
+    def end(self, score: float, xs: Any = None) -> tuple[float, ...] | None:
+        """The last step's time, its mean, and its quantiles at minus and plus this normal score,
+        quickly; or None if it is closed."""
         steps, count = self.steps, self.series.length
         if self.facts.kind == "counter" or xs:
             forecast = self.forecast(self.leads(), xs, past=0)
             last = forecast._margins._replace(knots=forecast._margins.knots[-1:])
-            return None if np.isnan(last.knots[0, 0]) else (float(forecast._line.labels[-1]), last)
-        if self.series.config.horizon == TOMORROW or steps.every == DAY:
+            seconds = float(forecast._line.labels[-1])
+            return None if np.isnan(last.knots[0, 0]) else (seconds, *last.figures(score))
+        closed = steps.closed(count, 1)
+        if self.series.config.horizon == TOMORROW or (steps.every == DAY and closed is not None):
             count = len(self.leads().is_open)
-        if (closed := steps.closed(count, 1)) is not None and closed[0]:
+            closed = steps.closed(count, 1)
+        if closed is not None and closed[0]:
             return None
-        knots, _, is_whole, _ = self._blend.forecast(steps, count, 1)
-        last = Margins.of(knots, self.bounds, is_whole)
-        return self._labels(self._starts(count, 1)).item(), last
+        knots, _, is_whole, _ = self._engines.forecast(steps, count, 1, in_full=False)
+        if steps.every < WEEK:
+            seconds = steps.start_of(steps.history.newest + count)
+        else:
+            seconds = self._labels(self._starts(count, 1)).item()
+        if is_whole:
+            return seconds, *Margins.of(knots, self.bounds, is_whole).figures(score)
+        return seconds, *last_figures(knots, score, *self.bounds)
 
     def forecast(
         self, leads: Leads, xs: Sequence[Mapping[Name, float]] | None, past: int | None = None
@@ -170,30 +197,33 @@ class Outlook:
         if error := self.misfit():
             raise error
         steps, facts, count, shown = self.steps, self.facts, len(leads.is_open), leads.shown
-        x = self._future(leads, xs) if xs is not None and any(xs) and steps.featured else None
+        x = self._future(leads, xs) if xs is not None and any(xs) and steps.features else None
         is_counter = facts.kind == "counter"
-        knots, parts, is_whole, is_sparse = self._blend.forecast(steps, 1, count, x)
-        knots[~leads.is_open] = np.nan
-        margins = Margins.of(knots[shown], (0, np.inf) if is_counter else self.bounds, is_whole)
+        knots, parts, is_whole, errors = self._engines.forecast(steps, 1, count, x)
+        assert errors
+        if leads.has_closed:
+            knots[~leads.is_open] = np.nan
+        if len(shown) < len(errors[1]) or len(shown) < count:
+            learned = np.minimum(shown, len(errors[1]) - 1)
+            errors = errors[0].take(learned, axis=1), errors[1][learned]
+        margins = Margins.of(
+            knots[shown] if len(shown) < count else knots,
+            (0, np.inf) if is_counter else self.bounds,
+            is_whole,
+        )
         if len(shown) < count:
             parts = {name: part[shown] for name, part in parts.items()}
-        paths, sizes = (steps.plain if x is None else steps.featured).errors()
-        if is_sparse:  # errors that are mostly ties show nothing of their correlation
-            paths, sizes = paths[:0], 1 + np.arange(len(sizes)).clip(max=50) / 2000
-        learned = np.minimum(shown, len(sizes) - 1)
-        errors = paths.take(learned, axis=1), sizes[learned]
-        values = steps.plain.past(max(2 * count, 24) if past is None else past)
+        values = steps.history.past(max(2 * count, 24) if past is None else past)
         starts = np.concatenate([self._starts(1 - len(values), len(values)), leads.edges[shown]])
-        seen = steps.plain.progress()
         line = Timeline(
             self._labels(starts),
-            np.diff(leads.edges)[shown]
+            (leads.edges[1:] - leads.edges[:-1])[shown]
             * (self.series.config.every or 1 if steps.counts_rows else 1),
             self.form,
             steps.every,
             leads.first_counted,
             leads.is_for_tomorrow,
-            steps.gathered["readings"] / seen["steps"],
+            steps.readings / steps.history.steps,
         )
         forecast = Forecast(margins, parts, errors, values, line, facts)
         if not is_counter:

@@ -21,8 +21,8 @@ from ..time.durations import DAY, WEEK
 from ..time.holidays import holidays_of
 from ..time.stamps import ROWS, TimeForm
 from ._steps import History, Steps, Zone
-from .blend import Blend
 from .config import ForecastConfig, count_steps, in_months, month_starts, step_for, usual_step
+from .engines import Engines
 from .survey import Calendar
 
 MOST_FEATURES = 32
@@ -31,11 +31,12 @@ SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 7
 # Without `every`, the step is settled by this many different times, or by this many readings.
 SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
-_MOST_RECALLED = 200_000  # steps
 # _HISTORY maps the longest step, in seconds, to the number of steps that a history keeps.
-_HISTORY = {DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
+_HISTORY = {600: 2048, DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
 _CYCLES_KEPT = 2048
 _WITH_FEATURES, _STEPS = "with_features.", "steps."
+# A state may bring steps that its direct regressions have yet to learn.
+_UNLEARNED, _UNREAD = "unlearned", -1e300
 
 
 class SeriesForecaster:
@@ -53,17 +54,17 @@ class SeriesForecaster:
         self.rows = 0
         self.zone = Zone(0.0)
         self.steps: Steps | None = None
-        self.blend: Blend | None = None  # comes with the steps
+        self.engines: Engines | None = None  # comes with the steps
         self.waiting: list[list[float]] = []  # until the step is settled
 
     @property
     def nbytes(self) -> int:
-        if not (self.steps and self.blend):
+        if not (self.steps and self.engines):
             return 0
         steps = self.steps
         cores = sum(core._nbytes for core in (steps.plain, steps.featured) if core)
         histories = sum(own.nbytes for own in (steps.history, steps.cycles) if own)
-        return cores + histories + self.blend.nbytes
+        return cores + histories + self.engines.nbytes
 
     def take_form(self, form: TimeForm) -> None:
         """The first reading's. A zone that was given outranks the one that it has."""
@@ -94,26 +95,45 @@ class SeriesForecaster:
     def _equipped(self, steps: Steps, counts_rows: bool) -> Steps:
         every = self.config.every if counts_rows else steps.every
         config = self.config
-        length, periods = count_steps(config.horizon, every), config.periods(every)
+        length = count_steps(config.horizon, every)
         if config.holidays and counts_rows:
             raise OptionError("holidays", "needs the readings' times")
         has_holidays = bool(config.holidays) and steps.every <= DAY
-        steps.plain = ForecastCore(length, periods[:2], has_holidays)
         steps.holidays = holidays_of(config.holidays) if has_holidays else None
         steps.is_on_wall = bool(self.form and self.form.kind == "wall" and not config.tz)
         steps.counts_rows, self.length = counts_rows, length
-        self.blend = self._new_blend(steps)
-        steps.history = History(next(_HISTORY[most] for most in _HISTORY if steps.every <= most))
-        if self.blend.cycle:
-            steps.cycle, steps.cycles = self.blend.cycle, History(_CYCLES_KEPT, needs_whole=True)
+        engines = self.engines = self._new_engines(steps)
+        size = (
+            _HISTORY[DAY / 2]
+            if counts_rows
+            else next(n for s, n in _HISTORY.items() if steps.every <= s)
+        )
+        steps.history = History(max(size, 1 << (2 * length).bit_length()))
+        if engines.is_by_cycles:
+            steps.cycle, steps.cycles = engines.cycle, History(_CYCLES_KEPT, of_cycles=True)
+        elif engines.cycle:
+            steps.plain = self._new_core(steps, 0)
         return steps
 
-    def _new_blend(self, steps: Steps) -> Blend:
+    def _new_core(self, steps: Steps, features: int) -> ForecastCore:
+        assert self.engines
+        periods = self.engines.calendar.periods
+        return ForecastCore(self.length, periods, steps.holidays is not None, features)
+
+    def _widen(self, steps: Steps, features: int) -> None:
+        """What was learned without these features carries over."""
+        steps.history, self.engines = steps.history.widened(features), self._new_engines(steps)
+        if self.engines.cycle:
+            known, steps.featured = steps.featured or steps.plain, self._new_core(steps, features)
+            if known:
+                steps.featured._load(named_arrays(*known._dump()), grown=True)
+
+    def _new_engines(self, steps: Steps) -> Engines:
         config, every = self.config, None if steps.counts_rows else steps.every
         periods = tuple(config.periods(every or config.every))
         holidays = holidays_of(config.holidays) if config.holidays else None
         calendar = Calendar(every, steps.phase, periods, config.seasons is None, holidays)
-        return Blend(calendar, self.length)
+        return Engines(calendar, self.length)
 
     def is_measured(self, name: Name) -> bool:
         """Whether the feature is a measurement, and so is missing from a row that lacks it. Any
@@ -198,12 +218,8 @@ class SeriesForecaster:
 
     def _read(self, table: Array) -> None:
         while len(table) and (steps := self.steps):
-            count = table.shape[1] - HEAD
-            if count and (not steps.featured or steps.featured.features < count):
-                known, steps.history = steps.featured or steps.plain, steps.history.widened(count)
-                self.blend = self._new_blend(steps)
-                steps.featured = known.emptied(count)
-                steps.featured._load(named_arrays(*known._dump()), grown=True)
+            if steps.features < table.shape[1] - HEAD:
+                self._widen(steps, table.shape[1] - HEAD)
             table = table[steps.read(table) :]
             if steps.is_outpaced():
                 self._lengthen_step()
@@ -211,7 +227,7 @@ class SeriesForecaster:
     def _recalled(self) -> tuple[Array, Array]:
         """The starts and the values of the steps that it still has."""
         assert self.steps
-        values = self.steps.plain.past(_MOST_RECALLED)
+        values = self.steps.history.past(self.steps.history.size)
         values = values[np.argmax(~np.isnan(values)) :]
         return self.steps.starts(1 - len(values), len(values)), values
 
@@ -254,7 +270,7 @@ class SeriesForecaster:
         other.zone, other.waiting = Zone(self.zone.name), list(self.waiting)
         other.zone.latest, other.optional = self.zone.latest, set(self.optional)
         other.steps = self.steps and self.steps.copy(other.zone)
-        other.blend = self.blend and self.blend.copy()
+        other.engines = self.engines and self.engines.copy()
         return other
 
     def is_past(self, seconds: Array, form: TimeForm) -> Any:
@@ -267,11 +283,11 @@ class SeriesForecaster:
 
     def step(self) -> float:
         """The number of the latest reading's step, or NaN."""
-        return self.steps.plain.progress()["step"] if self.steps else np.nan
+        return self.steps.history.newest if self.steps else np.nan
 
     def is_seasoned(self) -> bool:
         """Whether it has seen enough errors to base its intervals on them."""
-        return bool(self.steps and self.steps.plain.progress()["steps"] > 3 * max(self.length, 24))
+        return bool(self.steps and self.steps.history.steps > 3 * max(self.length, 24))
 
     def state(self) -> ModelState:
         fields: dict[str, int] = {}
@@ -315,11 +331,15 @@ class SeriesForecaster:
             counts_rows, arrays = not series.form or series.form.kind == "rows", state.arrays()
             steps = Steps(every, phase, slack, on_clock, series.zone)
             series.steps, steps.latest = series._equipped(steps, counts_rows), latest
-            steps.plain._load(arrays)
-            if count := len(arrays.get(f"{_WITH_FEATURES}open.features", ())):
-                steps.featured = steps.plain.emptied(count)
-                steps.featured._load(_under(_WITH_FEATURES, arrays))
             steps.load(_under(_STEPS, arrays))
+            if steps.features and series.engines and series.engines.cycle:
+                steps.featured = series._new_core(steps, steps.features)
+            if _UNLEARNED in arrays:
+                rows = arrays[_UNLEARNED].reshape(-1, 1 + steps.features)
+                steps.relearn(np.where(rows == _UNREAD, np.nan, rows))
+            for prefix, core in ("", steps.plain), (_WITH_FEATURES, steps.featured):
+                if core:
+                    core._load(_under(prefix, arrays))
         return series
 
 
@@ -335,6 +355,7 @@ def likely_bytes(config: ForecastConfig) -> int:
     """Of a series, before its readings have settled the step."""
     every = config.every or _LIKELY_STEP
     try:
-        return ForecastCore(count_steps(config.horizon, every), config.periods(every))._nbytes
+        periods = config.periods(every)[:2]
+        return ForecastCore(count_steps(config.horizon, every), periods)._nbytes
     except ValueError:
         return ForecastCore(24, ())._nbytes

@@ -1,5 +1,8 @@
 """What a series's history shows of it: which components it gets, and what its values are like."""
 
+from bisect import bisect_right
+from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +10,14 @@ import numpy as np
 from .._types import Array
 from ..time.durations import DAY, WEEK, shown_duration
 from ..time.holidays import Holidays
+from ._steps import History
 from .components import Component, HolidayEffects, MonthEnd, Season
 from .config import YEAR, in_months
 from .periods import forecast_share, strong_period
 
 _NAMES = {DAY: "day", WEEK: "week", YEAR: "year"}
 _SURE_STEPS = 31  # a season up to this long, beside a longer one, is not doubted
+_SURVEYS = [0, 2, 4, *(int(8 * 1.5**k) for k in range(24))]  # lengths of the history
 
 
 class Calendar(NamedTuple):
@@ -53,6 +58,14 @@ class Survey(NamedTuple):
     size: float  # of the values that are not 0
     dispersion: float  # their variance from step to step, over their mean
     found: float | None  # a period of its own
+    ignores_zero: bool = False  # its noise does not shrink as it nears 0, so it may pass that
+    first: int = 0  # step that it is of
+    length: int = 0
+    edits: float = 0  # of the history by then
+
+    @property
+    def unit(self) -> float:
+        return self.centre if self.centre > 0 else self.scale
 
     @classmethod
     def of(cls, y: Array, calendar: Calendar) -> "Survey":
@@ -71,7 +84,8 @@ class Survey(NamedTuple):
         size = float(np.abs(read).mean()) / (1 - zeros) if zeros < 1 else 0.0
         moves = np.diff(read / scale, prepend=read[0] / scale)
         dispersion = scale * float(np.mean(moves**2) / 2 / max(np.mean(read / scale), 1e-9))
-        return cls(centre, scale, zeros > 0.1, is_sparse and not found, size, dispersion, found)
+        shape = zeros > 0.1, is_sparse and not found, size, dispersion, found
+        return cls(centre, scale, *shape, _ignores_zero(read / scale))
 
     def components(self, calendar: Calendar, clocks: range) -> list[Component]:
         periods, every = calendar.all_periods(), calendar.every
@@ -88,3 +102,38 @@ class Survey(NamedTuple):
             days = int(every // DAY), int(calendar.phase // DAY)
             found.append(HolidayEffects.of(calendar.holidays, clocks, *days))
         return found
+
+
+def _ignores_zero(y: Array) -> bool:
+    """Even a count's noise shrinks as the root of its level."""
+    if len(y) < 48 or y.min() <= 0:
+        return False
+    bends, order = np.abs(np.diff(y, 2)), np.argsort(y[:-2] + y[1:-1] + y[2:])
+    low, high = order[: len(y) // 4], order[-(len(y) // 4) :]
+    ratio = y[low + 1].mean() / y[high + 1].mean()
+    is_noisy = np.median(bends[low]) > 0
+    return bool(is_noisy and ratio < 0.7 and bends[low].mean() > ratio**0.3 * bends[high].mean())
+
+
+class Surveyor:
+    """Surveys a history again as that grows. Once it is full, half of it is let go."""
+
+    _survey: Survey
+
+    def __init__(self, calendar: Calendar, values: Callable[[Array], Array] | None = None) -> None:
+        """`values` takes them from the history's rows."""
+        self._calendar, self.values = calendar, values or itemgetter(np.s_[:, 0])
+        self._span = 0, 0  # the steps for which the survey holds
+
+    def survey(self, history: History) -> Survey:
+        if self._span[0] <= history.newest < self._span[1] and history.edits == self._survey.edits:
+            return self._survey
+        half, count = history.size // 2, int(history.newest - history.first)
+        dropped = max(count // half - 1, 0) * half
+        first, count = int(history.first) + dropped, count - dropped
+        place = bisect_right(_SURVEYS, count)
+        count, end = (half, 2 * half) if dropped else _SURVEYS[place - 1 : place + 1]
+        self._span = first + count, first + min(end, 2 * half)
+        survey = Survey.of(self.values(history.rows(first, first + count)), self._calendar)
+        self._survey = survey._replace(first=first, length=count, edits=history.edits)
+        return self._survey

@@ -190,6 +190,9 @@ class Frames(NamedTuple):
         library = "polars" if frame.implementation.is_polars() else None
         return cls(library, keys is not None and keys.dtype.is_numeric())
 
+    def key_of(self, key: str | None) -> Any:
+        return int(key) if self.has_numbered_keys and key and key.lstrip("-").isdigit() else key
+
     def of(self, columns: dict[str, Any], form: TimeForm) -> Any:
         with suppress(ValueError, OverflowError, TypeError):
             if self.has_numbered_keys:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernel.core import checked_level
 from ..detection.events import CAUSES
 from ..forecasting.forecast import Forecast
 from ..io._records import STATUSES, Column, Outcome
@@ -93,16 +94,17 @@ def _like_times(times: Any, source: Any, own: Any) -> Any:
     )
 
 
-def forecast_frame(made: Mapping[str | None, Forecast], level: float, frames: Frames) -> Any:
+def forecast_frame(made: Mapping[str | None, Forecast], level: Any, frames: Frames) -> Any:
     def joined(part: Any) -> Any:
         return np.concatenate([part(key, forecast) for key, forecast in made.items()], axis=-1)
 
-    lower, upper = joined(lambda _, forecast: forecast.interval(level))
     columns = {
         "key": joined(lambda key, forecast: np.full(len(forecast), key, object)),
         "time": joined(lambda _, forecast: forecast.times),
         "mean": joined(lambda _, forecast: forecast.mean),
-        "lower": lower,
-        "upper": upper,
     }
+    levels = {f"_{100 * checked_level(p):g}": p for p in level} if np.ndim(level) else {"": level}
+    for suffix, chance in levels.items():
+        ends = joined(lambda _, forecast, chance=chance: forecast.interval(chance))
+        columns[f"lower{suffix}"], columns[f"upper{suffix}"] = ends
     return frames.of(columns, next(iter(made.values()))._line.form)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, Self
 
-from .._errors import Phrase
+from .._errors import OptionError, Phrase
 from .._log import log
 from .._types import FilePath, Json
 from ..checkpoint import archive
@@ -14,6 +14,7 @@ from ..checkpoint.model import TABULAR
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Scores
 from ..config.monitor import MonitorConfig
+from ..forecasting.backtesting import Trial
 from ..forecasting.forecast import Forecast
 from ..io.records import Record
 from ..regression import MultiTargetRegression
@@ -91,13 +92,34 @@ class Monitor:
         """
         return self._engine.forecast(key, self._engine.future_rows(future))
 
-    def forecast_frame(self, level: float = 0.95, future: Any = None) -> Any:
+    def forecast_frame(self, level: Any = 0.95, future: Any = None) -> Any:
         """Every key's forecast in one long frame: key, time, mean, lower and upper. A key that has
-        too few readings for one is left out."""
+        too few readings for one is left out. Levels such as `[0.8, 0.95]` give `lower_80`,
+        `upper_80`, `lower_95` and `upper_95`."""
         made, errors = self._engine.forecasts(self._engine.future_rows(future))
         for key, error in errors.items():
             log.info(Phrase("no forecast for {}: {}", key, error))
         return forecast_frame(made, level, self._engine.frames)
+
+    def _backtest(self, frame: Any, origins: int) -> list[Trial]:
+        """Of a fresh copy. A key with too few readings is left out."""
+        if not self._engine.config.horizon:
+            raise OptionError("horizon", "was not given, so there is no forecast to test")
+        engine, trials, errors = Engine.empty(self._engine.config, sorts=True), [], []
+        engine.process(frame)
+        for key in engine.keys():
+            try:
+                found = engine.backtest(key, origins)._trials
+            except OptionError:
+                raise
+            except ValueError as error:
+                log.info(Phrase("no backtest for {}: {}", key, error))
+                errors.append(error)
+            else:
+                trials += [trial._replace(key=engine.frames.key_of(key)) for trial in found]
+        if not trials:
+            raise errors[0] if errors else ValueError("the frame has no readings")
+        return trials
 
     def expect(self, future: Any) -> None:
         """Keep these future features for later records, alarms and forecasts. They are rows with

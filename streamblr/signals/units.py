@@ -130,10 +130,6 @@ def has_sign(unit: str) -> bool:
     return as_unit(unit) in ("°C", "°F", "dB", "var", "kvar")
 
 
-def names_a_temperature(name: str) -> bool:
-    return bool(re.search(r"(?i)(?<![a-z])temp(?!o|l|er(?!at))|celsius|dew.?point", name))
-
-
 def integral_of(unit: str) -> tuple[str, float] | None:
     """For a power or a flow: the unit of its value times time, and that time in seconds."""
     unit = as_unit(unit) or unit

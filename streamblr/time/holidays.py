@@ -1,7 +1,10 @@
 """Public holidays, and days that a user has listed."""
 
+import copy
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
@@ -11,17 +14,38 @@ import numpy as np
 from .._errors import OptionError
 
 _EPOCH, _LAST_DAY = date(1970, 1, 1).toordinal(), date.max.toordinal()
+_CALENDAR_YEARS = range(1990, 2061)
 _WANTED = "takes a country such as US or DE-BY, or dates such as 2026-12-24"
 
 
 def holiday_names(name: str, value: Any) -> tuple[str, ...]:
-    """The option as it is kept: countries' codes, and ISO dates."""
-    if country := getattr(value, "country", None):  # a calendar of the holidays package
-        value = "-".join(filter(None, [country, value.subdiv]))
+    """The option as it is kept: countries' codes, and ISO dates, each perhaps with a name."""
+    if hasattr(value, "get_list"):
+        return _of_calendar(value)
     if isinstance(value, str) or not isinstance(value, Iterable):
         value = [value]
     given = (p for own in value for p in (own.split(",") if isinstance(own, str) else [own]))
     return tuple(sorted({_checked(name, own) for own in given}))
+
+
+def _of_calendar(given: Any) -> tuple[str, ...]:
+    """One of the holidays package's. If it is just a country's, its code says so for all years."""
+    calendar = copy.deepcopy(given)
+    with warnings.catch_warnings(action="ignore"):
+        for year in _CALENDAR_YEARS:
+            calendar.get(date(year, 1, 1))
+    days = _named(calendar)
+    with suppress(ValueError, NotImplementedError, TypeError):
+        code = "-".join(filter(None, [getattr(calendar, "country", None), calendar.subdiv]))
+        if days.keys() == {day for year in calendar.years for day in _official(code, year)}:
+            return (code,)
+    return tuple(sorted(f"{day} {name.replace(',', '')}" for day, name in days.items()))
+
+
+def _named(calendar: Any) -> dict[date, str]:
+    """A day off in lieu shares its holiday's name. Some countries list every Sunday."""
+    named = {day: (calendar.get_list(day) or [""])[0].split(" (")[0] for day in list(calendar)}
+    return {day: name or f"{day:%m-%d}" for day, name in named.items() if name != "Sunday"}
 
 
 def _checked(name: str, value: Any) -> str:
@@ -31,7 +55,8 @@ def _checked(name: str, value: Any) -> str:
         raise OptionError(name, f"{_WANTED}; got {value!r}")
     try:
         if re.match(r"\s*\d", value):
-            return datetime.fromisoformat(value.strip()).date().isoformat()
+            day, named = re.match(r"\s*(\S+(?: \d\d?:[\d:]+)?)( .*?)?\s*$", value).groups("")  # type: ignore[union-attr]
+            return datetime.fromisoformat(day).date().isoformat() + named
         _official(code := _code(value), 2000)
         return code
     except (ValueError, NotImplementedError):
@@ -50,10 +75,9 @@ def _official(code: str, year: int) -> dict[date, str]:
     country, _, region = code.partition("-")
     if country not in holidays.list_supported_countries():
         raise ValueError(code)
-    days = holidays.country_holidays(country, region or None, year, language="en_US")
-    # A day off in lieu shares its holiday's name. Some countries list every Sunday.
-    named = {day: days.get_list(day)[0].split(" (")[0] for day in days}
-    return {day: name for day, name in named.items() if name != "Sunday"}
+    # It warns of years for which it does not know a lunar calendar, and then has the other days.
+    with warnings.catch_warnings(action="ignore"):
+        return _named(holidays.country_holidays(country, region or None, year, language="en_US"))
 
 
 class Holidays:
@@ -61,8 +85,11 @@ class Holidays:
 
     def __init__(self, names: tuple[str, ...]) -> None:
         self._codes = [name for name in names if not name[0].isdigit()]
-        listed = (date.fromisoformat(name) for name in names if name[0].isdigit())
-        self._names = {day.toordinal() - _EPOCH: f"{day:%m-%d}" for day in listed}
+        self._names = {
+            date.fromisoformat(day[:10]).toordinal() - _EPOCH: day[11:] or day[5:]
+            for day in names
+            if day[0].isdigit()
+        }
         self._years: set[int] = set()
 
     def name_of(self, day: int) -> str | None:

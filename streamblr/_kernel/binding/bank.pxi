@@ -4,6 +4,8 @@ cdef enum:
     COUNTERS = 4  # before the arrays of BankScores
     SCORES = COUNTERS + 4 * BANK_SCALES * BANK_MEMBERS
 
+MEMBER_COUNT = BANK_MEMBERS
+
 
 @cython.final
 cdef class BankCore:
@@ -57,35 +59,52 @@ cdef class BankCore:
             raise ValueError("the rows do not fit the bank's terms")
         return &x[0, 0] if x.shape[0] and x.shape[1] else self.bank.work
 
-    def learn(self, const double[:, ::1] x, const double[:, ::1] y):
-        """`y` has the target and its log. Once a target has no log, that scale is given up."""
+    def learn(self, const double[:, ::1] x, const double[:] values, double centre, double unit):
+        """Both scales have the same slope at the centre, so their evidence can be compared. Once a
+        value has no log, that scale is given up."""
+        cdef double y[BANK_SCALES]
+        cdef const double *rows = self.rows_of(x)
         cdef Py_ssize_t r
-        if (y.shape[0], y.shape[1]) != (x.shape[0], BANK_SCALES):
-            raise ValueError("each row needs its target on each scale")
-        for r in range(y.shape[0]):
-            self.bank.has_logs &= isnan(y[r, 0]) or not isnan(y[r, 1])
-        if y.shape[0]:
-            rows = self.rows_of(x)
-            current_engine().forecaster.learn_bank(&self.bank, y.shape[0], rows, &y[0, 0])
+        if values.shape[0] != x.shape[0]:
+            raise ValueError("each row needs its value")
+        for r in range(values.shape[0]):
+            self.bank.has_logs &= isnan(values[r]) or (values[r] > 0 and centre > 0)
+            y[0] = y[1] = NAN
+            if not isnan(values[r]):
+                y[0] = min(max((values[r] - centre) / unit, -1e30), 1e30)
+                y[1] = min(max(log(values[r] / centre), -70), 70) if self.bank.has_logs else 0
+            current_engine().forecaster.learn_bank(&self.bank, 1, rows + r * x.shape[1], y)
+
+    @property
+    def seen(self):
+        return self.bank.scores.seen
+
+    @property
+    def scored(self):
+        """The errors ahead that its losses are of."""
+        return self.bank.scores.scored
 
     def scores(self):
-        """The steps seen, the errors ahead that are counted, and for each scale that is in use
-        the members' costs and losses."""
-        scores = self.state[len(self.state) - SCORES:]
-        arrays = scores[COUNTERS:].reshape(-1, BANK_SCALES, BANK_MEMBERS)
-        return scores[1], scores[3], *arrays[:2, :1 + self.bank.has_logs]
+        """For each scale that is in use, the members' costs and losses."""
+        arrays = self.state[len(self.state) - SCORES + COUNTERS:]
+        return arrays.reshape(-1, BANK_SCALES, BANK_MEMBERS)[:2, :1 + self.bank.has_logs]
 
-    def forecast(self, Py_ssize_t first, const double[:, ::1] x, const double[:, ::1] weights):
-        """For each lead from `first` and each scale: the terms' parts, and the variance."""
-        if (weights.shape[0], weights.shape[1]) != (BANK_SCALES, BANK_MEMBERS) or first < 1:
-            raise ValueError("each member needs a weight on each scale")
-        parts = np.empty((x.shape[0], BANK_SCALES, self.bank.terms))
-        variances = np.empty((x.shape[0], BANK_SCALES))
+    def forecast(self, Py_ssize_t first, const double[:, ::1] x, const double[::1] log_priors,
+                 tuple powers, double centre, double unit, bint with_parts):
+        """For each lead from `first`, its knots; and each term's part, or None. `powers` are those
+        of the evidence and of the loss in a member's weight."""
+        if log_priors.shape[0] != BANK_MEMBERS or first < 1:
+            raise ValueError("each member needs a prior")
+        cdef BankChoice choice
+        choice.evidence_power, choice.loss_power = powers
+        choice.centre, choice.unit, choice.log_priors = centre, unit, &log_priors[0]
+        knots = np.empty((x.shape[0], KNOTS))
+        parts = np.empty((x.shape[0], self.bank.terms)) if with_parts else None
         current_engine().forecaster.forecast_bank(
-            &self.bank, first, x.shape[0], self.rows_of(x), &weights[0, 0], cells_of(parts),
-            cells_of(variances),
+            &self.bank, &choice, first, x.shape[0], self.rows_of(x), cells_of(knots),
+            cells_of(parts) if with_parts else NULL,
         )
-        return parts, variances
+        return knots, parts
 
 
 def count_knots(const double[::1] means, const double[::1] variances):

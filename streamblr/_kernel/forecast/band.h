@@ -2,7 +2,7 @@
  * step and from the origin that lay a lead before it.
  *
  *   blend  = simple forecasts, weighted by their mean errors
- *   median = blend + ridge regressions of its error on all terms, weighted likewise
+ *   median = blend + a ridge regression of its error on all terms, weighted likewise
  *   spread = a ridge regression of the median's absolute error, for each side
  *   quantiles = median + spread * the quantiles of past errors over their spreads
  */
@@ -11,20 +11,18 @@
 #include "shape.h"
 #include "terms.h"
 
-enum { FITS = 2 };
-
 /* What a band forecasts by. Its errors are those of the snapshot that the origin had, so that
  * none is flattered by what was learned on the way. */
 typedef struct {
-    double simple_weight[SIMPLE], fit_weight[FITS + 1];
-    double coefficients[FITS][FIT_TERMS], spread[SPREAD_TERMS];
+    double simple_weight[SIMPLE], fit_weight;
+    double coefficients[FIT_TERMS], spread[SPREAD_TERMS];
     double knots[KNOTS];
 } Snapshot;
 MEMBERS(Snapshot, simple_weight, fit_weight, coefficients, spread, knots);
 
 typedef struct {
     double count, log_width;
-    double simple_error[SIMPLE], fit_error[FITS + 1];
+    double simple_error[SIMPLE], fit_error[2]; /* of the corrected blend, and of the plain one */
     double error_size[ERROR_SPANS];
     double shape[SHAPE_BINS];
 } BandScores;
@@ -42,7 +40,7 @@ typedef struct {
 
 typedef struct {
     Outlook outlook;
-    double row[FIT_TERMS], blend, fits[FITS + 1], median, range;
+    double row[FIT_TERMS], blend, corrected, median, range;
     double size, spread_row[SPREAD_TERMS], expected; /* the usual error, and the prior's spread */
     double spread[2];                                /* below and above, over `size` */
 } BandForecast;
@@ -61,8 +59,8 @@ static void band_error_sizes(const Band *b, const Origin *o, double sizes[ERROR_
     if (seen < ERROR_CYCLES * b->cycle) {
         const double move = o->move_size[MOVES - 1], growth = pow(b->middle, UNSEEN_GROWTH);
         feared = (move ? move * (1 + 4 / o->count) : unseen) * growth;
-        /* Once cycles have repeated, the range bounds it. */
-        if (move && o->compared > b->cycle) feared = lesser(feared, o->high - o->low);
+        /* Once a whole cycle has shown the range, that bounds it. */
+        if (move && o->compared) feared = lesser(feared, UNSEEN_RANGE * (o->high - o->low));
         share = square(b->middle / (b->middle + seen)) * (1 - seen / (ERROR_CYCLES * b->cycle));
     }
     for (int k = 0; k < ERROR_SPANS; k++)
@@ -79,17 +77,15 @@ static void band_forecast(const Band *b, const Snapshot *s, const Origin *o, dou
     for (int k = 0; k < SIMPLE; k++) f->row[k] = terms[k] - o->value;
     f->blend = o->value + dot(f->row, s->simple_weight, SIMPLE);
     for (int k = 0; k < FIT_TERMS; k++) f->row[k] = terms[k] - (k < FORECAST_TERMS ? f->blend : 0);
-    f->median = f->fits[FITS] = f->blend;
-    for (int j = 0; j < FITS; j++) {
-        const double correction = dot(f->row, s->coefficients[j], FIT_TERMS);
-        f->fits[j] = f->blend + correction;
-        f->median += s->fit_weight[j] * correction;
-    }
-    double disagreement = 0, *row = f->spread_row;
-    for (int k = 0; k < SIMPLE; k++)
-        disagreement += s->simple_weight[k] * fabs(terms[k] - f->median);
+    const double correction = dot(f->row, s->coefficients, FIT_TERMS);
+    f->corrected = f->blend + correction;
+    f->median = f->blend + s->fit_weight * correction;
+    double distances[SIMPLE], *row = f->spread_row;
+    for (int k = 0; k < SIMPLE; k++) distances[k] = fabs(terms[k] - f->median);
+    const double disagreement = dot(distances, s->simple_weight, SIMPLE);
     spread_terms(o, &f->outlook, error_size, f->median, disagreement, row);
-    const double growth = b->first == b->last ? 1 : pow(lead / b->middle, SPREAD_GROWTH);
+    /* Within a band, the spread grows as the fourth root of the lead. */
+    const double growth = sqrt(sqrt(lead / b->middle));
     for (int k = 0; k < SIZE_TERMS; k++) row[k] *= growth;
     f->range = o->high - o->low;
     f->size = error_size[0], f->expected = dot(row, SPREAD_AIMS, SIZE_TERMS);
@@ -121,8 +117,8 @@ static void learn_median(const Band *b, BandForecast *f, double y)
     const double span = LOSS_CYCLES * b->cycle;
     for (int k = 0; k < SIMPLE; k++)
         follow(scores->simple_error + k, fabs(y - f->outlook.terms[k]), span, scores->count);
-    for (int j = 0; j <= FITS; j++)
-        follow(scores->fit_error + j, fabs(y - f->fits[j]), span, scores->count);
+    follow(scores->fit_error, fabs(y - f->corrected), span, scores->count);
+    follow(scores->fit_error + 1, fabs(y - f->blend), span, scores->count);
     /* The first move of a stream that stood still must not count for all later rows. */
     const double error = fabs(y - f->median), unit = greater(f->size, scores->error_size[0]);
     double largest = 0;
@@ -130,13 +126,8 @@ static void learn_median(const Band *b, BandForecast *f, double y)
     const double per_unit = 1 / greater(unit, 1e-6 * largest);
     for (int k = 0; k < FIT_TERMS; k++) f->row[k] *= per_unit;
     const double weight = b->overlap / greater(error * per_unit, MEDIAN_KNEE);
-    const double leads[FITS] = FIT_THINNED_LEADS;
-    for (int j = 0; j < FITS; j++) {
-        const double share = thinned(b, leads[j]);
-        if (share)
-            ridge_learn(b->fits, FIT_TERMS, b->index * FITS + j, f->row, (y - f->blend) * per_unit,
-                        share * weight);
-    }
+    const double share = thinned(b, FIT_THINNED_LEAD), target = (y - f->blend) * per_unit;
+    if (share) ridge_learn(b->fits, FIT_TERMS, b->index, f->row, target, share * weight);
 }
 
 /* So many errors in a row are worth one. They overlap as far as they exceed one step's. */
@@ -208,8 +199,10 @@ static void take_snapshot(const Band *b, int64_t step)
     const double run = run_of(b);
     const double alike = ALIKE_ERRORS * run / (scores->count + 1);
     weigh_by_loss(scores->simple_error, SIMPLE, SIMPLE_POWER, alike, s->simple_weight);
-    weigh_by_loss(scores->fit_error, FITS + 1, FIT_POWER, alike, s->fit_weight);
-    for (int j = 0; j < FITS; j++) ridge_mean(b->fits, b->index * FITS + j, s->coefficients[j]);
+    double fit_weights[2];
+    weigh_by_loss(scores->fit_error, 2, FIT_POWER, alike, fit_weights);
+    s->fit_weight = fit_weights[0];
+    ridge_mean(b->fits, b->index, s->coefficients);
     ridge_mean(b->spreads, b->index, s->spread);
     find_knots(b->tables, scores->shape, SHAPE_PRIOR * run, s->knots);
     const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
@@ -218,8 +211,7 @@ static void take_snapshot(const Band *b, int64_t step)
 
 static void band_start(const Band *b)
 {
-    const double priors[FITS] = FIT_PRIORS;
-    for (int j = 0; j < FITS; j++) ridge_start(b->fits, b->index * FITS + j, priors[j]);
+    ridge_start(b->fits, b->index, FIT_PRIOR);
     ridge_start(b->spreads, b->index, SPREAD_PRIOR);
     for (int k = 0; k < SNAPSHOTS; k++) take_snapshot(b, k * b->period);
 }
@@ -227,10 +219,9 @@ static void band_start(const Band *b)
 /* Due after each FORGETTING_ROWS rows. */
 static void band_forget(const Band *b)
 {
-    const double priors[FITS] = FIT_PRIORS, cycles = FORGETTING_ROWS / b->cycle;
+    const double cycles = FORGETTING_ROWS / b->cycle;
     const int64_t turn = as_index(b->scores->count) / FORGETTING_ROWS;
-    for (int j = 0; j < FITS; j++)
-        ridge_forget(b->fits, b->index * FITS + j, cycles / BAND_MEMORY, priors[j], turn);
+    ridge_forget(b->fits, b->index, cycles / BAND_MEMORY, FIT_PRIOR, turn);
     ridge_forget(b->spreads, b->index, cycles / BAND_MEMORY, SPREAD_PRIOR, turn);
     double *shape = b->scores->shape;
     for (int k = 0; k < SHAPE_BINS; k++) shape[k] = flushed(shape[k] * (1 - cycles / BAND_MEMORY));

@@ -6,22 +6,21 @@
  */
 #pragma once
 
-/* Steps that are kept to be drawn before a forecast. */
-#define RECENT_HORIZONS 2
-#define RECENT_FEWEST 24
-
 /* ---- Seasons ---- */
 
 #define LEAST_CYCLE 24.0
 #define MOST_CYCLE 1440.0
-/* Slots of the shorter and of the longer season: a day and a week of minutes. */
-#define MOST_SHORT_SLOTS 1440
-#define MOST_LONG_SLOTS 10080
-/* Past cycles of each that a forecast draws on. */
-#define SHORT_DEPTH 42
-#define LONG_DEPTH 8
+/* A season keeps so many cells for each step of the horizon, within these bounds. Steps share a
+ * slot where that leaves it too few cycles. */
+#define CELLS_A_LEAD 110
+#define FEWEST_CELLS 6624
+#define MOST_CELLS 66000
+/* Past cycles that a forecast draws on: of the shorter season, and of the longer. */
+#define SHORT_DEPTH 48
+#define LEAST_SHORT_DEPTH 21
+#define LONG_DEPTH 6
 /* The weight that each cycle further back keeps, in every profile. */
-#define CYCLE_KEEP 0.9
+#define CYCLE_KEEP 0.92
 /* In the alike cycles' profile, values beyond this many spreads from the mean count for less. */
 #define ALIKE_KNEE 0.5
 /* The prior that one kind of cycle does not differ from the next, in rounds of the kinds. */
@@ -38,7 +37,7 @@
 /* Their likeness starts from this many cycles of being all alike. */
 #define KIND_PRIOR 0.3
 /* Analogues are the cycles, up to this far back, that best matched this share of the latest. */
-#define ANALOGUES 24
+#define ANALOGUES 16
 #define ANALOGUE_SPAN 0.25
 
 /* ---- The origin's running means ---- */
@@ -66,37 +65,37 @@
 #define EXCURSION_REACH 4.0
 /* A young stream's gate is at most this many ranges wide. */
 #define DOUBT_WIDEST 1e6
-/* A long step is not forecast from until it has this share of the usual count of readings. */
-#define WHOLE_STEP 0.85
 /* A stream that has not moved is given a range of this share of its level. */
 #define UNMOVED_RANGE 0.01
 
 /* ---- Each band's regressions ---- */
 
-/* A band's longest lead over that of the band before. MOST_BANDS then covers any horizon. */
-#define BAND_GROWTH 2.0
-#define MOST_BANDS 15
+/* The last band's longest lead over that of the band before, and what that ratio gains at each
+ * nearer band. MOST_BANDS then covers any horizon. */
+#define BAND_RATIO 2.0
+#define BAND_RATIO_STEP 0.5
+#define MOST_BANDS 10
 /* A band learns from forecasts by the coefficients of their origin, which it keeps this many
  * snapshots of, at least this many steps apart. */
-#define SNAPSHOTS 5
+#define SNAPSHOTS 3
 #define LEAST_SNAPSHOT_STEPS 12
 /* Simple forecasts are blended by their mean errors to the power of minus this. */
 #define SIMPLE_POWER 12
-/* The same for that blend and the regressions that correct it. */
+/* The same for that blend and the regression that corrects it. */
 #define FIT_POWER 8
-#define LOSS_CYCLES 35.0
+#define LOSS_CYCLES 45.0
 /* Mean errors start out alike, with the weight of this many errors that do not overlap. */
 #define ALIKE_ERRORS 25.0
-/* Each regression's prior precision. Coefficients multiply terms in the target's own units. */
-#define FIT_PRIORS {4, 70}
+/* That regression's prior precision. Coefficients multiply terms in the target's own units. */
+#define FIT_PRIOR 8.0
 /* The memory of a band's regressions, and of its errors' shape. */
 #define BAND_MEMORY 200.0
 /* Forgetting is done for this many rows at once. */
 #define FORGETTING_ROWS 32
 /* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
 #define OVERLAP_POWER 0.5
-/* From these leads on, each of them skips rows, and so does that of the spread. */
-#define FIT_THINNED_LEADS {10, 2}
+/* From these leads on, that regression skips rows, and so does that of the spread. */
+#define FIT_THINNED_LEAD 10.0
 #define SPREAD_THINNED_LEAD 2.0
 /* A row's weight is the inverse of its error, which fits the median, up to this share of the
  * usual error. */
@@ -111,14 +110,13 @@
 #define SPREAD_TERM_CAP 6.0
 #define SPREAD_ERROR_CAP 6.0
 #define SPREAD_LEAST 0.1
-/* Within a band, the spread grows as the lead to this power. */
-#define SPREAD_GROWTH 0.2
 #define ERROR_CYCLES 20.0
 /* Until then, the usual error is the mean over the latest 1 / YOUTH of all errors. */
 #define YOUTH 1.5
 /* Before a band has errors, they are taken to grow from one step's as the lead to this power:
  * faster than a random walk's, since a season may not have shown yet. */
 #define UNSEEN_GROWTH 0.8
+#define UNSEEN_RANGE 0.35
 /* With no move seen, that of one step is taken to be this share of the level. */
 #define UNSEEN_MOVE 0.2
 /* All that was learned from n errors that do not overlap is unsure: it widens a forecast by
@@ -194,3 +192,10 @@
 #define BANK_KNEE 3.0
 /* The least variance, for a target that has been scaled to about 1. */
 #define BANK_FLOOR 1e-24
+/* A variance with heavy tails in it overstates the middle. Those tails are Student's. */
+#define BANK_NARROWING 0.95
+#define BANK_MOST_DF 15.0
+/* The log's scale is left out below this share. Its mean, and a quantile's rise, stay within these. */
+#define LEAST_LOG_SHARE 1e-3
+#define WIDEST_LOG 70.0
+#define WIDEST_GROWTH 3.0

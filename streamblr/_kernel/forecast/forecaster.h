@@ -1,7 +1,7 @@
 /* Readings into steps, steps into every band, and the bands into a forecast. */
 #pragma once
 #include "band.h"
-#include "kalman.h"
+#include "bank.h"
 #include "effect.h"
 #include "occasions.h"
 
@@ -9,11 +9,9 @@
 typedef struct {
     double step, clock, sum, count;
     double now; /* counts steps as `step` does, except that a long gap is cut short */
-    double adjacent, readings;
-    double usual_count; /* of readings in a step */
-    double is_holiday;
+    double readings, is_holiday;
 } OpenStep;
-MEMBERS(OpenStep, usual_count, step, clock, sum, count, now, adjacent, readings, is_holiday);
+MEMBERS(OpenStep, step, clock, sum, count, now, readings, is_holiday);
 
 typedef struct {
     int64_t horizon, path_steps; /* between the origins of paths */
@@ -21,7 +19,6 @@ typedef struct {
     double cycle;
     OpenStep *open;
     double *x_sums, *x;
-    double *recent;  /* a ring of steps' means, by `step` */
     Origin *origins; /* a ring of horizon + 1 */
     Season seasons[2];
     Likeness *likeness;
@@ -37,16 +34,18 @@ typedef struct {
 
 static int divide_leads(ForecasterParts *m)
 {
-    int count = 0;
-    for (int64_t first = 1, last = 0; first <= m->horizon; first = last + 1, count++) {
-        last = (int64_t)greater((double)first, round(last * BAND_GROWTH));
-        if (count == MOST_BANDS - 1 || last > 0.8 * m->horizon) last = m->horizon;
+    int64_t lasts[MOST_BANDS] = {m->horizon};
+    int bands = 1;
+    for (double ratio = BAND_RATIO; lasts[bands - 1] > 1; ratio += BAND_RATIO_STEP, bands++)
+        lasts[bands] = (int64_t)greater(round(lasts[bands - 1] / ratio - 0.01), 1);
+    for (int count = 0; count < bands; count++) {
+        const int64_t last = lasts[bands - 1 - count], first = count ? lasts[bands - count] + 1 : 1;
         const double middle = (first + last) / 2.0;
         const double period = greater(ceil(last / (SNAPSHOTS - 1.0)), LEAST_SNAPSHOT_STEPS);
         m->band[count] = (Band){
             count, first, last, (int64_t)period, middle, m->cycle, pow(middle, -OVERLAP_POWER)};
     }
-    return count;
+    return bands;
 }
 
 static void forecaster_lay_out(Forecaster *f, Layout *layout)
@@ -65,20 +64,18 @@ static void forecaster_lay_out(Forecaster *f, Layout *layout)
     m.open = STRUCTS(layout, "open", OpenStep, 1);
     m.x_sums = field(layout, "open.features", f->features);
     m.x = scratch(layout, f->features);
-    f->recent = (ptrdiff_t)greater(RECENT_HORIZONS * f->horizon, RECENT_FEWEST);
-    m.recent = field(layout, "recent", f->recent);
     m.origins = STRUCTS(layout, "origin", Origin, f->horizon + 1);
-    m.seasons[0] =
-        season_lay_out(layout, shorter, f->periods[0], f->horizon, MOST_SHORT_SLOTS, SHORT_DEPTH);
-    m.seasons[1] =
-        season_lay_out(layout, longer, f->periods[1], f->horizon, MOST_LONG_SLOTS, LONG_DEPTH);
     const double kinds = f->periods[1] ? f->periods[1] / f->periods[0] : 1;
-    if (kinds <= MOST_KINDS && fabs(kinds - round(kinds)) < 1e-9)
-        m.seasons[0].kinds = (int64_t)round(kinds);
+    const int is_nested = kinds <= MOST_KINDS && fabs(kinds - round(kinds)) < 1e-9;
+    m.seasons[0] =
+        season_lay_out(layout, shorter, f->periods[0], f->horizon, LEAST_SHORT_DEPTH, SHORT_DEPTH);
+    m.seasons[1] =
+        season_lay_out(layout, longer, is_nested ? 0 : f->periods[1], f->horizon, 2, LONG_DEPTH);
+    if (is_nested) m.seasons[0].kinds = (int64_t)round(kinds);
     m.likeness = STRUCTS(layout, "likeness", Likeness, KIND_PARTS * m.seasons[0].kinds);
     BandScores *scores = STRUCTS(layout, "band", BandScores, m.bands);
     Snapshot *snapshots = STRUCTS(layout, "snapshot", Snapshot, SNAPSHOTS * m.bands);
-    m.fits = ridges_lay_out(layout, fits, FIT_TERMS, FITS * m.bands);
+    m.fits = ridges_lay_out(layout, fits, FIT_TERMS, m.bands);
     m.spreads = ridges_lay_out(layout, spreads, SPREAD_TERMS, m.bands);
     m.paths = field(layout, "paths", PATHS * f->horizon);
     m.effect = effect_lay_out(layout, f->features, f->periods[0], m.cycle);
@@ -107,7 +104,6 @@ static void forecaster_start(Forecaster *f)
         weigh_likeness(m->seasons, m->likeness, k);
     for (int k = 0; k < m->bands; k++) band_start(m->band + k);
     for (int k = 0; k < ANALOGUES; k++) origin_at(m, -1)->mismatch[k] = -1;
-    for (ptrdiff_t k = 0; k < f->recent; k++) m->recent[k] = UNREAD;
     if (f->features) ridge_start(&m->effect.fit, 0, DBL_MIN);
     occasions_start(&m->occasions);
 }
@@ -115,7 +111,7 @@ static void forecaster_start(Forecaster *f)
 static int forecaster_sound(const Forecaster *f)
 {
     const ForecasterParts *m = f->parts;
-    return m->open->now >= 0 && m->open->now < 1e15 && ridges_sound(&m->fits, FITS * m->bands) &&
+    return m->open->now >= 0 && m->open->now < 1e15 && ridges_sound(&m->fits, m->bands) &&
            ridges_sound(&m->spreads, m->bands) && ridges_sound(&m->effect.fit, f->features > 0) &&
            ridges_sound(&m->occasions.fits, m->occasions.sorts);
 }
@@ -234,7 +230,6 @@ static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Prof
         if (as_index(b->scores->count) % FORGETTING_ROWS == 0) band_forget(b);
     }
     const Origin *before = origin_at(m, now - 1);
-    m->open->adjacent += before->is_read;
     learn_likeness(m->seasons, m->likeness, step->place[0], before->place[0], step->value);
     if (m->occasions.sorts)
         occasions_learn(&m->occasions, open_marks(m), &m->departure,
@@ -253,7 +248,6 @@ static void close_step(ForecasterParts *m)
     if (step->is_read) learn_step(m, now, step, &p);
     for (const Band *b = m->band; b < m->band + m->bands; b++)
         if ((now + 1) % b->period == 0) take_snapshot(b, now + 1);
-    if (step->is_read) follow(&m->open->usual_count, m->open->count, m->cycle, step->count);
     m->open->now++, m->open->sum = m->open->count = 0;
     memset(m->x_sums, 0, m->effect.features * sizeof(double));
 }
@@ -268,27 +262,12 @@ static void forecaster_read(Forecaster *f, const StepValue *r)
         /* No lead spans more of a gap than the horizon. */
         const double most = m->horizon + 1.0, steps = ahead < 0 ? most : lesser(ahead, most);
         for (int64_t k = 0; !is_first && k < steps; k++) close_step(m);
-        for (int64_t k = 0; k < (ahead < 0 ? f->recent : lesser(ahead, f->recent)); k++)
-            m->recent[wrapped(as_index(r->step) - k, f->recent)] = UNREAD;
         open->step = r->step, open->clock = r->clock, open->is_holiday = r->is_holiday;
         for (int k = 0; k < 2; k++) season_advance(m->seasons + k, r->clock, is_first);
     }
     if (isnan(r->y)) return;
     open->sum += r->y, open->count++;
-    m->recent[wrapped(as_index(open->step), f->recent)] = open->sum / open->count;
     add_scaled(m->x_sums, 1, r->x, f->features);
-}
-
-static Progress forecaster_progress(const Forecaster *f)
-{
-    const ForecasterParts *m = f->parts;
-    const OpenStep *open = m->open;
-    const double steps = origin_at(m, as_index(open->now) - 1)->count + (open->count > 0);
-    /* The mean of a day's first hours says little of that day's. */
-    const int is_partial =
-        open->count < WHOLE_STEP * open->usual_count && open->count + 1 < open->usual_count;
-    const int is_early = f->skips_open_step || (f->has_long_steps && is_partial);
-    return (Progress){open->step, steps, open->adjacent, open->readings, is_early};
 }
 
 /* Adds the occasions' departure and their doubt to a step's quantiles, and returns the first. */
@@ -325,7 +304,7 @@ static void forecaster_forecast(Forecaster *f, const Leads *leads, double *quant
     ForecasterParts *m = f->parts;
     Profile p;
     const Origin *o = open_origin(m, &p);
-    const int early = (int)forecaster_progress(f).is_early;
+    const int early = leads->is_early;
     const int64_t origin = as_index(m->open->now) - early;
     if (early) o = origin_at(m, origin);
     for (ptrdiff_t i = 0; i < leads->count; i++, quantiles += KNOTS, parts += PARTS) {
@@ -366,32 +345,13 @@ static ptrdiff_t forecaster_errors(Forecaster *f, double *paths, double *sizes)
     return count;
 }
 
-/* Beyond the recent steps, the shorter season's slots still have them. */
-static void forecaster_past(const Forecaster *f, ptrdiff_t count, double *means)
-{
-    const ForecasterParts *m = f->parts;
-    const Season *s = m->seasons;
-    const Origin *o = origin_at(m, as_index(m->open->now) - 1);
-    for (ptrdiff_t back = 0; back < count; back++) {
-        double mean = m->recent[wrapped(as_index(m->open->step) - back, f->recent)];
-        if (back >= f->recent) {
-            const int is_kept = s->slots && back < SHORT_DEPTH * s->period;
-            mean = is_kept ? *cell_at(s, place_of(s, m->open->clock - back)) : UNREAD;
-            mean = mean == UNREAD ? mean : shifted(o->shift, mean);
-        }
-        means[count - 1 - back] = mean == UNREAD ? NAN : mean;
-    }
-}
-
 static const struct ForecasterEngine FORECASTER = {
     .lay_out = forecaster_lay_out,
     .start = forecaster_start,
     .sound = forecaster_sound,
     .read = forecaster_read,
-    .progress = forecaster_progress,
     .forecast = forecaster_forecast,
     .errors = forecaster_errors,
-    .past = forecaster_past,
     .learn_bank = kalman_learn,
     .forecast_bank = kalman_forecast,
 };

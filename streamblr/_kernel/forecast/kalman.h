@@ -209,40 +209,23 @@ INLINE void reach_further(const KalmanBank *b, Reach *r)
     }
 }
 
-static void kalman_forecast(const KalmanBank *b, ptrdiff_t first, ptrdiff_t count, const double *x,
-                          const double *weights, double *parts, double *variances)
+/* Each member's variance at a lead, over its noise. `row` has each term's multiplier. */
+static void kalman_variance(const KalmanBank *b, const Reach *reach, double lead, const double *x,
+                            double *variance)
 {
-    PerMember *row = (PerMember *)b->work, variance, mean, sum;
-    Reach reach = {0};
-    EACH_FILTER reach.echo[m] = 1;
-    for (ptrdiff_t lead = 1; lead < first; lead++) reach_further(b, &reach);
-    for (ptrdiff_t lead = first; lead < first + count; lead++, x += b->terms - MOVING_TERMS) {
-        reach_further(b, &reach);
-        for (ptrdiff_t i = 0; i < b->terms; i++) EACH_FILTER row[i][m] = term_of(x, i);
-        memcpy(row[SLOPE_TERM], reach.slope, sizeof(PerMember));
-        memcpy(row[ECHO_TERM], reach.echo, sizeof(PerMember));
-        EACH_FILTER variance[m] = 0;
-        for (ptrdiff_t i = 0; i < b->terms; i++) {
-            const PerMember *own = (const PerMember *)covariance_of(b, i, 0);
-            const double steps = i < MOVING_TERMS ? 0 : (double)lead;
-            if (steps && !term_of(x, i)) continue;
-            EACH_FILTER sum[m] = (own[i][m] + steps * b->drift[BANK_MEMBERS * i + m]) * row[i][m];
-            for (ptrdiff_t j = 0; j < i; j++) EACH_FILTER sum[m] += 2 * own[j][m] * row[j][m];
-            EACH_FILTER variance[m] += sum[m] * row[i][m];
-        }
-        EACH_FILTER variance[m] = greater(variance[m], 0) + reach.drifted[m] + b->noise[m];
-        for (int scale = 0; scale < BANK_SCALES; scale++, parts += b->terms) {
-            const double *weight = weights + BANK_MEMBERS * scale;
-            const double *noise = b->scores->noise[scale], *recent = b->scores->recent_noise[scale];
-            EACH_FILTER mean[m] = 0;
-            for (ptrdiff_t i = 0; i < b->terms; i++) {
-                EACH_FILTER mean[m] += sum[m] = means_of(b, 0, scale)[i][m] * row[i][m];
-                parts[i] = dot(sum, weight, BANK_MEMBERS);
-            }
-            const double centre = dot(mean, weight, BANK_MEMBERS);
-            EACH_FILTER sum[m] =
-                variance[m] * (noise[m] + recent[m]) / 2 + square(mean[m] - centre);
-            *variances++ = dot(sum, weight, BANK_MEMBERS);
-        }
+    PerMember *row = (PerMember *)b->work, sum;
+    for (ptrdiff_t i = 0; i < b->terms; i++) EACH_FILTER row[i][m] = term_of(x, i);
+    memcpy(row[SLOPE_TERM], reach->slope, sizeof(PerMember));
+    memcpy(row[ECHO_TERM], reach->echo, sizeof(PerMember));
+    PerMember all = {0};
+    for (ptrdiff_t i = 0; i < b->terms; i++) {
+        const PerMember *covariances = (const PerMember *)covariance_of(b, i, 0);
+        const double steps = i < MOVING_TERMS ? 0 : lead;
+        if (steps && !term_of(x, i)) continue;
+        EACH_FILTER
+            sum[m] = (covariances[i][m] + steps * b->drift[BANK_MEMBERS * i + m]) * row[i][m] / 2;
+        for (ptrdiff_t j = 0; j < i; j++) EACH_FILTER sum[m] += covariances[j][m] * row[j][m];
+        EACH_FILTER all[m] += 2 * sum[m] * row[i][m];
     }
+    EACH_FILTER variance[m] = greater(all[m], 0) + reach->drifted[m] + b->noise[m];
 }

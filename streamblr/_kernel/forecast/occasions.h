@@ -91,12 +91,13 @@ static double on_sunday(const Season seasons[2], const Origin *o, double clock, 
     if (seasons[0].kinds != 7) return otherwise;
     const double day = floor(clock / seasons[0].period + 1e-9);
     const double sunday = clock + wrapped(3 - as_index(day), 7) * seasons->period;
-    const double place = place_of(seasons + 1, sunday);
-    double past[MEDIAN_DEPTH];
+    const double place = place_of(seasons, sunday);
+    const int64_t back = 7 * ((cycles_back(seasons, place, o->place[0]) + 6) / 7);
+    double days[7 * MEDIAN_DEPTH], past[MEDIAN_DEPTH];
     int count = 0;
-    recall(seasons + 1, place, cycles_back(seasons + 1, place, o->place[1]), MEDIAN_DEPTH, past);
+    recall(seasons, place, back, 7 * MEDIAN_DEPTH, days);
     for (int k = 0; k < MEDIAN_DEPTH; k++)
-        if (past[k] != UNREAD) past[count++] = past[k];
+        if (days[7 * k] != UNREAD) past[count++] = days[7 * k];
     return count ? median_of(past, count) : otherwise;
 }
 

@@ -14,22 +14,28 @@ typedef struct {
 } SeasonCursor;
 MEMBERS(SeasonCursor, newest, shift);
 
-/* A place counts slots through all cycles. `cells` has a ring of `depth` cycles for each slot. */
+/* A place counts slots through all cycles. `cells` has a ring of `depth` cycles for each slot, of
+ * which a forecast recalls some. A longer season that is a round of the shorter's kinds has none. */
 typedef struct {
     double period;
-    int64_t slots, depth, kinds;
+    int64_t slots, recalled, depth, kinds;
     double *cells;
     SeasonCursor *cursor;
+    double fading[SHORT_DEPTH]; /* the weight of each cycle back */
 } Season;
 
 static Season season_lay_out(Layout *layout, const char *const names[2], double period,
-                             ptrdiff_t horizon, int64_t most_slots, int64_t depth)
+                             ptrdiff_t horizon, int64_t least_depth, int64_t most_depth)
 {
     Season s = {.period = period, .kinds = 1};
     if (period) {
-        s.slots = (int64_t)lesser(period + 1e-9, (double)most_slots);
-        s.depth = depth + (int64_t)(horizon / period) + 3;
+        const int64_t cells = (int64_t)clamp(CELLS_A_LEAD * horizon, FEWEST_CELLS, MOST_CELLS);
+        const int64_t spare = (int64_t)(horizon / period) + 2;
+        s.slots = (int64_t)(period / ceil(period * (least_depth + 2) / cells) + 1e-9);
+        s.recalled = (int64_t)clamp(cells / s.slots - 2, least_depth, most_depth);
+        s.depth = s.recalled + spare;
     }
+    for (int k = 0; k < SHORT_DEPTH; k++) s.fading[k] = k ? CYCLE_KEEP * s.fading[k - 1] : 1;
     s.cells = field(layout, names[0], s.slots * s.depth);
     s.cursor = STRUCTS(layout, names[1], SeasonCursor, 1);
     return s;
@@ -76,13 +82,14 @@ INLINE int64_t cycles_back(const Season *s, double place, double origin)
 /* The slot's values `back`, back + 1, ... cycles before the place. */
 static void recall(const Season *s, double place, int64_t back, int count, double *values)
 {
-    if (!s->slots) {
-        for (int k = 0; k < count; k++) values[k] = UNREAD;
-        return;
-    }
+    const int kept = (int)lesser(count, s->recalled);
+    for (int k = kept; k < count; k++) values[k] = UNREAD;
+    if (!kept) return;
     const double *ring = s->cells + wrapped(as_index(place), s->slots) * s->depth;
-    int64_t cycle = wrapped(as_index(floor(place / s->slots)) - back, s->depth);
-    for (int k = 0; k < count; k++, cycle = (cycle ? cycle : s->depth) - 1) values[k] = ring[cycle];
+    const int cycle = (int)wrapped(as_index(floor(place / s->slots)) - back, s->depth);
+    const int unwrapped = cycle < kept ? cycle + 1 : kept;
+    for (int k = 0; k < unwrapped; k++) values[k] = ring[cycle - k];
+    for (int k = unwrapped; k < kept; k++) values[k] = ring[cycle - k + s->depth];
 }
 
 /* ---- Which earlier cycles are like this one: Saturday is like Sunday, if the readings say so ----
@@ -159,12 +166,21 @@ static double median_of(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static void add_long_profiles(const Season *longer, double place, Profile *p)
+/* The same slot in the longer season's earlier cycles. */
+static void recall_long(const Season seasons[2], double place, const Profile *p, double *past)
+{
+    const int64_t kinds = seasons->kinds;
+    recall(seasons + 1, place, p->long_back, LONG_DEPTH, past);
+    for (int64_t k = 0, back = wrapped(-p->back, kinds); kinds > 1 && k < LONG_DEPTH; k++, back += kinds)
+        past[k] = back < SHORT_DEPTH ? p->past[back] : UNREAD;
+}
+
+static void add_long_profiles(const Season seasons[2], double place, Profile *p)
 {
     double past[LONG_DEPTH], latest[MEDIAN_DEPTH + 1] = {p->value[ALIKE_CYCLES]};
     double sum = 0, weights = 0, weight = 1;
     int count = 1;
-    recall(longer, place, p->long_back, LONG_DEPTH, past);
+    recall_long(seasons, place, p, past);
     for (int k = 0; k < LONG_DEPTH; k++, weight *= CYCLE_KEEP) {
         if (past[k] == UNREAD) continue;
         sum += weight * past[k], weights += weight;
@@ -186,49 +202,53 @@ static double usual_change(const Season *s, const Profile *p)
     return sum / (weights + CHANGE_PRIOR);
 }
 
+#define EACH_CYCLE for (int k = 0; k < SHORT_DEPTH; k++)
+
+INLINE double weighted_mean(const double *values, const double *weights)
+{
+    double ones[SHORT_DEPTH];
+    EACH_CYCLE ones[k] = 1;
+    return dot(values, weights, SHORT_DEPTH) / dot(ones, weights, SHORT_DEPTH);
+}
+
 /* All but the analogue, which depends on the origin. `back` and `long_back` are given. */
 static void find_profiles(const Season seasons[2], const Likeness *parts, const double places[2],
                           Profile *p)
 {
     const Season *s = seasons;
-    double weights[SHORT_DEPTH], alike = 0, alike_weights = 0, all = 0, all_weights = 0;
-    double fading = 1;
+    double fading[SHORT_DEPTH], weights[SHORT_DEPTH], values[SHORT_DEPTH], roots[SHORT_DEPTH];
     recall(s, places[0], p->back, SHORT_DEPTH, p->past);
-    const double *likeness = s->kinds > 1 ? parts[part_at(s, places[0])].weight : NULL;
-    int64_t kind = wrapped(p->back - 1, s->kinds);
-    p->known = 0;
-    for (int k = 0; k < SHORT_DEPTH; k++, fading *= CYCLE_KEEP) {
-        const double value = p->past[k], weight = fading * (likeness ? likeness[kind] : 1);
+    int latest = 0;
+    while (latest < SHORT_DEPTH && p->past[latest] == UNREAD) latest++;
+    if (!(p->known = latest < SHORT_DEPTH)) return;
+    /* Values are taken from the latest, so that equal ones give exactly that. */
+    const double last = p->value[LAST_CYCLE] = p->highest = p->lowest = p->past[latest];
+    for (int k = latest; k < EXTREMES_DEPTH; k++) {
+        const double value = p->past[k] == UNREAD ? last : p->past[k];
+        p->highest = greater(p->highest, value);
+        p->lowest = lesser(p->lowest, value);
+    }
+    const Likeness *likeness = s->kinds > 1 ? parts + part_at(s, places[0]) : NULL;
+    for (int k = 0, kind = (int)wrapped(p->back - 1, s->kinds); k < SHORT_DEPTH; k++) {
+        weights[k] = likeness ? likeness->weight[kind] : 1;
         kind = kind + 1 < s->kinds ? kind + 1 : 0;
-        weights[k] = value == UNREAD ? 0 : weight;
-        if (value == UNREAD) continue;
-        if (!p->known++) p->value[LAST_CYCLE] = p->highest = p->lowest = value;
-        if (k < EXTREMES_DEPTH) {
-            p->highest = greater(p->highest, value);
-            p->lowest = lesser(p->lowest, value);
-        }
-        alike += weight * value, alike_weights += weight;
-        all += fading * value, all_weights += fading;
     }
-    if (!p->known) return;
-    p->value[ALIKE_CYCLES] = alike /= alike_weights;
-    p->value[ALL_CYCLES] = all / all_weights;
-    double spread = 0, spread_weights = 0;
-    for (int k = 0; k < SHORT_DEPTH; k++) {
-        const double weight = sqrt(weights[k]);
-        spread += weight ? weight * fabs(p->past[k] - alike) : 0, spread_weights += weight;
+    EACH_CYCLE {
+        fading[k] = p->past[k] == UNREAD ? 0 : s->fading[k];
+        values[k] = p->past[k] == UNREAD ? 0 : p->past[k] - last;
+        weights[k] *= fading[k];
+        roots[k] = sqrt(weights[k]);
     }
-    p->spread = spread / spread_weights;
+    const double alike = weighted_mean(values, weights);
+    p->value[ALL_CYCLES] = last + weighted_mean(values, fading);
+    double distances[SHORT_DEPTH];
+    EACH_CYCLE distances[k] = fabs(values[k] - alike);
+    p->spread = weighted_mean(distances, roots);
     /* One step towards the median, so that a holiday or a storm counts for less. */
-    double centre = 0, centre_weights = 0;
-    for (int k = 0; k < SHORT_DEPTH; k++) {
-        const double off = weights[k] ? p->past[k] - alike : 0;
-        const double weight = weights[k] / (fabs(off) + ALIKE_KNEE * p->spread + TINY_SCALE);
-        centre += weight * off, centre_weights += weight;
-    }
-    p->value[ALIKE_CYCLES] += centre / centre_weights;
+    EACH_CYCLE weights[k] /= distances[k] + ALIKE_KNEE * p->spread + TINY_SCALE;
+    p->value[ALIKE_CYCLES] = last + weighted_mean(values, weights);
     p->change = usual_change(s, p);
-    add_long_profiles(seasons + 1, places[1], p);
+    add_long_profiles(seasons, places[1], p);
 }
 
 /* What followed in the cycles that began most like the origin's. A mismatch below 0 is unknown. */

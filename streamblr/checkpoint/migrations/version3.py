@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._types import Json
 from . import version3_alarms as alarms
+from .version3_forecasts import forecaster_arrays
 
 # The members of each struct in order, under the names that version 4 gave them. A number is an
 # array's length.
@@ -67,6 +68,8 @@ def upgraded_model(entry: Json) -> Json:
             arrays |= _model_arrays(name, values)
     if kind == "detector":
         arrays = alarms.detector_arrays(arrays)
+    if kind == "forecaster":
+        arrays = forecaster_arrays(arrays, params)
     arrays |= _presence_arrays(entry, stored)
     for prefix in "", "signal.":
         if f"{prefix}first.number" in arrays:  # the checksum now also has the series' rows
@@ -173,9 +176,6 @@ def _model_arrays(name: str, values: Any) -> _Arrays:
     if name in ("steps.history", "steps.cycles"):
         ring = values[len(_RECORDED.split()) :]
         return _named(f"{name}.", _RECORDED, values) | {f"{name}.ring": ring}
-    for former, size in ("band.simple_loss", 24), ("band.fit_loss", 3):
-        if name.endswith(former):  # each band had its recent errors after the lasting ones
-            return {name.replace("_loss", "_error"): values.reshape(-1, 2, size)[:, 0].ravel()}
     if name == "clock.pace":
         return {"clock.interval": values}
     if name == "clock.longest":

@@ -158,15 +158,13 @@ class Forecaster(Component):
 
     def _write_end(self, row: Row) -> None:
         try:
-            outlook = Outlook.of(self.series, row.signal, "", cheaply=True)
+            outlook = Outlook.of(self.series, row.signal, row.state.screening.unit, cheaply=True)
         except ValueError:  # the first few times need not show the true step
             return
         if outlook and (misfit := outlook.misfit()):
             self._shared.complain(row.state.key, "no forecast", misfit)
-        elif outlook and (end := outlook.end(self.expected(outlook, row.state))):
-            seconds, last = end
-            lower, upper = last.at(-self._score).item(), last.at(self._score).item()
-            row.write(_AHEAD, *outlook.form.stamp(seconds), last.mean().item(), lower, upper)
+        elif outlook and (end := outlook.end(self._score, self.expected(outlook, row.state))):
+            row.write(_AHEAD, *outlook.form.stamp(end[0]), *end[1:])
 
     def expected(self, outlook: Outlook, state: KeyState) -> Any:
         """The whole horizon's features, if the monitor has been told them."""

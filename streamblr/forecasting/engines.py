@@ -1,0 +1,147 @@
+"""The three ways to forecast, and the choice of one for a series.
+
+direct    regressions for each band of leads, for short steps with a cycle
+bank      Kalman filters of components, for any other series, and for a young one
+cycles    banks of the cycles' means and swings, for a horizon of many cycles
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+import numpy as np
+
+from .._types import Array
+from ..time.durations import DAY
+from ._steps import History, Steps
+from .bank import BankEngine
+from .cycles import CycleEngine
+from .periods import forecast_share
+from .predicted import Predicted, has_small_counts
+from .survey import Calendar, Survey, Surveyor
+
+_SHORTEST_CYCLE = 20  # in steps, unless it is the day
+# Until then only the bank finds a trend. Rows with no times wait longer: they may be months.
+_YOUNG_STEPS, _YOUNG_ROWS = 48, 72
+_MANY_CYCLES = 14
+_FEWEST_CYCLES = 7
+_SPARSE_STEPS = 48
+
+
+class Engine(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    def copy(self) -> Self: ...
+
+    def forecast(
+        self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
+    ) -> Predicted:
+        """So many leads from `first`. Unless `in_full`, it may leave out the parts and errors."""
+
+
+class DirectEngine:
+    """Its regressions are in the steps, which teach them as they go."""
+
+    nbytes = 0
+
+    def __init__(self, calendar: Calendar) -> None:
+        named = [*enumerate(["level", *map(calendar.name_of, calendar.periods)])]
+        self._columns = [*named, *[(3, "holidays")] * bool(calendar.holidays), (4, "features")]
+
+    def copy(self) -> Self:
+        return self
+
+    def forecast(
+        self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
+    ) -> Predicted:
+        knots, parts = steps.quantiles(range(first, first + count), x)
+        is_whole = has_small_counts(steps.history, survey)
+        if not in_full:
+            return Predicted(knots, {}, is_whole)
+        named = {name: parts[:, k] for k, name in self._columns[: -1 if x is None else None]}
+        return Predicted(
+            knots, named, is_whole, (steps.plain if x is None else steps.featured).errors()
+        )
+
+
+class Engines:
+    def __init__(self, calendar: Calendar, horizon: int) -> None:
+        self.calendar, self._horizon, periods = calendar, horizon, calendar.periods
+        every = calendar.every or 0
+        is_daily = bool(periods) and abs(periods[0] * every - DAY) < 1
+        has_cycle = (
+            every < DAY and 0 < len(periods) <= 2 and (periods[0] >= _SHORTEST_CYCLE or is_daily)
+        )
+        self.cycle = periods[0] if has_cycle else 0.0
+        self.is_by_cycles = has_cycle and horizon > _MANY_CYCLES * self.cycle
+        self._surveyor = Surveyor(calendar)
+        self._direct = DirectEngine(calendar)
+        self._other: BankEngine | CycleEngine | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self._other.nbytes if self._other else 0
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other._surveyor, other._other = (
+            copy.copy(self._surveyor),
+            self._other and self._other.copy(),
+        )
+        return other
+
+    def survey(self, steps: Steps) -> Survey:
+        survey = self._surveyor.survey(steps.history)
+        if survey.is_sparse and not _is_still_sparse(steps.history):
+            return survey._replace(is_sparse=False)
+        return survey
+
+    def forecast(
+        self, steps: Steps, first: int, count: int, x: Array | None = None, in_full: bool = True
+    ) -> Predicted:
+        survey = self.survey(steps)
+        engine = self._choose(steps, survey, x is not None)
+        return engine.forecast(steps, survey, first, count, x, in_full)
+
+    def _choose(self, steps: Steps, survey: Survey, has_features: bool) -> Engine:
+        """Only the one that is chosen keeps its memory."""
+        age = steps.history.newest - steps.history.first
+        is_young = age < (_YOUNG_ROWS if steps.counts_rows else _YOUNG_STEPS)
+        is_young = is_young or (self.is_by_cycles and age < _FEWEST_CYCLES * self.cycle)
+        if not self.cycle or is_young or survey.found or survey.is_sparse:
+            if not isinstance(self._other, BankEngine):
+                self._other = BankEngine(self.calendar, self._horizon)
+            return self._other
+        if self.is_by_cycles and not has_features:
+            if not isinstance(self._other, CycleEngine):
+                self._other = CycleEngine(self.calendar, self.cycle, self._horizon)
+            return self._other
+        self._other = self._other if isinstance(self._other, CycleEngine) else None
+        return self._direct
+
+    def seasons(self, steps: Steps) -> list[str]:
+        """The names of those that have been of use."""
+        found = self.survey(steps).found
+        periods = sorted([*self.calendar.all_periods(), *([found] if found else [])])
+        history, names = steps.history, []
+        if self.cycle:  # a longer season is judged by the means of the cycles
+            calendar, cycle = self.calendar.of_cycles(self.cycle), round(self.cycle)
+            values = history.past(history.size // cycle * cycle).reshape(-1, cycle)
+            means = np.nansum(values, 1) / np.where(
+                (read := (values == values).sum(1)), read, np.nan
+            )
+            means = steps.cycles.past(steps.cycles.size) if steps.cycles else means
+            names = _useful(means, calendar.all_periods(), calendar)
+            periods = [period for period in periods if period in (self.cycle, found)]
+        return _useful(history.past(history.size), periods, self.calendar) + names
+
+
+def _useful(y: Array, periods: Sequence[float], calendar: Calendar) -> list[str]:
+    y = y[np.argmax(y == y) :] / (np.nanmax(np.abs(y), initial=0) or 1)
+    return [calendar.name_of(period) for period in periods if forecast_share(y, period) > 0.05]
+
+
+def _is_still_sparse(history: History) -> bool:
+    y = history.past(_SPARSE_STEPS + 1)
+    return bool(4 * np.count_nonzero(y == 0) >= np.count_nonzero(y == y))
