@@ -183,6 +183,14 @@ cdef class Steps:
         return self.history.seen.usual_count < 1.05
 
     @property
+    def nbytes(self):
+        cdef size_t cells = self.history.ring.shape[0] * self.history.ring.shape[1]
+        cells += 0 if self.cycles is None else 2 * self.cycles.ring.shape[0]
+        cells += 0 if self.plain is None else self.plain.memory.size
+        cells += 0 if self.featured is None else self.featured.memory.size
+        return 8 * cells
+
+    @property
     def readings(self):
         return self.gathered.readings
 
@@ -190,15 +198,16 @@ cdef class Steps:
     def features(self):
         return self.history.ring.shape[1] - 1
 
-    def relearn(self, const double[:, ::1] rows):
-        """The direct regressions learn these latest steps: each one's value, and its features."""
-        cdef Py_ssize_t i, count = rows.shape[0]
-        cdef double step
-        cdef bint has_x = rows.shape[1] > 1
+    def relearn(self, ForecastCore core, const double[::1] values):
+        """Direct regressions learn these latest steps, with any features at 0."""
+        cdef Py_ssize_t i, count = values.shape[0]
+        cdef StepValue value
+        features = np.zeros(core.model.features + 1)
         for i in range(count):
-            step = self.history.seen.newest + 1 - count + i
-            if i == count - 1 or not isnan(rows[i, 0]):
-                teach(self, step, self.clock_of(step), rows[i, 0], &rows[i, 1] if has_x else NULL)
+            value.step, value.y = self.history.seen.newest + 1 - count + i, values[i]
+            value.clock, value.x = self.clock_of(value.step), cells_of(features)
+            value.is_holiday = self.falls_on_holiday(value.clock)
+            core.take(&value)
 
     def quantiles(self, leads, const double[:, ::1] x=None):
         """For each of these leads, a row of knots and one of parts, by the direct regressions."""

@@ -122,11 +122,11 @@ def count_steps(horizon: int | str, every: float | None) -> int:
     if horizon == TOMORROW and (every or 0) > DAY:
         raise OptionError("horizon", f"is tomorrow, but a step is {shown_step(every or 1)}")
     steps = _in_steps("horizon", horizon, every)
-    step = shown_step(every or 1)
     if steps < 1 - 1e-9:
-        problem = f"is {horizon}, which is shorter than one step of {step}"
+        problem = f"is {horizon}, which is shorter than one step of {shown_step(every or 1)}"
         raise OptionError("horizon", f"{problem}; a bare number counts steps")
     if (count := math.ceil(steps - (0.05 if in_months(every) else 1e-9))) > LONGEST_HORIZON:
+        step = shown_step(every or 1)
         raise OptionError(
             "horizon",
             f"is {horizon}, which is {count:,} steps of {step}; the most is {LONGEST_HORIZON:,}, "

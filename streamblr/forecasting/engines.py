@@ -6,6 +6,7 @@ cycles    banks of the cycles' means and swings, for a horizon of many cycles
 """
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Protocol, Self
 
@@ -23,7 +24,7 @@ from .survey import Calendar, Survey, Surveyor
 _SHORTEST_CYCLE = 20  # in steps, unless it is the day
 # Until then only the bank finds a trend. Rows with no times wait longer: they may be months.
 _YOUNG_STEPS, _YOUNG_ROWS = 48, 72
-_MANY_CYCLES = 14
+_MANY_CYCLES = 8
 _FEWEST_CYCLES = 7
 _SPARSE_STEPS = 48
 
@@ -107,9 +108,11 @@ class Engines:
     def _choose(self, steps: Steps, survey: Survey, has_features: bool) -> Engine:
         """Only the one that is chosen keeps its memory."""
         age = steps.history.newest - steps.history.first
-        is_young = age < (_YOUNG_ROWS if steps.counts_rows else _YOUNG_STEPS)
+        is_young = steps.history.steps <= (_YOUNG_ROWS if steps.counts_rows else _YOUNG_STEPS)
         is_young = is_young or (self.is_by_cycles and age < _FEWEST_CYCLES * self.cycle)
-        if not self.cycle or is_young or survey.found or survey.is_sparse:
+        # A period that divides the cycle is part of that cycle's shape.
+        has_period = survey.found and abs(math.remainder(self.cycle, survey.found)) > 0.01
+        if not self.cycle or is_young or has_period or survey.is_sparse:
             if not isinstance(self._other, BankEngine):
                 self._other = BankEngine(self.calendar, self._horizon)
             return self._other

@@ -156,8 +156,8 @@ class Forecast:
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of each step's central interval."""
-        lower, upper = map(self.quantile, _tails(level))
-        return lower, upper
+        lower, upper = _tails(level)
+        return self._margins.at(normal_score(lower)), self._margins.at(normal_score(upper))
 
     def sample(self, n: int, seed: Seed = None) -> Array:
         """`n` whole paths, one to a row, whose steps err together as past forecasts did."""

@@ -23,11 +23,6 @@ cdef inline int feed(Steps self, double step, double y, const double *x) except 
         self.cycles.add(floor(clock / self.cycle + 1e-9), y, NULL)
     if not isnan(y):
         self.hours.note(self.local_time(clock))
-    return teach(self, step, clock, y, x)
-
-
-cdef inline int teach(Steps self, double step, double clock, double y, const double *x) except -1:
-    """The direct regressions, if it has any."""
     cdef StepValue value = StepValue(step, clock, y, x, self.falls_on_holiday(clock))
     cdef Py_ssize_t k
     if self.plain is not None:

@@ -128,10 +128,6 @@ cdef class History:
     def least(self):
         return self.seen.least
 
-    @property
-    def nbytes(self):
-        return 8 * self.ring.shape[0] * self.ring.shape[1]
-
     def rows(self, double first, double end):
         """Of these steps, which it must still have. NaN is a gap."""
         rows = np.empty((<Py_ssize_t> max(end - first, 0), self.ring.shape[1]))

@@ -14,17 +14,19 @@ _EVIDENCE_POWER, _LOSS_POWER, _LOSS_GROWTH = 0.35, 2.0, 0.7
 
 class Members:
     """A row has the noise; the level's drift; an echo's fading and drift; a slope's damping, prior
-    and drift; and a season's prior and drift. Variances are relative to that of a step's error."""
+    and drift; a season's prior and drift; and the log of its prior weight. Variances are relative
+    to that of a step's error."""
 
     def __init__(self, rows: Sequence[Sequence[float]]) -> None:
-        noise, walk, fading, echo, damping, slope_prior, slope_drift, *seasons = np.array(rows).T
+        *columns, log_prior = np.array(rows).T.copy()
+        noise, walk, fading, echo, damping, slope_prior, slope_drift, *seasons = columns
         pace = walk + echo / 10 + 0.002  # which a slope's variances are relative to
         self.dynamics = np.array([noise, damping, fading])
         self._priors = np.array([1e6 + 0 * walk, slope_prior * pace, echo / (1 - fading**2)])
         self._drifts = np.array([walk, slope_drift * pace, echo])
         self._season_prior, self._season_drift = seasons
         # In a sparse series, a few values by chance would tilt a line far from their mean.
-        self._log_priors = 0 * walk, np.where(slope_prior > 1e6, -1e9, 0)
+        self._log_priors = log_prior, np.where(slope_prior > 1e6, -1e9, log_prior)
 
     def log_priors(self, is_sparse: bool) -> Array:
         return np.asarray(self._log_priors[is_sparse])

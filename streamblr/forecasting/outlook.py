@@ -1,6 +1,7 @@
 """From what a series has learned, and what its signal holds back, to a forecast."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -110,7 +111,10 @@ class Outlook:
             raise OptionError("horizon", f"is {count:,} steps, but {known}")
         skips_days = steps.every == DAY and horizon != TOMORROW
         closed = steps.closed(1, 7 * count if skips_days and type(horizon) is int else count)
-        is_open = np.ones(count, bool) if closed is None else ~closed
+        if closed is None:
+            edges = self._starts(1, count + 1)
+            return Leads(edges, *_all_open(count), first_counted, horizon == TOMORROW, False)
+        is_open = ~closed
         shown = (
             np.flatnonzero(is_open)[:count] if skips_days and is_open.any() else np.arange(count)
         )
@@ -121,7 +125,7 @@ class Outlook:
             shown,
             first_counted,
             horizon == TOMORROW,
-            closed is not None,
+            True,
         )
 
     def _tomorrow(self, most: int) -> tuple[int, int]:
@@ -214,7 +218,9 @@ class Outlook:
         if len(shown) < count:
             parts = {name: part[shown] for name, part in parts.items()}
         values = steps.history.past(max(2 * count, 24) if past is None else past)
-        starts = np.concatenate([self._starts(1 - len(values), len(values)), leads.edges[shown]])
+        starts = self._starts(1 - len(values), len(values) + count)
+        if len(shown) < count:
+            starts = np.append(starts[: len(values)], leads.edges[shown])
         line = Timeline(
             self._labels(starts),
             (leads.edges[1:] - leads.edges[:-1])[shown]
@@ -252,6 +258,11 @@ class Outlook:
         latest = np.searchsorted(leads.shown[is_open], np.arange(len(leads.is_open)), "right") - 1
         rows: Array = x[is_open][latest.clip(0)]
         return rows
+
+
+@lru_cache(8)
+def _all_open(count: int) -> tuple[Any, Any]:
+    return np.ones(count, bool), np.arange(count)
 
 
 def _disorder(facts: SignalFacts) -> ValueError | None:

@@ -59,12 +59,7 @@ class SeriesForecaster:
 
     @property
     def nbytes(self) -> int:
-        if not (self.steps and self.engines):
-            return 0
-        steps = self.steps
-        cores = sum(core._nbytes for core in (steps.plain, steps.featured) if core)
-        histories = sum(own.nbytes for own in (steps.history, steps.cycles) if own)
-        return cores + histories + self.engines.nbytes
+        return self.steps.nbytes + self.engines.nbytes if self.steps and self.engines else 0
 
     def take_form(self, form: TimeForm) -> None:
         """The first reading's. A zone that was given outranks the one that it has."""
@@ -334,10 +329,9 @@ class SeriesForecaster:
             steps.load(_under(_STEPS, arrays))
             if steps.features and series.engines and series.engines.cycle:
                 steps.featured = series._new_core(steps, steps.features)
-            if _UNLEARNED in arrays:
-                rows = arrays[_UNLEARNED].reshape(-1, 1 + steps.features)
-                steps.relearn(np.where(rows == _UNREAD, np.nan, rows))
             for prefix, core in ("", steps.plain), (_WITH_FEATURES, steps.featured):
+                if core and (values := arrays.get(prefix + _UNLEARNED)) is not None:
+                    steps.relearn(core, np.where(values == _UNREAD, np.nan, values))
                 if core:
                     core._load(_under(prefix, arrays))
         return series

@@ -16,7 +16,8 @@ from .config import YEAR, in_months
 from .periods import forecast_share, strong_period
 
 _NAMES = {DAY: "day", WEEK: "week", YEAR: "year"}
-_SURE_STEPS = 31  # a season up to this long, beside a longer one, is not doubted
+# A season up to this long, beside a longer one, is not doubted once it has had so many cycles.
+_SURE_STEPS, _SURE_CYCLES = 31, 6
 _SURVEYS = [0, 2, 4, *(int(8 * 1.5**k) for k in range(24))]  # lengths of the history
 
 
@@ -89,8 +90,9 @@ class Survey(NamedTuple):
 
     def components(self, calendar: Calendar, clocks: range) -> list[Component]:
         periods, every = calendar.all_periods(), calendar.every
+        longest_sure = min(max(periods, default=0), _SURE_STEPS + 1, len(clocks) / _SURE_CYCLES)
         found: list[Component] = [
-            Season(calendar.name_of(period), period, period < min(max(periods), _SURE_STEPS + 1))
+            Season(calendar.name_of(period), period, period < longest_sure)
             for period in periods
             if period < 2 * len(clocks) + 16  # or it cannot be told from a trend
         ]

@@ -107,7 +107,7 @@ class Monitor:
             raise OptionError("horizon", "was not given, so there is no forecast to test")
         engine, trials, errors = Engine.empty(self._engine.config, sorts=True), [], []
         engine.process(frame)
-        for key in engine.keys():
+        for key in engine.keys(None):
             try:
                 found = engine.backtest(key, origins)._trials
             except OptionError:

@@ -13,8 +13,9 @@ import streamblr
 from streamblr import Forecaster, plot
 from streamblr._kernel.series import BankCore, count_knots, whole_mean_of
 from streamblr.forecasting.components import Season
-from streamblr.forecasting.members import DYNAMICS, variances_of
+from streamblr.forecasting.members import MEMBERS
 from streamblr.forecasting.periods import strong_period
+from streamblr.forecasting.predicted import deviations_of
 from tests.support.oracle import close
 
 
@@ -32,20 +33,21 @@ def ahead(times, y, horizon, X=None, **options):
     return model.forecast_dist(xs=None if X is None else X[-horizon:])
 
 
-@pytest.mark.parametrize("member", [3, 7, 26, 39, 47, 62])
+@pytest.mark.parametrize("member", range(1, 24, 4))
 def test_a_member_is_the_gaussian_process_of_its_variances(member, engine):
     season, steps = Season("four", 4, False), 30
     x = season.terms(np.arange(steps + 5.0), None)
-    prior, drift = variances_of([season.variances()])
+    prior, drift = MEMBERS.variances([season.variances()])
     prior = np.minimum(prior, 100)
     y = noise(steps).cumsum() + x[:steps, 0]
     y[11] = np.nan
-    bank, weights = BankCore(DYNAMICS, prior, drift, 5, False), np.zeros((2, 64))
-    bank.learn(x[:steps], np.c_[y, y])
-    weights[:, member] = 1
-    parts, variances = bank.forecast(1, x[steps:], weights)
+    bank = BankCore(MEMBERS.dynamics, prior, drift, 5, False)
+    bank.learn(x[:steps], y, 0, 1)
+    log_priors = np.where(np.arange(24) == member, 0, -1e9)
+    knots, parts = bank.forecast(1, x[steps:], log_priors, (1, 1), 0, 1, True)
+    variances = deviations_of(knots) ** 2 / (1 + (np.arange(1, 6) / 29) ** 2 / 2)
 
-    own_noise, damping, fading = DYNAMICS[:, member]
+    own_noise, damping, fading = MEMBERS.dynamics[:, member]
     move = np.diag([1, damping, fading, 1, 1, 1])
     move[0, 1] = damping
     rows = np.c_[np.tile([1, 0, 1], (steps + 5, 1)), x]
@@ -57,9 +59,9 @@ def test_a_member_is_the_gaussian_process_of_its_variances(member, engine):
     covariance = np.einsum("ijk,ljk->il", loads, loads) + own_noise * np.eye(steps + 5)
     seen = np.flatnonzero(~np.isnan(y))
     gain = np.linalg.solve(covariance[np.ix_(seen, seen)], covariance[seen, steps:]).T
-    close(parts[:, 0].sum(axis=1), gain @ y[seen], 1e-8)
+    close(parts.sum(axis=1), gain @ y[seen], 1e-8)
     expected = np.diag(covariance[steps:, steps:] - gain @ covariance[seen, steps:])
-    close(variances[:, 0] / variances[0, 0], expected / expected[0], 1e-8)
+    close(variances / variances[0], expected / expected[0], 1e-8)
 
 
 @pytest.mark.parametrize("step", ["MS", "QS", "D", None])
@@ -272,3 +274,58 @@ def test_a_backtest_scores_what_the_forecaster_said_then():
 def test_a_backtest_uses_the_true_features():
     X = pd.DataFrame({"heat": np.random.default_rng(1).uniform(0, 30, 600)})
     assert streamblr.backtest(Forecaster(3), X["heat"] + noise(600), X).mae < 1.5
+
+
+def test_plain_noise_is_forecast_near_its_mean():
+    errors = [np.abs(ahead(None, 30 + noise(60, 2, seed), 12).mean - 30) for seed in range(20)]
+    assert np.mean(errors) < 0.8 and np.max(errors) < 3
+
+
+@pytest.mark.parametrize("hours", [40, 50, 60])
+def test_two_days_of_weather_get_a_plausible_interval(hours):
+    times = pd.date_range("2026-05-01", periods=hours + 6, freq="h")
+    y = 15 + 5 * np.sin(np.arange(hours + 6) * np.pi / 12) + noise(hours + 6, 0.3)
+    lower, upper = ahead(times, y, 6).interval()
+    assert ((lower < y[-6:]) & (y[-6:] < upper)).all() and (upper - lower).max() < 20
+
+
+@pytest.mark.parametrize("step", ["h", "4h", "12h"])
+def test_the_year_scales_the_daily_swing(step):
+    times = pd.date_range("2022-01-01", "2025-06-30 23:00", freq=step)
+    daylight = 0.5 - 0.5 * np.cos(times.hour.to_numpy() * np.pi / 12)
+    truth = 100 * daylight * (0.7 - 0.3 * np.cos(2 * np.pi * times.day_of_year.to_numpy() / 365.25))
+    y, horizon = truth * (1 + noise(len(times), 0.03)), int((times >= "2025").sum())
+    made = ahead(times, y, horizon)
+    assert np.abs(made.mean - truth[-horizon:]).max() < 6
+    lower, upper = made.interval()
+    assert ((lower <= y[-horizon:]) & (y[-horizon:] <= upper)).mean() > 0.88
+
+
+@pytest.mark.parametrize(
+    ("calendar", "name", "shifts"),
+    [
+        ("US", "Thanksgiving", [-3, -2, -1]),
+        (holidays.NYSE(), "Good Friday", [0]),
+        (holidays.US() + holidays.CA(), "Canada Day", [0]),
+        ("KR", "Chuseok", [0]),
+    ],
+    ids=["before", "a market's", "a sum", "lunar, of three days"],
+)
+def test_the_days_of_a_holiday_and_around_it(calendar, name, shifts):
+    times = pd.date_range("2018-01-01", "2025-12-20")
+    known = (
+        holidays.country_holidays(calendar, language="en_US") if type(calendar) is str else calendar
+    )
+    feasts = [t for t in times if name in known.get(t, "") and "bserved" not in known[t]]
+    is_busy = times.isin([day + pd.Timedelta(days=k) for day in feasts for k in shifts])
+    made = ahead(times, 100 + 100 * is_busy + noise(len(times), 5), 300, holidays=calendar)
+    assert made.mean[is_busy[-300:]].mean() > 160 and np.median(made.mean) < 110
+
+
+def test_a_calendar_keeps_the_days_that_were_added_to_it():
+    calendar = holidays.US()
+    calendar.append({date(year, 3, 10): "Stocktaking" for year in range(2020, 2027)})
+    times = pd.date_range("2020-01-01", "2026-03-20")
+    is_shut = (times.month == 3) & (times.day == 10)
+    made = ahead(times, 100 - 80 * is_shut + noise(len(times), 3), 20, holidays=calendar)
+    assert made.mean[is_shut[-20:]].item() < 50

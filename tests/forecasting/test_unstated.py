@@ -25,23 +25,25 @@ def test_a_first_frost_is_forecast():
     assert AUTUMN.min() > 0 and model.forecast_dist().chance_outside(lower=-0.01) > 0.9
 
 
+@pytest.mark.parametrize("name", ["Temperature", "T_out"])
 @pytest.mark.parametrize(
-    ("name", "options", "is_signed"),
+    ("noise", "options", "is_signed"),
     [
-        ("Temperature", {}, True),
-        ("air_temp", {}, True),
-        ("level", {"below": 0}, True),
-        ("level", {}, False),
-        ("attempts", {}, False),
-        ("tempo", {}, False),
-        ("Temperature", {"bounds": (0, None)}, False),
+        ("even", {}, True),
+        ("even", {"bounds": (0, None)}, False),
+        ("even", {"unit": "kW"}, False),
+        ("shrinking", {}, False),
+        ("shrinking", {"below": 0}, True),
     ],
 )
-def test_a_monitor_goes_by_the_name_and_the_limits(name, options, is_signed):
+def test_a_floor_at_zero_follows_from_the_readings(name, noise, options, is_signed):
+    shares = np.random.default_rng(0).normal(1, 0.05, len(AUTUMN))
     monitor = Monitor(name, time="t", horizon="10d", **options)
-    monitor.process(pd.DataFrame({"t": TIMES, name: AUTUMN}))
-    for own in monitor, pickle.loads(pickle.dumps(monitor)):
-        assert (own.forecast().quantile(0.05).min() < -1) == is_signed
+    monitor.process(
+        pd.DataFrame({"t": TIMES, name: AUTUMN if noise == "even" else AUTUMN * shares})
+    )
+    for copy in monitor, pickle.loads(pickle.dumps(monitor)):
+        assert (copy.forecast().quantile(0.01).min() < 0) == is_signed
 
 
 def test_a_measurement_that_a_row_lacks_is_missing():

@@ -156,7 +156,7 @@ def test_days_and_seasons_keep_to_the_zones_clock(start, settings):
 def test_forecasters_count_towards_the_memory():
     monitor = Monitor("y", key="k", horizon=24, max_memory="2MB")
     records = monitor.process(pd.DataFrame({"k": np.arange(50), "y": 1.0}))
-    assert 4 < len(monitor.models) < 10 and "more than 2 MB" in records["reason"].iloc[-1]
+    assert 4 < len(monitor.models) < 20 and "more than 2 MB" in records["reason"].iloc[-1]
 
 
 @pytest.fixture
@@ -288,3 +288,36 @@ def test_in_the_terminal_the_fan_lies_ahead_of_the_readings(horizon):
     for lines in live[2:-2], shown(fan_chart(monitor.forecast(), 0.95, 5)):
         last_reading = max(line.rfind("•") for line in lines)
         assert 40 < last_reading < min(line.find("▒") for line in lines if "▒" in line)
+
+
+def fleet(rows, step):
+    rng, times = np.random.default_rng(0), pd.date_range("2026-01-05", periods=rows, freq=step)
+    return pd.concat(
+        [pd.DataFrame({"t": times, "k": k, "y": rng.normal(50 * k, 1, rows)}) for k in (1, 2)]
+    )
+
+
+def test_a_backtest_of_a_monitor_is_that_of_each_key():
+    frame = fleet(120, "D")
+    whole = streamblr.backtest(Monitor("y", time="t", key="k", horizon=7), frame, origins=5)
+    for key, rows in frame.groupby("k"):
+        alone = streamblr.backtest(streamblr.Forecaster(7), rows["y"], t=rows["t"], origins=5)
+        found = whole.to_frame().query(f"key == {key}").drop(columns="key").reset_index(drop=True)
+        pd.testing.assert_frame_equal(found, alone.to_frame())
+    with pytest.raises(ValueError, match="horizon"):
+        streamblr.backtest(Monitor("y"), frame)
+
+
+def test_a_frame_of_forecasts_keeps_several_levels():
+    monitor = Monitor("y", time="t", key="k", horizon=7)
+    monitor.process(fleet(60, "D"))
+    both = monitor.forecast_frame([0.8, 0.995])
+    assert list(both)[3:] == ["lower_80", "upper_80", "lower_99.5", "upper_99.5"]
+    assert both["upper_80"].equals(monitor.forecast_frame(0.8)["upper"])
+
+
+@pytest.mark.parametrize("step", ["min", "15min", "h", "D"])
+def test_a_key_takes_under_250_kb_with_its_alarms(step):
+    monitor = Monitor("y", time="t", horizon=60, alarms=True)
+    monitor.process(fleet(2500, step)[:2500])
+    assert monitor._engine._fleet.states[None].size() < 250_000

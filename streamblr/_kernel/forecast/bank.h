@@ -80,9 +80,12 @@ static void kalman_forecast(const KalmanBank *b, const BankChoice *choice, ptrdi
         const Mixture plain = mix_filters(b, 0, weights[0], variance);
         const Mixture logs = log_share ? mix_filters(b, 1, weights[1], variance) : (Mixture){0};
         const double log_mean = limit(logs.mean, WIDEST_LOG);
+        /* No member foresees what a history much shorter than the lead has not shown. */
+        const double unseen = lesser((first + i) / b->scores->seen, MOST_UNSEEN);
+        const double widening = sqrt(1 + square(unseen) / 2);
         for (int k = 0; k < KNOTS; k++) {
-            double value = plain.mean + plain.deviation * scores[k];
-            const double growth = lesser(logs.deviation * scores[k], WIDEST_GROWTH);
+            double value = plain.mean + widening * plain.deviation * scores[k];
+            const double growth = lesser(widening * logs.deviation * scores[k], WIDEST_GROWTH);
             if (log_share) value += log_share * (expm1(log_mean + growth) - value);
             quantiles[k] = limit(choice->centre + choice->unit * value, LARGEST);
         }

@@ -72,12 +72,12 @@
 
 /* The last band's longest lead over that of the band before, and what that ratio gains at each
  * nearer band. MOST_BANDS then covers any horizon. */
-#define BAND_RATIO 2.0
-#define BAND_RATIO_STEP 0.5
-#define MOST_BANDS 10
+#define BAND_RATIO 1.7
+#define BAND_RATIO_STEP 0.8
+#define MOST_BANDS 9
 /* A band learns from forecasts by the coefficients of their origin, which it keeps this many
  * snapshots of, at least this many steps apart. */
-#define SNAPSHOTS 3
+#define SNAPSHOTS 4
 #define LEAST_SNAPSHOT_STEPS 12
 /* Simple forecasts are blended by their mean errors to the power of minus this. */
 #define SIMPLE_POWER 12
@@ -87,7 +87,7 @@
 /* Mean errors start out alike, with the weight of this many errors that do not overlap. */
 #define ALIKE_ERRORS 25.0
 /* That regression's prior precision. Coefficients multiply terms in the target's own units. */
-#define FIT_PRIOR 8.0
+#define FIT_PRIOR 6.0
 /* The memory of a band's regressions, and of its errors' shape. */
 #define BAND_MEMORY 200.0
 /* Forgetting is done for this many rows at once. */
@@ -116,7 +116,7 @@
 /* Before a band has errors, they are taken to grow from one step's as the lead to this power:
  * faster than a random walk's, since a season may not have shown yet. */
 #define UNSEEN_GROWTH 0.8
-#define UNSEEN_RANGE 0.35
+#define UNSEEN_RANGE 0.5
 /* With no move seen, that of one step is taken to be this share of the level. */
 #define UNSEEN_MOVE 0.2
 /* All that was learned from n errors that do not overlap is unsure: it widens a forecast by
@@ -195,7 +195,9 @@
 /* A variance with heavy tails in it overstates the middle. Those tails are Student's. */
 #define BANK_NARROWING 0.95
 #define BANK_MOST_DF 15.0
-/* The log's scale is left out below this share. Its mean, and a quantile's rise, stay within these. */
+/* A lead widens a forecast up to this many times the length of the history. */
+#define MOST_UNSEEN 3.0
+/* The log's scale is left out below this share. Its mean and a quantile's rise stay within these. */
 #define LEAST_LOG_SHARE 1e-3
 #define WIDEST_LOG 70.0
 #define WIDEST_GROWTH 3.0

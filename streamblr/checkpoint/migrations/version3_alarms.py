@@ -138,4 +138,5 @@ def _events(stored: _Arrays, culprit: int, latest: Any, rows: Any) -> _Arrays:
     share |= {"observed": latest[culprit]} if cause[0] == _STUCK else {}
     is_culprit = np.arange(2 * len(latest)) == culprit
     arrays |= {f"share.{name}": value * is_culprit * 1.0 for name, value in share.items()}
+    arrays["watch.stamps"] = stored["pace.stamp"][-1:].repeat(_RING)
     return arrays | {"past.readings": latest.repeat(_RING), "watch.rows": rows}

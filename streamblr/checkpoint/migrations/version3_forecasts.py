@@ -29,7 +29,12 @@ def forecaster_arrays(stored: _Arrays, params: Json) -> _Arrays:
         for most, n in [(_DAY / 2, 4096), (_DAY, 8192), (14 * _DAY, 2048), (math.inf, 1024)]
         if every <= most
     )
-    values = _steps_of_core(stored, params)
+    recent = stored["recent"]
+    latest = recent[(int(newest) + np.arange(1 - len(recent), 1)) % len(recent)]
+    values = np.append(_steps_in_cells(stored, params, "")[: -len(recent)], latest)
+    if features:  # those cells have the steps without the features' effect
+        plain = _steps_in_cells(stored, params, "with_features.")
+        arrays["with_features.unlearned"] = np.append(plain[:-1], _UNREAD) if len(plain) else values
     rows = np.full((max(len(values), size), 1 + features), _UNREAD)
     rows[len(rows) - len(values) :, 0] = values
     if "steps.history.ring" in stored:
@@ -46,7 +51,7 @@ def forecaster_arrays(stored: _Arrays, params: Json) -> _Arrays:
     if "steps.cycles.ring" in stored:
         arrays |= _cycles(stored, rows[:, 0], _shorter_period(params))
     signal = {name: arrays.pop(name) for name in stored if name.startswith("signal.")}
-    return arrays | {"unlearned": rows.ravel()} | signal  # which comes last
+    return arrays | {"unlearned": rows[:, 0].copy()} | signal  # which comes last
 
 
 def _shorter_period(params: Json) -> float:
@@ -58,22 +63,19 @@ def _shorter_period(params: Json) -> float:
     return min(periods, default=0)
 
 
-def _steps_of_core(stored: _Arrays, params: Json) -> Any:
+def _steps_in_cells(stored: _Arrays, params: Json, prefix: str) -> Any:
     """The latest steps' values, oldest first."""
-    recent, period = stored["recent"], _shorter_period(params)
-    origins, slots = len(stored["origin.count"]), int(min(period + 1e-9, 1440))
-    values = np.empty(0)
-    if slots >= 2 and len(stored["short.cells"]) and not len(stored["short.cells"]) % slots:
-        cells = stored["short.cells"].reshape(slots, -1)
-        clocks = stored["open.clock"][0] + np.arange(1 - min(int(42 * period), _MOST_STEPS), 1)
-        places = (np.floor(clocks * slots / period + 1e-4) + stored["short.shift"][0]).astype(int)
-        values = cells[places % slots, places // slots % cells.shape[1]]
-        reading, value = stored["origin.shift"].reshape(-1, 2)[
-            (int(stored["open.now"][0]) - 1) % origins
-        ]
-        values = np.where(values == _UNREAD, values, values - value + reading)
-    latest = recent[(int(stored["open.step"][0]) + np.arange(1 - len(recent), 1)) % len(recent)]
-    return np.append(values[: max(len(values) - len(recent), 0)], latest)
+    core = {name.removeprefix(prefix): v for name, v in stored.items() if name.startswith(prefix)}
+    period = _shorter_period(params)
+    slots = int(min(period + 1e-9, 1440))
+    if slots < 2 or not len(core["short.cells"]) or len(core["short.cells"]) % slots:
+        return np.empty(0)
+    cells, shifts = core["short.cells"].reshape(slots, -1), core["origin.shift"].reshape(-1, 2)
+    clocks = core["open.clock"][0] + np.arange(1 - min(int(42 * period), _MOST_STEPS), 1)
+    places = (np.floor(clocks * slots / period + 1e-4) + core["short.shift"][0]).astype(int)
+    values = cells[places % slots, places // slots % cells.shape[1]]
+    reading, value = shifts[(int(core["open.now"][0]) - 1) % len(shifts)]
+    return np.where(values == _UNREAD, values, values - value + reading)
 
 
 def _history(rows: Any, newest: float, params: Json) -> _Arrays:
