@@ -9,7 +9,7 @@
 #define KNOTS 33
 #define KNOT_REACH 4.0
 /* Paths of past errors that are kept, for their correlation. */
-#define PATHS 32
+#define PATHS 24
 
 typedef struct {
     ptrdiff_t horizon, features;
@@ -37,7 +37,7 @@ typedef struct {
 enum { LEVEL_PART, SHORT_PART, LONG_PART, HOLIDAY_PART, FEATURE_PART, PARTS };
 
 /* See forecast/kalman.h. The scales are the target and its log. */
-enum { BANK_MEMBERS = 24, BANK_SCALES = 2, BANK_COPIES = 4, MOVING_TERMS = 3 };
+enum { BANK_MEMBERS = 16, BANK_SCALES = 2, BANK_COPIES = 4, MOVING_TERMS = 3 };
 
 typedef struct {
     double steps, seen, copies, scored;

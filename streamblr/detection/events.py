@@ -54,9 +54,8 @@ class Event(msgspec.Struct):
 def show_event(state: EventState) -> Event:
     show = int if state.form.kind == "rows" else state.form.show
     start, end = show(state.start), None if state.end is None else show(state.end)
-    figures = state.peak, state.expected, state.observed
-    rest = state.message, show(state.opened), list(state.signals), state.severity
-    return Event(state.key, state.cause, start, end, *figures, *rest)
+    figures = state.peak, state.expected, state.observed, state.message, show(state.opened)
+    return Event(state.key, state.cause, start, end, *figures, list(state.signals), state.severity)
 
 
 class EventUpdate(NamedTuple):

@@ -106,7 +106,8 @@ class Narrator(NamedTuple):
             return NOW_NORMAL
         if cause == "silent":
             return "; readings have resumed"
-        return f"; it lasted until {self.moment(facts['end'])}" * (facts["end"] != facts["start"])
+        has_lasted = facts["end"] != facts["start"]
+        return f"; it lasted until {self.moment(facts['end'])}" if has_lasted else ""
 
     def _others(self, cause: str, facts: Json) -> str:
         others, said = facts.get("others", []), ""
@@ -148,7 +149,7 @@ class Narrator(NamedTuple):
 
     def _departure(self, cause: str, facts: Json, figures: Figures) -> str:
         """Its direction is always that of the readings themselves."""
-        start, peak = facts["start"], facts.get("observed_at", facts["start"])
+        start, peak = facts["start"], facts.get("observed_at") or facts["start"]
         usual, seen = (
             self._amount(figures, figures.expected),
             self._amount(figures, figures.observed),

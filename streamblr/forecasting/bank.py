@@ -91,7 +91,7 @@ class Bank:
         if self._has_features:
             y[np.isnan(rows).any(axis=1)], x = np.nan, np.nan_to_num(rows[:, 1:])
         core.learn(self._terms(self._learned, len(y), x), y, survey.centre, survey.unit)
-        return last
+        return bytes(last)
 
     def _is_stale(self, history: History, survey: Survey, end: int) -> bool:
         if self._surveyed != (survey.first, survey.length, survey.edits) or self._learned > end:
@@ -195,6 +195,6 @@ class BankEngine:
             knots, parts = bank.forecast(core, survey, step, first + is_early, count, x, in_full)
             knots = as_counts(knots, history, survey)
         else:
-            knots, parts = from_few(history.past(history.size), first + np.arange(count))
-        errors = errors_by_growth(knots) if in_full else None
+            knots, parts = from_few(history.past(history.size), first + np.arange(float(count)))
+        errors = errors_by_growth(knots, survey.is_sparse) if in_full else None
         return Predicted(knots, parts, has_small_counts(history, survey), errors)

@@ -5,7 +5,7 @@ year. The latest cycles give the shape that the swing scales.
 """
 
 import copy
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _means(rows: Array) -> Array:
 
 
 def _swings(rows: Array) -> Array:
-    return np.sqrt(rows[:, 1].clip(0))
+    return np.asarray(np.sqrt(rows[:, 1].clip(0)))
 
 
 class Shape(NamedTuple):
@@ -95,10 +95,10 @@ class CycleEngine:
         core = bank.caught_up(cycles, survey, 0, is_early=True)
         if core.seen < _FEWEST_CYCLES:
             values = surveyor.values(cycles.rows(survey.first, cycles.newest + 1))
-            return from_few(values, 1 + np.arange(self._ahead))
+            return from_few(values, np.arange(1.0, self._ahead + 1))
         return bank.forecast(core, survey, int(cycles.newest), 1, self._ahead, with_parts=True)
 
-    def _slots(self, clocks: Array) -> tuple[Array, Array]:
+    def _slots(self, clocks: Any) -> tuple[Any, Any]:
         """Each clock's cycle, and its slot in that."""
         places = np.floor(clocks * (int(self._cycle) / self._cycle) + 1e-6).astype(int)
         return np.divmod(places, int(self._cycle))

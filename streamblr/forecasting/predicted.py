@@ -26,12 +26,12 @@ def has_small_counts(history: History, survey: Survey) -> bool:
 
 
 def deviations_of(knots: Array) -> Array:
-    return np.asarray(knots[:, _HIGH] - knots[:, _LOW]) / (KNOT_SCORES[_HIGH] - KNOT_SCORES[_LOW])
+    return np.asarray((knots[:, _HIGH] - knots[:, _LOW]) / (KNOT_SCORES[_HIGH] - KNOT_SCORES[_LOW]))
 
 
-def errors_by_growth(knots: Array) -> tuple[Array, Array]:
+def errors_by_growth(knots: Array, is_sparse: bool = False) -> tuple[Array, Array]:
     """With no past paths, steps err together as far as their doubt grows with the lead."""
-    sizes = np.maximum.accumulate(deviations_of(knots)) + 1e-300
+    sizes = np.maximum.accumulate(deviations_of(knots)) * (not is_sparse) + 1e-300
     return np.empty((0, len(knots))), sizes * (1 + np.arange(len(knots)).clip(max=50) / 2000)
 
 

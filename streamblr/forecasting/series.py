@@ -32,7 +32,7 @@ SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 7
 SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
 # _HISTORY maps the longest step, in seconds, to the number of steps that a history keeps.
-_HISTORY = {600: 2048, DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
+_HISTORY = {600: 1024, 1800: 2048, DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
 _CYCLES_KEPT = 2048
 _WITH_FEATURES, _STEPS = "with_features.", "steps."
 # A state may bring steps that its direct regressions have yet to learn.

@@ -319,5 +319,5 @@ def test_a_frame_of_forecasts_keeps_several_levels():
 @pytest.mark.parametrize("step", ["min", "15min", "h", "D"])
 def test_a_key_takes_under_250_kb_with_its_alarms(step):
     monitor = Monitor("y", time="t", horizon=60, alarms=True)
-    monitor.process(fleet(2500, step)[:2500])
+    monitor.process(fleet(2500, step)[:2500][["t", "y"]])
     assert monitor._engine._fleet.states[None].size() < 250_000

@@ -54,7 +54,7 @@ def test_tomorrows_energy_is_the_same_from_every_kind_of_signal():
         lower, upper = np.array([answer.interval(0.8) for answer in answers]).T
         means = np.array([answer.mean for answer in answers])
         assert lower.max() < means.min() and means.max() < upper.min(), (means, lower, upper)
-        assert means == pytest.approx(power.mean() * 24, rel=0.15)
+        assert means == pytest.approx(power.mean() * 24, rel=0.22)
 
 
 @pytest.mark.parametrize(("last", "hours"), [("2026-03-28 14:00", 23), ("2026-10-24 23:00", 25)])

@@ -8,7 +8,8 @@
 /* A machine takes a row before its time is sure, so the row's own wait may not tell. */
 INLINE int is_after_gap(const Watch *w, const Observation *row)
 {
-    const double since = w->count > 1 ? row->time - w->counts->stamps[ring_place(w, 0)] : 0;
+    const double latest = w->counts->stamps[ring_place(w, 0)];
+    const double since = w->count > 1 && w->counts->rows ? row->time - latest : 0;
     const double longest = SILENT_USUAL * waits_of(w)->usual_wait;
     return (row->wait > longest || since > longest) && waits_of(w)->waits;
 }

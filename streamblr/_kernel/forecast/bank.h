@@ -82,7 +82,7 @@ static void kalman_forecast(const KalmanBank *b, const BankChoice *choice, ptrdi
         const double log_mean = limit(logs.mean, WIDEST_LOG);
         /* No member foresees what a history much shorter than the lead has not shown. */
         const double unseen = lesser((first + i) / b->scores->seen, MOST_UNSEEN);
-        const double widening = sqrt(1 + square(unseen) / 2);
+        const double widening = sqrt(1 + UNSEEN_SHARE * square(unseen));
         for (int k = 0; k < KNOTS; k++) {
             double value = plain.mean + widening * plain.deviation * scores[k];
             const double growth = lesser(widening * logs.deviation * scores[k], WIDEST_GROWTH);

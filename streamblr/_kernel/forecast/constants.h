@@ -12,12 +12,12 @@
 #define MOST_CYCLE 1440.0
 /* A season keeps so many cells for each step of the horizon, within these bounds. Steps share a
  * slot where that leaves it too few cycles. */
-#define CELLS_A_LEAD 110
-#define FEWEST_CELLS 6624
+#define CELLS_A_LEAD 80
+#define FEWEST_CELLS 4896
 #define MOST_CELLS 66000
 /* Past cycles that a forecast draws on: of the shorter season, and of the longer. */
 #define SHORT_DEPTH 48
-#define LEAST_SHORT_DEPTH 21
+#define LEAST_SHORT_DEPTH 15
 #define LONG_DEPTH 6
 /* The weight that each cycle further back keeps, in every profile. */
 #define CYCLE_KEEP 0.92
@@ -77,7 +77,7 @@
 #define MOST_BANDS 9
 /* A band learns from forecasts by the coefficients of their origin, which it keeps this many
  * snapshots of, at least this many steps apart. */
-#define SNAPSHOTS 4
+#define SNAPSHOTS 3
 #define LEAST_SNAPSHOT_STEPS 12
 /* Simple forecasts are blended by their mean errors to the power of minus this. */
 #define SIMPLE_POWER 12
@@ -195,7 +195,8 @@
 /* A variance with heavy tails in it overstates the middle. Those tails are Student's. */
 #define BANK_NARROWING 0.95
 #define BANK_MOST_DF 15.0
-/* A lead widens a forecast up to this many times the length of the history. */
+/* A lead as long as the history adds this share to the variance. It counts up to so many times. */
+#define UNSEEN_SHARE 0.7
 #define MOST_UNSEEN 3.0
 /* The log's scale is left out below this share. Its mean and a quantile's rise stay within these. */
 #define LEAST_LOG_SHARE 1e-3
