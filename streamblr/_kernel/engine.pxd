@@ -167,6 +167,7 @@ cdef extern from "series.h" nogil:
         void learn_bank(KalmanBank *, ptrdiff_t count, const double *x, const double *y)
         void forecast_bank(const KalmanBank *, const BankChoice *, ptrdiff_t first,
                            ptrdiff_t count, const double *x, double *quantiles, double *parts)
+        void past(const Forecaster *, ptrdiff_t count, double *means)
         ptrdiff_t errors(Forecaster *, double *paths, double *sizes)
 
     ctypedef struct Event:

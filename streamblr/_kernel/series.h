@@ -73,6 +73,8 @@ struct ForecasterEngine {
     /* Fills up to PATHS rows of `horizon` standardised errors, oldest first, and each lead's
      * usual error. Returns the number of rows. */
     ptrdiff_t (*errors)(Forecaster *, double *paths, double *sizes);
+    /* So many of the latest steps as the shorter season has them, oldest first, or NaN. */
+    void (*past)(const Forecaster *, ptrdiff_t count, double *means);
     /* Each step has a row of x for the terms that do not move, and a y on each scale, or NaN. */
     void (*learn_bank)(KalmanBank *, ptrdiff_t count, const double *x, const double *y);
     /* For each lead from `first`: KNOTS quantiles and, unless `parts` is NULL, each term's part. */

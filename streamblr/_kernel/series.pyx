@@ -186,6 +186,12 @@ cdef class ForecastCore(SeriesModel):
     def features(self):
         return self.model.features
 
+    def past(self, Py_ssize_t count):
+        """The latest steps as its season has them, oldest first, and NaN for a gap."""
+        means = np.empty(count)
+        current_engine().forecaster.past(&self.model, count, cells_of(means))
+        return means
+
     def errors(self):
         """Paths of standardised errors, oldest first, and each lead's usual error."""
         paths, sizes = np.empty((PATHS, self.model.horizon)), np.empty(self.model.horizon)

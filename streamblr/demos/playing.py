@@ -140,7 +140,7 @@ def _fault(speed: float | None) -> None:
     rng, steps = np.random.default_rng(0), np.arange(1100)
     celsius = 4 + np.sin(2 * np.pi * steps / 144) + rng.normal(0, 0.1, len(steps))
     celsius[520] += 2
-    celsius[620:680] += 0.6
+    celsius[620:680] += 1.5
     celsius[800:850] = celsius[800]
     heard = (steps < 950) | (steps > 990)
     times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str)

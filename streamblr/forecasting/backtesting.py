@@ -46,8 +46,8 @@ class Backtest:
     naive_crps: float
     naive_mae: float
 
-    def __init__(self, trials: Sequence[Trial]) -> None:
-        self._trials = trials
+    def __init__(self, trials: Sequence[Trial], library: str | None = None) -> None:
+        self._trials, self._library = trials, library
         self._y, self._mean = self._joined(lambda t: t.y), self._joined(lambda t: t.forecast.mean)
         self._naive = np.concatenate([trial.naive for trial in trials])
         self._is_scored = ~np.isnan(self._y + self._mean)
@@ -90,7 +90,7 @@ class Backtest:
             "upper": upper,
             "naive": self._naive[:, 4],
         }
-        return frame_of(columns, self._trials[0].forecast._line.form)
+        return frame_of(columns, self._trials[0].forecast._line.form, self._library)
 
     def __repr__(self) -> str:
         return (

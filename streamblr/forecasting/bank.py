@@ -22,6 +22,7 @@ from .survey import Calendar, Survey
 _FEWEST_STEPS = 5
 _ROWS_AHEAD = 32  # whose terms are worked out at once
 _MOST_HORIZONS = 1000  # steps of losses that the kernel remembers
+_WIDEST_SHARE = 0.3  # of the level, that the doubt of so few steps grows to, unless they move more
 _UNSEEN_MOVE = 0.2  # with no move seen, that of one step is taken to be this share of the level
 
 
@@ -167,7 +168,10 @@ def from_few(values: Array, leads: Array) -> tuple[Array, dict[str, Array]]:
     level, moves = read[-1], np.abs(np.diff(read))
     unseen = _UNSEEN_MOVE * (abs(level) or 1) / len(read) ** 4
     move = moves.mean() * (1 + 4 / len(read)) if moves.any() else unseen
-    knots = level + np.outer(move * leads**0.7, KNOT_SCORES * (1 + KNOT_SCORES**2 / 8))
+    widest = max(_WIDEST_SHARE * abs(level), 1.5 * move)
+    knots = level + np.outer(
+        np.minimum(move * leads**0.7, widest), KNOT_SCORES * (1 + KNOT_SCORES**2 / 8)
+    )
     return knots, {"level": np.full(len(leads), level)}
 
 

@@ -13,7 +13,7 @@ from .._types import Array
 from ..time.holidays import Holidays
 
 _MOST_HARMONICS, _MOST_NAMES = 14, 20
-_SHARED_TERMS, _NEAR_DAYS = 7, 3  # of holidays
+_SHARED_TERMS, _NEAR_DAYS = 9, 3  # of holidays
 
 
 class Variances(NamedTuple):
@@ -100,7 +100,7 @@ class HolidayEffects(NamedTuple):
     def variances(self) -> Variances:
         """In the order of `_marks`."""
         of_each = np.tile([30, 0.5, 0.5, 0.5], len(self.names))
-        return Variances(np.r_[100, 10, 1, 1, 3, 0.3, 0.3, of_each], 1.0, 0.3)
+        return Variances(np.r_[100, 10, 1, 1, 3, 0.3, 0.3, 1, 1, of_each], 1.0, 0.3)
 
     def _marks(self, day: int, name: str) -> Iterator[tuple[int, int, float]]:
         """A holiday's days, terms and sizes. Only the first and last of several have neighbours."""
@@ -115,7 +115,7 @@ class HolidayEffects(NamedTuple):
             if self.holidays(day + way):
                 continue
             is_workday = (weekday + way) % 7 < 5
-            yield day + way, 2 + side, is_workday
+            yield day + way, (2 if is_workday else 7) + side, 1
             if own:
                 yield day + way, own + 1 + side, 1 if is_workday else 0.3
             for near in range(day + way, day + way * (_NEAR_DAYS + 1), way):

@@ -17,6 +17,7 @@ from .predicted import MEDIAN, Predicted, errors_by_growth, has_small_counts
 from .survey import Calendar, Survey, Surveyor
 
 _SHAPE_CYCLES, _MOST_KINDS, _FEWEST_CYCLES = 42, 12, 5
+MONTH_CYCLES = 31
 
 
 def _means(rows: Array) -> Array:
@@ -49,7 +50,8 @@ class Shape(NamedTuple):
             return cls(np.zeros((kinds, len(usual))), np.ones(len(usual)), 0 * usual, 1.0, 0.0)
         unit = np.abs(values - usual.mean()).max() or 1.0
         values = (values - usual.mean()) / unit
-        means, swings = values.mean(axis=1), values.std(axis=1)
+        means, swings = values[:, counts > 0].mean(axis=1), values[:, counts > 0].std(axis=1)
+        values[:, counts == 0] = means[:, None]  # hours that are always closed
         about, swing = values - means[:, None], swings.mean() + 1e-12
         wave, members = (
             about.mean(axis=0) / swing,
@@ -69,6 +71,8 @@ class Shape(NamedTuple):
 
 
 class CycleEngine:
+    """Forecasts a step as its cycle's mean, plus its cycle's swing times the usual shape."""
+
     def __init__(self, calendar: Calendar, cycle: float, horizon: int) -> None:
         self._cycle, self._name = cycle, calendar.name_of(cycle)
         calendar, self._ahead = calendar.of_cycles(cycle), int(horizon / cycle) + 3
@@ -111,6 +115,13 @@ class CycleEngine:
         table = table[: newest - numbers[0]]
         return Shape.of(table, numbers[0] + np.arange(len(table)), self._kinds)
 
+    def _departures(self, effects: Array, slots: Any) -> Array:
+        """Of the features' effect, from its mean at that slot and month. The year has the rest."""
+        months = max(round(len(effects) / self._cycle / MONTH_CYCLES), 1)
+        groups = np.arange(len(effects)) * months // len(effects) * int(self._cycle) + slots
+        means = np.bincount(groups, effects) / np.bincount(groups).clip(1)
+        return np.asarray(effects - means[groups])
+
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
     ) -> Predicted:
@@ -140,4 +151,7 @@ class CycleEngine:
         away = np.hypot(of_mean, np.outer(noises, KNOT_SCORES * (1 + KNOT_SCORES**2 / 40)))
         knots = (medians[:, None] + np.sign(KNOT_SCORES) * away * np.sqrt(1 - kept**2)[:, None])[1:]
         named = {name: part[ahead[1:]] for name, part in parts.items()} | {self._name: waves[1:]}
+        if x is not None:
+            named["features"] = self._departures(steps.quantiles(leads[1:], x)[1][:, -1], slots[1:])
+            knots += named["features"][:, None]
         return Predicted(knots, named, has_small_counts(history, survey), errors_by_growth(knots))

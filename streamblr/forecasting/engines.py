@@ -16,7 +16,7 @@ from .._types import Array
 from ..time.durations import DAY
 from ._steps import History, Steps
 from .bank import BankEngine
-from .cycles import CycleEngine
+from .cycles import MONTH_CYCLES, CycleEngine
 from .periods import forecast_share
 from .predicted import Predicted, has_small_counts
 from .survey import Calendar, Survey, Surveyor
@@ -67,6 +67,8 @@ class DirectEngine:
 
 
 class Engines:
+    """Chooses the engine for a series, as its history shows what it is like."""
+
     def __init__(self, calendar: Calendar, horizon: int) -> None:
         self.calendar, self._horizon, periods = calendar, horizon, calendar.periods
         every = calendar.every or 0
@@ -116,7 +118,11 @@ class Engines:
             if not isinstance(self._other, BankEngine):
                 self._other = BankEngine(self.calendar, self._horizon)
             return self._other
-        if self.is_by_cycles and not has_features:
+        # Features explain the coming weeks better than the year does, but not the coming months.
+        has_years = (
+            self._horizon > MONTH_CYCLES * self.cycle and age > 12 * MONTH_CYCLES * self.cycle
+        )
+        if self.is_by_cycles and (has_years or not has_features):
             if not isinstance(self._other, CycleEngine):
                 self._other = CycleEngine(self.calendar, self.cycle, self._horizon)
             return self._other

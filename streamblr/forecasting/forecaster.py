@@ -209,7 +209,8 @@ def backtest(model: Any, y: Any, X: Any = None, origins: int = 20, *, t: Any = N
     if hasattr(model, "_backtest"):
         if X is not None or t is not None:
             raise TypeError("a monitor takes its features and times from the frame")
-        return Backtest(model._backtest(y, origins))
+        made: Backtest = model._backtest(y, origins)
+        return made
     if not isinstance(model, Forecaster):
         raise TypeError(f"expected a Forecaster or a Monitor, not {type(model).__name__}")
     config = model._stream.series.config

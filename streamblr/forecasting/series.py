@@ -33,7 +33,7 @@ SETTLING_TIMES, _MOST_WAITING = 16, 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
 # _HISTORY maps the longest step, in seconds, to the number of steps that a history keeps.
 _HISTORY = {600: 1024, 1800: 2048, DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
-_CYCLES_KEPT = 2048
+_CYCLES_KEPT, _MOST_RECALLED = 2048, 200_000
 _WITH_FEATURES, _STEPS = "with_features.", "steps."
 # A state may bring steps that its direct regressions have yet to learn.
 _UNLEARNED, _UNREAD = "unlearned", -1e300
@@ -223,6 +223,8 @@ class SeriesForecaster:
         """The starts and the values of the steps that it still has."""
         assert self.steps
         values = self.steps.history.past(self.steps.history.size)
+        if self.steps.plain:  # its season reaches further back
+            values = np.append(self.steps.plain.past(_MOST_RECALLED)[: -len(values)], values)
         values = values[np.argmax(~np.isnan(values)) :]
         return self.steps.starts(1 - len(values), len(values)), values
 

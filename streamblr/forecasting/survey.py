@@ -18,6 +18,7 @@ from .periods import forecast_share, strong_period
 _NAMES = {DAY: "day", WEEK: "week", YEAR: "year"}
 # A season up to this long, beside a longer one, is not doubted once it has had so many cycles.
 _SURE_STEPS, _SURE_CYCLES = 31, 6
+_TWO_MONTHS = 60
 _SURVEYS = [0, 2, 4, *(int(8 * 1.5**k) for k in range(24))]  # lengths of the history
 
 
@@ -86,7 +87,7 @@ class Survey(NamedTuple):
         moves = np.diff(read / scale, prepend=read[0] / scale)
         dispersion = scale * float(np.mean(moves**2) / 2 / max(np.mean(read / scale), 1e-9))
         shape = zeros > 0.1, is_sparse and not found, size, dispersion, found
-        return cls(centre, scale, *shape, _ignores_zero(read / scale))
+        return cls(centre, scale, *shape, bool((read % 1).any()) and _ignores_zero(read / scale))
 
     def components(self, calendar: Calendar, clocks: range) -> list[Component]:
         periods, every = calendar.all_periods(), calendar.every
@@ -98,7 +99,12 @@ class Survey(NamedTuple):
         ]
         if self.found:
             found.append(Season(calendar.name_of(self.found), self.found, True))
-        if every == DAY and calendar.is_default and abs(clocks.stop) < 1e6:
+        if (
+            every == DAY
+            and calendar.is_default
+            and len(clocks) >= _TWO_MONTHS
+            and abs(clocks.stop) < 1e6
+        ):
             found.append(MonthEnd())
         if calendar.holidays and every and every % DAY == 0 and every <= 2 * WEEK:
             days = int(every // DAY), int(calendar.phase // DAY)
@@ -107,7 +113,7 @@ class Survey(NamedTuple):
 
 
 def _ignores_zero(y: Array) -> bool:
-    """Even a count's noise shrinks as the root of its level."""
+    """The noise of an amount shrinks at least as the root of its level."""
     if len(y) < 48 or y.min() <= 0:
         return False
     bends, order = np.abs(np.diff(y, 2)), np.argsort(y[:-2] + y[1:-1] + y[2:])

@@ -14,7 +14,7 @@ from ..checkpoint.model import TABULAR
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Scores
 from ..config.monitor import MonitorConfig
-from ..forecasting.backtesting import Trial
+from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..io.records import Record
 from ..regression import MultiTargetRegression
@@ -101,7 +101,7 @@ class Monitor:
             log.info(Phrase("no forecast for {}: {}", key, error))
         return forecast_frame(made, level, self._engine.frames)
 
-    def _backtest(self, frame: Any, origins: int) -> list[Trial]:
+    def _backtest(self, frame: Any, origins: int) -> Backtest:
         """Of a fresh copy. A key with too few readings is left out."""
         if not self._engine.config.horizon:
             raise OptionError("horizon", "was not given, so there is no forecast to test")
@@ -119,7 +119,7 @@ class Monitor:
                 trials += [trial._replace(key=engine.frames.key_of(key)) for trial in found]
         if not trials:
             raise errors[0] if errors else ValueError("the frame has no readings")
-        return trials
+        return Backtest(trials, engine.frames.library)
 
     def expect(self, future: Any) -> None:
         """Keep these future features for later records, alarms and forecasts. They are rows with

@@ -16,6 +16,8 @@ _LEAD_IN_ROWS = 64
 
 
 class FirstRows:
+    """The start of some signals, which is played backwards and then put into true time again."""
+
     def __init__(self, seconds: Array, readings: dict[str, Array]) -> None:
         self._seconds, self._readings = seconds, readings
         self._order = np.maximum.accumulate(seconds)

@@ -329,3 +329,22 @@ def test_a_calendar_keeps_the_days_that_were_added_to_it():
     is_shut = (times.month == 3) & (times.day == 10)
     made = ahead(times, 100 - 80 * is_shut + noise(len(times), 3), 20, holidays=calendar)
     assert made.mean[is_shut[-20:]].item() < 50
+
+
+def test_closed_hours_leave_the_swing_of_a_long_horizon_as_it_is():
+    times = pd.date_range("2026-01-05", periods=24 * 74, freq="h")
+    truth = 100 + 30 * np.cos((times.hour.to_numpy() - 9) * np.pi / 8)
+    y = np.where((times.hour >= 9) & (times.hour <= 17), truth + noise(len(times), 3), np.nan)
+    assert np.nanmean(np.abs(ahead(times, y, 24 * 14).mean - truth[-24 * 14 :])) < 2
+
+
+def test_features_do_not_cost_a_long_horizon_its_year():
+    times, x = pd.date_range("2023", periods=6 * 1020, freq="4h"), noise(6 * 1020, seed=1)
+    truth = 100 + 40 * np.sin(2 * np.pi * times.day_of_year.to_numpy() / 365.25) + 5 * x
+    made = ahead(times, truth + noise(len(times)), 720, X=x[:, None])
+    assert np.abs(made.mean - truth[-720:]).mean() < 2.5
+
+
+def test_a_month_end_that_has_not_been_seen_is_an_ordinary_day():
+    lower, upper = ahead(pd.date_range("2026-03-05", periods=34), 100 + noise(34, 5), 14).interval()
+    assert (upper - lower).max() < 60

@@ -65,7 +65,9 @@ def test_a_sensor_that_starts_late_is_watched():
     frame.iloc[3500, 1] += 40
     monitor = Monitor(list(frame), alarms=True)
     monitor.process(frame)
-    assert [event.signals[0] for event in monitor.events] == ["fan"]
+    worst = max(monitor.events, key=lambda event: event.severity)
+    assert (worst.signals, worst.start) == (["fan"], frame.index[3500].isoformat())
+    assert len(monitor.events) <= 2, "a machine that has just gained a sensor may raise one more"
 
 
 def test_a_late_sensor_is_soon_explained_by_the_others():

@@ -64,7 +64,8 @@ static int leaps(const Watch *w, ptrdiff_t i)
     const double *readings = w->pasts[i].readings;
     const double step = w->sights[i].y - readings[ring_place(w, 0)];
     const double former = readings[ring_place(w, 0)] - readings[ring_place(w, 1)];
-    return lesser(fabs(step), fabs(step - former)) > t->high[OWN_1] + OFF_EXCESS * t->width[OWN_1];
+    const double bound = t->high[OWN_1] + 2 * OFF_EXCESS * t->width[OWN_1];
+    return lesser(fabs(step), fabs(step - former)) > bound;
 }
 
 static void begin_sight(Watch *w, ptrdiff_t i, const Observation *row, int is_excused)

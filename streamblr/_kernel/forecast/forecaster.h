@@ -345,6 +345,18 @@ static ptrdiff_t forecaster_errors(Forecaster *f, double *paths, double *sizes)
     return count;
 }
 
+static void forecaster_past(const Forecaster *f, ptrdiff_t count, double *means)
+{
+    const ForecasterParts *m = f->parts;
+    const Season *s = m->seasons;
+    const Origin *o = origin_at(m, as_index(m->open->now) - 1);
+    for (ptrdiff_t back = 0; back < count; back++) {
+        const int is_kept = s->slots && back < s->recalled * s->period;
+        const double mean = is_kept ? *cell_at(s, place_of(s, m->open->clock - back)) : UNREAD;
+        means[count - 1 - back] = mean == UNREAD ? NAN : shifted(o->shift, mean);
+    }
+}
+
 static const struct ForecasterEngine FORECASTER = {
     .lay_out = forecaster_lay_out,
     .start = forecaster_start,
@@ -352,6 +364,7 @@ static const struct ForecasterEngine FORECASTER = {
     .read = forecaster_read,
     .forecast = forecaster_forecast,
     .errors = forecaster_errors,
+    .past = forecaster_past,
     .learn_bank = kalman_learn,
     .forecast_bank = kalman_forecast,
 };

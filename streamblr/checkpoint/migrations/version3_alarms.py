@@ -14,7 +14,7 @@ from ..._types import Json
 _Arrays = dict[str, Any]
 _SLOTS, _STUCK, _NOISE = 6, 5, 4
 _KEPT_MAXIMA, _RING, _SEEDED_BLOCKS = 15, 64, 9
-_HIGH_DEVIATIONS = 4.0
+_HIGH_DEVIATIONS, _FIRST_ROWS = 4.0, 20
 
 
 def upgraded_event(event: Json) -> Json:
@@ -78,10 +78,9 @@ def machine_arrays(stored: _Arrays, watched: int) -> _Arrays:
     arrays["past.quantum"] = stored["sensor.quantum"][:watched]
     arrays["smoothed.slow_value"] = centre[:watched]
     arrays |= _paces(stored, lambda values: np.append(values[:watched], values[-1]))
+    rows = (stored["machine.rows"] - _FIRST_ROWS).clip(0)
     culprit = int(stored["sensor.blame"][:watched].argmax())
-    return arrays | _events(
-        stored, culprit, stored["sensor.value"][:watched], stored["machine.rows"]
-    )
+    return arrays | _events(stored, culprit, stored["sensor.value"][:watched], rows)
 
 
 def _paces(stored: _Arrays, arranged: Any) -> _Arrays:
