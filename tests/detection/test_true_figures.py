@@ -173,3 +173,10 @@ def test_a_load_that_has_wandered_during_a_gap_is_no_fault(seed):
     load = 10 * np.sin(np.arange(3000) / 40)
     frame = healthy(3000, seed) * 0.02 + np.outer(load, rng.uniform(1, 2, 6))
     assert [e.cause for e in events_of(frame.drop(frame.index[2000:2060]))] == ["silent"]
+
+
+def test_a_larger_spike_hides_no_gross_shift_in_a_young_stream():
+    y = clean("gaussian", 900, 0)
+    y[520] += 25
+    y[620:680] += 18
+    assert [event.cause for event in watch(frame_of(y))[0].events] == ["spike", "shift"]

@@ -95,7 +95,8 @@ static double fitted_score(const double *measures)
     while (k < SCORE_KNOTS - 2 && sum > KNOT_SUM[k + 1]) k++;
     const double share = (sum - KNOT_SUM[k]) / (KNOT_SUM[k + 1] - KNOT_SUM[k]);
     const double score = KNOT_SCORE[k] + greater(share, 0) * (KNOT_SCORE[k + 1] - KNOT_SCORE[k]);
-    const double gross = measures[OVER_RECORD + RESIDUAL_1] / GROSS_EXCESS;
+    const double *over_record = measures + OVER_RECORD;
+    const double gross = greater(over_record[RESIDUAL_1], over_record[RESIDUAL_12]) / GROSS_EXCESS;
     return gross > 1 ? greater(score, ALARMING_SCORE) + 2 * log(gross) : score;
 }
 
