@@ -65,8 +65,8 @@ def test_a_sensor_that_starts_late_is_watched():
     frame.iloc[3500, 1] += 40
     monitor = Monitor(list(frame), alarms=True)
     monitor.process(frame)
-    worst = max(monitor.events, key=lambda event: event.severity)
-    assert (worst.signals, worst.start) == (["fan"], frame.index[3500].isoformat())
+    last = monitor.events[-1]
+    assert (last.signals, last.start) == (["fan"], frame.index[3500].isoformat())
     assert len(monitor.events) <= 2, "a machine that has just gained a sensor may raise one more"
 
 
