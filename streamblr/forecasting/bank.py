@@ -6,7 +6,6 @@ not saved, and it gives the same answer whenever it was last asked.
 
 import copy
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from ._steps import History, Steps
 from .components import Component, Features
 from .members import MEMBERS, Members, powers_of
 from .predicted import Predicted, as_counts, errors_by_growth, has_small_counts
-from .survey import Calendar, Survey
+from .survey import Calendar, Survey, means_in
 
 _FEWEST_STEPS = 5
 _ROWS_AHEAD = 32  # whose terms are worked out at once
@@ -34,7 +33,7 @@ class Bank:
         calendar: Calendar,
         horizon: int,
         has_features: bool = False,
-        values: Callable[[Array], Array] = itemgetter(np.s_[:, 0]),
+        values: Callable[[Array], Array] = means_in,
         members: Members = MEMBERS,
     ) -> None:
         """`values` takes them from the history's rows."""

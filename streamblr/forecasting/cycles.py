@@ -14,14 +14,10 @@ from .._types import Array
 from ._steps import History, Steps
 from .bank import Bank, from_few
 from .predicted import MEDIAN, Predicted, errors_by_growth, has_small_counts
-from .survey import Calendar, Survey, Surveyor
+from .survey import Calendar, Survey, Surveyor, means_in
 
 _SHAPE_CYCLES, _MOST_KINDS, _FEWEST_CYCLES = 42, 12, 5
 MONTH_CYCLES = 31
-
-
-def _means(rows: Array) -> Array:
-    return rows[:, 0]
 
 
 def _swings(rows: Array) -> Array:
@@ -78,8 +74,8 @@ class CycleEngine:
         calendar, self._ahead = calendar.of_cycles(cycle), int(horizon / cycle) + 3
         kinds = calendar.periods[0] if calendar.periods else 1
         self._kinds = int(kinds) if kinds <= _MOST_KINDS and not kinds % 1 else 1
-        self._surveyors = [Surveyor(calendar, values) for values in (_means, _swings)]
-        self._banks = [Bank(calendar, self._ahead, values=values) for values in (_means, _swings)]
+        self._surveyors = [Surveyor(calendar, values) for values in (means_in, _swings)]
+        self._banks = [Bank(calendar, self._ahead, values=values) for values in (means_in, _swings)]
         self._known: tuple[object, tuple[Shape, Array, Array, dict[str, Array]]] | None = None
 
     @property

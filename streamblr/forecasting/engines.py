@@ -30,11 +30,6 @@ _SPARSE_STEPS = 48
 
 
 class Engine(Protocol):
-    @property
-    def nbytes(self) -> int: ...
-
-    def copy(self) -> Self: ...
-
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
     ) -> Predicted:
@@ -44,14 +39,9 @@ class Engine(Protocol):
 class DirectEngine:
     """Its regressions are in the steps, which teach them as they go."""
 
-    nbytes = 0
-
     def __init__(self, calendar: Calendar) -> None:
         named = [*enumerate(["level", *map(calendar.name_of, calendar.periods)])]
         self._columns = [*named, *[(3, "holidays")] * bool(calendar.holidays), (4, "features")]
-
-    def copy(self) -> Self:
-        return self
 
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
@@ -135,15 +125,20 @@ class Engines:
         periods = sorted([*self.calendar.all_periods(), *([found] if found else [])])
         history, names = steps.history, []
         if self.cycle:  # a longer season is judged by the means of the cycles
-            calendar, cycle = self.calendar.of_cycles(self.cycle), round(self.cycle)
-            values = history.past(history.size // cycle * cycle).reshape(-1, cycle)
-            means = np.nansum(values, 1) / np.where(
-                (read := (values == values).sum(1)), read, np.nan
+            calendar = self.calendar.of_cycles(self.cycle)
+            names = _useful(
+                _cycle_means(steps, round(self.cycle)), calendar.all_periods(), calendar
             )
-            means = steps.cycles.past(steps.cycles.size) if steps.cycles else means
-            names = _useful(means, calendar.all_periods(), calendar)
             periods = [period for period in periods if period in (self.cycle, found)]
         return _useful(history.past(history.size), periods, self.calendar) + names
+
+
+def _cycle_means(steps: Steps, cycle: int) -> Array:
+    if steps.cycles:
+        return steps.cycles.past(steps.cycles.size)
+    values = steps.history.past(steps.history.size // cycle * cycle).reshape(-1, cycle)
+    read = (values == values).sum(1)
+    return np.asarray(np.nansum(values, 1) / np.where(read, read, np.nan))
 
 
 def _useful(y: Array, periods: Sequence[float], calendar: Calendar) -> list[str]:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -123,14 +122,19 @@ def _ignores_zero(y: Array) -> bool:
     return bool(is_noisy and ratio < 0.7 and bends[low].mean() > ratio**0.3 * bends[high].mean())
 
 
+def means_in(rows: Array) -> Array:
+    """Of a history's rows."""
+    return rows[:, 0]
+
+
 class Surveyor:
     """Surveys a history again as that grows. Once it is full, half of it is let go."""
 
     _survey: Survey
 
-    def __init__(self, calendar: Calendar, values: Callable[[Array], Array] | None = None) -> None:
+    def __init__(self, calendar: Calendar, values: Callable[[Array], Array] = means_in) -> None:
         """`values` takes them from the history's rows."""
-        self._calendar, self.values = calendar, values or itemgetter(np.s_[:, 0])
+        self._calendar, self.values = calendar, values
         self._span = 0, 0  # the steps for which the survey holds
 
     def survey(self, history: History) -> Survey:

@@ -106,14 +106,14 @@ class Choice(ABC):
     def _take_sum(self, fit: Evidence) -> None:
         """Of the additive terms, in deviations from its mean. Of several outputs, it is the mix
         that varies most."""
-        sums = fit.fitted()
-        sums = sums - sums.mean(axis=1, keepdims=True)
+        fitted = fit.fitted()
+        sums = fitted - fitted.mean(axis=1, keepdims=True)
         mix = np.linalg.eigh(sums @ sums.T)[1][:, -1] if len(sums) > 1 else np.ones(1, np.float32)
         mix = mix * np.sign(mix[np.argmax(np.abs(mix))])
         total = mix @ sums
         deviation = float(total.std()) + 1e-6
         weights = fit.means @ mix / deviation
-        weights[0] -= (mix @ fit.fitted()).mean() / deviation
+        weights[0] -= (mix @ fitted).mean() / deviation
         self.basis.sum_terms, self.basis.sum_weights = fit.terms, weights
         self.cells[SUM_COLUMN] = total / deviation
         self.bins.add(SUM_COLUMN, self.cells[SUM_COLUMN])

@@ -37,11 +37,10 @@ def fit_noise(
         1,
     )
     values = evaluate(features, cells)
-    pulls = values @ (np.minimum(sizes, 6) - np.minimum(sizes, 6).mean()).astype(np.float32)
+    held = np.minimum(sizes, 6)
+    pulls = values @ (held - held.mean()).astype(np.float32)
     spreads = np.einsum("ij,ij->i", values, values) - rows * values.mean(axis=1) ** 2
-    scores = (
-        np.abs(pulls) / np.sqrt(np.maximum(spreads, 0) + 1) / np.minimum(sizes, 6).std().clip(0.1)
-    )
+    scores = np.abs(pulls) / np.sqrt(np.maximum(spreads, 0) + 1) / held.std().clip(0.1)
     chosen = np.argsort(-scores)[:_MOST_FEATURES]
     chosen = chosen[scores[chosen] > _LEAST_SCORE]
     terms = np.concatenate([CONSTANT, as_terms(ramps), features[chosen]])
