@@ -16,6 +16,8 @@ from timing import duration, machine, race, seconds
 
 from streamblr import Forecaster
 
+LONG_DAYS = 120
+
 
 def cycle(rows, period):
     noise = np.random.default_rng(0).normal(size=rows)
@@ -51,7 +53,7 @@ def speed():
 
 
 def streams(folder):
-    """Whether each was set aside, its name, its frame by steps (the target first), its horizon."""
+    """Each one's name, its frame by steps with the target first, and its horizon."""
 
     def read(name, columns, time, step, **options):
         frame = pd.read_csv(folder / name, **options)
@@ -76,35 +78,32 @@ def streams(folder):
     beijing = read("streams/beijing_pm25.csv", ["pm2.5", "TEMP", "Iws"], by_parts, "1h")[-17_520:]
     bikes = read("streams/bike_hour.csv", ["cnt", "casual"], by_hour, "1h")
     street = {"sep": ";", "decimal": ",", "na_values": [-200], "nrows": 9357}
-    yield False, "bike hire", bikes[["cnt"]], 24
-    yield False, "dust", beijing[["pm2.5"]], 24
-    yield False, "grid demand", grid[["Demand"]], 48
-    yield False, "grid demand, given temperature and working days", grid, 48
+    yield "bike hire", bikes[["cnt"]], 24
+    yield "dust", beijing[["pm2.5"]], 24
+    yield "grid demand", grid[["Demand"]], 48
+    yield "grid demand, given temperature and working days", grid, 48
     yield (
-        False,
         "solar power",
         read("streams/solar_serf_east.csv", ["ac_power"], "measured_on", "15min"),
         96,
     )
-    yield False, "room CO2", read("streams/occupancy_datatraining.txt", ["CO2"], "date", "1min"), 60
-    yield False, "taxi rides", nab("nyc_taxi", "30min"), 48
-    yield True, "air temperature", beijing[["TEMP"]], 48
-    yield True, "wind", beijing[["Iws"]], 24
+    yield "room CO2", read("streams/occupancy_datatraining.txt", ["CO2"], "date", "1min"), 60
+    yield "taxi rides", nab("nyc_taxi", "30min"), 48
+    yield "air temperature", beijing[["TEMP"]], 48
+    yield "wind", beijing[["Iws"]], 24
     yield (
-        True,
         "street CO",
         read("streams/AirQualityUCI.csv", ["CO(GT)"], italian, "1h", **street),
         24,
     )
     yield (
-        True,
         "machine temperature",
         read("streams/nab_machine_temperature.csv", ["value"], "timestamp", "5min"),
         48,
     )
-    yield True, "casual riders", bikes[["casual"]], 48
-    yield True, "tweets", nab("Twitter_volume_IBM", "1h"), 24
-    yield True, "database load", nab("rds_cpu_utilization_cc0c53", "5min"), 72
+    yield "casual riders", bikes[["casual"]], 48
+    yield "tweets", nab("Twitter_volume_IBM", "1h"), 24
+    yield "database load", nab("rds_cpu_utilization_cc0c53", "5min"), 72
 
 
 def naive_crps(y, origins, horizon, day):
@@ -121,8 +120,8 @@ def naive_crps(y, origins, horizon, day):
 
 
 def accuracy(folder):
-    print("\n| stream | set aside | CRPS to naive | 80% | 95% | total 80% |\n" + "|---" * 6 + "|")
-    for aside, name, frame, horizon in streams(folder):
+    print("\n| stream | CRPS to naive | 80% | 95% | total 80% |\n" + "|---" * 5 + "|")
+    for name, frame, horizon in streams(folder):
         y, X = frame.iloc[:, 0].to_numpy(), frame.iloc[:, 1:]
         origins = np.linspace(len(y) // 3, len(y) - horizon, 400).astype(int)
         origins = origins[~np.isnan(y[origins - 1])]
@@ -144,7 +143,28 @@ def accuracy(folder):
         shares = [
             f"{share:.0%}" for share in (*np.concatenate(covered).mean(axis=0), np.mean(totals))
         ]
-        print("| " + " | ".join([name, "yes" * aside, f"{ratio:.2f}", *shares]) + " |", flush=True)
+        print("| " + " | ".join([name, f"{ratio:.2f}", *shares]) + " |", flush=True)
+
+
+def months_ahead(folder, origins=10):
+    print(f"\n| stream | CRPS, {LONG_DAYS} days ahead | 80% |\n" + "|---" * 3 + "|")
+    for name, frame, _ in streams(folder):
+        y, step = frame.iloc[:, 0], frame.index[1] - frame.index[0]
+        horizon = int(pd.Timedelta(days=LONG_DAYS) / step)
+        if frame.shape[1] > 1 or len(y) < 3 * horizon:
+            continue
+        model, done, actuals, quantiles, covered = Forecaster(horizon), 0, [], [], []
+        for origin in np.linspace(0.55 * len(y), len(y) - horizon, origins).astype(int):
+            model.learn_many(y[done:origin])
+            done, forecast = origin, model.forecast_dist()
+            actual = y.reindex(forecast.times).to_numpy()
+            read = ~np.isnan(actual + forecast.mean)
+            lower, upper = forecast.interval(0.8)
+            actuals.append(actual[read])
+            quantiles.append(forecast.quantile(LEVELS).T[read])
+            covered.extend(((lower <= actual) & (actual <= upper))[read])
+        score = crps(np.concatenate(actuals), np.concatenate(quantiles))
+        print(f"| {name} | {score:.3g} | {np.mean(covered):.0%} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -152,3 +172,4 @@ if __name__ == "__main__":
     speed()
     if "STREAMBLR_DATA" in os.environ:
         accuracy(Path(os.environ["STREAMBLR_DATA"]))
+        months_ahead(Path(os.environ["STREAMBLR_DATA"]))

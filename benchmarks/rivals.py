@@ -42,7 +42,7 @@ def calendar_sets(folder):
 
 
 def stream_sets(folder):
-    for _, name, frame, ahead in (own for own in streams(folder) if own[1] in STREAMS):
+    for name, frame, ahead in (each for each in streams(folder) if each[0] in STREAMS):
         series = frame.iloc[:, 0]
         ends = 1 + np.flatnonzero(series.notna()[:-ahead])
         ends = ends[ends >= len(series) // 2]

@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 
 from streamblr import Forecaster
-from streamblr._kernel.series import MEMBER_COUNT
+from streamblr._kernel.series import MEMBER_COUNT, deviations_of
 from streamblr.forecasting import fitted
 from streamblr.forecasting.bank import Bank
 from streamblr.forecasting.members import Members
-from streamblr.forecasting.predicted import MEDIAN, deviations_of
+from streamblr.forecasting.predicted import MEDIAN
 
 # As in a row of `Members`.
 MOVES = [
@@ -82,12 +82,10 @@ def by_each_candidate(history, horizon):
         members = Members(POOL[start : start + MEMBER_COUNT])
         bank = Bank(engines.calendar, horizon, members=members)
         core = bank.caught_up(steps.history, survey, 0, is_early=False)
-        (costs, losses), (evidence, loss) = core.scores(), bank.powers(core, survey)
-        scaled = -evidence * costs / 2 - loss * np.log(losses + 1e-12)
-        merits += [*np.logaddexp.reduce(scaled) + members.log_priors(survey.is_sparse)]
+        merits += [*np.logaddexp.reduce(core.merits(survey.is_sparse)) + bank.log_priors(survey)]
+        terms = bank.run.design.terms(int(steps.history.newest) + 1, horizon)
         for priors in np.where(np.eye(MEMBER_COUNT), 0, -1e9):
-            step = int(steps.history.newest) + 1
-            knots.append(bank.forecast(core, survey, step, 1, horizon, priors=priors)[0])
+            knots.append(core.forecast(1, terms, priors, survey.is_sparse, False)[0])
     medians = np.array([each[:, MEDIAN] for each in knots])
     return (
         np.repeat(np.array(merits)[:, None], horizon, 1),

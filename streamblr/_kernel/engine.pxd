@@ -139,11 +139,12 @@ cdef extern from "series.h" nogil:
         bint is_early
 
     ctypedef struct BankChoice:
-        double evidence_power, loss_power, centre, unit
         const double *log_priors
+        bint is_sparse
+        double centre, unit
 
     ctypedef struct BankScores:
-        double seen, scored
+        double seen
 
     ctypedef struct KalmanBank:
         Py_ssize_t terms, horizon
@@ -165,6 +166,7 @@ cdef extern from "series.h" nogil:
         void read(Forecaster *, const StepValue *)
         void forecast(Forecaster *, const Leads *, double *quantiles, double *parts)
         void learn_bank(KalmanBank *, ptrdiff_t count, const double *x, const double *y)
+        void judge_bank(const KalmanBank *, bint is_sparse, double *merits)
         void forecast_bank(const KalmanBank *, const BankChoice *, ptrdiff_t first,
                            ptrdiff_t count, const double *x, double *quantiles, double *parts)
         void past(const Forecaster *, ptrdiff_t count, double *means)

@@ -9,7 +9,7 @@
 #define KNOTS 33
 #define KNOT_REACH 4.0
 /* Paths of past errors that are kept, for their correlation. */
-#define PATHS 24
+#define PATHS 20
 
 typedef struct {
     ptrdiff_t horizon, features;
@@ -58,8 +58,8 @@ typedef struct {
 
 /* How a bank's members are weighed, and the scale of its target. */
 typedef struct {
-    double evidence_power, loss_power; /* in a member's weight */
     const double *log_priors;
+    int is_sparse;
     double centre, unit;
 } BankChoice;
 
@@ -77,6 +77,8 @@ struct ForecasterEngine {
     void (*past)(const Forecaster *, ptrdiff_t count, double *means);
     /* Each step has a row of x for the terms that do not move, and a y on each scale, or NaN. */
     void (*learn_bank)(KalmanBank *, ptrdiff_t count, const double *x, const double *y);
+    /* For each scale that is in use, the log of each member's weight before its prior. */
+    void (*judge_bank)(const KalmanBank *, int is_sparse, double *merits);
     /* For each lead from `first`: KNOTS quantiles and, unless `parts` is NULL, each term's part. */
     void (*forecast_bank)(const KalmanBank *, const BankChoice *, ptrdiff_t first, ptrdiff_t count,
                           const double *x, double *quantiles, double *parts);

@@ -3,7 +3,7 @@ from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 from .core cimport Memory
 from .engine cimport (
-    Detector, Forecaster, Judgement, Layout, Leads, Machine, Observation, StepValue,
+    Detector, Forecaster, Judgement, KalmanBank, Layout, Leads, Machine, Observation, StepValue,
 )
 
 
@@ -14,6 +14,27 @@ cdef inline double *cells_of(array) except NULL:
     cdef double *cells = <double *> view.buf
     PyBuffer_Release(&view)
     return cells
+
+
+# The values that a forecast may take.
+cdef struct Support:
+    double low, high
+    bint is_whole
+
+cdef Support support_of(double low, double high, bint is_whole) noexcept
+cdef void summarise(double *knots, const Support *s, double score, double *figures) noexcept
+
+
+@cython.final
+cdef class BankCore:
+    cdef KalmanBank bank
+    cdef double centre, unit
+    cdef object dynamics, drift, state
+
+    cdef const double *rows_of(self, const double[:, ::1] x) except NULL
+    cdef void learn_step(self, const double *x, double value) noexcept
+    cdef void fill(self, Py_ssize_t first, Py_ssize_t count, const double *x,
+                   const double *log_priors, bint is_sparse, double *knots, double *parts) noexcept
 
 
 cdef class SeriesModel:

@@ -6,7 +6,7 @@ Each call holds the GIL throughout, so no thread sees a model half changed.
 
 cimport cython
 from cpython.float cimport PyFloat_CheckExact
-from libc.math cimport INFINITY, NAN, erfc, fabs, floor, isinf, isnan, log, pow, sqrt
+from libc.math cimport INFINITY, NAN, erfc, fabs, floor, isinf, isnan, log, pow, rint, sqrt
 from libc.string cimport memcpy, memset
 
 from .core cimport current_engine, float_value, stored_sizes, transfer
@@ -14,90 +14,8 @@ from .engine cimport *
 
 import numpy as np
 
-KNOT_SCORES = np.linspace(-KNOT_REACH, KNOT_REACH, KNOTS)
-cdef double[::1] KNOT_MASS = np.exp(-KNOT_SCORES**2 / 2) / np.exp(-KNOT_SCORES**2 / 2).sum()
-
-
-def mean_of(const double[:, ::1] knots):
-    """Of each row's distribution. It is summed about the median, so a constant is exact."""
-    means = np.empty(knots.shape[0])
-    cdef double *out = cells_of(means)
-    cdef double shift
-    cdef Py_ssize_t i, k
-    for i in range(knots.shape[0]):
-        shift = 0
-        for k in range(KNOTS):
-            shift += KNOT_MASS[k] * (knots[i, k] - knots[i, KNOTS // 2])
-        out[i] = knots[i, KNOTS // 2] + shift
-    return means
-
-
-def hold_within(knots, double low, double high):
-    """In place, for a new array."""
-    cdef double *cells = cells_of(knots)
-    cdef Py_ssize_t i
-    for i in range(len(knots) * KNOTS):
-        cells[i] = low if cells[i] < low else high if cells[i] > high else cells[i]
-        if i % KNOTS and cells[i] < cells[i - 1]:  # by rounding
-            cells[i] = cells[i - 1]
-    return knots
-
-
-def whole_mean_of(const double[:, ::1] knots):
-    """Of each row's distribution once it is rounded: the chances of passing 1/2, 3/2 and so on."""
-    means = np.zeros(knots.shape[0])
-    cdef double *out = cells_of(means)
-    cdef double edge, place
-    cdef Py_ssize_t i, k
-    for i in range(knots.shape[0]):
-        out[i] = edge = max(floor(knots[i, 0] + 0.5), 0) if not isnan(knots[i, 0]) else NAN
-        for k in range(KNOTS - 1):
-            while edge + 0.5 < min(knots[i, k + 1], 1e5):
-                place = k + (edge + 0.5 - knots[i, k]) / (knots[i, k + 1] - knots[i, k])
-                out[i] += erfc(KNOT_REACH * (place / (KNOTS // 2) - 1) / sqrt(2)) / 2
-                edge += 1
-    return means
-
-
-cdef inline double between_knots(const double *knots, double score, double low,
-                                 double high) noexcept:
-    """Beyond the last knot it carries straight on."""
-    cdef double place = (score / KNOT_REACH + 1) * (KNOTS // 2)
-    cdef int k = <int> min(max(place, 0), KNOTS - 2)
-    cdef double value = knots[k] + (place - k) * (knots[k + 1] - knots[k])
-    return value if isnan(knots[0]) else min(max(score if isinf(score) else value, low), high)
-
-
-def at_score(const double[:, ::1] knots, double score, double low, double high):
-    """Each row's quantile at this normal score."""
-    quantiles = np.empty(knots.shape[0])
-    cdef double *out = cells_of(quantiles)
-    cdef Py_ssize_t i
-    for i in range(knots.shape[0]):
-        out[i] = between_knots(&knots[i, 0], score, low, high)
-    return quantiles
-
-
-def last_figures(double[:, ::1] knots, double score, double low, double high):
-    """The last row's mean and its quantiles at minus and plus this score, all in one call."""
-    cdef double *row = &knots[knots.shape[0] - 1, 0]
-    cdef double shift = 0
-    cdef Py_ssize_t k
-    for k in range(KNOTS):
-        row[k] = max(min(max(row[k], low), high), row[k - 1] if k else low)
-    for k in range(KNOTS):
-        shift += KNOT_MASS[k] * (row[k] - row[KNOTS // 2])
-    lower, upper = between_knots(row, -score, low, high), between_knots(row, score, low, high)
-    return row[KNOTS // 2] + shift, lower, upper
-
-
-def scores_to_paths(const double[:, ::1] knots, double[:, ::1] scores, double low, double high):
-    """In place: each path's normal scores become its values."""
-    cdef Py_ssize_t path, i
-    for path in range(scores.shape[0]):
-        for i in range(knots.shape[0]):
-            scores[path, i] = between_knots(&knots[i, 0], scores[path, i], low, high)
-    return scores.base
+include "binding/knots.pxi"
+include "binding/counts.pxi"
 
 
 cdef class SeriesModel:
@@ -171,13 +89,11 @@ cdef class ForecastCore(SeriesModel):
     cdef void fill(self, const Leads *leads, double *quantiles, double *parts) noexcept:
         current_engine().forecaster.forecast(&self.model, leads, quantiles, parts)
 
-    def emptied(self, Py_ssize_t features, bint starts=True):
-        """One with the same horizon and seasons that has learned nothing."""
-        periods = self.model.periods[0], self.model.periods[1]
-        return ForecastCore(self.model.horizon, periods, self.model.has_holidays, features, starts)
-
     def copy(self):
-        cdef ForecastCore copy = self.emptied(self.model.features, False)
+        periods = self.model.periods[0], self.model.periods[1]
+        cdef ForecastCore copy = ForecastCore(
+            self.model.horizon, periods, self.model.has_holidays, self.model.features, starts=False
+        )
         memcpy(copy.memory.data, self.memory.data, 8 * self.memory.size)
         copy.placed()
         return copy

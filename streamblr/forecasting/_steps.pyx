@@ -1,11 +1,11 @@
 """Times as steps, and readings into a history and the direct regressions."""
 
 cimport cython
-from libc.math cimport NAN, fabs, floor, fmod, isnan, log, round
-from libc.string cimport memcpy
+from libc.math cimport NAN, fabs, floor, fmod, isnan, log, round, sqrt
+from libc.string cimport memcmp, memcpy
 
 from .._kernel.engine cimport KNOTS, PARTS, Leads, StepValue
-from .._kernel.series cimport ForecastCore, cells_of
+from .._kernel.series cimport BankCore, ForecastCore, Support, cells_of, summarise, support_of
 from ..signals._signal cimport *
 
 import numpy as np
@@ -17,14 +17,18 @@ from ..time.zones import from_wall_clock, offset_around, offset_at
 cdef double DAY = 86400
 cdef double JITTER = 0.01  # of a logger's clock, as a share of a step
 cdef double SLOW_WAITS = 64  # in a row, and over a day, show that the readings have slowed down
-cdef dict NO_FEATURES = {}
 cdef enum:
     ROWS_AT_ONCE = 4096
+    SETTLING = 16  # different times, which settle the step
+
+SETTLING_TIMES = SETTLING
 
 include "storing.pxi"
 include "history.pxi"
 include "hours.pxi"
 include "gathering.pxi"
+include "bank.pxi"
+include "lookout.pxi"
 
 
 @cython.final
@@ -75,7 +79,9 @@ cdef class Steps:
     cdef readonly bint on_clock
     cdef readonly Zone zone
     cdef public double latest  # the latest reading's time, as it came
-    cdef public bint is_on_wall, counts_rows
+    cdef public bint has_wall_times  # its readings' times are on the zone's clock
+    cdef public bint lacks_zone, counts_rows
+    cdef public double rows  # that it has read
     cdef public ForecastCore plain, featured  # or None
     cdef readonly Gathered gathered
     cdef OpenHours hours
@@ -139,11 +145,21 @@ cdef class Steps:
                 return i + 1
         return rows.shape[0]
 
+    cdef bint take(self, double *row) except -1:
+        """A row with no features, and with its time as it came. Returns whether the readings have
+        become slower than the step."""
+        if self.counts_rows:
+            row[0] = self.rows
+        elif self.has_wall_times:
+            row[0] = self.zone.instant(row[0])
+        self.rows += 1
+        gather(self, row, NULL)
+        return self.gathered.slow_waits and self.is_outpaced()
+
     def read_one(self, double seconds, double y, double total, double wait, double flags,
                  double gathering, double interval):
         cdef double *row = [seconds, y, total, wait, flags, gathering, interval]
-        gather(self, row, NULL)
-        return self.gathered.slow_waits and self.is_outpaced()
+        return self.take(row)
 
     def prime(self, const double[::1] seconds, const double[::1] values):
         """With steps' values from before its first reading."""
@@ -165,22 +181,31 @@ cdef class Steps:
             seconds[i] = self.start_of(step + i)
         return starts
 
-    def closed(self, Py_ssize_t first, Py_ssize_t count):
-        """Which of these leads reach a slot that never has a reading; None if there is no gap."""
+    cpdef bint is_closed(self, double lead) except -1:
+        """Whether this lead reaches a slot that never has a reading."""
+        if self.hours.misses is None or self.counts_rows:
+            return False
+        return self.hours.is_closed(self.local_time(self.clock_of(self.history.seen.newest + lead)))
+
+    def closed(self, Py_ssize_t count):
+        """The same for each lead up to `count`; or None if there has been no gap."""
         if self.hours.misses is None or self.counts_rows:
             return None
-        cdef double step = self.history.seen.newest + first
-        clocks = [self.local_time(self.clock_of(step + i)) for i in range(count)]
-        return np.array([self.hours.is_closed(clock) for clock in clocks], bool)
+        return np.array([self.is_closed(lead) for lead in range(1, count + 1)], bool)
+
+    cpdef bint skips_days(self) except -1:
+        """Whether its steps are days, of which some in each week never have a reading."""
+        return self.every == DAY and not self.counts_rows and self.hours.has_closed_days()
 
     cpdef bint is_early(self) noexcept:
         """Whether the newest step is not over, and so is not forecast from."""
         cdef bint is_unknown = self.gathered.gathering and not self.gathered.is_fed
         return is_unknown or (self.on_clock and self.history.is_partial())
 
-    @property
-    def has_single_readings(self):
-        return self.history.seen.usual_count < 1.05
+    cpdef bint is_too_short(self) noexcept:
+        """Whether next to no step with a value follows another."""
+        cdef const Recorded *seen = &self.history.seen
+        return seen.steps >= SETTLING and seen.adjacent < 0.02 * seen.steps
 
     @property
     def nbytes(self):
@@ -189,6 +214,10 @@ cdef class Steps:
         cells += 0 if self.plain is None else self.plain.memory.size
         cells += 0 if self.featured is None else self.featured.memory.size
         return 8 * cells
+
+    @property
+    def last_two_times(self):
+        return self.gathered.before, self.gathered.seconds
 
     @property
     def readings(self):
@@ -209,26 +238,32 @@ cdef class Steps:
             value.is_holiday = self.falls_on_holiday(value.clock)
             core.take(&value)
 
-    def quantiles(self, leads, const double[:, ::1] x=None):
-        """For each of these leads, a row of knots and one of parts, by the direct regressions."""
-        cdef ForecastCore core = self.plain if x is None else self.featured
-        cdef Py_ssize_t i, count = len(leads)
-        knots, parts = np.empty((count, KNOTS)), np.empty((count, PARTS))
-        scratch = np.empty(3 * count)
-        cdef double *ahead = cells_of(scratch)
-        cdef double *clocks = ahead + count
+    cdef int fill(self, ForecastCore core, double first, Py_ssize_t count, const double *x,
+                  double *scratch, double *knots, double *parts) except -1:
+        """`scratch` has room for three numbers a lead."""
+        cdef double *leads = scratch
+        cdef double *clocks = leads + count
         cdef double *are_holidays = clocks + count
-        cdef double step = self.history.seen.newest
+        cdef Py_ssize_t i
         for i in range(count):
-            ahead[i] = leads[i]
-            clocks[i] = self.clock_of(step + ahead[i])
+            leads[i] = first + i
+            clocks[i] = self.clock_of(self.history.seen.newest + leads[i])
             are_holidays[i] = self.falls_on_holiday(clocks[i])
         cdef Leads wanted
-        wanted.count, wanted.leads = count, ahead
+        wanted.count, wanted.leads, wanted.x = count, leads, x
         wanted.clocks, wanted.are_holidays = clocks, are_holidays
-        wanted.x = &x[0, 0] if core.model.features else NULL
         wanted.is_early = self.is_early()
-        core.fill(&wanted, cells_of(knots), cells_of(parts))
+        core.fill(&wanted, knots, parts)
+        return 0
+
+    def quantiles(self, double first, Py_ssize_t count, const double[:, ::1] x=None):
+        """For so many leads from `first`, a row of knots and one of parts, by the direct
+        regressions."""
+        cdef ForecastCore core = self.plain if x is None else self.featured
+        knots, parts = np.empty((count, KNOTS)), np.empty((count, PARTS))
+        scratch = np.empty(3 * count)
+        self.fill(core, first, count, &x[0, 0] if core.model.features else NULL, cells_of(scratch),
+                  cells_of(knots), cells_of(parts))
         return knots, parts
 
     def dump(self):
@@ -253,7 +288,8 @@ cdef class Steps:
 
     def copy(self, Zone zone):
         cdef Steps copy = Steps(self.every, self.phase, self.slack, self.on_clock, zone)
-        copy.latest, copy.is_on_wall = self.latest, self.is_on_wall
+        copy.latest, copy.rows = self.latest, self.rows
+        copy.has_wall_times, copy.lacks_zone = self.has_wall_times, self.lacks_zone
         copy.counts_rows, copy.holidays = self.counts_rows, self.holidays
         copy.cycle = self.cycle
         copy.history, copy.cycles = self.history.copy(), self.cycles and self.cycles.copy()
@@ -291,11 +327,11 @@ cdef class SeriesLearner(Learner):
 
     cpdef int flush(self) except -1:
         cdef Queue rows = self.rows
-        cdef const double *row = rows.cells
-        if rows.count == 1 and not rows.width:
+        cdef Steps steps = self.series.steps if rows.count == 1 and not rows.width else None
+        if steps is not None:
             rows.count = 0
-            reading = row[0], row[1], row[2], row[3], row[4], row[5], row[6]
-            self.series.learn_one(reading, NO_FEATURES, self.form)
+            if steps.take(rows.cells):
+                self.series.lengthen_step()
         elif rows.count:
             table = np.empty((rows.count, ROW_HEAD + rows.width))
             memcpy(cells_of(table), rows.cells, table.nbytes)

@@ -5,24 +5,92 @@ not saved, and it gives the same answer whenever it was last asked.
 """
 
 import copy
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._kernel.series import KNOT_SCORES, BankCore
 from .._types import Array
-from ._steps import History, Steps
+from ._steps import BLOCK_STEPS, BankRun, History, Steps
 from .components import Component, Features
-from .members import MEMBERS, Members, powers_of
+from .members import MEMBERS, Members
 from .predicted import Predicted, as_counts, errors_by_growth, has_small_counts
-from .survey import Calendar, Survey, means_in
+from .survey import Calendar, Survey
 
-_FEWEST_STEPS = 5
-_ROWS_AHEAD = 32  # whose terms are worked out at once
-_MOST_HORIZONS = 1000  # steps of losses that the kernel remembers
+FEWEST_STEPS = 5
 _WIDEST_SHARE = 0.3  # of the level, that the doubt of so few steps grows to, unless they move more
 _UNSEEN_MOVE = 0.2  # with no move seen, that of one step is taken to be this share of the level
+
+
+class Design(NamedTuple):
+    """What a bank's filters are made for. They carry on for as long as it stays the same."""
+
+    components: tuple[Component, ...]  # but for the features
+    features: Features | None
+    centre: float
+    unit: float
+    is_robust: bool
+    of_swings: bool
+    first: int  # step that it learns
+    offset: int  # from a step to its clock
+    edits: float  # of the history
+
+    def is_same(self, other: Self) -> bool:
+        if self._replace(features=None) != other._replace(features=None):
+            return False
+        return all(map(np.array_equal, self.features or (), other.features or ()))
+
+    def all_components(self) -> Sequence[Component]:
+        return (*self.components, self.features) if self.features else self.components
+
+    def places(self) -> dict[str, slice]:
+        """Of each component's terms, after those of the level, the slope and the echo."""
+        places, start = {}, 0
+        for component in self.all_components():
+            end = start + len(component.variances().shape)
+            places[component.name], start = slice(start, end), end
+        return places
+
+    def new_core(self, members: Members, horizon: int) -> BankCore:
+        prior, drift = members.variances([each.variances() for each in self.all_components()])
+        has_holidays = any(component.name == "holidays" for component in self.components)
+        marks = self.places()["holidays"] if has_holidays else slice(0, 0)
+        scale, marked = (self.centre, self.unit), (marks.start, marks.stop)
+        return BankCore(members.dynamics, prior, drift, horizon, self.is_robust, *scale, marked)
+
+    def block(self, number: int) -> Array:
+        return _block(self.components, number)  # type: ignore[arg-type]
+
+    def terms(self, first: int, count: int, x: Array | None = None) -> Array:
+        """A row for each of so many steps."""
+        number, into = divmod(first + self.offset, BLOCK_STEPS)
+        if x is None and into + count <= 2 * BLOCK_STEPS:
+            return np.concatenate([self.block(number), self.block(number + 1)])[into : into + count]
+        x = np.empty((count, 0)) if x is None else x
+        return _terms(self.all_components(), first + self.offset, x)
+
+    def lessons(self, history: History, first: int, end: int) -> tuple[Array, Array]:
+        """These steps' terms and values. A step that lacks a feature is a gap."""
+        values, x = history.values(first, end, self.of_swings), None
+        if self.features:
+            x = history.rows(first, end)[:, 1:]
+            values[np.isnan(x).any(axis=1)] = np.nan
+            x = np.nan_to_num(x)
+        return self.terms(first, end - first, x), values
+
+
+def _terms(components: Sequence[Component], first_clock: int, x: Array) -> Array:
+    clocks = first_clock + np.arange(float(len(x)))
+    blocks = (component.terms(clocks, x) for component in components)
+    return np.ascontiguousarray(np.concatenate([x[:, :0], *blocks], 1))
+
+
+@lru_cache(256)
+def _block(components: tuple[Component, ...], number: int) -> Array:
+    """The series of a fleet mostly have the same calendar, and so share these."""
+    return _terms(components, number * BLOCK_STEPS, np.empty((BLOCK_STEPS, 0)))
 
 
 class Bank:
@@ -33,100 +101,53 @@ class Bank:
         calendar: Calendar,
         horizon: int,
         has_features: bool = False,
-        values: Callable[[Array], Array] = means_in,
+        of_swings: bool = False,
         members: Members = MEMBERS,
     ) -> None:
-        """`values` takes them from the history's rows."""
-        self.calendar, self._horizon, self._has_features = calendar, horizon, has_features
-        self._values, self._members = values, members
+        self._calendar, self._horizon, self._members = calendar, horizon, members
+        self._has_features, self._of_swings = has_features, of_swings
         self._surveyed: tuple[float, ...] = ()
-        self.core: BankCore | None = None
-        self._components: list[Component] = []
-        self._known_terms: list[tuple[int, Array]] = []
-        self._last_row = b""  # that it has learned
-        self._learned = self._offset = 0
+        self.run: BankRun | None = None
 
     @property
     def nbytes(self) -> int:
-        return self.core.nbytes if self.core else 0
+        return self.run.core.nbytes if self.run else 0
 
     def copy(self) -> Self:
         other = copy.copy(self)
-        other.core = self.core and self.core.copy()
+        other.run = self.run and self.run.copy()
         return other
 
-    def _start(self, history: History, survey: Survey, offset: int) -> BankCore:
-        self._offset, self._learned, self._known_terms = offset, survey.first, []
+    def _design(self, history: History, survey: Survey, offset: int) -> Design:
         clocks = range(survey.first + offset, survey.first + offset + survey.length)
-        self._components = survey.components(self.calendar, clocks)
-        if self._has_features:
-            self._components.append(_features(history, survey))
-        blocks = [component.variances() for component in self._components]
-        self._ends = 3 + np.cumsum([0, *(len(block.shape) for block in blocks)])
-        places = (k for k, component in enumerate(self._components) if component.name == "holidays")
-        marks = next(((self._ends[k] - 3, self._ends[k + 1] - 3) for k in places), (0, 0))
-        arrays = self._members.dynamics, *self._members.variances(blocks)
-        return BankCore(*arrays, self._horizon, not survey.has_zeros, marks)
-
-    def _terms(self, first: int, count: int, x: Array | None) -> Array:
-        """A live feed asks for a step or two at a time, of the present and at the horizon."""
-        if x is not None or count > _ROWS_AHEAD:
-            return self._new_terms(first, np.empty((count, 0)) if x is None else x)
-        for start, terms in self._known_terms:
-            if start <= first <= start + _ROWS_AHEAD - count:
-                return terms[first - start : first - start + count]
-        terms = self._new_terms(first, np.empty((_ROWS_AHEAD, 0)))
-        self._known_terms = [(first, terms), *self._known_terms[:2]]
-        return terms[:count]
-
-    def _new_terms(self, first: int, x: Array) -> Array:
-        clocks = first + self._offset + np.arange(float(len(x)))
-        blocks = (component.terms(clocks, x) for component in self._components)
-        return np.ascontiguousarray(np.concatenate([x[:, :0], *blocks], 1))
-
-    def _learn(self, core: BankCore, history: History, survey: Survey, end: int) -> bytes:
-        """Returns the last of the rows."""
-        rows, x = history.rows(self._learned, end), None
-        last, y = rows[-1].tobytes(), self._values(rows)
-        if self._has_features:
-            y[np.isnan(rows).any(axis=1)], x = np.nan, np.nan_to_num(rows[:, 1:])
-        core.learn(self._terms(self._learned, len(y), x), y, survey.centre, survey.unit)
-        return bytes(last)
-
-    def _is_stale(self, history: History, survey: Survey, end: int) -> bool:
-        if self._surveyed != (survey.first, survey.length, survey.edits) or self._learned > end:
-            return True
-        if self._has_features:
-            before, now = self._components[-1], _features(history, survey)
-            if not np.array_equal(before[1], now.scales):  # type: ignore[index]
-                return True
-        has_learned = self._learned > survey.first
-        return (
-            has_learned
-            and history.rows(self._learned - 1, self._learned).tobytes() != self._last_row
+        return Design(
+            components=tuple(survey.components(self._calendar, clocks)),
+            features=_features(history, survey) if self._has_features else None,
+            centre=survey.centre,
+            unit=survey.unit,
+            is_robust=not survey.has_zeros,
+            of_swings=self._of_swings,
+            first=survey.first,
+            offset=offset,
+            edits=survey.edits,
         )
 
     def caught_up(
         self, history: History, survey: Survey, offset: int, is_early: bool, is_final: bool = True
     ) -> BankCore:
-        """A step plus `offset` is its clock. If it `is_early`, the newest step is not over. Unless
-        it `is_final`, more readings may yet change that step, so a copy learns it."""
-        newest = int(history.newest)
-        end = newest + (is_final and not is_early)
-        if self.core is None or self._is_stale(history, survey, end):
-            self._surveyed = survey.first, survey.length, survey.edits
-            self.core = self._start(history, survey, offset)
-        core = self.core
-        if self._learned < end:
-            self._last_row, self._learned = self._learn(core, history, survey, end), end
-        if not (is_early or is_final):
-            self._learn(core := core.copy(), history, survey, newest + 1)
+        """A step plus `offset` is its clock. The last two are as for `BankRun.caught_up`."""
+        surveyed = survey.first, survey.length, survey.edits
+        if self.run and (self._has_features or surveyed != self._surveyed):
+            is_same = self._design(history, survey, offset).is_same(self.run.design)
+            self.run = self.run if is_same else None
+        self._surveyed = surveyed
+        while not (self.run and (core := self.run.caught_up(history, is_early, is_final))):
+            design = self._design(history, survey, offset)
+            self.run = BankRun(design, design.new_core(self._members, self._horizon))
         return core
 
-    def powers(self, core: BankCore, survey: Survey) -> tuple[float, float]:
-        # An absolute error would favour the median, which for a sparse series is 0.
-        horizons = min(core.scored / 3, _MOST_HORIZONS) / self._horizon
-        return powers_of(0 if survey.is_sparse else horizons)
+    def log_priors(self, survey: Survey) -> Array:
+        return self._members.log_priors(survey.is_sparse)
 
     def forecast(
         self,
@@ -137,21 +158,17 @@ class Bank:
         count: int,
         x: Array | None = None,
         with_parts: bool = False,
-        priors: Array | None = None,
     ) -> tuple[Array, dict[str, Array]]:
         """Knots and parts for so many steps from this one, which is at this lead from the core."""
-        terms, powers = self._terms(step, count, x), self.powers(core, survey)
-        priors = self._members.log_priors(survey.is_sparse) if priors is None else priors
-        knots, parts = core.forecast(
-            lead, terms, priors, powers, survey.centre, survey.unit, with_parts
-        )
+        assert self.run
+        design: Design = self.run.design
+        terms, priors = design.terms(step, count, x), self.log_priors(survey)
+        knots, parts = core.forecast(lead, terms, priors, survey.is_sparse, with_parts)
         if parts is None:
             return knots, {}
-        named = {"level": survey.centre + parts[:, 0], "trend": parts[:, 1]}
-        for component, start, end in zip(
-            self._components, self._ends, self._ends[1:], strict=False
-        ):
-            named[component.name] = parts[:, start:end].sum(axis=1)
+        named = {"level": design.centre + parts[:, 0], "trend": parts[:, 1]}
+        for name, place in design.places().items():
+            named[name] = parts[:, 3:][:, place].sum(axis=1)
         return knots, named
 
 
@@ -176,24 +193,26 @@ def from_few(values: Array, leads: Array) -> tuple[Array, dict[str, Array]]:
 
 class BankEngine:
     def __init__(self, calendar: Calendar, horizon: int) -> None:
-        self._banks = [Bank(calendar, horizon), Bank(calendar, horizon, has_features=True)]
+        self.plain = Bank(calendar, horizon)
+        self._featured = Bank(calendar, horizon, has_features=True)
 
     @property
     def nbytes(self) -> int:
-        return self._banks[0].nbytes + self._banks[1].nbytes
+        return self.plain.nbytes + self._featured.nbytes
 
     def copy(self) -> Self:
         other = copy.copy(self)
-        other._banks = [bank.copy() for bank in self._banks]
+        other.plain, other._featured = self.plain.copy(), self._featured.copy()
         return other
 
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
     ) -> Predicted:
-        history, bank, is_early = steps.history, self._banks[x is not None], steps.is_early()
+        history, is_early = steps.history, steps.is_early()
+        bank = self.plain if x is None else self._featured
         offset = int(steps.clock_of(history.first) - history.first)
-        core = bank.caught_up(history, survey, offset, is_early, steps.has_single_readings)
-        if core.seen >= _FEWEST_STEPS:
+        core = bank.caught_up(history, survey, offset, is_early, history.has_single_readings())
+        if core.seen >= FEWEST_STEPS:
             step = int(history.newest) + first
             knots, parts = bank.forecast(core, survey, step, first + is_early, count, x, in_full)
             knots = as_counts(knots, history, survey)

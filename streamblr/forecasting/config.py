@@ -141,6 +141,8 @@ def usual_step(times: Array) -> float | None:
     gaps = np.sort(np.diff(np.unique(times)))
     if not len(gaps):
         return None
+    if gaps[0] == gaps[-1] and gaps[0] in _ROUND_STEPS:
+        return float(gaps[0])
     long = gaps[int(0.7 * len(gaps))]
     for gap in gaps[long <= 4.4 * gaps]:
         alike = gaps[np.abs(gaps / gap - 1) <= 0.11]
@@ -158,6 +160,8 @@ def step_for(times: Array, horizon: int | str, is_filled: bool) -> float | None:
     that are `is_filled` give every step a value, however short it is."""
     if not (step := usual_step(times)):
         return None
+    if not is_filled and not isinstance(horizon, str):
+        return step
     gaps = np.diff(np.unique(times))
     is_uneven = gaps.max() > 3 * gaps.min() and not in_months(step)
     if is_filled and is_uneven:

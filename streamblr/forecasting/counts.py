@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel.series import KNOT_SCORES, mean_of
+from .._kernel.series import KNOT_SCORES, Margins, means_of
 from .._types import Array, Seed
 from ..signals.signal import SignalFacts
 from ..time.durations import DAY
 from ..time.stamps import TimeForm, as_datetimes
 from ..time.zones import offsets_at
 from .forecast import Copula, Forecast, Total
-from .margins import Margins
 
 
 def reset_shares(facts: SignalFacts, starts: Array, every: float, form: TimeForm) -> Array:
@@ -60,7 +59,7 @@ class CountForecast(Forecast):
         self._floor, self._ahead = np.where(has_reset, 0, self._count), counted * ~has_reset
         mean = self._summed(self._rises.mean)
         spread = self._summed_variance(
-            mean_of((rises._margins.knots.clip(0) - rises.mean[:, None]) ** 2) ** 0.5, errors
+            means_of((rises._margins.knots.clip(0) - rises.mean[:, None]) ** 2) ** 0.5, errors
         )
         # A sum of rises is close to a gamma variable, whose cube root is close to Gaussian.
         ninth = (spread / np.maximum(9 * mean**2, 1e-300)).clip(max=0.5)[:, None]
@@ -70,7 +69,7 @@ class CountForecast(Forecast):
         parts = {name: self._summed(part) for name, part in rises._parts.items()}
         parts["trend"] = parts["level"] + parts.get("trend", 0)
         parts["level"] = self._floor
-        super().__init__(Margins.of(knots, bounds), parts, errors, counts, rises._line, facts)
+        super().__init__(Margins(knots, bounds), parts, errors, counts, rises._line, facts)
         self.mean = self._counts(mean).clip(*bounds)
 
     def _summed(self, rises: Array) -> Array:

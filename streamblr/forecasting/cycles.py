@@ -12,16 +12,12 @@ import numpy as np
 from .._kernel.series import KNOT_SCORES
 from .._types import Array
 from ._steps import History, Steps
-from .bank import Bank, from_few
+from .bank import FEWEST_STEPS, Bank, from_few
 from .predicted import MEDIAN, Predicted, errors_by_growth, has_small_counts
-from .survey import Calendar, Survey, Surveyor, means_in
+from .survey import Calendar, Survey, Surveyor
 
-_SHAPE_CYCLES, _MOST_KINDS, _FEWEST_CYCLES = 42, 12, 5
+_SHAPE_CYCLES, _MOST_KINDS = 42, 12
 MONTH_CYCLES = 31
-
-
-def _swings(rows: Array) -> Array:
-    return np.asarray(np.sqrt(rows[:, 1].clip(0)))
 
 
 class Shape(NamedTuple):
@@ -74,8 +70,8 @@ class CycleEngine:
         calendar, self._ahead = calendar.of_cycles(cycle), int(horizon / cycle) + 3
         kinds = calendar.periods[0] if calendar.periods else 1
         self._kinds = int(kinds) if kinds <= _MOST_KINDS and not kinds % 1 else 1
-        self._surveyors = [Surveyor(calendar, values) for values in (means_in, _swings)]
-        self._banks = [Bank(calendar, self._ahead, values=values) for values in (means_in, _swings)]
+        self._surveyors = [Surveyor(calendar), Surveyor(calendar, of_swings=True)]
+        self._banks = [Bank(calendar, self._ahead), Bank(calendar, self._ahead, of_swings=True)]
         self._known: tuple[object, tuple[Shape, Array, Array, dict[str, Array]]] | None = None
 
     @property
@@ -88,13 +84,13 @@ class CycleEngine:
         other._banks = [bank.copy() for bank in self._banks]
         return other
 
-    def _coming(self, cycles: History, which: int) -> tuple[Array, dict[str, Array]]:
+    def _coming(self, cycles: History, of_swings: bool) -> tuple[Array, dict[str, Array]]:
         """From the cycle that is under way."""
-        bank, surveyor = self._banks[which], self._surveyors[which]
+        bank, surveyor = self._banks[of_swings], self._surveyors[of_swings]
         survey = surveyor.survey(cycles)
         core = bank.caught_up(cycles, survey, 0, is_early=True)
-        if core.seen < _FEWEST_CYCLES:
-            values = surveyor.values(cycles.rows(survey.first, cycles.newest + 1))
+        if core.seen < FEWEST_STEPS:
+            values = cycles.values(survey.first, cycles.newest + 1, of_swings)
             return from_few(values, np.arange(1.0, self._ahead + 1))
         return bank.forecast(core, survey, int(cycles.newest), 1, self._ahead, with_parts=True)
 
@@ -125,8 +121,8 @@ class CycleEngine:
         assert cycles
         newest, clock = int(cycles.newest), steps.clock_of(history.newest)
         if not self._known or self._known[0] != (newest, cycles.edits):
-            means, parts = self._coming(cycles, 0)
-            swings = self._coming(cycles, 1)[0][:, MEDIAN].clip(0)
+            means, parts = self._coming(cycles, of_swings=False)
+            swings = self._coming(cycles, of_swings=True)[0][:, MEDIAN].clip(0)
             self._known = (
                 (newest, cycles.edits),
                 (self._shape(steps, clock, newest), means, swings, parts),
@@ -148,6 +144,8 @@ class CycleEngine:
         knots = (medians[:, None] + np.sign(KNOT_SCORES) * away * np.sqrt(1 - kept**2)[:, None])[1:]
         named = {name: part[ahead[1:]] for name, part in parts.items()} | {self._name: waves[1:]}
         if x is not None:
-            named["features"] = self._departures(steps.quantiles(leads[1:], x)[1][:, -1], slots[1:])
+            named["features"] = self._departures(
+                steps.quantiles(first, count, x)[1][:, -1], slots[1:]
+            )
             knots += named["features"][:, None]
         return Predicted(knots, named, has_small_counts(history, survey), errors_by_growth(knots))

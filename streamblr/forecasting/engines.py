@@ -7,26 +7,28 @@ cycles    banks of the cycles' means and swings, for a horizon of many cycles
 
 import copy
 import math
-from collections.abc import Sequence
-from typing import Protocol, Self
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from .._types import Array
+from ..signals._signal import Signal
 from ..time.durations import DAY
-from ._steps import History, Steps
-from .bank import BankEngine
+from ._steps import Lookout, Steps
+from .bank import FEWEST_STEPS, BankEngine
 from .cycles import MONTH_CYCLES, CycleEngine
 from .periods import forecast_share
-from .predicted import Predicted, has_small_counts
+from .predicted import Predicted, as_counts, has_counts, has_small_counts
 from .survey import Calendar, Survey, Surveyor
 
 _SHORTEST_CYCLE = 20  # in steps, unless it is the day
 # Until then only the bank finds a trend. Rows with no times wait longer: they may be months.
 _YOUNG_STEPS, _YOUNG_ROWS = 48, 72
+_HOLIDAY_PART, _FEATURE_PART = 3, 4  # as in _kernel/series.h
 _MANY_CYCLES = 8
 _FEWEST_CYCLES = 7
-_SPARSE_STEPS = 48
 
 
 class Engine(Protocol):
@@ -36,24 +38,42 @@ class Engine(Protocol):
         """So many leads from `first`. Unless `in_full`, it may leave out the parts and errors."""
 
 
+class _Columns(Mapping[str, Array]):
+    """A table's columns by name. They are cut out only if a forecast's parts are wanted."""
+
+    def __init__(self, table: Array, columns: dict[str, int]) -> None:
+        self._table, self._columns = table, columns
+
+    def __getitem__(self, name: str) -> Array:
+        return self._table[:, self._columns[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
 class DirectEngine:
     """Its regressions are in the steps, which teach them as they go."""
 
     def __init__(self, calendar: Calendar) -> None:
-        named = [*enumerate(["level", *map(calendar.name_of, calendar.periods)])]
-        self._columns = [*named, *[(3, "holidays")] * bool(calendar.holidays), (4, "features")]
+        names = ["level", *map(calendar.name_of, calendar.periods)]
+        self._columns = {name: column for column, name in enumerate(names)}
+        if calendar.holidays:
+            self._columns["holidays"] = _HOLIDAY_PART
 
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
     ) -> Predicted:
-        knots, parts = steps.quantiles(range(first, first + count), x)
+        knots, parts = steps.quantiles(first, count, x)
         is_whole = has_small_counts(steps.history, survey)
         if not in_full:
             return Predicted(knots, {}, is_whole)
-        named = {name: parts[:, k] for k, name in self._columns[: -1 if x is None else None]}
-        return Predicted(
-            knots, named, is_whole, (steps.plain if x is None else steps.featured).errors()
-        )
+        if x is None:
+            return Predicted(knots, _Columns(parts, self._columns), is_whole, steps.plain.errors())
+        named = _Columns(parts, self._columns | {"features": _FEATURE_PART})
+        return Predicted(knots, named, is_whole, steps.featured.errors())
 
 
 class Engines:
@@ -86,7 +106,7 @@ class Engines:
 
     def survey(self, steps: Steps) -> Survey:
         survey = self._surveyor.survey(steps.history)
-        if survey.is_sparse and not _is_still_sparse(steps.history):
+        if survey.is_sparse and not steps.history.has_many_zeros():
             return survey._replace(is_sparse=False)
         return survey
 
@@ -97,10 +117,34 @@ class Engines:
         engine = self._choose(steps, survey, x is not None)
         return engine.forecast(steps, survey, first, count, x, in_full)
 
+    def lookout(self, steps: Steps, signal: Signal, **wanted: Any) -> Lookout | None:
+        """For the rows after the one that has just been forecast from, if its engine has a quick
+        way. `wanted` has the rest of a lookout's arguments."""
+        history, survey = steps.history, self.survey(steps)
+        engine = self._choose(steps, survey, has_features=False)
+        bank = engine.plain if isinstance(engine, BankEngine) else None
+        if self.is_by_cycles or (bank and not (bank.run and bank.run.core.seen >= FEWEST_STEPS)):
+            return None
+        to_counts = partial(as_counts, history=history, survey=survey)
+        return Lookout(
+            steps,
+            signal,
+            horizon=self._horizon,
+            is_whole=has_small_counts(history, survey),
+            span=self._surveyor.span,
+            young_steps=_young_steps(steps),
+            was_sparse=self._surveyor.latest.is_sparse,
+            is_sparse=survey.is_sparse,
+            run=bank.run if bank else None,
+            log_priors=bank.log_priors(survey) if bank else None,
+            as_counts=to_counts if has_counts(history, survey) else None,
+            **wanted,
+        )
+
     def _choose(self, steps: Steps, survey: Survey, has_features: bool) -> Engine:
         """Only the one that is chosen keeps its memory."""
         age = steps.history.newest - steps.history.first
-        is_young = steps.history.steps <= (_YOUNG_ROWS if steps.counts_rows else _YOUNG_STEPS)
+        is_young = steps.history.steps <= _young_steps(steps)
         is_young = is_young or (self.is_by_cycles and age < _FEWEST_CYCLES * self.cycle)
         # A period that divides the cycle is part of that cycle's shape.
         has_period = survey.found and abs(math.remainder(self.cycle, survey.found)) > 0.01
@@ -133,6 +177,10 @@ class Engines:
         return _useful(history.past(history.size), periods, self.calendar) + names
 
 
+def _young_steps(steps: Steps) -> int:
+    return _YOUNG_ROWS if steps.counts_rows else _YOUNG_STEPS
+
+
 def _cycle_means(steps: Steps, cycle: int) -> Array:
     if steps.cycles:
         return steps.cycles.past(steps.cycles.size)
@@ -144,8 +192,3 @@ def _cycle_means(steps: Steps, cycle: int) -> Array:
 def _useful(y: Array, periods: Sequence[float], calendar: Calendar) -> list[str]:
     y = y[np.argmax(y == y) :] / (np.nanmax(np.abs(y), initial=0) or 1)
     return [calendar.name_of(period) for period in periods if forecast_share(y, period) > 0.05]
-
-
-def _is_still_sparse(history: History) -> bool:
-    y = history.past(_SPARSE_STEPS + 1)
-    return bool(4 * np.count_nonzero(y == 0) >= np.count_nonzero(y == y))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -14,12 +14,12 @@ import numpy as np
 
 from .._errors import OptionError
 from .._kernel.core import checked_level
+from .._kernel.series import Margins
 from .._types import Array, Seed, is_real, open_ended
 from ..signals.signal import SignalFacts
 from ..time.durations import duration
 from ..time.frames import frame_of
 from ..time.stamps import TimeForm
-from .margins import Margins
 
 _NORMAL = NormalDist()
 # The prior correlation of errors weighs as much as this many paths of them.
@@ -33,6 +33,11 @@ def normal_score(p: float) -> float:
     if not is_real(p) or not 0 <= p <= 1:
         raise ValueError(f"p must lie between 0 and 1; got {p!r}")
     return _NORMAL.inv_cdf(p) if 0 < p < 1 else math.copysign(math.inf, p - 0.5)
+
+
+@lru_cache(64)
+def _interval_score(level: float) -> float:
+    return -normal_score(_tails(level)[0])
 
 
 def _tails(level: float) -> tuple[float, float]:
@@ -115,7 +120,7 @@ class Forecast:
     def __init__(
         self,
         margins: Margins,
-        parts: dict[str, Array],
+        parts: Mapping[str, Array],
         errors: tuple[Array, Array],
         past: Array,
         line: Timeline,
@@ -156,8 +161,8 @@ class Forecast:
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper ends of each step's central interval."""
-        lower, upper = _tails(level)
-        return self._margins.at(normal_score(lower)), self._margins.at(normal_score(upper))
+        score = _interval_score(checked_level(level))
+        return self._margins.at(-score), self._margins.at(score)
 
     def sample(self, n: int, seed: Seed = None) -> Array:
         """`n` whole paths, one to a row, whose steps err together as past forecasts did."""

@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -20,7 +20,6 @@ from ..checkpoint.saveable import Saveable
 from ..regression.arrays import as_targets, check_in_row
 from ..regression.rows import aligned
 from ..time.given import GivenTimes, dates_of
-from ..time.stamps import ROWS
 from .arguments import frame_features, future_features, row_features
 from .backtesting import Backtest, Readings, run_backtest
 from .config import ForecastConfig
@@ -30,7 +29,6 @@ from .outlook import Outlook
 from .stream import ForecastStream
 
 _Span: TypeAlias = int | str | timedelta
-_NO_FEATURES: Mapping[Name, float] = {}
 _LATE = (
     "these readings are older than the latest; they are left out or, if there are many in order, "
     "it goes back to their time"
@@ -114,7 +112,7 @@ class Forecaster(Saveable, base.Forecaster):
         """
         if x is None and t is None and type(y) is float and -1e150 <= y <= 1e150:
             with self._lock:
-                return self._stream.learn_one(y, _NO_FEATURES, 0.0, ROWS)
+                return self._stream.learn_next(y)
         value = math.nan if is_null(y) else checked_number(y, "the target y")
         features = row_features(x)
         with self._lock:

@@ -42,7 +42,7 @@ cdef inline int gather(Steps self, const double *row, const double *x) except -1
     g.interval = row[6] or (1 if self.counts_rows else 0)
     if g.readings and step < g.step:
         # With no zone, the hour that comes twice in autumn cannot be placed.
-        if not wait or (self.is_on_wall and g.seconds - seconds < 3600):
+        if not wait or (self.lacks_zone and g.seconds - seconds < 3600):
             return 0
         g.readings = 0
     if flags & LOST and gathering in (TIME_WEIGHTED, COUNTED, TALLIED):

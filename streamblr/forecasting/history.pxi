@@ -5,6 +5,7 @@ cdef double WHOLE_CYCLE = 0.75  # of the usual count of steps, for a cycle's mea
 
 cdef double WHOLE_STEP = 0.85  # of the usual count of readings, for a long step to be forecast from
 cdef double COUNTED_STEPS = 24  # that the usual count is of
+cdef double SPARSE_STEPS = 49  # that show whether a series is still sparse
 cdef Py_ssize_t FIRST_CAPACITY = 128
 
 cdef struct Recorded:
@@ -96,9 +97,36 @@ cdef class History:
                 row[k] = x[k - 1] if s.count == 1 else row[k] + (x[k - 1] - row[k]) / s.count
         return 0
 
+    cpdef bint has_single_readings(self) noexcept:
+        return self.seen.usual_count < 1.05
+
     cdef inline bint is_partial(self) noexcept:
         """The mean of a day's first hours says little of that day's."""
         return self.seen.count < min(WHOLE_STEP * self.seen.usual_count, self.seen.usual_count - 1)
+
+    cdef inline double value_of(self, double step, bint is_swing) noexcept:
+        cdef const double *row = self.row_of(step)
+        if row[0] == UNREAD or (is_swing and row[1] == UNREAD):
+            return NAN
+        return sqrt(max(row[1], 0)) if is_swing else row[0]
+
+    cpdef bint has_many_zeros(self) noexcept:
+        """Whether a quarter of the latest values are 0."""
+        cdef double value, excess = 0
+        cdef Py_ssize_t back
+        for back in range(<Py_ssize_t> min(self.seen.newest - self.seen.first + 1, SPARSE_STEPS)):
+            value = self.row_of(self.seen.newest - back)[0]
+            excess += 4 * (value == 0) - (value != UNREAD)
+        return excess >= 0
+
+    def values(self, double first, double end, bint are_swings=False):
+        """Of these steps, which it must still have. A cycle's swing is its deviation."""
+        values = np.empty(<Py_ssize_t> max(end - first, 0))
+        cdef double *out = cells_of(values)
+        cdef Py_ssize_t i
+        for i in range(len(values)):
+            out[i] = self.value_of(first + i, are_swings)
+        return values
 
     @property
     def first(self):

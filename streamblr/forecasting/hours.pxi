@@ -67,6 +67,14 @@ cdef class OpenHours:
             self.closed = closed_slots(self)
         return (<bytes> self.closed)[place]
 
+    cdef bint has_closed_days(self) except -1:
+        """For steps of a day."""
+        cdef Py_ssize_t day
+        for day in range(7):
+            if self.is_closed(day * DAY):
+                return True
+        return False
+
 
 cdef bytes closed_slots(OpenHours hours):
     cdef const Visits *v = &hours.visits

@@ -8,9 +8,6 @@ from .._types import Array
 from .components import Variances
 from .fitted import MEMBER_ROWS
 
-# The powers of the evidence, and of the error over the horizon, in a member's weight.
-_EVIDENCE_POWER, _LOSS_POWER, _LOSS_GROWTH = 0.35, 2.0, 0.7
-
 
 class Members:
     """A row has the noise; the level's drift; an echo's fading and drift; a slope's damping, prior
@@ -41,8 +38,3 @@ class Members:
 
 
 MEMBERS = Members(MEMBER_ROWS)
-
-
-def powers_of(horizons: float) -> tuple[float, float]:
-    """The losses have been measured over so many whole `horizons`."""
-    return _EVIDENCE_POWER, _LOSS_POWER * horizons**_LOSS_GROWTH

@@ -7,21 +7,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._errors import OptionError
-from .._kernel.series import last_figures
+from .._kernel.series import Margins
 from .._types import Array, Name, open_ended
 from ..config.rules import HORIZON, TOMORROW
 from ..signals._signal import Signal
-from ..signals.signal import SignalFacts, facts_of
+from ..signals.signal import facts_of
 from ..signals.units import has_sign
 from ..time.durations import DAY, WEEK, shown_duration
-from ..time.stamps import as_datetimes
-from ..time.zones import from_wall_clock, offsets_at
-from ._steps import SeriesLearner
-from .config import count_steps, in_months, month_starts, shown_step
+from ..time.zones import from_wall_clock
+from ._steps import SETTLING_TIMES, Lookout, SeriesLearner, is_disordered
+from .config import count_steps, shown_step
 from .counts import CountForecast, reset_shares
 from .forecast import Forecast, Timeline
-from .margins import Margins
-from .series import SETTLING_TIMES, SeriesForecaster
+from .labels import label_at, labels_of, starts_of
+from .series import SeriesForecaster
 
 
 class Leads(NamedTuple):
@@ -40,7 +39,7 @@ class Outlook:
 
     def __init__(self, series: SeriesForecaster, signal: Signal, unit: str | None) -> None:
         assert series.steps and series.form and series.engines
-        self._engines = series.engines
+        self._engines, self._signal = series.engines, signal
         self.series, self.steps, self.form = series, series.steps, series.form
         self.facts = facts_of(signal, unit)
         bounds = series.config.bounds
@@ -68,7 +67,7 @@ class Outlook:
             signal = signal.for_now(learner)
             learner.flush()
         if not series.steps and not (cheaply and len(series.waiting) > 4 * SETTLING_TIMES):
-            (series := series.copy()).settle()
+            series = series.as_settled()
         has_reading = series.steps and series.steps.history.steps
         return cls(series, signal, unit) if has_reading else None
 
@@ -76,7 +75,7 @@ class Outlook:
     def required(cls, series: SeriesForecaster, signal: Signal, unit: str | None) -> Self:
         if outlook := cls.of(series, signal, unit):
             return outlook
-        if error := _disorder(facts_of(signal, unit)):
+        if error := _disorder(signal):
             raise error
         if series.waiting and not series.config.every:
             raise OptionError("every", "is needed until there are readings at two different times")
@@ -84,11 +83,10 @@ class Outlook:
 
     def misfit(self) -> ValueError | None:
         """Why the readings leave it nothing to go by, if so."""
-        history = self.steps.history
-        if history.steps >= SETTLING_TIMES and history.adjacent < 0.02 * history.steps:
+        if self.steps.is_too_short():
             step = shown_duration(self.steps.every)
             return OptionError("every", f"is {step}, but the readings lie much further apart")
-        return _disorder(self.facts)
+        return _disorder(self._signal)
 
     def step(self) -> str:
         every = self.series.config.every if self.steps.counts_rows else self.steps.every
@@ -102,17 +100,21 @@ class Outlook:
 
     def leads(self, horizon: Any = None) -> Leads:
         config, steps, first_counted = self.series.config, self.steps, 0
-        horizon = config.horizon if horizon is None else HORIZON.check("horizon", horizon)
-        count = count_steps(horizon, config.every if steps.counts_rows else steps.every)
+        count = self.series.length
+        if horizon is None or (type(horizon) is type(config.horizon) and horizon == config.horizon):
+            horizon = config.horizon
+        else:
+            horizon = HORIZON.check("horizon", horizon)
+            count = count_steps(horizon, config.every if steps.counts_rows else steps.every)
         if horizon == TOMORROW:
             first_counted, count = self._tomorrow(count)
         if count > self.series.length:
             known = f"the model has learned only {self.series.length:,} ahead"
             raise OptionError("horizon", f"is {count:,} steps, but {known}")
         skips_days = steps.every == DAY and horizon != TOMORROW
-        closed = steps.closed(1, 7 * count if skips_days and type(horizon) is int else count)
+        closed = steps.closed(7 * count if skips_days and type(horizon) is int else count)
         if closed is None:
-            edges = self._starts(1, count + 1)
+            edges = starts_of(self.steps, 1, count + 1)
             return Leads(edges, *_all_open(count), first_counted, horizon == TOMORROW, False)
         is_open = ~closed
         shown = (
@@ -120,7 +122,7 @@ class Outlook:
         )
         count = int(shown[-1]) + 1
         return Leads(
-            self._starts(1, count + 1),
+            starts_of(self.steps, 1, count + 1),
             is_open[:count],
             shown,
             first_counted,
@@ -137,62 +139,34 @@ class Outlook:
         ends = [from_wall_clock(today + k * DAY, zone.name, -np.inf) for k in (1, 2)]
         # A counter's step ends with the count that it gives.
         late = 1e-3 if self.facts.kind == "counter" else -1e-3
-        before, through = np.searchsorted(self._starts(1, most), np.add(ends, late)).tolist()
+        before, through = np.searchsorted(
+            starts_of(self.steps, 1, most), np.add(ends, late)
+        ).tolist()
         return before, through
 
-    def _starts(self, first: int, count: int) -> Array:
-        starts = self.steps.starts(first, count)
-        return self._instants(month_starts(starts)) if in_months(self.steps.every) else starts
-
-    def _instants(self, walls: Array) -> Array:
-        if not isinstance(zone := self.series.zone.name, str):
-            return walls - zone
-        offsets = offsets_at(walls, self.series.zone.name)
-        return walls - offsets_at(walls - offsets, self.series.zone.name)
-
-    def _labels(self, starts: Array) -> Array:
-        """Steps of a week or more are named as their readings are: by Sundays, or months' ends."""
-        if (every := self.steps.every) < WEEK:
-            return starts
-        gathered, zone = self.steps.gathered, self.series.zone.name
-        if gathered["seconds"] - gathered["before"] < 0.8 * every:
-            return starts
-        latest = np.array([gathered["before"], gathered["seconds"]])
-        latest, walls = latest + offsets_at(latest, zone), starts + offsets_at(starts, zone)
-        if not in_months(every):
-            into = (latest - walls[0]) % every
-            return self._instants(walls + into[1]) if into[0] == into[1] else starts
-        (firsts, nexts), (_, ends) = _months_around(latest), _months_around(walls)
-        into, left = latest - firsts, nexts - latest
-        if left.max() <= DAY:
-            return self._instants(ends - left[1])
-        if into[0] == into[1]:
-            return self._instants(np.minimum(walls + into[1], ends - DAY + into[1] % DAY))
-        return self._instants(ends - DAY) if left.max() <= 4 * DAY else starts
-
     def end(self, score: float, xs: Any = None) -> tuple[float, ...] | None:
-        """The last step's time, its mean, and its quantiles at minus and plus this normal score,
-        quickly; or None if it is closed."""
+        """The last step's time, its mean, and its quantiles at minus and plus this normal score; or
+        None if it is closed."""
         steps, count = self.steps, self.series.length
         if self.facts.kind == "counter" or xs:
             forecast = self.forecast(self.leads(), xs, past=0)
-            last = forecast._margins._replace(knots=forecast._margins.knots[-1:])
-            seconds = float(forecast._line.labels[-1])
-            return None if np.isnan(last.knots[0, 0]) else (seconds, *last.figures(score))
-        closed = steps.closed(count, 1)
-        if self.series.config.horizon == TOMORROW or (steps.every == DAY and closed is not None):
+            figures = forecast._margins.last_figures(score)
+            return None if np.isnan(figures[0]) else (float(forecast._line.labels[-1]), *figures)
+        if self.series.config.horizon == TOMORROW or steps.skips_days():
             count = len(self.leads().is_open)
-            closed = steps.closed(count, 1)
-        if closed is not None and closed[0]:
+        if steps.is_closed(count):
             return None
         knots, _, is_whole, _ = self._engines.forecast(steps, count, 1, in_full=False)
-        if steps.every < WEEK:
-            seconds = steps.start_of(steps.history.newest + count)
-        else:
-            seconds = self._labels(self._starts(count, 1)).item()
-        if is_whole:
-            return seconds, *Margins.of(knots, self.bounds, is_whole).figures(score)
-        return seconds, *last_figures(knots, score, *self.bounds)
+        return label_at(steps, count), *Margins(knots, self.bounds, is_whole).last_figures(score)
+
+    def lookout(self, score: float) -> Lookout | None:
+        """After `end` with no features: a quicker way to the same for later rows, or None."""
+        if self.facts.kind == "counter" or self.series.config.horizon == TOMORROW:
+            return None
+        label = label_at if self.steps.every >= WEEK else None
+        return self._engines.lookout(
+            self.steps, self._signal, score=score, bounds=self.bounds, label=label
+        )
 
     def forecast(
         self, leads: Leads, xs: Sequence[Mapping[Name, float]] | None, past: int | None = None
@@ -200,43 +174,40 @@ class Outlook:
         """`xs` has the features of each step that is shown."""
         if error := self.misfit():
             raise error
-        steps, facts, count, shown = self.steps, self.facts, len(leads.is_open), leads.shown
+        steps, facts, count = self.steps, self.facts, len(leads.is_open)
         x = self._future(leads, xs) if xs is not None and any(xs) and steps.features else None
-        is_counter = facts.kind == "counter"
         knots, parts, is_whole, errors = self._engines.forecast(steps, 1, count, x)
         assert errors
+        values = steps.history.past(max(2 * count, 24) if past is None else past)
+        starts = starts_of(steps, 1 - len(values), len(values) + count)
+        lengths = leads.edges[1:] - leads.edges[:-1]
+        if steps.counts_rows and self.series.config.every:
+            lengths *= self.series.config.every
         if leads.has_closed:
             knots[~leads.is_open] = np.nan
-        if len(shown) < len(errors[1]) or len(shown) < count:
-            learned = np.minimum(shown, len(errors[1]) - 1)
+            knots, lengths = knots[leads.shown], lengths[leads.shown]
+            parts = {name: part[leads.shown] for name, part in parts.items()}
+            starts = np.append(starts[: len(values)], leads.edges[leads.shown])
+        if leads.has_closed or count != len(errors[1]):
+            learned = np.minimum(leads.shown, len(errors[1]) - 1)
             errors = errors[0].take(learned, axis=1), errors[1][learned]
-        margins = Margins.of(
-            knots[shown] if len(shown) < count else knots,
-            (0, np.inf) if is_counter else self.bounds,
-            is_whole,
-        )
-        if len(shown) < count:
-            parts = {name: part[shown] for name, part in parts.items()}
-        values = steps.history.past(max(2 * count, 24) if past is None else past)
-        starts = self._starts(1 - len(values), len(values) + count)
-        if len(shown) < count:
-            starts = np.append(starts[: len(values)], leads.edges[shown])
         line = Timeline(
-            self._labels(starts),
-            (leads.edges[1:] - leads.edges[:-1])[shown]
-            * (self.series.config.every or 1 if steps.counts_rows else 1),
+            labels_of(steps, starts),
+            lengths,
             self.form,
             steps.every,
             leads.first_counted,
             leads.is_for_tomorrow,
             steps.readings / steps.history.steps,
         )
-        forecast = Forecast(margins, parts, errors, values, line, facts)
-        if not is_counter:
-            return forecast
+        if facts.kind != "counter":
+            return Forecast(
+                Margins(knots, self.bounds, is_whole), parts, errors, values, line, facts
+            )
+        rises = Forecast(Margins(knots, (0, np.inf), is_whole), parts, errors, values, line, facts)
         shares = reset_shares(facts, starts, steps.every, self.form)
         counted = np.nan_to_num(steps.gathered["total"] - steps.gathered["edge"])
-        return CountForecast(forecast, self.bounds, shares, counted)
+        return CountForecast(rises, self.bounds, shares, counted)
 
     def _future(self, leads: Leads, xs: Sequence[Mapping[Name, float]]) -> Array:
         series, count = self.series, len(leads.shown)
@@ -265,13 +236,7 @@ def _all_open(count: int) -> tuple[Any, Any]:
     return np.ones(count, bool), np.arange(count)
 
 
-def _disorder(facts: SignalFacts) -> ValueError | None:
-    if facts.rows >= SETTLING_TIMES and facts.late > 0.75 * facts.rows:
+def _disorder(signal: Signal) -> ValueError | None:
+    if is_disordered(signal):
         return ValueError("most readings are older than those before them; put them in order")
     return None
-
-
-def _months_around(walls: Array) -> Array:
-    """The starts of their months, and of the next."""
-    months = as_datetimes(walls).astype("datetime64[M]")
-    return np.array([months, months + 1]).astype("datetime64[s]").astype(float)

@@ -6,7 +6,7 @@ It is what `Forecaster` and the monitor share, and needs nothing of river.
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..signals._signal import Gathering
 from ..time.durations import DAY, WEEK
 from ..time.holidays import holidays_of
 from ..time.stamps import ROWS, TimeForm
-from ._steps import History, Steps, Zone
+from ._steps import SETTLING_TIMES, History, Steps, Zone
 from .config import ForecastConfig, count_steps, in_months, month_starts, step_for, usual_step
 from .engines import Engines
 from .survey import Calendar
@@ -28,8 +28,8 @@ from .survey import Calendar
 MOST_FEATURES = 32
 # Of a reading's row, before its features: see `as_row` in signals/_signal.pxd.
 SECONDS, Y, GATHERING, HEAD = 0, 1, 5, 7
-# Without `every`, the step is settled by this many different times, or by this many readings.
-SETTLING_TIMES, _MOST_WAITING = 16, 10_000
+# Without `every`, the step is settled by SETTLING_TIMES different times, or by this many readings.
+_MOST_WAITING = 10_000
 _MONDAY, _LIKELY_STEP = 4 * DAY, 900.0
 # _HISTORY maps the longest step, in seconds, to the number of steps that a history keeps.
 _HISTORY = {600: 1024, 1800: 2048, DAY / 2: 4096, DAY: 8192, 2 * WEEK: 2048, math.inf: 1024}
@@ -51,11 +51,11 @@ class SeriesForecaster:
         # For each feature: the rows with a value other than 0 and 1, less those that lacked it.
         self.presence: dict[Name, int] = {}
         self.length = 0  # the horizon in steps, once there is a step
-        self.rows = 0
         self.zone = Zone(0.0)
         self.steps: Steps | None = None
         self.engines: Engines | None = None  # comes with the steps
         self.waiting: list[list[float]] = []  # until the step is settled
+        self._guess: Self | None = None  # itself, as if those had settled it
 
     @property
     def nbytes(self) -> int:
@@ -95,7 +95,8 @@ class SeriesForecaster:
             raise OptionError("holidays", "needs the readings' times")
         has_holidays = bool(config.holidays) and steps.every <= DAY
         steps.holidays = holidays_of(config.holidays) if has_holidays else None
-        steps.is_on_wall = bool(self.form and self.form.kind == "wall" and not config.tz)
+        steps.has_wall_times = bool(self.form and self.form.kind == "wall")
+        steps.lacks_zone = steps.has_wall_times and not config.tz
         steps.counts_rows, self.length = counts_rows, length
         engines = self.engines = self._new_engines(steps)
         size = (
@@ -165,21 +166,15 @@ class SeriesForecaster:
             table = np.zeros((1, HEAD + len(self.names) * bool(x)))
             table[0, [*range(HEAD), *(HEAD + k for k in columns)]] = *row, *x.values()
             self.learn(table, form)
-            return
-        seconds = self.rows if form.kind == "rows" else row[SECONDS]
-        self.rows += 1
-        if self.steps.read_one(
-            self.zone.instant(seconds) if form.kind == "wall" else seconds, *row[Y:]
-        ):
-            self._lengthen_step()
+        elif self.steps.read_one(*row):
+            self.lengthen_step()
 
     def learn(self, table: Array, form: TimeForm) -> None:
         """Rows as `as_row` makes them, with no features or with those of `names`."""
-        if form.kind == "rows":
-            table[:, SECONDS] = np.arange(self.rows, self.rows + len(table))
+        if self.steps and self.steps.counts_rows:
+            table[:, SECONDS] = self.steps.rows + np.arange(len(table))
         elif form.kind == "wall":
             table[:, SECONDS] = self.zone.instants(table[:, SECONDS].copy())
-        self.rows += len(table)
         while len(table) and not self.steps:
             self._wait(table[0].tolist())
             table = table[1:]
@@ -187,12 +182,34 @@ class SeriesForecaster:
 
     def _wait(self, row: list[float]) -> None:
         is_new = not self.waiting or row[SECONDS] != self.waiting[-1][SECONDS]
+        self._keep_guess(row)
         self.waiting.append(row)
         times = {reading[SECONDS] for reading in self.waiting} if is_new else ()
         is_full = len(self.waiting) > _MOST_WAITING
         if (self.config.every or len(times) >= SETTLING_TIMES or is_full) and not self.settle():
             self.waiting.pop()
             raise ValueError(f"the first {_MOST_WAITING:,} readings all have the same time")
+
+    def _keep_guess(self, row: list[float]) -> None:
+        """While the readings come exactly one step apart, the next cannot change that step."""
+        guess, self._guess = self._guess, None
+        if not (guess and guess.steps) or len(row) > HEAD or math.isnan(row[Y]):
+            return
+        times = [reading[SECONDS] for reading in (*self.waiting, row)]
+        every = guess.steps.every
+        slack = 0.09 * every if in_months(every) else 0.0
+        is_even = all(abs(later - earlier - every) <= slack for earlier, later in pairwise(times))
+        if is_even and all(reading[Y] == reading[Y] for reading in self.waiting):
+            guess._read(np.array([row]))
+            self._guess = guess
+
+    def as_settled(self) -> Self:
+        """A copy whose step is the one that the readings so far show, if they show one."""
+        if not self._guess:
+            guess = self.copy()
+            guess.settle()
+            self._guess = guess
+        return self._guess
 
     def settle(self) -> bool:
         """Choose the step by the readings so far, if they show one."""
@@ -203,7 +220,8 @@ class SeriesForecaster:
         is_filled = waiting[-1][GATHERING] not in (Gathering.AVERAGED, Gathering.SUMMED)
         if not (every := self.config.every or step_for(times, self.config.horizon, is_filled)):
             return False
-        self.waiting = []  # if the step does not fit, later readings may show a better one
+        # If the step does not fit, later readings may show a better one.
+        self.waiting, self._guess = [], None
         self.steps = self._new_steps(every, times[0])
         width = HEAD + len(self.names)
         rows = (row + [0.0] * (width - len(row)) * (len(row) > HEAD) for row in waiting)
@@ -215,9 +233,11 @@ class SeriesForecaster:
         while len(table) and (steps := self.steps):
             if steps.features < table.shape[1] - HEAD:
                 self._widen(steps, table.shape[1] - HEAD)
-            table = table[steps.read(table) :]
+            count = steps.read(table)
+            steps.rows += count
+            table = table[count:]
             if steps.is_outpaced():
-                self._lengthen_step()
+                self.lengthen_step()
 
     def _recalled(self) -> tuple[Array, Array]:
         """The starts and the values of the steps that it still has."""
@@ -228,7 +248,7 @@ class SeriesForecaster:
         values = values[np.argmax(~np.isnan(values)) :]
         return self.steps.starts(1 - len(values), len(values)), values
 
-    def _lengthen_step(self) -> None:
+    def lengthen_step(self) -> None:
         """The readings have become slower than the step. What was learned carries over."""
         old, config = self.steps, self.config
         assert old
@@ -244,11 +264,12 @@ class SeriesForecaster:
         is_summed = old.gathered["gathering"] == Gathering.SUMMED
         self.steps = self._new_steps(every, starts[0])
         self.steps.prime(starts, values * (every / old.every if is_summed else 1))
+        self.steps.rows = old.rows
 
     def start_over(self, count: float | None = None) -> None:
         """Forget the readings. Given the latest `count`, the signal has turned into a counter or
         out of one, and the steps' values are learned again in their new meaning."""
-        old, self.waiting = self.steps, []
+        old, self.waiting, self._guess = self.steps, [], None
         if old and count is not None:
             starts, values = self._recalled()
             if old.gathered["gathering"] == Gathering.COUNTED:
@@ -258,14 +279,16 @@ class SeriesForecaster:
                 values[values < 0] = np.nan
             self.steps = self._new_steps(None if old.counts_rows else old.every, starts[0])
             self.steps.prime(starts[:-1], values[:-1])
+            self.steps.rows = old.rows
         else:
-            self.rows, self.zone = 0, Zone(self.zone.name)
+            self.zone = Zone(self.zone.name)
             self.steps = self._new_steps(None, 0.0) if old and old.counts_rows else None
 
     def copy(self) -> Self:
         other = copy.copy(self)
         other.zone, other.waiting = Zone(self.zone.name), list(self.waiting)
         other.zone.latest, other.optional = self.zone.latest, set(self.optional)
+        other._guess = None
         other.steps = self.steps and self.steps.copy(other.zone)
         other.engines = self.engines and self.engines.copy()
         return other
@@ -303,7 +326,7 @@ class SeriesForecaster:
             "latest": self.zone.latest,
             "steps": steps
             and [steps.every, steps.phase, steps.slack, steps.on_clock, steps.latest],
-            "rows": self.rows,
+            "rows": int(steps.rows) if steps else len(self.waiting),
             "optional": [name in self.optional for name in self.names],
             "presence": [self.presence.get(name, 0) for name in self.names],
             "waiting": [[None if v != v else v for v in row] for row in self.waiting],
@@ -314,7 +337,7 @@ class SeriesForecaster:
     def from_state(cls, state: ModelState) -> Self:
         params = state.params
         series = cls(ForecastConfig.of(params))
-        series.names, series.rows = list(state.names), int(params["rows"])
+        series.names = list(state.names)
         flagged = zip(series.names, params["optional"], strict=True)
         series.optional = {name for name, is_optional in flagged if is_optional}
         series.presence = dict(zip(series.names, params.get("presence", ()), strict=False))
@@ -328,6 +351,7 @@ class SeriesForecaster:
             counts_rows, arrays = not series.form or series.form.kind == "rows", state.arrays()
             steps = Steps(every, phase, slack, on_clock, series.zone)
             series.steps, steps.latest = series._equipped(steps, counts_rows), latest
+            steps.rows = params["rows"]
             steps.load(_under(_STEPS, arrays))
             if steps.features and series.engines and series.engines.cycle:
                 steps.featured = series._new_core(steps, steps.features)

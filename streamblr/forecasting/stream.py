@@ -10,7 +10,7 @@ from .._types import Array, Bounds, Name
 from ..checkpoint.model import ModelState
 from ..signals.signal import load_signal, new_signal, split_signal, with_signal
 from ..time.ordering import in_time_order
-from ..time.stamps import ROWS, TimeForm
+from ..time.stamps import NO_DATE, ROWS, TimeForm
 from ._steps import SeriesLearner
 from .config import ForecastConfig
 from .outlook import Outlook
@@ -36,6 +36,14 @@ class ForecastStream:
             self.learn_many(np.array([y]), list(x), values, np.array([seconds]), form)
         else:
             self._learner.feed_one(math.nan if form is ROWS else seconds, form.offset, y, form)
+
+    def learn_next(self, y: float) -> None:
+        """A reading with no time and no features, which is what river gives."""
+        steps = self.series.steps
+        if steps and steps.counts_rows and not self.signal.width:
+            self._learner.feed_one(math.nan, NO_DATE, y, ROWS)
+        else:
+            self.learn_one(y, {}, 0.0, ROWS)
 
     def learn_many(
         self, y: Array, names: Sequence[Name], x: Array | None, seconds: Array, form: TimeForm

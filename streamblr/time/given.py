@@ -56,7 +56,8 @@ class GivenTimes:
             t = t.dt.to_timestamp() if hasattr(t, "dt") else t.to_timestamp()
         if np.ndim(t) != 1 or len(t) != rows:
             raise ValueError(f"t must have one time for each of the {rows:,} readings")
-        first = next(iter(t))
+        # Iterating over a pandas column would make objects of its first 10,000 times.
+        first = t.array[0] if hasattr(t, "array") else next(iter(t))
         # pandas would make an object of each time that has a zone; this gives them in UTC.
         is_zoned = hasattr(getattr(t, "dtype", None), "tz")
         cells = t.to_numpy("datetime64[us]") if is_zoned else np.asarray(t)

@@ -46,11 +46,14 @@ class TimeForm(NamedTuple):
 
     def stamp(self, seconds: float) -> Stamp:
         """Of an instant. Rows count from 1."""
-        if not self.has_dates:
-            number = seconds + 1 if self.kind == "rows" else seconds * (self.per_second or 1)
-            return number, NO_DATE, 0
-        offset, fraction = offset_at(seconds, self.zone or 0.0), round(seconds % 1 * 1e6) % 10**6
-        if self.kind == "wall":
+        kind, zone, per_second = self
+        if kind == "rows":
+            return seconds + 1, NO_DATE, 0
+        if kind == "numbers":
+            return seconds * (per_second or 1), NO_DATE, 0
+        offset = offset_at(seconds, zone) if zone else 0.0
+        fraction = round(seconds % 1 * 1e6) % 10**6 if seconds % 1 else 0
+        if kind == "wall":
             return seconds + offset, NO_ZONE, 1000 * fraction
         return seconds, offset, 1000 * fraction
 

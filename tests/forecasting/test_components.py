@@ -11,11 +11,10 @@ from scipy import stats
 
 import streamblr
 from streamblr import Forecaster, plot
-from streamblr._kernel.series import BankCore, count_knots, whole_mean_of
+from streamblr._kernel.series import KNOT_SCORES, BankCore, Margins, deviations_of, fit_counts
 from streamblr.forecasting.components import Season
 from streamblr.forecasting.members import MEMBERS
 from streamblr.forecasting.periods import strong_period
-from streamblr.forecasting.predicted import deviations_of
 from tests.support.oracle import close
 
 
@@ -42,9 +41,9 @@ def test_a_member_is_the_gaussian_process_of_its_variances(member, engine):
     y = noise(steps).cumsum() + x[:steps, 0]
     y[11] = np.nan
     bank = BankCore(MEMBERS.dynamics, prior, drift, 5, False)
-    bank.learn(x[:steps], y, 0, 1)
+    bank.learn(x[:steps], y)
     log_priors = np.where(np.arange(16) == member, 0, -1e9)
-    knots, parts = bank.forecast(1, x[steps:], log_priors, (1, 1), 0, 1, True)
+    knots, parts = bank.forecast(1, x[steps:], log_priors, False, True)
     variances = deviations_of(knots) ** 2 / (1 + 0.7 * (np.arange(1, 6) / 29) ** 2)
 
     own_noise, damping, fading = MEMBERS.dynamics[:, member]
@@ -193,15 +192,13 @@ def test_what_was_never_negative_is_not_forecast_so():
 
 def test_a_counts_knots_are_scipys_negative_binomial():
     means, variances = np.array([0.05, 0.7, 4, 20]), np.array([0.06, 3, 4.5, 90])
-    knots, oracle = (
-        count_knots(means, variances),
-        stats.nbinom(means**2 / (variances - means), means / variances),
-    )
+    knots = fit_counts(means[:, None] + np.outer(np.sqrt(variances), KNOT_SCORES), 1, 90)
+    oracle = stats.nbinom(means**2 / (variances - means), means / variances)
     for k in 8, 16, 21, 25:
         assert (
             knots[:, k].round().clip(0).tolist() == oracle.ppf(stats.norm.cdf(k / 4 - 4)).tolist()
         )
-    np.testing.assert_allclose(whole_mean_of(knots), means, rtol=0.02)
+    np.testing.assert_allclose(Margins(knots, (0, np.inf), True).mean(), means, rtol=0.02)
 
 
 def test_rare_sales_have_whole_paths_and_the_right_chances():
@@ -348,3 +345,9 @@ def test_features_do_not_cost_a_long_horizon_its_year():
 def test_a_month_end_that_has_not_been_seen_is_an_ordinary_day():
     lower, upper = ahead(pd.date_range("2026-03-05", periods=34), 100 + noise(34, 5), 14).interval()
     assert (upper - lower).max() < 60
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_country_whose_lunar_calendar_covers_few_years_gives_no_warning():
+    times = pd.date_range("1995-01-01", periods=800)
+    assert np.isfinite(ahead(times, 50 + noise(800), 14, holidays="IN").mean).all()

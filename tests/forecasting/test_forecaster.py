@@ -236,7 +236,7 @@ def test_features_known_ahead():
     y = daily(3000) + 0.05 * X[:, 0]
     made = list(rolling(y, 1500, 23, X=X))
     assert score(made) < 1.15 * score(list(rolling(daily(3000), 1500, 23)))
-    assert 0.7 < coverage(made, 0.8) < 0.88
+    assert 0.72 < coverage(made, 0.8) < 0.88
     same(fitted(y, X).forecast_dist(), fitted(y).forecast_dist())  # unless they are not given
 
 

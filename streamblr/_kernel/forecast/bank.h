@@ -2,18 +2,25 @@
 #pragma once
 #include "kalman.h"
 
+static void judge_filters(const KalmanBank *b, int is_sparse, double *merits)
+{
+    const BankScores *s = b->scores;
+    const double horizons = lesser(s->scored / (BANK_COPIES - 1), EVIDENCE_STEPS) / b->horizon;
+    /* An absolute error would favour the median, which for a sparse series is 0. */
+    const double power = is_sparse ? 0 : BANK_LOSS_POWER * pow(horizons, BANK_LOSS_GROWTH);
+    for (int scale = 0; scale <= b->has_logs; scale++, merits += BANK_MEMBERS)
+        EACH_FILTER
+            merits[m] = -EVIDENCE_POWER * s->cost[scale][m] / 2 -
+                        power * log(s->loss[scale][m] + 1e-12);
+}
+
 /* Each scale's weights sum to 1. Returns the share of the log's. */
 static double weigh_filters(const KalmanBank *b, const BankChoice *choice, PerMember *weights)
 {
-    const BankScores *s = b->scores;
     double best = -DBL_MAX, sums[BANK_SCALES] = {0};
+    judge_filters(b, choice->is_sparse, (double *)weights);
     for (int scale = 0; scale <= b->has_logs; scale++)
-        EACH_FILTER {
-            const double loss = choice->loss_power * log(s->loss[scale][m] + 1e-12);
-            const double cost = choice->evidence_power * s->cost[scale][m] / 2;
-            weights[scale][m] = choice->log_priors[m] - cost - loss;
-            best = greater(best, weights[scale][m]);
-        }
+        EACH_FILTER best = greater(best, weights[scale][m] += choice->log_priors[m]);
     for (int scale = 0; scale <= b->has_logs; scale++) {
         EACH_FILTER sums[scale] += weights[scale][m] = exp(greater(weights[scale][m] - best, -600));
         EACH_FILTER weights[scale][m] /= sums[scale];

@@ -17,7 +17,7 @@
 #define MOST_CELLS 66000
 /* Past cycles that a forecast draws on: of the shorter season, and of the longer. */
 #define SHORT_DEPTH 48
-#define LEAST_SHORT_DEPTH 15
+#define LEAST_SHORT_DEPTH 8
 #define LONG_DEPTH 6
 /* The weight that each cycle further back keeps, in every profile. */
 #define CYCLE_KEEP 0.92
@@ -72,20 +72,22 @@
 
 /* The last band's longest lead over that of the band before, and what that ratio gains at each
  * nearer band. MOST_BANDS then covers any horizon. */
-#define BAND_RATIO 1.7
+#define BAND_RATIO 1.5
 #define BAND_RATIO_STEP 0.8
 #define MOST_BANDS 9
 /* A band learns from forecasts by the coefficients of their origin, which it keeps this many
  * snapshots of, at least this many steps apart. */
-#define SNAPSHOTS 3
+#define SNAPSHOTS 4
 #define LEAST_SNAPSHOT_STEPS 12
-/* Simple forecasts are blended by their mean errors to the power of minus this. */
-#define SIMPLE_POWER 12
-/* The same for that blend and the regression that corrects it. */
-#define FIT_POWER 8
+/* Simple forecasts are blended by their mean errors to the power of minus this. So are that blend
+ * and the regression that corrects it. */
+#define LOSS_POWER 10
 #define LOSS_CYCLES 45.0
+/* The simple forecasts' errors in the latest cycles count too, which follows a change of weather. */
+#define RECENT_LOSS_POWER 3
+#define RECENT_LOSS_CYCLES 2.0
 /* Mean errors start out alike, with the weight of this many errors that do not overlap. */
-#define ALIKE_ERRORS 25.0
+#define ALIKE_ERRORS 100.0
 /* That regression's prior precision. Coefficients multiply terms in the target's own units. */
 #define FIT_PRIOR 6.0
 /* The memory of a band's regressions, and of its errors' shape. */
@@ -94,16 +96,10 @@
 #define FORGETTING_ROWS 32
 /* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
 #define OVERLAP_POWER 0.5
-/* From these leads on, that regression skips rows, and so does that of the spread. */
-#define FIT_THINNED_LEAD 10.0
-#define SPREAD_THINNED_LEAD 2.0
-/* A row's weight is the inverse of its error, which fits the median, up to this share of the
- * usual error. */
-#define MEDIAN_KNEE 0.7
 
 /* ---- Each band's spread ---- */
 
-#define SPREAD_PRIOR 100.0
+#define SPREAD_PRIOR 150.0
 /* A row counts by its spread to the minus two. This share of the usual error bounds that. */
 #define LEAST_SPREAD 0.02
 /* Caps on a term and on an error, and the least share of the prior's spread. */
@@ -124,10 +120,11 @@
 #define UNSURE_WIDENING 2.0
 #define UNSURE_FEWEST 5.0
 /* Misses of the interval at this normal score, beyond this multiple of those that are due, widen
- * a band by the gain over its count of rows. */
+ * a band by the gain over its count of rows and so many cycles. */
 #define WIDTH_SCORE 1.25
 #define WIDTH_TOLERANCE 1.25
-#define WIDENING_GAIN 20.0
+#define WIDENING_GAIN 25.0
+#define WIDENING_CYCLES 6.0
 /* No quantile lies further from the median than this many ranges of the stream, or spreads. */
 #define TAIL_RANGES 2.0
 #define TAIL_SPREADS 8.0
@@ -135,7 +132,10 @@
 #define SHAPE_BINS 96
 #define SHAPE_UNIT 0.15
 #define SHAPE_REACH 8.0
-#define SHAPE_PRIOR 50.0
+/* The prior shape weighs as much as so many runs of errors that overlap, each of at most this many.
+ * A longer run would keep a skewed stream's tails even, and so raise its mean. */
+#define SHAPE_PRIOR 70.0
+#define LONGEST_RUN 14.0
 /* An error counts in proportion to its spread, up to this many times the usual. The mean is then
  * right on the whole, even for rare bursts. */
 #define SHAPE_KNEE 3.0
@@ -188,6 +188,11 @@
 #define EVIDENCE_STEPS 1000.0
 #define NOISE_STEPS 25.0
 #define QUICK_NOISE_STEPS 10.0
+/* The powers of the evidence, and of the error over the horizon, in a member's weight. The second
+ * grows with the number of horizons that have been scored, to this power. */
+#define EVIDENCE_POWER 0.35
+#define BANK_LOSS_POWER 2.0
+#define BANK_LOSS_GROWTH 0.7
 /* An error beyond this many deviations is cut down. */
 #define BANK_KNEE 3.0
 /* The least variance, for a target that has been scaled to about 1. */

@@ -67,11 +67,10 @@ static void forecaster_lay_out(Forecaster *f, Layout *layout)
     m.origins = STRUCTS(layout, "origin", Origin, f->horizon + 1);
     const double kinds = f->periods[1] ? f->periods[1] / f->periods[0] : 1;
     const int is_nested = kinds <= MOST_KINDS && fabs(kinds - round(kinds)) < 1e-9;
-    m.seasons[0] =
-        season_lay_out(layout, shorter, f->periods[0], f->horizon, LEAST_SHORT_DEPTH, SHORT_DEPTH);
+    m.seasons[0] = season_lay_out(layout, shorter, f->periods[0], is_nested ? llround(kinds) : 1,
+                                  f->horizon, LEAST_SHORT_DEPTH, SHORT_DEPTH);
     m.seasons[1] =
-        season_lay_out(layout, longer, is_nested ? 0 : f->periods[1], f->horizon, 2, LONG_DEPTH);
-    if (is_nested) m.seasons[0].kinds = (int64_t)round(kinds);
+        season_lay_out(layout, longer, is_nested ? 0 : f->periods[1], 1, f->horizon, 2, LONG_DEPTH);
     m.likeness = STRUCTS(layout, "likeness", Likeness, KIND_PARTS * m.seasons[0].kinds);
     BandScores *scores = STRUCTS(layout, "band", BandScores, m.bands);
     Snapshot *snapshots = STRUCTS(layout, "snapshot", Snapshot, SNAPSHOTS * m.bands);
@@ -116,6 +115,11 @@ static int forecaster_sound(const Forecaster *f)
            ridges_sound(&m->occasions.fits, m->occasions.sorts);
 }
 
+INLINE void begin_profile(const ForecasterParts *m, double clock, Profile *p)
+{
+    p->back = 0, p->off_centre = off_centre_of(m->seasons, clock);
+}
+
 /* Bring the profile up to date for a step seen from this origin, unless it is so already. */
 static void profile_from(const ForecasterParts *m, const Origin *o, const double places[2],
                          Profile *p)
@@ -124,7 +128,7 @@ static void profile_from(const ForecasterParts *m, const Origin *o, const double
     const int64_t long_back = cycles_back(m->seasons + 1, places[1], o->place[1]);
     if (back == p->back && long_back == p->long_back) return;
     p->back = back, p->long_back = long_back;
-    find_profiles(m->seasons, m->likeness, places, p);
+    find_profiles(m->seasons, m->likeness, places, o->place[0], p);
 }
 
 INLINE Marks open_marks(const ForecasterParts *m)
@@ -151,7 +155,8 @@ static Origin *open_origin(ForecasterParts *m, Profile *p)
     Origin *o = origin_at(m, as_index(open->now));
     *o = *before;
     for (int k = 0; k < 2; k++) o->place[k] = place_of(m->seasons + k, open->clock);
-    o->is_read = 0, p->back = 0, m->departure.count = 0;
+    o->is_read = 0, m->departure.count = 0;
+    begin_profile(m, open->clock, p);
     if (m->effect.features) find_occasions(&m->occasions, m->effect.is_occasion);
     for (ptrdiff_t j = 0; j < m->effect.features; j++)
         m->effect.ranges[j].ahead = m->effect.ranges[j].smooth;
@@ -167,7 +172,7 @@ static Origin *open_origin(ForecasterParts *m, Profile *p)
             follow_value(o, unshifted(o->shift, y), m->cycle);
             profile_from(m, o, o->place, p);
             if (p->known) {
-                p->value[ANALOGUE] = analogue_of(p, o->mismatch);
+                p->value[ANALOGUE] = analogue_of(m->seasons, p, o->mismatch);
                 follow_profile(o, p, m->cycle);
             }
         }
@@ -186,14 +191,19 @@ static double lead_quantiles(const ForecasterParts *m, int64_t origin, const Pro
     const double further = b < last ? (lead - b->middle) / (b[1].middle - b->middle) : 0;
     double spread = 0;
     memset(quantiles, 0, KNOTS * sizeof(double));
-    BandForecast f;
-    look_ahead(origin_at(m, origin), p, (double)lead, &f.outlook);
-    for (int k = 0; k <= (further > 0); k++) {
-        const Snapshot *s = snapshot_at(b + k, origin);
+    const Origin *o = origin_at(m, origin);
+    const int count = 1 + (further > 0);
+    const Snapshot *s[2] = {snapshot_at(b, origin), snapshot_at(b + count - 1, origin)};
+    BandForecast f[2];
+    look_ahead(m->seasons, o, p, (double)lead, &f[0].outlook);
+    f[1].outlook = f[0].outlook;
+    for (int k = 0; k < count; k++) band_median(s[k], o, f + k);
+    for (int k = 0; k < count; k++) band_spread_terms(b + k, s[k], o, (double)lead, f + k);
+    for (int k = 0; k < count; k++) band_spread(s[k], f + k);
+    for (int k = 0; k < count; k++) {
         const double share = k ? further : 1 - greater(further, 0);
-        band_forecast(b + k, s, origin_at(m, origin), (double)lead, &f);
-        add_quantiles(s, &f, share, quantiles);
-        spread += share * (f.spread[0] + f.spread[1]) / 2;
+        add_quantiles(s[k], f + k, share, quantiles);
+        spread += share * (f[k].spread[0] + f[k].spread[1]) / 2;
     }
     return spread;
 }
@@ -213,22 +223,41 @@ static void extend_paths(ForecasterParts *m, int64_t now, const Origin *step, Pr
     }
 }
 
-static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Profile *p)
+/* Each band learns from one of its leads. The bands go through each stage together, since a stage
+ * would otherwise wait for what the one before has just written. */
+static void learn_bands(ForecasterParts *m, int64_t now, const Origin *step, Profile *p)
 {
     /* The golden ratio takes each band evenly through its leads. */
-    const double turn = fmod(now * 0.6180339887498949, 1);
-    for (const Band *b = m->band; b < m->band + m->bands && !m->departure.count; b++) {
+    const double turns = now * 0.6180339887498949, turn = turns - floor(turns);
+    struct {
+        const Band *band;
+        const Origin *origin;
+        const Snapshot *snapshot;
+        double lead;
+        BandForecast forecast;
+    } lessons[MOST_BANDS], *end = lessons, *each;
+    for (const Band *b = m->band; b < m->band + m->bands; b++) {
         const int64_t lead = b->first + (int64_t)(turn * (b->last - b->first + 1));
         const Origin *o = origin_at(m, now - lead);
         if (lead > now || !o->is_read) continue;
-        BandForecast f;
+        end->band = b, end->origin = o, end->lead = (double)lead;
+        end->snapshot = snapshot_at(b, now - lead);
         profile_from(m, o, step->place, p);
-        look_ahead(o, p, (double)lead, &f.outlook);
-        const Snapshot *s = snapshot_at(b, now - lead);
-        band_forecast(b, s, o, (double)lead, &f);
-        band_learn(b, s, &f, step->value);
-        if (as_index(b->scores->count) % FORGETTING_ROWS == 0) band_forget(b);
+        look_ahead(m->seasons, o, p, end->lead, &end->forecast.outlook);
+        end++;
     }
+    for (each = lessons; each < end; each++)
+        band_median(each->snapshot, each->origin, &each->forecast);
+    for (each = lessons; each < end; each++)
+        band_spread_terms(each->band, each->snapshot, each->origin, each->lead, &each->forecast);
+    for (each = lessons; each < end; each++) band_spread(each->snapshot, &each->forecast);
+    for (each = lessons; each < end; each++)
+        band_learn(each->band, each->snapshot, &each->forecast, step->value);
+}
+
+static void learn_step(ForecasterParts *m, int64_t now, const Origin *step, Profile *p)
+{
+    if (!m->departure.count) learn_bands(m, now, step, p);
     const Origin *before = origin_at(m, now - 1);
     learn_likeness(m->seasons, m->likeness, step->place[0], before->place[0], step->value);
     if (m->occasions.sorts)
@@ -312,7 +341,7 @@ static void forecaster_forecast(Forecaster *f, const Leads *leads, double *quant
         const double places[] = {place_of(m->seasons, clock), place_of(m->seasons + 1, clock)};
         const Marks marks = {leads->are_holidays[i] != 0, leads->x + i * f->features,
                              m->effect.is_occasion};
-        p.back = 0;
+        begin_profile(m, clock, &p);
         profile_from(m, o, places, &p);
         if (!p.known && o->compared) borrow_profile(m, o, places, &p);
         lead_quantiles(m, origin, &p, as_index(leads->leads[i]) + early, quantiles);
@@ -366,5 +395,6 @@ static const struct ForecasterEngine FORECASTER = {
     .errors = forecaster_errors,
     .past = forecaster_past,
     .learn_bank = kalman_learn,
+    .judge_bank = judge_filters,
     .forecast_bank = kalman_forecast,
 };

@@ -21,13 +21,16 @@ typedef struct {
     int64_t slots, recalled, depth, kinds;
     double *cells;
     SeasonCursor *cursor;
-    double fading[SHORT_DEPTH]; /* the weight of each cycle back */
+    double fading[SHORT_DEPTH];                  /* the weight of each cycle back */
+    int32_t kind_back[SHORT_DEPTH + MOST_KINDS]; /* each count of cycles, modulo the kinds */
 } Season;
 
 static Season season_lay_out(Layout *layout, const char *const names[2], double period,
-                             ptrdiff_t horizon, int64_t least_depth, int64_t most_depth)
+                             int64_t kinds, ptrdiff_t horizon, int64_t least_depth,
+                             int64_t most_depth)
 {
-    Season s = {.period = period, .kinds = 1};
+    Season s = {.period = period, .kinds = kinds};
+    for (int k = 0; k < SHORT_DEPTH + MOST_KINDS; k++) s.kind_back[k] = (int32_t)(k % kinds);
     if (period) {
         const int64_t cells = (int64_t)clamp(CELLS_A_LEAD * horizon, FEWEST_CELLS, MOST_CELLS);
         const int64_t spare = (int64_t)(horizon / period) + 2;
@@ -49,6 +52,14 @@ static void season_start(Season *s)
 INLINE double place_of(const Season *s, double clock)
 {
     return s->slots ? floor(clock * (s->slots / s->period) + 1e-4) + s->cursor->shift : 0;
+}
+
+/* Where steps share a slot, how far this one lies from its middle. */
+INLINE double off_centre_of(const Season *s, double clock)
+{
+    if (s->slots + 1 > s->period) return 0;
+    const double place = (clock + 0.5) * s->slots / s->period;
+    return place - floor(place) - 0.5;
 }
 
 INLINE double *cell_at(const Season *s, double place)
@@ -151,17 +162,20 @@ enum { LAST_CYCLE, ALIKE_CYCLES, ALL_CYCLES, LONG_CYCLES, LONG_MEDIAN, ANALOGUE,
 typedef struct {
     int known;
     int64_t back, long_back;
+    double off_centre; /* of the step from its slot's middle, in slots */
     double past[SHORT_DEPTH], value[PROFILES];
     double spread, highest, lowest;
     double change; /* from the last cycle to this one, as it was in earlier rounds of the kinds */
 } Profile;
 
-static double median_of(double *values, int count)
+/* It sorts with no branch on the values, which no processor could predict. */
+INLINE double median_of(double *values, int count)
 {
     for (int i = 1; i < count; i++)
-        for (int j = i; j && values[j - 1] > values[j]; j--) {
-            const double moved = values[j];
-            values[j] = values[j - 1], values[j - 1] = moved;
+        for (int j = i; j; j--) {
+            const double low = lesser(values[j - 1], values[j]);
+            values[j] = greater(values[j - 1], values[j]);
+            values[j - 1] = low;
         }
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
@@ -187,7 +201,9 @@ static void add_long_profiles(const Season seasons[2], double place, Profile *p)
         if (count <= MEDIAN_DEPTH) latest[count++] = past[k];
     }
     p->value[LONG_CYCLES] = weights ? sum / weights : p->value[ALIKE_CYCLES];
-    p->value[LONG_MEDIAN] = median_of(latest, count);
+    /* The usual count is a constant here, so that its loops unroll. */
+    p->value[LONG_MEDIAN] =
+        count > MEDIAN_DEPTH ? median_of(latest, MEDIAN_DEPTH + 1) : median_of(latest, count);
 }
 
 static double usual_change(const Season *s, const Profile *p)
@@ -211,13 +227,28 @@ INLINE double weighted_mean(const double *values, const double *weights)
     return dot(values, weights, SHORT_DEPTH) / dot(ones, weights, SHORT_DEPTH);
 }
 
-/* All but the analogue, which depends on the origin. `back` and `long_back` are given. */
+/* A profile runs straight from the middle of one slot to that of the next, and not in stairs. */
+RARE void lean_to_neighbour(const Season *s, double place, double origin, Profile *p)
+{
+    const double neighbour = place + sign_of(p->off_centre);
+    if (cycles_back(s, neighbour, origin) != p->back) return;
+    double past[SHORT_DEPTH];
+    recall(s, neighbour, p->back, SHORT_DEPTH, past);
+    EACH_CYCLE {
+        const int has_both = past[k] != UNREAD && p->past[k] != UNREAD;
+        p->past[k] += has_both ? fabs(p->off_centre) * (past[k] - p->past[k]) : 0;
+    }
+}
+
+/* All but the analogue, which depends on how the origin's cycle began. `back`, `long_back` and
+ * `off_centre` are given, and `origin` is its place. */
 static void find_profiles(const Season seasons[2], const Likeness *parts, const double places[2],
-                          Profile *p)
+                          double origin, Profile *p)
 {
     const Season *s = seasons;
     double fading[SHORT_DEPTH], weights[SHORT_DEPTH], values[SHORT_DEPTH], roots[SHORT_DEPTH];
     recall(s, places[0], p->back, SHORT_DEPTH, p->past);
+    if (p->off_centre) lean_to_neighbour(s, places[0], origin, p);
     int latest = 0;
     while (latest < SHORT_DEPTH && p->past[latest] == UNREAD) latest++;
     if (!(p->known = latest < SHORT_DEPTH)) return;
@@ -229,10 +260,9 @@ static void find_profiles(const Season seasons[2], const Likeness *parts, const 
         p->lowest = lesser(p->lowest, value);
     }
     const Likeness *likeness = s->kinds > 1 ? parts + part_at(s, places[0]) : NULL;
-    for (int k = 0, kind = (int)wrapped(p->back - 1, s->kinds); k < SHORT_DEPTH; k++) {
-        weights[k] = likeness ? likeness->weight[kind] : 1;
-        kind = kind + 1 < s->kinds ? kind + 1 : 0;
-    }
+    const int32_t *kind = s->kind_back + wrapped(p->back - 1, s->kinds);
+    if (likeness) EACH_CYCLE weights[k] = likeness->weight[kind[k]];
+    else EACH_CYCLE weights[k] = 1;
     EACH_CYCLE {
         fading[k] = p->past[k] == UNREAD ? 0 : s->fading[k];
         values[k] = p->past[k] == UNREAD ? 0 : p->past[k] - last;
@@ -252,18 +282,22 @@ static void find_profiles(const Season seasons[2], const Likeness *parts, const 
 }
 
 /* What followed in the cycles that began most like the origin's. A mismatch below 0 is unknown. */
-static double analogue_of(const Profile *p, const double mismatch[ANALOGUES])
+static double analogue_of(const Season *s, const Profile *p, const double mismatch[ANALOGUES])
 {
-    double least = DBL_MAX, weight[ANALOGUES], sum = 0, weights = 0, fading = 1;
-    for (int k = 0; k < ANALOGUES; k++)
-        least = lesser(least, mismatch[k] < 0 ? DBL_MAX : mismatch[k] + TINY_SCALE);
+    if (p->back > ANALOGUES) return p->value[ALIKE_CYCLES];
+    double known[ANALOGUES], fits[2 * ANALOGUES] = {0}, weights[ANALOGUES], values[ANALOGUES];
+    for (int k = 0; k < ANALOGUES; k++) known[k] = mismatch[k] < 0 ? DBL_MAX : mismatch[k];
+    UNROLL for (int half = ANALOGUES / 2; half; half /= 2)
+        for (int k = 0; k < half; k++) known[k] = lesser(known[k], known[half + k]);
+    const double least = known[0] + TINY_SCALE;
     for (int k = 0; k < ANALOGUES; k++) {
         const double fit = least / (fabs(mismatch[k]) + TINY_SCALE + 0.1 * least);
-        weight[k] = mismatch[k] < 0 ? 0 : fit * fit * fit + 1e-12;
+        fits[k] = mismatch[k] < 0 ? 0 : fit * fit * fit + 1e-12;
     }
-    for (int64_t k = p->back - 1; k < ANALOGUES; k++, fading *= CYCLE_KEEP) {
-        const double value = p->past[k - p->back + 1];
-        if (value != UNREAD) sum += fading * weight[k] * value, weights += fading * weight[k];
+    for (int k = 0; k < ANALOGUES; k++) {
+        weights[k] = p->past[k] == UNREAD ? 0 : fits[k + p->back - 1];
+        values[k] = p->past[k] == UNREAD ? 0 : s->fading[k] * p->past[k];
     }
-    return weights ? sum / weights : p->value[ALIKE_CYCLES];
+    const double all = dot(weights, s->fading, ANALOGUES);
+    return all ? dot(weights, values, ANALOGUES) / all : p->value[ALIKE_CYCLES];
 }

@@ -22,12 +22,13 @@ INLINE double trend_of(const Origin *o, double lead)
     return (o->level[0] - o->level[1]) * 2 * lead / (lead + 2 * apart);
 }
 
-static void look_ahead(const Origin *o, const Profile *p, double lead, Outlook *out)
+static void look_ahead(const Season *s, const Origin *o, const Profile *p, double lead,
+                       Outlook *out)
 {
     double profile[PROFILES], *term = out->terms;
     const double (*departure)[SPANS] = o->departure;
     for (int j = 0; j < ANALOGUE; j++) profile[j] = p->known ? p->value[j] : o->level[CYCLE_LEVEL];
-    profile[ANALOGUE] = p->known ? analogue_of(p, o->mismatch) : o->level[CYCLE_LEVEL];
+    profile[ANALOGUE] = p->known ? analogue_of(s, p, o->mismatch) : o->level[CYCLE_LEVEL];
     const double alike = profile[ALIKE_CYCLES];
     out->spread = p->known ? p->spread : o->usual_spread;
     out->highest = p->known ? p->highest : o->high;

@@ -132,7 +132,16 @@ INLINE double upper_dot(const Factor *f, ptrdiff_t i, const double *values)
 static void factor_mean(const Factor *f, double *mean)
 {
     memset(mean, 0, padded(f->n) * sizeof(double));
-    for (ptrdiff_t i = f->n - 1; i >= 0; i--) mean[i] = f->target[i] - upper_dot(f, i, mean);
+    /* A tile's rows take the later tiles side by side, and only then wait on each other. */
+    for (ptrdiff_t first = padded(f->n) - TILE; first >= 0; first -= TILE) {
+        const double *u = tile(f->upper, first, first);
+        double rest[TILE] = {0};
+        for (ptrdiff_t i = first; i < first + TILE && i < f->n; i++)
+            rest[i - first] = f->target[i] - upper_dot(f, i, mean);
+        UNROLL for (int c = TILE - 1; c > 0; c--)
+            UNROLL for (int k = 0; k < c; k++) rest[k] -= u[TILE * k + c] * rest[c];
+        memcpy(mean + first, rest, sizeof rest);
+    }
 }
 
 /* Each coefficient's variance, by the rows of U^-1 and these reciprocals of the pivots. */

@@ -11,6 +11,14 @@ INLINE double square(double a) { return a * a; }
 /* A mean of zeros would otherwise sink into subnormal numbers, which are slow. */
 INLINE double flushed(double a) { return fabs(a) < TINY_SCALE ? 0 : a; }
 
+INLINE double rate_of(double span, double count) { return 1 / greater(lesser(span, count), 1); }
+
+/* As `follow`, for many means that share the division. */
+INLINE void follow_at(double *mean, double value, double rate)
+{
+    *mean = flushed(*mean + rate * (value - *mean));
+}
+
 /* The plain mean of the first `span` values, and from then on one that fades over as many. */
 INLINE void follow(double *mean, double value, double span, double count)
 {

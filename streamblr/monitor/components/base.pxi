@@ -48,6 +48,12 @@ cdef class Row:
         """How many rows with no target came just before this row."""
         return self.built.gaps if <int> self.reading.flags & FOR_ROWS else 0
 
+    def is_plain(self, bint has_time, double offset):
+        """Whether it has no features for a forecast, and a time with this offset or none, as given."""
+        if has_time == isnan(self.reading.seconds) or self.features():
+            return False
+        return self.reading.offset == offset or (isnan(offset) and isnan(self.reading.offset))
+
     def for_forecast(self):
         """Its reading as a forecaster takes it, or None."""
         cdef double row[ROW_HEAD]

@@ -13,6 +13,7 @@ from ..._types import Json, Name
 from ...checkpoint.model import FORECASTER, ModelState
 from ...config.monitor import MonitorConfig
 from ...detection.events import CAUSES, FORECAST_SLOT, LIMIT_SLOT
+from ...forecasting._steps import Lookout
 from ...forecasting.backtesting import Backtest, Readings, run_backtest
 from ...forecasting.config import ForecastConfig
 from ...forecasting.forecast import normal_score
@@ -48,6 +49,9 @@ class Forecaster(Component):
         self._asked: tuple[float, ...] = ()
         self._expected: Any = None
         self._lacks = 0  # bytes that there was no room for
+        self._lookout: Lookout | None = None
+        # While it has a lookout: its size, and whether its times are given, with their offset.
+        self._bytes, self._times = 0, (False, math.nan)
 
     @staticmethod
     def is_wanted(config: MonitorConfig) -> bool:
@@ -69,21 +73,33 @@ class Forecaster(Component):
             )
 
     def update(self, row: Row) -> None:
+        steps = self.series.steps
+        if steps and self._lookout and row.is_plain(*self._times):
+            if reading := row.for_forecast():
+                steps.rows += row.gaps if steps.counts_rows else 0
+                if steps.read_one(*reading):
+                    self.series.lengthen_step()
+        elif not self._learn_in_full(row):
+            return
+        if row.is_present and (row.problem is None or not math.isnan(row.given)):
+            self._write_end(row)
+
+    def _learn_in_full(self, row: Row) -> bool:
+        """Returns whether there is a forecaster that has had the row."""
         form = form_of(row.seconds, row.offset)
         if self._shared.zone and form.kind == "zoned":
             form = form._replace(zone=_named(self._shared.zone) or form.zone)
         if self._shared.sorts:
             self._keep_unsorted(row, form)
-            return
+            return False
         if self._lacks and row.fleet.make_room(self._lacks, row.state):
-            return
+            return False
         self._lacks, is_settled = 0, self.series.steps
         if reading := row.for_forecast():
             self._learn(row, reading, form)
         if not is_settled and self.series.steps:
             self._claim_memory(row)
-        if row.is_present and (row.problem is None or not math.isnan(row.given)):
-            self._write_end(row)
+        return True
 
     def _keep_unsorted(self, row: Row, form: TimeForm) -> None:
         """As it came. It is screened once the rows are in order."""
@@ -104,6 +120,7 @@ class Forecaster(Component):
 
     def start_over(self, row: Row) -> None:
         count = facts_of(row.state.screening.signal, "").latest
+        self._lookout = None
         self.series.start_over(count if row.has_turned else None)
 
     def outlook(self, state: KeyState) -> Outlook:
@@ -134,9 +151,10 @@ class Forecaster(Component):
         series = self.series
         self._note_offset(row.seconds, form, series.form)
         try:
-            if form is ROWS and series.rows:
-                series.rows += row.gaps
+            if form is ROWS and series.steps and series.steps.rows:
+                series.steps.rows += row.gaps
             series.learn_one(reading, self._within_limit(series, row.features()), form)
+            self._times = form is not ROWS, row.offset
         except ValueError as error:
             self._shared.complain(row.state.key, "no forecast", error)
 
@@ -157,6 +175,12 @@ class Forecaster(Component):
             shared.tell("offset", Phrase(advice, doubt))
 
     def _write_end(self, row: Row) -> None:
+        series = self.series
+        lookout = None if series.names and self._shared.future else self._lookout
+        if lookout and series.form and (end := lookout.end(series.steps, row.signal)):
+            row.write(_AHEAD, *series.form.stamp(end[0]), *end[1:])
+            return
+        self._lookout = None
         try:
             outlook = Outlook.of(self.series, row.signal, row.state.screening.unit, cheaply=True)
         except ValueError:  # the first few times need not show the true step
@@ -165,6 +189,9 @@ class Forecaster(Component):
             self._shared.complain(row.state.key, "no forecast", misfit)
         elif outlook and (end := outlook.end(self._score, self.expected(outlook, row.state))):
             row.write(_AHEAD, *outlook.form.stamp(end[0]), *end[1:])
+            if outlook.series is self.series:
+                self._lookout = outlook.lookout(self._score)
+                self._bytes = self.series.nbytes
 
     def expected(self, outlook: Outlook, state: KeyState) -> Any:
         """The whole horizon's features, if the monitor has been told them."""
@@ -183,6 +210,8 @@ class Forecaster(Component):
         return self._expected
 
     def size(self) -> int:
+        if self._lookout and not self.series.names:
+            return self._bytes
         if self._lacks:
             return 0
         likely = self.series.form is None and self._shared.forecaster_bytes
@@ -192,7 +221,8 @@ class Forecaster(Component):
         return self.series.state() if self.series.form else None
 
     def load(self, state: ModelState) -> None:
-        bounds, self.series = self.series.config.bounds, SeriesForecaster.from_state(state)
+        bounds, self._lookout = self.series.config.bounds, None
+        self.series = SeriesForecaster.from_state(state)
         self.series.config = replace(self.series.config, bounds=bounds)
 
 
