@@ -7,8 +7,6 @@ function of the value. Without one, x is the model's only feature.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,22 +14,23 @@ from numpy.typing import ArrayLike
 
 from ._errors import require
 from ._text import printable
-from ._types import INTERCEPT, Array, Name, Row, Seed, is_null, is_real
+from ._types import INTERCEPT, Array, Name, Row, Seed
+from .charts.axis import TimeAxis
+from .charts.data import ChartData, spans_of
+from .charts.effects import draw_effect, grid_of_axes
+from .charts.figure import BLUE, ORANGE, READINGS, draw_fan, draw_records, show_time
+from .forecasting.describing import chart_of
 from .forecasting.forecast import Forecast
 from .io.formats.labels import key_text
 from .io.records import SENSOR_PARTS
 from .regression.posterior import Posterior
 from .regression.predictive import Predictions
-from .time.zones import zone_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = ["band", "components", "contours", "curves", "effects", "fan", "paths", "records"]
 
-_BLUE, _ORANGE, _RED = "#2a78b5", "#e08a1e", "#d62728"
-_MOST_LABELS, _MOST_LEVELS = 60, 12
-_THIN: dict[str, Any] = {"linewidth": 0.8, "markersize": 2.5}
 _MOST_PATHS = 10  # as many as there are colours
 _OPEN_WIDTH = 100  # times a band's width where it is narrow
 
@@ -80,8 +79,8 @@ def band(
     ax, x = _axes(posterior, ax), np.sort(x)
     mean, lower, upper = posterior.band(_rows(posterior, x, basis), level, noisy)
     label = f"{level:.0%} of {'observations' if noisy else 'functions'}"
-    ax.fill_between(x, lower, upper, color=_BLUE, alpha=0.2, linewidth=0, label=label)
-    ax.plot(x, mean, color=_BLUE, linewidth=1.8, label="mean")
+    ax.fill_between(x, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label=label)
+    ax.plot(x, mean, color=BLUE, linewidth=1.8, label="mean")
     if data is not None:
         ax.plot(*data, "o", color="black", markersize=4.5, zorder=5, label="data")
     return ax
@@ -98,7 +97,7 @@ def curves(
     """`n` functions drawn from the posterior."""
     ax, x = _axes(posterior, ax), np.sort(x)
     draws = posterior.sample_curves(_rows(posterior, x, basis), n, seed)
-    lines = ax.plot(x, draws.T, color=_ORANGE, linewidth=0.9, alpha=0.8 if n <= 10 else 0.5)
+    lines = ax.plot(x, draws.T, color=ORANGE, linewidth=0.9, alpha=0.8 if n <= 10 else 0.5)
     for first in lines[:1]:
         first.set_label("draws")
     return ax
@@ -111,7 +110,7 @@ def contours(
     ax = _axes(posterior, ax)
     pair, ellipses = posterior._ellipses(names)
     for ellipse in ellipses:
-        ax.fill(*ellipse, facecolor=(_BLUE, 0.22), edgecolor=_BLUE, linewidth=0.8)
+        ax.fill(*ellipse, facecolor=(BLUE, 0.22), edgecolor=BLUE, linewidth=0.8)
     ax.set_xlabel(printable(pair[0]), parse_math=False)
     ax.set_ylabel(printable(pair[1]), parse_math=False)
     return ax
@@ -185,24 +184,10 @@ def fan(
     if not isinstance(forecast, Forecast):
         raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
-    form = forecast._line.form
-    times = form.array(forecast._line.labels)
-    past, ahead = times[: -len(forecast)], times[-len(forecast) :]
-    if form.kind == "zoned":
-        ax.xaxis_date(zone_of(form.zone or 0.0))
-    ax.plot(*(history or (past, forecast._past)), ".-", color="black", label="reading", **_THIN)
-    for level in sorted(levels, reverse=True):
-        shade: dict[str, Any] = {
-            "color": _BLUE,
-            "alpha": 0.45 - 0.3 * level,
-            "label": f"{100 * level:g}%",
-        }
-        if len(forecast) > 1:
-            ax.fill_between(ahead, *forecast.interval(level), linewidth=0, **shade)
-        else:
-            ax.vlines(ahead, *forecast.interval(level), linewidth=8, **shade)
-    marker = "" if len(forecast) > 1 else "o"
-    ax.plot(ahead, forecast.mean, marker=marker, color=_BLUE, linewidth=1.8, label="forecast")
+    data = chart_of(forecast, levels, first_row=0)
+    readings = history or (data.axis.plotted(data.x), data.y)
+    ax.plot(*readings, ".-", markersize=2.5, **READINGS)
+    draw_fan(ax, data)
     return ax
 
 
@@ -224,11 +209,11 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
     low, high = np.nanmin(added), np.nanmax(added)
     margin, form = 0.08 * (high - low) or 1, forecast._line.form
     for ax, (name, values) in zip(axes, panels.items(), strict=False):
-        ax.plot(forecast.times, values, marker="o" * (len(values) == 1), color=_BLUE)
+        ax.plot(forecast.times, values, marker="o" * (len(values) == 1), color=BLUE)
         ax.set_ylabel(name)
         ax.spines[["top", "right"]].set_visible(False)
         if name == "forecast":
-            ax.fill_between(forecast.times, *forecast.interval(0.8), color=_BLUE, alpha=0.2, lw=0)
+            ax.fill_between(forecast.times, *forecast.interval(0.8), color=BLUE, alpha=0.2, lw=0)
         elif name == "level":
             ax.set_ylim(
                 np.nanmin(values) - (high - low) / 2 - margin,
@@ -237,11 +222,7 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
         else:
             ax.axhline(0, color="grey", linewidth=0.6)
             ax.set_ylim(low - margin, high + margin)
-    if forecast.times.dtype.kind == "M":
-        dates = require("matplotlib.dates", "plot")
-        zone = zone_of(form.zone or 0.0) if form.kind == "zoned" else None
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+    show_time(ax, TimeAxis.of(form))
     return list(axes[: len(panels)])
 
 
@@ -266,64 +247,18 @@ def effects(
     names = list(dict.fromkeys(row["feature"] for row in rows))[:most]
     if not names:
         raise ValueError("the model has learned no feature yet")
-    axes = _grid_of_axes(len(names)) if axes is None else axes
+    axes = grid_of_axes(len(names)) if axes is None else axes
     shown = [row for row in rows if row["feature"] in names[: len(axes)]]
     low, high = min(row["lower"] for row in shown), max(row["upper"] for row in shown)
     margin = 0.05 * (high - low) or 1
     for ax, name in zip(axes, names, strict=False):
-        _draw_effect(ax, [row for row in rows if row["feature"] == name])
+        draw_effect(ax, [row for row in rows if row["feature"] == name])
         ax.set_xlabel(printable(name), parse_math=False)
         ax.set_ylim(low - margin, high + margin)
         ax.axhline(0, color="grey", linewidth=0.6)
         ax.spines[["top", "right"]].set_visible(False)
     axes[0].set_ylabel(f"effect on {printable(label)}" if classes else "effect", parse_math=False)
     return list(axes[: len(names)])
-
-
-def _grid_of_axes(count: int) -> list[Axes]:
-    columns = min(count, 3)
-    lines = -(-count // columns)
-    figure = require("matplotlib.pyplot", "plot").figure(
-        figsize=(3.2 * columns, 2.6 * lines), layout="constrained"
-    )
-    return [figure.add_subplot(lines, columns, place + 1) for place in range(count)]
-
-
-def _as_days(value: Any) -> Any:
-    from matplotlib.dates import date2num
-
-    is_date = isinstance(value, datetime) and not is_null(value)
-    return float(date2num(value)) if is_date else value
-
-
-def _draw_effect(ax: Any, rows: list[dict[str, Any]]) -> None:
-    """Numbers as a curve with its band. Texts and a gap as points with bars."""
-    if any(isinstance(row["value"], datetime) for row in rows):
-        rows = [row | {"value": _as_days(row["value"])} for row in rows]
-        ax.xaxis_date()
-        ax.tick_params("x", labelrotation=40, labelsize="small")
-    curve = [row for row in rows if is_real(row["value"]) and not is_null(row["value"])]
-    points = sorted(
-        [row for row in rows if row not in curve][:_MOST_LEVELS], key=itemgetter("effect")
-    )
-    texts = ["(gap)" if is_null(row["value"]) else printable(row["value"])[:14] for row in points]
-    places = np.arange(len(points), dtype=float)
-    if curve:
-        x, effect, lower, upper = (
-            [row[n] for row in curve] for n in ("value", "effect", "lower", "upper")
-        )
-        ax.fill_between(x, lower, upper, color=_BLUE, alpha=0.2, linewidth=0)
-        ax.plot(x, effect, color=_BLUE, marker="o" if len(x) < 12 else "", markersize=3)
-        places = x[-1] + (1 + places) * ((x[-1] - x[0]) / 8 or 1)
-        for place, text, row in zip(places, texts, points, strict=True):
-            ax.annotate(text, (place, row["upper"]), ha="center", va="bottom", parse_math=False)
-    else:
-        ax.set_xticks(places, texts, rotation=40, ha="right", fontsize="small", parse_math=False)
-        ax.set_xlim(-0.5, len(points) - 0.5)
-    halves = [row["upper"] - row["effect"] for row in points]
-    ax.errorbar(
-        places, [row["effect"] for row in points], halves, fmt="o", color=_BLUE, markersize=4
-    )
 
 
 def records(
@@ -336,6 +271,7 @@ def records(
     """A frame from `Monitor.process`, with `monitor.events` shaded. Of several keys or of a
     machine's sensors it draws the one that is named, or else the one with the worst event."""
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
+    zone = getattr(events, "_zone", None)  # their monitor's
     events = sorted(events, key=lambda event: -event.severity)
     keys = np.array([own and key_text(own) for own in frame["key"].to_list()], object)
     key = key_text(key) if key is not None else events[0].key if events else keys[0]
@@ -351,55 +287,10 @@ def records(
         np.asarray(frame[name + suffix].to_numpy(), float)[rows] for name in SENSOR_PARTS
     )
     times = frame["time"].to_list()
-    stamps = times if any(own == own and own is not None for own in times) else frame["row"]
-    x = np.array(list(map(_placed, stamps)))[rows]
-    x = x.astype("datetime64[us]" if any(isinstance(own, datetime) for own in x) else float)
+    axis = TimeAxis.of_shown(times, zone)
+    x = axis.places(frame["row"].to_list() if axis.form.kind == "rows" else times)[rows]
     is_odd = np.asarray(frame["anomaly"].to_numpy(), bool)[rows] & ~((lower <= y) & (y <= upper))
-    _draw_records(ax, x, y, mean, lower, upper, is_odd)
-    ends = ((e, x[-1] if e.end is None else _placed(e.end)) for e in events)
-    _shade(ax, [(event.cause, _placed(event.start), end) for event, end in ends])
+    data = ChartData.of(axis, x, y, lower, upper, mean, is_odd)
+    draw_records(ax, data.with_spans(spans_of(events, axis)))
     ax.set_title(printable(": ".join(filter(None, [key, signal]))), loc="left", parse_math=False)
-    if x.dtype.kind == "M":
-        dates = require("matplotlib.dates", "plot")
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return ax
-
-
-def _placed(time: Any) -> Any:
-    """On its own clock."""
-    time = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return (
-        None if time != time else time.replace(tzinfo=None) if isinstance(time, datetime) else time
-    )
-
-
-def _draw_records(
-    ax: Axes, x: Any, y: Array, mean: Array, lower: Array, upper: Array, alarm: Any
-) -> None:
-    size, own = 4 if np.isfinite(y).sum() < 1000 else 1.5, ~np.isnan(mean)
-    ax.fill_between(
-        x[own], lower[own], upper[own], color=(_BLUE, 0.25), linewidth=0, label="interval"
-    )
-    ax.plot(x[own], mean[own], color=_BLUE, linewidth=0.8, label="forecast")
-    ax.plot(x, y, ".", color="black", markersize=size, markeredgewidth=0, label="reading")
-    # The limits follow the ordinary readings; a wild one is marked at the edge.
-    core = np.where(np.isnan(y), mean, y)[~alarm | alarm.all()]
-    low, high = np.nanmin(core), np.nanmax(core)
-    margin = 0.15 * (high - low) or 1
-    ax.set_ylim(low - margin, high + margin)
-    marked = np.clip(y[alarm], low - margin, high + margin)
-    # Unclipped marks would count in the layout, and with none it finds no room at all.
-    ax.plot(x[alarm], marked, "x", color=_RED, label="anomaly", clip_on=False, in_layout=False)
-
-
-def _shade(ax: Any, spans: list[tuple[str, Any, Any]]) -> None:
-    for k, (cause, start, end) in enumerate(spans):
-        ax.axvspan(
-            start, end, facecolor=(_RED, 0.15), edgecolor=(_RED, 0.4), linewidth=1.5, zorder=0
-        )
-        if len(spans) <= _MOST_LABELS:
-            place, frame = (start, 0.98 - 0.06 * (k % 3)), ax.get_xaxis_transform()
-            label = ax.annotate(
-                f" {cause}", place, xycoords=frame, color=_RED, fontsize=9, va="top"
-            )
-            label.set_in_layout(False)

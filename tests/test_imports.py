@@ -16,7 +16,8 @@ LAYERS = """
     _errors _types _json _locks _helpers _kernel _spans
     _text
     _log time
-    config pages
+    config charts
+    pages
     checkpoint
     regression signals
     tabular

@@ -87,6 +87,7 @@ class EventState(Struct):
     # What "fine" goes by: its furthest departure, with its sign, and for how long it has gone on.
     size: float = 0.0
     lasted: float = 0.0
+    row: int = 0  # that raised it, or 0 if the clock did
 
 
 class MonitorState(Struct, frozen=True):

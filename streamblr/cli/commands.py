@@ -141,7 +141,7 @@ def serve(config: Path, /, *, check: Annotated[bool, Parameter(negative=())] = F
 
 @app.command(group=_ANSWERING, sort_key=1)
 def status(config: Path, /, *, json: Annotated[bool, Parameter(negative=())] = False) -> None:
-    """Show each watch and key: its state, its latest reading and its open events."""
+    """Show what is down, each key with its open events, and a link that signs in to the page."""
     from .answering import show_status
 
     show_status(config, json)
@@ -172,10 +172,11 @@ _answering("ack", 2, "Say that the open events are known, so that they are not r
 _answering("mute", 3, "Send no notices of a key or a watch for a day, or --for so long.", "--for")
 _answering("unmute", 4, "Send its notices again.")
 _answering("fine", 5, "Say that the latest event, or the one --at a time, was no fault.", "--at")
-_answering("replaced", 6, "Say that the part is new, so that the key is learned afresh.")
+_answering("undo", 6, "Take back the latest ack or fine, or that of the event --at a time.", "--at")
+_answering("replaced", 7, "Say that the part is new, so that the key is learned afresh.")
 _answering(
     "withdraw",
-    7,
+    8,
     "Take the latest event's readings, or those --at a time, out of the forecast.",
     "--at",
 )

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 from .._errors import require
 from .._text import printable
+from ..charts.terminal import fan_levels
 from ..forecasting.describing import total_text
 from ..forecasting.forecast import Forecast
 from ..plot import fan
 from ..signals.units import with_unit
-from ..tui.fan import INNER_LEVEL
 from ..tui.messages import say
 
 MOST_PANELS = 6
@@ -58,7 +58,7 @@ def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, 
     """Returns how many keys were left out."""
 
     def draw(forecast: Forecast, ax: Any) -> None:
-        fan(forecast, levels=sorted({min(INNER_LEVEL, level), level}), ax=ax)
+        fan(forecast, levels=fan_levels(level), ax=ax)
         ax.set_ylabel(fitted(with_unit(target, forecast.unit), 28, 2))
         ax.set_title(total_text(forecast, level), loc="right", fontsize=10)
 

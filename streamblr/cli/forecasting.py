@@ -18,7 +18,7 @@ from ..config import rules
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
 from ..forecasting.backtesting import Backtest
-from ..forecasting.describing import total_text
+from ..forecasting.describing import chart_of, total_text
 from ..forecasting.forecast import Forecast
 from ..forecasting.stream import ForecastStream
 from ..io.formats.block import Block
@@ -227,17 +227,18 @@ def _write(made: Forecasts, level: float, output: Path | None) -> None:
 def _draw(made: Forecasts, target: str, level: float) -> int:
     from rich.console import Console
 
-    from ..tui.fan import fan_chart, fan_legend
+    from ..charts.terminal import canvas_of, fan_legend, fan_levels
     from ..tui.text import line
 
     console = Console(highlight=False)
     height = max(min(console.height - 5, 24 if len(made) == 1 else 14), 8)
     for key, forecast in list(made.items())[:_MOST_CHARTS]:
         title = " of ".join(filter(None, [with_unit(target, forecast.unit), key]))
-        first = forecast._labels()[-len(forecast)]
-        since = f"from {str(first).replace('T', ' ')}"
+        chart = chart_of(forecast, fan_levels(level))
+        assert chart.fan
+        since = f"from {chart.axis.in_words(chart.fan.x[0])}"
         console.print(line((printable(f"{title} " * bool(title)), "bold"), (since, "dim")))
-        console.print(fan_chart(forecast, level, console.width // 20), height=height)
+        console.print(canvas_of(chart, console.width // 20), height=height)
         console.print(line(total_text(forecast, level)))
     console.print(fan_legend(level))
     for key, forecast in list(made.items())[_MOST_CHARTS:]:

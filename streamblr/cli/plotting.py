@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import UsageError, require
+from ..charts.axis import TimeAxis
+from ..charts.data import ChartData, Span, spans_of
+from ..charts.figure import draw_records
 from ..config.job import refuse_overwriting
 from ..detection.events import Event
 from ..io.formats.names import listed
 from ..io.records import Record, sensor_record
 from ..io.sinks.encoding import read_records
 from ..io.sinks.events import read_events
-from ..plot import _draw_records, _shade
 from ..tui.messages import say
 from .figures import MOST_PANELS, fitted, save_panels
 
@@ -33,37 +35,20 @@ class PlotOptions(NamedTuple):
     ylabel: str
 
 
-class _Axis:
-    """Places records by their dates, on the clock of the first; or by numbers; or by rows."""
-
-    def __init__(self, records: list[Record]) -> None:
-        first = next((record.time for record in records if record.time is not None), None)
-        self.is_timed, self.zone, self.has_dates = first is not None, None, False
-        try:
-            float(first or 0)
-        except ValueError:
-            self.zone, self.has_dates = datetime.fromisoformat(str(first)).tzinfo, True
-        self.label = f"time ({self.zone})" if self.zone else "time" if self.is_timed else "row"
-
-    def stamp(self, record: Record) -> Any:
-        return record.time if self.is_timed else record.row
-
-    def place(self, stamp: Any) -> Any:
-        if not self.has_dates:
-            return float(stamp)
-        when = datetime.fromisoformat(str(stamp))
-        return (when.astimezone(self.zone) if self.zone and when.tzinfo else when).replace(
-            tzinfo=None
-        )
-
-    def end(self, flag: str, text: str | None) -> Any:
-        try:
-            if text and self.has_dates and flag == "--until" and len(text) <= len("2026-03-01"):
-                return datetime.combine(date.fromisoformat(text), time.max)
-            return None if text is None else self.place(text)
-        except ValueError:
-            kind = "a time such as 2026-03-01T06:00" if self.has_dates else "a number"
-            raise UsageError(f"{flag} takes {kind} for these records; got {text!r}") from None
+def _end_of(axis: TimeAxis, flag: str, text: str | None) -> float:
+    """Of the range to draw."""
+    is_until = flag == "--until"
+    if text is None:
+        return np.inf if is_until else -np.inf
+    try:
+        if not axis.has_dates:
+            return float(text)
+        if is_until and len(text) <= len("2026-03-01"):
+            return axis.place(datetime.combine(date.fromisoformat(text), time.max))
+        return axis.place(datetime.fromisoformat(text))
+    except ValueError:
+        kind = "a time such as 2026-03-01T06:00" if axis.has_dates else "a number"
+        raise UsageError(f"{flag} takes {kind} for these records; got {text!r}") from None
 
 
 def plot_records(path: Path, options: PlotOptions) -> None:
@@ -80,14 +65,11 @@ def plot_records(path: Path, options: PlotOptions) -> None:
     if unknown := [key for key in options.key if key not in keys]:
         known = listed(key for key in keys if key is not None) or "none"
         raise ValueError(f"{path} has no record with the key {unknown[0]!r}; its keys are {known}")
-    axis = _Axis([record for own in by_key.values() for record in own])
-    since, until = axis.end("--since", options.since), axis.end("--until", options.until)
+    axis = TimeAxis.of_shown(record.time for records in by_key.values() for record in records)
+    since, until = _end_of(axis, "--since", options.since), _end_of(axis, "--until", options.until)
 
     def is_shown(record: Record) -> bool:
-        if (stamp := axis.stamp(record)) is None:
-            return False
-        is_early = since is not None and axis.place(stamp) < since
-        return not is_early and (until is None or axis.place(stamp) <= until)
+        return since <= axis.place(record.row if axis.form.kind == "rows" else record.time) <= until
 
     by_key = {key: list(filter(is_shown, own)) for key, own in by_key.items()}
     events = list(read_events(options.events)) if options.events else None
@@ -119,7 +101,7 @@ def plot_records(path: Path, options: PlotOptions) -> None:
 
 
 def _sensor_panels(
-    records: list[Any], events: list[Event] | None, axis: _Axis, options: PlotOptions
+    records: list[Any], events: list[Event] | None, axis: TimeAxis, options: PlotOptions
 ) -> dict[str | None, Any]:
     """A machine's sensors, the blamed ones first. Each has the events that blame it."""
     blamed = [event.signals[0] for event in sorted(events or (), key=lambda event: -event.severity)]
@@ -136,12 +118,9 @@ def _sensor_panels(
     return drawings
 
 
-def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, Any, Any]]:
-    """Each event's cause, start and end. Records tell only where one opens, and how long their
-    scores then stay high."""
+def _spans_in(records: list[Any], axis: TimeAxis) -> list[Span]:
+    """Records tell only where an event opens, and how long their scores then stay high."""
     stamps = [record.row if record.time is None else record.time for record in records]
-    if events is not None:
-        return [(e.cause, e.start, stamps[-1] if e.end is None else e.end) for e in events]
     spans = []
     for first in (i for i, record in enumerate(records) if record.alarm):
         last = first
@@ -150,22 +129,17 @@ def _spans(records: list[Any], events: list[Event] | None) -> list[tuple[str, An
                 break
             last = i if (records[i].score or 0) > _HIGH_SCORE else last
         start = max(first - (records[first].alarm == "silent"), 0)
-        spans.append((records[first].alarm, stamps[start], stamps[last]))
+        spans.append(
+            Span(axis.place(stamps[start]), axis.place(stamps[last]), records[first].alarm)
+        )
     return spans
 
 
 def _panel(
-    records: list[Record], events: list[Event] | None, axis: _Axis, options: PlotOptions, ax: Any
+    records: list[Record], events: list[Event] | None, axis: TimeAxis, options: PlotOptions, ax: Any
 ) -> None:
-    spans = [(cause, axis.place(a), axis.place(b)) for cause, a, b in _spans(records, events)]
-    records = [record for record in records if (record.mean, record.y) != (None, None)]
-    places = [axis.place(axis.stamp(record)) for record in records]
-    first, last = min(places), max(places)
-    _shade(ax, [(c, max(a, first), min(b, last)) for c, a, b in spans if a <= last and b >= first])
-    x = np.array(places, "datetime64[us]" if axis.has_dates else float)
-    order = np.argsort(x, kind="stable")
-    columns = [(r.y, r.mean, r.lower, r.upper, r.anomaly, r.std) for r in records]
-    x, (y, mean, lower, upper, anomaly, std) = x[order], np.array(columns, float)[order].T
-    _draw_records(ax, x, y, np.where(np.isnan(std), np.nan, mean), lower, upper, anomaly > 0)
-    ax.set_xlabel(fitted(axis.label if options.xlabel is None else options.xlabel, 100))
+    spans = _spans_in(records, axis) if events is None else spans_of(events, axis)
+    draw_records(ax, ChartData.of_records(axis, records).with_spans(spans))
+    if options.xlabel is not None:
+        ax.set_xlabel(fitted(options.xlabel, 100))
     ax.set_ylabel(fitted(options.ylabel, 28, 2))

@@ -1,6 +1,7 @@
 """`streamblr report`: from any export to a page, or to JSON."""
 
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +13,13 @@ from rich.console import Console
 from rich.progress import Progress
 
 from .._errors import UsageError, worded
+from ..checkpoint.files import naming
 from ..config.job import refuse_overwriting
 from ..config.monitor import MonitorConfig
 from ..detection.events import show_event
 from ..io.sources.opening import is_connection
 from ..report import findings
+from ..report.events import told
 from ..report.page import Page
 from ..tui.messages import say
 from .flags import as_flag
@@ -39,6 +42,8 @@ def report_files(sources: Sequence[str], given: dict[str, Any]) -> None:
         refuse_overwriting({"FILE": Path(source), "--output": output})
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--output is a page, so its name ends in .html; got {output}")
+    if output:
+        _check_writable(output)
     with _progress_bar() as progress:
         found = findings.study(config, progress, forecasts=bool(output))
     page, choices = Page(found, as_flag), [worded(choice, as_flag) for choice in found.choices()]
@@ -48,12 +53,21 @@ def report_files(sources: Sequence[str], given: dict[str, Any]) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(_as_json(found)) + b"\n")
     if output:
         for event in found.events[:_MOST_TOLD]:
-            say(f"{event.key}: " * (event.key is not None) + event.message)
+            say(told(event))
         title = Path(sources[0]).resolve().name + f" and {len(sources) - 1} more" * (
             len(sources) > 1
         )
         output.write_text(page.html(title, choices), "utf-8")
         say(f"wrote {output}")
+
+
+def _check_writable(output: Path) -> None:
+    """Before the analysis, which may take minutes."""
+    with naming(output):
+        if output.exists():
+            output.open("a").close()
+        else:
+            tempfile.TemporaryFile(dir=output.parent).close()
 
 
 def _as_json(found: findings.Findings) -> dict[str, Any]:

@@ -15,9 +15,9 @@ from ..config.service import as_key
 from ..io.sources.opening import is_connection
 from ..runner.controls import Controls, stopping_on_signals
 from ..service.learning import load_job
-from ..service.outbox import OUTBOX, check_outbox
 from ..service.plan import Plan, read_plan
 from ..service.service import Service
+from ..service.store import Store
 from ..tui.messages import say
 
 _POLL_SECONDS = 0.05
@@ -37,10 +37,15 @@ def serve_file(path: Path, check: bool) -> None:
 
 def _check(path: Path, plan: Plan) -> None:
     """What is missing now may be there by the time it is needed, so that is no mistake."""
-    check_outbox(plan.service.state / OUTBOX)
+    with closing(Store.peek(plan.service.state, checks=True)) as store:
+        _check_jobs(plan, store)
+    say(f"{path} is in order: {_watches(plan)}")
+
+
+def _check_jobs(plan: Plan, store: Store) -> None:
     for name, job in plan.jobs.items():
         try:
-            load_job(job)
+            load_job(job, store.readings)
         except UsageError:
             raise
         except (OSError, ValueError) as error:
@@ -51,7 +56,6 @@ def _check(path: Path, plan: Plan) -> None:
         for key, place in needed.items():
             if place and not place.exists() and not has_magic(str(place)):
                 say(f"warning: watch {name!r}: {key}: there is no {place}")
-    say(f"{path} is in order: {_watches(plan)}")
 
 
 def _watches(plan: Plan) -> str:

@@ -184,6 +184,10 @@ class MonitorConfig(Config, frozen=True):
         return of_key(self.below, -math.inf), of_key(self.above, math.inf)
 
     @property
+    def has_limits(self) -> bool:
+        return (self.above, self.below) != (None, None)
+
+    @property
     def is_machine(self) -> bool:
         return self.all or isinstance(self.target, tuple)
 

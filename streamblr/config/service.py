@@ -1,13 +1,12 @@
 """A service's TOML file. Each mistake is reported with its key."""
 
 import difflib
-import ipaddress
 import json
 import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +35,12 @@ class ServiceConfig(Config, frozen=True):
     save_every: float = JobConfig.declared["save_every"]  # type: ignore[assignment]
 
 
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def web_token(address: tuple[str, int]) -> str | None:
+def given_token() -> str | None:
     token = os.environ.get("STREAMBLR_WEB_TOKEN")
-    if (token or not is_loopback(address[0])) and len(token or "") < _SHORTEST_TOKEN:
-        needed = f"STREAMBLR_WEB_TOKEN in the environment, of {_SHORTEST_TOKEN} characters or more"
-        raise OptionError("web", f"on {address[0]} needs {needed}")
+    if token and len(token) < _SHORTEST_TOKEN:
+        raise OptionError(
+            "web", f"needs a STREAMBLR_WEB_TOKEN of {_SHORTEST_TOKEN} characters or more"
+        )
     return token
 
 

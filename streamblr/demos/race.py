@@ -10,9 +10,9 @@ from rich.layout import Layout
 from rich.table import Table
 from river import datasets, forest, preprocessing
 
+from ..charts.canvas import FAINT, Canvas, padded
 from ..runner.controls import Controls
 from ..tabular.regression import TabularRegression
-from ..tui.chart import FAINT, Chart, padded
 from ..tui.text import key_help, line
 from .scenes import stacked
 
@@ -78,7 +78,7 @@ class Race:
 
     def _panel(self, runner: Runner) -> Layout:
         limits = padded(min(self._targets), max(self._targets))
-        chart, latest = Chart(limits, limits), slice(max(self._seen - 150, 0), self._seen)
+        chart, latest = Canvas(limits, limits), slice(max(self._seen - 150, 0), self._seen)
         chart.line(limits, limits, FAINT)
         chart.points(self._targets[latest], runner.predictions[latest], "•")
         score = f"error {runner.error(self._targets):.1f} g in {1000 * runner.seconds:.0f} ms"

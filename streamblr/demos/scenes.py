@@ -11,10 +11,10 @@ from rich.table import Table
 
 from .._text import number
 from .._types import Array
+from ..charts.canvas import BAND, FAINT, LINE, TRUTH, Canvas, padded
 from ..regression.exact import BayesianLinearRegression
 from ..regression.predictive import Predictions
 from ..runner.controls import Controls
-from ..tui.chart import BAND, FAINT, LINE, TRUTH, Chart, padded
 from ..tui.text import key_help, line
 
 
@@ -68,7 +68,7 @@ class Lesson:
         seen, grid = int(posterior.n), np.linspace(*self.limits[0], 80)
         rows = [self.basis.transform_one({"x": value}) for value in grid]
         mean, lower, upper = posterior.band(rows, self.level)
-        chart = Chart(*self.limits)
+        chart = Canvas(*self.limits)
         chart.band(grid, lower, upper)
         for curve in posterior.sample_curves(rows, self.draws, seed=0):
             chart.line(grid, curve, FAINT, clip=False)
@@ -77,7 +77,7 @@ class Lesson:
         chart.points(self.x[:seen], (self.truth(self.x) + self.noise)[:seen], "●")
         body = Layout(chart)
         if self.true_weights:
-            weights = Chart((-1, 1), (-1, 1))
+            weights = Canvas((-1, 1), (-1, 1))
             for ellipse in posterior._ellipses(None)[1]:
                 weights.line(ellipse[0], ellipse[1], clip=False)
             weights.points([self.true_weights[0]], [self.true_weights[1]], "+", TRUTH)
@@ -125,7 +125,7 @@ class Contest:
             (line((self.title, "bold"), f"  row {seen}: ", (phase, "yellow")), 1)
         ]
         for name, forecasts in self.forecasts.items():
-            chart = Chart((start, start + span), y_limits)
+            chart = Canvas((start, start + span), y_limits)
             chart.band(shown, *(end[shown] for end in forecasts.interval()))
             chart.points(shown, self.y[shown], "·")
             chart.line(shown[shown > 3], forecasts.mean[shown[shown > 3]])

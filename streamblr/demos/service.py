@@ -82,7 +82,7 @@ def play_service(speed: float | None) -> None:
         print(f"$ cat plant.toml\n{config.read_text()}\n$ streamblr serve plant.toml", flush=True)
         with stopping_on_signals(controls), closing(Service(plan.service.state)) as service:
             service.apply(plan)
-            print(f"open {service.web.url} to see it live", flush=True)
+            print(f"open {service.web.link()} to see it live", flush=True)
             while rows and not controls.stopped:
                 count = controls.allowance(len(rows))
                 with log.open("ab") as file:
@@ -91,7 +91,7 @@ def play_service(speed: float | None) -> None:
             while not controls.stopped and _rows_handled(service) < _ROWS:
                 time.sleep(0.05)
             if sys.stdout.isatty():
-                print(f"\nthe page stays at {service.web.url} until Ctrl-C", flush=True)
+                print(f"\nthe page stays at {service.web.link()} until Ctrl-C", flush=True)
             while sys.stdout.isatty() and not controls.stopped:
                 time.sleep(0.05)
         phone.shutdown()

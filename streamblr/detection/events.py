@@ -64,3 +64,8 @@ class EventUpdate(NamedTuple):
     row: int | None  # None if only its figures are newer
     state: EventState
     is_new: bool = False  # it is the event's first
+
+
+def grade_of(severity: float) -> str:
+    """How a page colours it."""
+    return "grave" if severity >= 1.5 else "clear" if severity >= 0.8 else "mild"

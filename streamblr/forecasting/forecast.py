@@ -148,9 +148,9 @@ class Forecast:
 
     def _repr_html_(self) -> str:
         from ..pages.rendering import render
-        from .describing import chart_of, total_text
+        from .describing import chart_of, forecast_text
 
-        title = "; ".join(filter(None, [repr(self), total_text(self, 0.95)]))
+        title = f"{self!r}. {forecast_text(self, 0.95)}"
         return render("notebook.html", title=title, chart=chart_of(self), tables=[])
 
     def quantile(self, p: Any) -> Array:

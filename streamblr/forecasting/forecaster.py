@@ -207,6 +207,8 @@ def backtest(model: Any, y: Any, X: Any = None, origins: int = 20, *, t: Any = N
     if hasattr(model, "_backtest"):
         if X is not None or t is not None:
             raise TypeError("a monitor takes its features and times from the frame")
+        if not hasattr(y, "columns"):
+            raise TypeError(f"a monitor's backtest takes a frame, not {type(y).__name__}")
         made: Backtest = model._backtest(y, origins)
         return made
     if not isinstance(model, Forecaster):

@@ -150,8 +150,9 @@ class Outlook:
         steps, count = self.steps, self.series.length
         if self.facts.kind == "counter" or xs:
             forecast = self.forecast(self.leads(), xs, past=0)
-            figures = forecast._margins.last_figures(score)
-            return None if np.isnan(figures[0]) else (float(forecast._line.labels[-1]), *figures)
+            mean, seconds = float(forecast.mean[-1]), float(forecast._line.labels[-1])
+            _, lower, upper = forecast._margins.last_figures(score)
+            return None if np.isnan(mean) else (seconds, mean, lower, upper)
         if self.series.config.horizon == TOMORROW or steps.skips_days():
             count = len(self.leads().is_open)
         if steps.is_closed(count):

@@ -9,12 +9,12 @@ from cpython.object cimport PyObject
 from libc.math cimport (
     INFINITY, M_PI, NAN, cos, exp, fabs, floor, fmod, isinf, isnan, log, pow, sin,
 )
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy, memmove, memset
 
 from .._kernel.core cimport Core, chance_of, current_engine, deviation, interval_of
 from .._kernel.engine cimport (
-    DOUBTED_ROW, FAULT_EVENT, HOLIDAY_ROW, LARGEST, LIMIT_EVENT, NO_TIME, NOISE_CAUSE, NUMBERS,
-    PLAIN_ROW, SECOND_FAULT_EVENT, SILENT_EVENT, STUCK_CAUSE, WAITING_ROW, Event, Family,
+    DOUBTED_ROW, FAULT_EVENT, HOLIDAY_ROW, LARGEST, LIMIT_CAUSE, LIMIT_EVENT, NO_TIME, NOISE_CAUSE,
+    NUMBERS, PLAIN_ROW, SECOND_FAULT_EVENT, SILENT_EVENT, STUCK_CAUSE, WAITING_ROW, Event, Family,
     Judgement, Observation, Prediction,
 )
 from .._kernel.series cimport DetectorCore, MachineCore, cells_of
@@ -61,6 +61,7 @@ include "components/regression.pxi"
 include "components/tabular.pxi"
 include "components/watcher.pxi"
 include "components/detector.pxi"
+include "components/overflow.pxi"
 include "components/machine.pxi"
 include "features/timed.pxi"
 include "features/held.pxi"
@@ -128,6 +129,9 @@ cdef class Loop(Learner):
             state.has_learned |= is_learned(record)
         elif row.over_limit and self.stops_at_limit:
             return False
+        elif row.over_limit and self.fleet.overflow is not None and not isnan(row.given):
+            shown, parked = self.fleet.unserved(key)
+            (<Overflow> self.fleet.overflow).watch(row, shown, parked)
         if row.glitch is not None:
             row.problem = row.glitch
         if row.problem is not None:

@@ -42,7 +42,7 @@ def _changed(saved: Checkpoint, config: MonitorConfig, may_grow: bool) -> Monito
     if former.level != config.level:  # coverage at one level says nothing of another
         scores = replace(scores, scored=0, covered=0, absolute_error=0.0)
     # With no limits, nothing else closes forecast events.
-    if (config.above, config.below) == (None, None):
+    if not config.has_limits:
         left = (event for event in monitor.events if event.slot == FORECAST_SLOT)
         for event in (event for event in left if event.end is None):
             event.end = event.opened

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from itertools import islice
 from typing import Any, Self
@@ -18,7 +18,7 @@ from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import ModelsByKey
 from ..checkpoint.states import Checkpoint, EventState, MonitorState
 from ..config.monitor import MonitorConfig
-from ..detection.events import EventUpdate
+from ..detection.events import LIMIT_SLOT, EventUpdate
 from ..forecasting.backtesting import Backtest
 from ..forecasting.forecast import Forecast
 from ..io.formats.block import BLOCK_ROWS, Block
@@ -96,6 +96,9 @@ class Engine:
             self._log.history_end = max(state.unwatched, default=-math.inf)
             for key in saved.take_keys():
                 self._fleet.add(key)
+            for (name, slot), event in self._log.open.items():
+                if slot == LIMIT_SLOT and self._fleet.overflow and name not in self._fleet.states:
+                    self._fleet.overflow.resume(event)
             if state.future and state.config.horizon:
                 self.expect([self._intake.of_future(state.future)], keeps=True)
 
@@ -232,6 +235,11 @@ class Engine:
         with self._lock:
             return self._upkeep.refreshed(unless_many)
 
+    def some_open_events(self) -> list[EventUpdate]:
+        """A few hundred with their latest figures, and others at each call."""
+        with self._lock:
+            return self._upkeep.refreshed_in_turn()
+
     def close_orphans(self) -> list[EventUpdate]:
         """Close the open events that the models no longer track, as after relearning."""
         with self._lock:
@@ -245,13 +253,19 @@ class Engine:
 
     def events_of(self, key: str | None) -> list[EventState]:
         with self._lock:
-            return list(map(replace, self._log.of_key(key)))
+            return list(map(replace, self._log.of_keys({key})))
 
-    def excuse(self, event: EventState) -> list[EventUpdate]:
-        """Mark the event as fine: close it, and suppress similar events."""
+    def excuse(self, *events: EventState) -> list[EventUpdate]:
+        """Mark the events as fine: close them, and suppress similar ones."""
         with self._lock:
-            view = self.view(event.key)
-            return self._upkeep.excuse(event, view.seconds if view else None)
+            return self._upkeep.excuse(events)
+
+    def unexcuse(self, *events: EventState) -> list[EventUpdate]:
+        """Take that back. A fault that still goes on is raised again."""
+        with self._lock:
+            for event in events:
+                self._log.unexcuse(event)
+            return self._settle()
 
     # Keys.
 
@@ -264,6 +278,8 @@ class Engine:
                 len(self._fleet.states),
                 self._has_learned(),
                 inference.lacks_a_column(),
+                self._fleet.shortage,
+                self._last_row,
             )
 
     def _has_learned(self) -> bool:
@@ -314,6 +330,11 @@ class Engine:
             return KeyView(
                 counts.learned, counts.anomalies, facts, counts.latest, counts.seconds, form
             )
+
+    def views(self, keys: Iterable[str | None]) -> list[KeyView | None]:
+        """For a thread that would otherwise wait for the feed once for each."""
+        with self._lock:
+            return list(map(self.view, keys))
 
     def models(self) -> ModelsByKey:
         """The live models, which later rows do change."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from copy import copy
 from itertools import chain
@@ -24,10 +24,8 @@ from ._loop import KeyState
 
 MOST_EVENTS, _MOST_SHOWN = 10_000, 20
 MARKED_FINE = "it was marked as fine"
-_MOST_ANSWERED, _LARGER = (
-    50,
-    1.5,
-)  # answers kept per key; the ratio of sizes, and of lengths, that is still excused
+_MOST_ANSWERED = 50  # for each key
+_LARGER = 1.5  # the ratio of sizes, and of lengths, that is still excused
 _LONGEST_HISTORY = 3e8  # seconds. A time from before that is a clock that has been reset
 _TEXTS = "key", "cause", "message"
 
@@ -65,6 +63,7 @@ class EventLog:
     ) -> bool:
         """Returns whether it counts as an event."""
         event = self._narrator(state, form, facts).event(slot, facts, is_over, now)
+        event.row = row
         place = event.key, slot
         self.excused.discard(place)
         if place not in self.open and not self._is_noted(place):
@@ -93,14 +92,15 @@ class EventLog:
         own = [e for _, e, _ in self.noted[-1000:] if (e.key, e.slot) == place]
         return bool(own) and own[-1].end is None
 
-    def of_key(self, key: str | None) -> list[EventState]:
-        older = (e for (own, _), e in self.open.items() if own == key)
-        return list({id(e): e for e in [*(e for e in self._log if e.key == key), *older]}.values())
+    def of_keys(self, keys: Container[str | None]) -> list[EventState]:
+        """Those in the log, and the older ones that are open or answered."""
+        every = chain(self._log, self.open.values(), *self._answered.values())
+        return list({id(event): event for event in every if event.key in keys}.values())
 
     def close(self, event: EventState, now: float, why: str) -> list[EventUpdate]:
         if self.open.pop((event.key, event.slot), None) is None:
             return []
-        event.end, event.message = max(now, event.opened), f"{event.message}; {why}"
+        event.end, event.message = max(event.opened, now), f"{event.message}; {why}"
         return [EventUpdate(None, copy(event))]
 
     def excuse(self, event: EventState) -> None:
@@ -109,6 +109,13 @@ class EventLog:
         answered = self._answered.setdefault(event.key, [])
         answered[:] = [*(own for own in answered[-_MOST_ANSWERED:] if own is not event), event]
         self.excused.add((event.key, event.slot))
+
+    def unexcuse(self, event: EventState) -> None:
+        """Take back that answer. If the fault goes on, the next review raises it."""
+        answered = self._answered.get(event.key, [])
+        for known in [known for known in answered if is_same(known, event)]:
+            answered.remove(known)
+            known.answer, known.message = "", known.message.removesuffix(f"; {MARKED_FINE}")
 
     def forget(self, key: str | None) -> None:
         for event in self._answered.pop(key, ()):
@@ -157,6 +164,11 @@ class EventLog:
                 self.excuse(event)
 
 
+def is_same(event: EventState, other: EventState) -> bool:
+    """Whether they are one event, perhaps at two moments."""
+    return (event.key, event.slot, event.opened) == (other.key, other.slot, other.opened)
+
+
 def _excuses(known: EventState, event: EventState, latest: float) -> bool:
     if (known.slot, known.start) == (event.slot, event.start) and known.answer == "past":
         return event.slot != LIMIT_SLOT or latest <= (known.end or 0)  # unless it is still exceeded
@@ -175,7 +187,7 @@ def _excuses(known: EventState, event: EventState, latest: float) -> bool:
 
 def _update(known: EventState, newer: EventState) -> None:
     for name in EventState.__struct_fields__:
-        if name != "opened":
+        if name not in ("opened", "row"):
             setattr(known, name, getattr(newer, name))
 
 

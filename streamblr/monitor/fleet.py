@@ -16,7 +16,8 @@ from ..io.formats.block import Problem
 from ..io.formats.labels import distinct_key, join_key, key_identity, key_text, plain_key, quoted
 from ..io.formats.names import listed
 from ..signals.signal import SIGNAL
-from ._loop import Component, KeyState
+from ._loop import Component, Counts, KeyState, Overflow
+from .results import Shortage
 from .shared import Shared
 
 MAX_KEY = 200
@@ -41,6 +42,8 @@ class Fleet:
         self.memory, self._searched = 0, -math.inf
         self.snapshot: Any = None  # one that is being taken
         self._parking = _Parking()
+        self.overflow = Overflow(shared) if shared.config.has_limits else None
+        self.shortage: Shortage | None = None  # the latest
         self.new_key_bytes = self._new(None, None).size()
         self._too_many = Problem(
             f"more than {self._config.max_keys:,} keys", Phrase("check {key}, or raise {max_keys}")
@@ -78,7 +81,9 @@ class Fleet:
         if state.key in self.states:
             state.key = distinct_key(key or "", self.states)
         if has_target:
-            problem = self._too_many if len(self.states) >= config.max_keys else None
+            problem = (
+                self._short_of(self._too_many) if len(self.states) >= config.max_keys else None
+            )
             if not (problem := problem or self.make_room(state.size(), state)):
                 self._enter(state)
                 return state, None
@@ -87,6 +92,12 @@ class Fleet:
             if len(self.candidates) > max(config.max_keys, 1000):
                 del self.candidates[next(iter(self.candidates))]
         return None if problem else state, problem
+
+    def unserved(self, key: str | None) -> tuple[str | None, KeyState | None]:
+        """For a row's key that there is no room for: as records show it, and any parked state."""
+        if parked := self.by_text.get(key) or self._by_identity.get(key and key_identity(key)):
+            return parked.key, parked
+        return plain_key(key) if key and len(self._config.key) > 1 else key, None
 
     def known(self, key: Any) -> KeyState:
         """For a key as records show it, or as its parts."""
@@ -130,7 +141,7 @@ class Fleet:
                 part.load(saved.parts[part.name])
         if SIGNAL not in saved.parts:  # its model was saved alone
             state.screening.load(ModelState(SIGNAL, {}))
-        if MODEL not in saved.parts:
+        if not saved.parts.keys() & {MODEL, Counts.name}:
             self.candidates[state.text and key_identity(state.text)] = state
             return
         self._enter(state)
@@ -166,7 +177,12 @@ class Fleet:
     def make_room(self, more: int, wanting: KeyState) -> Problem | None:
         if self.memory + more > self._config.max_memory:
             self._park_idle(more, wanting)
-        return self.too_large if self.memory + more > self._config.max_memory else None
+        is_full = self.memory + more > self._config.max_memory
+        return self._short_of(self.too_large) if is_full else None
+
+    def _short_of(self, limit: Problem) -> Problem:
+        self.shortage = Shortage(limit.reason(), time.monotonic())
+        return limit
 
     def _park_idle(self, needed: int, wanting: KeyState) -> None:
         now = time.monotonic()

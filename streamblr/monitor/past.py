@@ -15,7 +15,7 @@ from ..io.formats.names import find
 from ..time.stamps import as_datetimes, form_of
 from .engine import Engine
 
-_TIME = "\1time"
+_TIME, _KEY = "\1time", "\1key"
 
 
 class Past(NamedTuple):
@@ -54,12 +54,14 @@ def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
         is_timed = not np.isnan(past.seconds).all()
         if not engine:
             plain: dict[str, Any] = dict.fromkeys(["time_format", "hold", "dedupe", "decimal"])
-            own = replace(config, time=(_TIME,) * is_timed, features=named, **plain)
-            engine = Engine(Checkpoint([], replace(empty.monitor, config=own)))
+            # A past has its keys as records show them, in which several columns are one text.
+            columns = {"time": (_TIME,) * is_timed, "key": (_KEY,) * bool(config.key)}
+            simple = replace(config, features=named, **columns, **plain)
+            engine = Engine(Checkpoint([], replace(empty.monitor, config=simple)))
         if is_timed:
             past = past.taken(np.flatnonzero(~np.isnan(past.seconds)))
             last = max(last, float(past.seconds.max()))
-        table = _table(past, [*config.targets, *(engine.config.named_features or ())], config.key)
+        table = _table(past, [*config.targets, *(engine.config.named_features or ())])
         for start in range(0, table.size, BLOCK_ROWS):
             engine.study(block := table.part(start, start + BLOCK_ROWS))
             engine.handle(block)
@@ -75,13 +77,16 @@ def learned(empty: Checkpoint, pasts: Iterable[Past]) -> Checkpoint:
         else made.monitor.schema
     )
     now = replace(made.monitor, config=config, schema=schema, scores=Scores(), last_row=0)
+    for saved in made.keys if len(config.key) > 1 else ():
+        saved.text = None  # the first row that shows as this key claims it
     return Checkpoint(made.keys, replace(now, unwatched=(float(last),) * bool(last > 0)))
 
 
-def _table(past: Past, needed: list[str], key: Sequence[str]) -> Table:
+def _table(past: Past, needed: list[str]) -> Table:
     size, columns = len(past.seconds), dict(past.columns)
     columns |= {name: np.full(size, np.nan) for name in needed if not find(name, list(columns))}
     if not np.isnan(past.seconds).all():
         columns[_TIME] = time_column(past.seconds, past.offsets)
-    parts = [[*(own or "").split("/", len(key) - 1), *[""] * len(key)] for own in past.keys or ()]
-    return Table(columns | {name: [own[k] for own in parts] for k, name in enumerate(key)}, size)
+    if past.keys:
+        columns[_KEY] = [key or "" for key in past.keys]
+    return Table(columns, size)

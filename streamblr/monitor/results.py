@@ -23,12 +23,21 @@ class Handled(NamedTuple):
     readings: Readings
 
 
+class Shortage(NamedTuple):
+    """A row or a forecast has run into the limit on keys or on memory."""
+
+    reason: str
+    at: float  # by the monotonic clock
+
+
 class Summary(NamedTuple):
     scores: Scores
     schema: Schema
     keys: int
     has_learned: bool
     lacks_a_column: bool  # a configured column has been in no row since the first run
+    shortage: Shortage | None
+    last_row: int
 
 
 class KeyView(NamedTuple):

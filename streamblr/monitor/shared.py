@@ -53,6 +53,7 @@ class Shared:
         self.future: Any = None  # the features to come, once the monitor has been given any
         self.zone: str | None = None  # of the frames' times
         self.failure: ValueError | None = None  # to be raised after the block
+        self.passed_limits: dict[str | None, bytes] = {}  # open events of keys with no room
         self.told: set[str] = set()
         self._results, self._sizes = dict[Any, Any](), dict[int, int]()
         self._empty, self._familiar = template._state(), list[Any]()

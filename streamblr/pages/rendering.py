@@ -1,6 +1,5 @@
 """The templates. They escape every value, so users' text stays text."""
 
-import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -11,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from .._text import counted, number, printable
+from ..charts.html import Still, packed
 
 _FOLDER = Path(__file__).with_name("templates")
 
@@ -27,11 +27,6 @@ def policy(*scripts: str) -> str:
     return f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
 
 
-def _moment(time: object) -> str:
-    """A time from a record, to the second."""
-    return re.sub(r"(:\d\d)\.\d+", r"\1", str(time)).replace("T", " ").replace("+00:00", " UTC")
-
-
 def _finalized(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
@@ -44,8 +39,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"asset": asset, "policy": policy}
-_TEMPLATES.filters |= {"number": number, "counted": counted, "moment": _moment}
+_TEMPLATES.globals |= {"asset": asset, "policy": policy, "Still": Still, "packed": packed}
+_TEMPLATES.filters |= {"number": number, "counted": counted}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

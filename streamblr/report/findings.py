@@ -13,7 +13,7 @@ from ..config.job import JobConfig
 from ..io.formats.names import listed, matches, no_such_column
 from ..io.tables.devices import Recording, read_devices
 from ..io.tables.reader import Files, TableReader
-from ..time.zones import zone_of
+from ..time.zones import ZoneName, zone_of
 from .outlook import Outlook, outlook_of
 from .watching import Series, Watcher
 
@@ -27,6 +27,7 @@ class Findings:
     signals: list[Series]
     events: list[EventState]  # worst first
     charted: list[tuple[Series, Outlook | None]]  # the blamed ones first
+    zone: ZoneName | None = None  # that the user has given
 
     def choices(self) -> list[Phrase]:
         """What it chose, and how to choose otherwise."""
@@ -82,7 +83,7 @@ def study(config: JobConfig, progress: Progress, forecasts: bool = True) -> Find
     if not signals:
         raise ValueError(Phrase("there is no reading: {}", recording.not_signals.told()))
     events.sort(key=lambda event: -event.severity)
-    findings = Findings(recording, signals, events, [])
+    findings = Findings(recording, signals, events, [], config.monitor.tz)
     chosen = _to_chart(findings) if forecasts else []
     for k, series in enumerate(chosen):
         progress("forecasting", k / len(chosen))

@@ -10,22 +10,25 @@ from .. import __version__
 from .._errors import Wording, worded
 from .._text import counted, number
 from .._types import Json
-from ..checkpoint.states import EventState
+from ..charts.axis import TimeAxis
+from ..charts.data import ChartData, Span, gaps_after
 from ..detection.narrator import Narrator
 from ..forecasting.backtesting import Backtest
-from ..forecasting.describing import chart_of, total_text
-from ..pages.charts import Chart, Span
+from ..forecasting.describing import chart_of, forecast_text
 from ..pages.rendering import render
 from ..signals.units import with_unit
-from ..time.stamps import TimeForm
+from ..time.durations import DAY
+from .events import EventList, blames
 from .findings import Findings
 from .outlook import Outlook
 from .watching import Series
 
-_MOST_EVENTS, _MOST_ROWS, _CLOSER_SPANS = 500, 500, 10
-_ALL_POINTS, _MOST_POINTS = 50_000, 6000  # of all charts, and of one
+_MOST_EVENTS, _MOST_ROWS = 2000, 500
+_ALL_POINTS = 750_000  # of all charts together, which take about 8 bytes each
+_LEVEL = 0.95
 _YOUNG_ROWS = 300
-_GAP_WAITS = 10
+_HELD = "held", "state"
+_NOUNS = {"silent": "silence", "stuck": "stuck reading"}
 _KINDS = {
     "sample": "measurement",
     "held": "sent on change",
@@ -41,27 +44,41 @@ class Page:
     def __init__(self, findings: Findings, wording: Wording) -> None:
         self._wording = wording
         self._findings, self._form = findings, findings.recording.form
+        self._axis = TimeAxis.of(self._form, findings.zone)
         self._span = Narrator(None, "", "", self._form, None).span
-        self._events = findings.events[:_MOST_EVENTS]
+        self._events = EventList(findings, self._axis)
 
     def html(self, title: str, choices: Sequence[str]) -> str:
         findings = self._findings
+        counts = [int((~np.isnan(series.values)).sum()) for series, _ in findings.charted]
+        charts = zip(findings.charted, _shares_of_points(counts), strict=True)
+        varying = sum(series.varies for series in findings.signals)
+        rows = islice(chain(findings.signals, self._constants()), _MOST_ROWS)
         return render(
             "report.html",
             title=title,
             version=__version__,
             extent=self.extent(),
+            zone=self._axis.zone_name,
             verdict=self.verdict(),
-            events=[self._event(rank, event) for rank, event in enumerate(self._events, 1)],
-            unlisted_events=len(findings.events) - len(self._events),
-            charted=[self._signal(*own) for own in findings.charted],
-            uncharted=max(sum(own.varies for own in findings.signals) - len(findings.charted), 0),
+            lanes=self._events.lanes(),
+            dates=self._dates(),
+            groups=self._events.groups(_MOST_EVENTS),
+            unlisted_events=max(len(findings.events) - _MOST_EVENTS, 0),
+            level=_LEVEL,
+            charted=[self._signal(*charted, points) for charted, points in charts],
+            uncharted=max(varying - len(findings.charted), 0),
             remarks=list(self.remarks()) or ["Every row could be read."],
-            table=list(
-                map(self._row, islice(chain(findings.signals, self._constants()), _MOST_ROWS))
-            ),
+            table=list(map(self._row, rows)),
             choices=list(map(_sentence, choices)),
         )
+
+    def _dates(self) -> list[str]:
+        """Below the timeline: its ends and its middle."""
+        first, last = self._events.first, self._events.last
+        words = [self._axis.in_words(round(time)) for time in (first, (first + last) / 2, last)]
+        is_long = self._axis.has_dates and last - first > 10 * DAY
+        return [text[:10] for text in words] if is_long else words
 
     def _constants(self) -> Iterator[Series]:
         """They are no signals, but one may be a sensor that was stuck throughout."""
@@ -75,15 +92,22 @@ class Page:
         if keys := sum(device.key is not None for device in devices):
             text += f" from {counted(keys, 'device')}"
         ends = min(own.seconds[0] for own in devices), max(own.seconds[-1] for own in devices)
-        first, last = map(self._form.in_words, ends)
+        first, last = map(self._axis.in_words, ends)
         return f"{text}, from {first} to {last}" if findings.recording.time else text
 
     def verdict(self) -> str:
-        events = self._findings.events
+        events, signals = self._findings.events, self._findings.signals
         if events:
             going = sum(event.end is None for event in events)
             still = f" {going:,} had not ended by the last reading." * bool(going)
-            return f"{counted(len(events), 'event')} found.{still}"
+            blamed = {(event.key, event.signals[0]) for event in events}
+            where = f" in {len(blamed):,} of {len(signals):,} signals" * (len(signals) > 1)
+            worst = events[0]
+            what = f"the {_NOUNS.get(worst.cause, worst.cause)} of "
+            what += f"{worst.key}: " * (worst.key is not None) + worst.signals[0]
+            which = f"The worst is {what}" if len(events) > 1 else f"It is {what}"
+            when = self._axis.in_words(worst.start)
+            return f"{counted(len(events), 'event')} found{where}. {which} at {when}.{still}"
         if max(len(device.seconds) for device in self._findings.recording.devices) < _YOUNG_ROWS:
             return "No events found, but the readings are too few to show any but a gross fault."
         if stopped := list(self._stopped()):
@@ -95,7 +119,7 @@ class Page:
             read = series.seconds[~np.isnan(series.values)]
             ends = np.append(read, series.seconds[-1])
             if len(read) - 1 in _gaps(ends, series.kind)[-1:] and len(read) > 20:
-                last = self._form.in_words(read[-1])
+                last = self._axis.in_words(read[-1])
                 yield f"There is no reading of {series.title} after {last}."
 
     def remarks(self) -> Iterator[str]:
@@ -105,41 +129,24 @@ class Page:
         if len(self._findings.signals) > _MOST_ROWS:
             yield f"The table has the first {_MOST_ROWS} signals."
 
-    def _event(self, rank: int, event: EventState) -> Json:
-        places = (
-            k for k, (own, _) in enumerate(self._findings.charted, 1) if _blames(event, own, 1)
-        )
-        if event.end is None:
-            lasted = ", and still going"
-        elif self._form.kind == "rows":
-            lasted = f", {counted(int(event.end - event.start) + 1, 'row')}"
-        else:
-            lasted = f", {self._span(event.end - event.start)}" * (event.end > event.start)
-        sentence = f"{event.key}: " * (event.key is not None) + event.message + "."
-        cause = event.cause.capitalize()
-        return {
-            "rank": rank,
-            "sentence": sentence,
-            "cause": cause,
-            "lasted": lasted,
-            "chart": next(places, 0),
-        }
-
-    def _signal(self, series: Series, outlook: Outlook | None) -> Json:
+    def _signal(self, series: Series, outlook: Outlook | None, points: int) -> Json:
         spans = [
-            Span(event.start, series.seconds[-1] if event.end is None else event.end, str(rank))
-            for rank, event in enumerate(self._events, 1)
-            if _blames(event, series, None if event.cause == "silent" else 1)
+            Span(event.start, np.inf if event.end is None else event.end, str(rank))
+            for rank, event in zip(self._events.ranks, self._findings.events, strict=True)
+            if blames(event, series)
         ]
-        points = min(_ALL_POINTS // len(self._findings.charted), _MOST_POINTS)
-        chart = _chart(series, self._form, spans).thinned(points, spans[:_CLOSER_SPANS])
-        about = _KINDS[series.kind] + f" · {counted(len(spans), 'event')}" * bool(spans)
+        band = np.full((2, 1), np.nan) if series.band is None else series.band
+        lower, upper = series.values + band
+        details = {"unit": series.unit, "is_held": series.kind in _HELD}
+        chart = ChartData.of(self._axis, series.seconds, series.values, lower, upper, **details)
         return {
             "title": with_unit(series.title, series.unit),
-            "about": about,
-            "chart": chart,
-            "ahead": outlook and chart_of(outlook.forecast),
-            "outlook": outlook and _outlook_text(outlook),
+            "about": _KINDS[series.kind] + f" · {counted(len(spans), 'event')}" * bool(spans),
+            "chart": chart.with_spans(spans[:_MOST_EVENTS]),
+            "points": points,
+            "ahead": outlook and chart_of(outlook.forecast, [_LEVEL]),
+            "forecast": outlook and forecast_text(outlook.forecast, _LEVEL),
+            "backtest": outlook and _backtest_text(outlook.backtest),
         }
 
     def _row(self, series: Series) -> Json:
@@ -175,38 +182,17 @@ def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _blames(event: EventState, series: Series, most: int | None) -> bool:
-    return event.key == series.key and series.name in event.signals[:most]
-
-
 def _gaps(seconds: Any, kind: str) -> Any:
-    """The places of the readings that a long wait follows."""
-    waits = np.diff(seconds)
-    if kind in ("held", "state") or not waits.any():
-        return np.empty(0, int)
-    return np.flatnonzero(waits > _GAP_WAITS * np.quantile(waits[waits > 0], 0.75))
+    return np.empty(0, int) if kind in _HELD else gaps_after(seconds)
 
 
-def _chart(series: Series, form: TimeForm, spans: list[Span]) -> Chart:
-    rows = np.flatnonzero(~np.isnan(series.values))
-    x, y = series.seconds[rows], series.values[rows]
-    lower, upper = y + (np.full((2, 1), np.nan) if series.band is None else series.band[:, rows])
-    lower, upper = np.where(np.isnan(lower + upper), np.nan, [lower, upper])
-    breaks = _gaps(x, series.kind)
-    breaks = breaks[np.argsort(-np.diff(x)[breaks])[:200]]
-    y, lower, upper = (np.insert(own, breaks + 1, np.nan) for own in (y, lower, upper))
-    x = np.insert(x, breaks + 1, x[breaks])
-    return Chart(x, y, y + np.nan, lower, upper, form, spans, series.kind in ("held", "state"))
-
-
-def _outlook_text(outlook: Outlook) -> str:
-    total = (
-        total_text(outlook.forecast, 0.95)
-        if outlook.forecast.kind != "sample" or outlook.forecast.unit
-        else ""
-    )
-    said = f"Forecast: {total}." if total else "Forecast."
-    return f"{said} {_backtest_text(outlook.backtest)}"
+def _shares_of_points(counts: list[int]) -> list[int]:
+    """What a chart does not need of its share goes to those with more readings."""
+    left, shares = _ALL_POINTS, [0] * len(counts)
+    for done, k in enumerate(np.argsort(counts).tolist()):
+        shares[k] = left // (len(counts) - done)
+        left -= min(counts[k], shares[k])
+    return shares
 
 
 def _backtest_text(backtest: Backtest | None) -> str:

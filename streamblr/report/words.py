@@ -30,8 +30,7 @@ def worded_events(device: Device, form: TimeForm, zone: ZoneName | None) -> Iter
                 found.setdefault((run[0][0], run[-1][0]), []).append((name, run[0][1], len(run)))
     for (start, end), columns in found.items():
         (name, text, rows), names = columns[0], tuple(column[0] for column in columns)
-        message = f"{device.key}: " * (device.key is not None)
-        message += f"{name} gave {text!r} in place of a reading at {form.in_words(start, zone)}"
+        message = f"{name} gave {text!r} in place of a reading at {form.in_words(start, zone)}"
         message += f", for {counted(rows, 'row')} until {form.in_words(end, zone)}" * (rows > 1)
         message += f"; also {', '.join(names[1:4])}" * (len(names) > 1)
         message += f" and {len(names) - 4} more" * (len(names) > 4)

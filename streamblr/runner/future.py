@@ -27,6 +27,7 @@ class FutureFeed:
         self._source = replace(config.input, source=config.future, columns=(), follow=False)
         self._blocks: deque[Block] = deque(maxlen=_MOST_WAITING)
         self._stopped, self._seen = threading.Event(), (0, 0)
+        self.failure: str | None = None
         self._is_topic = is_connection(config.future)
         if self._is_topic and not config.future.startswith("mqtt"):
             raise UsageError(Phrase("{future} is a file or an MQTT topic"))
@@ -48,11 +49,13 @@ class FutureFeed:
                     for batch in batches:
                         if self._stopped.is_set():
                             return
+                        self.failure = source.outage()
                         self._blocks.extend(
                             own.block for own in (reader.read(batch) if batch else ())
                         )
             except EXPECTED as error:
                 log.info(Phrase("{future} cannot be read: {}", error))
+                self.failure = str(error)
                 self._stopped.wait(_RETRY_SECONDS)
 
     def take(self, anchors: Sequence[str]) -> list[Block]:
@@ -62,14 +65,16 @@ class FutureFeed:
             status = Path(self._source.source).stat()
             if self._seen == (now := (status.st_mtime_ns, status.st_size)):
                 return []
-            self._seen = now
+            self._seen, self.failure = now, None
             return list(
                 FormatReader(self._source, anchors, False).blocks(open_source(self._source))
             )
-        except FileNotFoundError:  # it is being replaced
+        except FileNotFoundError:  # it may only be being replaced
+            self._seen, self.failure = (0, 0), f"there is no {self._source.source}"
             return []
         except (OSError, ValueError) as error:
             log.info(Phrase("{future} cannot be read: {}", error))
+            self.failure = str(error)
             return []
 
     def close(self) -> None:

@@ -30,7 +30,6 @@ from ..monitor.engine import Engine
 from ..monitor.snapshot import Snapshot
 from .catching_up import CatchingUp
 from .future import FutureFeed
-from .recent import Recent
 from .throttle import Throttle
 
 _MOST_KINDS_TOLD, _SAVING_SHARE_OF_TIME = 100, 0.2
@@ -75,6 +74,7 @@ class Job:
         self._wording = wording
         self.position, self.saved_at = position, time.monotonic()  # of its last save
         self.summary = self._at_start = engine.summary()
+        self.saved_row = self.summary.last_row
         self.was_trained = self.summary.has_learned
         self.is_open, self.is_new = False, not (config.state and config.state.exists())
         self.refusal: str | None = None  # the limit that stopped it
@@ -85,20 +85,22 @@ class Job:
         self._stream: Stream | None = None  # the latest that it has studied
         self._catching_up: CatchingUp | None = None
         self._passed_over = 0  # rows that the user has yet to be told of
-        self.recent: Recent | None = None  # where a service keeps its latest readings
         self._source, self._future = SourceTraits(), FutureFeed(config) if config.future else None
         self._by_topic = "topic" in map(normal, config.monitor.key)
 
     def open(self) -> None:
         if self._future:
             self._future.open()
-        if self.recent and self.is_new:
-            self.recent.clear()
         for sink in self.sinks:
             sink.open()
         self.is_open = True
         self.report(self.engine.close_orphans())
         self.report(self.engine.open_events())
+
+    @property
+    def future_failure(self) -> str | None:
+        """Why its future features cannot be read, if so."""
+        return self._future.failure if self._future else None
 
     def resumes_sinks(self) -> bool:
         """Whether the saved state already has the sinks' current positions."""
@@ -174,8 +176,7 @@ class Job:
         features = self._future and self.engine.summary().schema.features
         if self._future and features and (blocks := self._future.take(features[:1])):
             self.engine.expect(blocks)
-        handled = self.engine.handle(self._view(block))
-        batch, problems, updates, notices, refusal, _ = handled
+        batch, problems, updates, notices, refusal, readings = self.engine.handle(self._view(block))
         self._tell(notices)
         for i, problem in sorted(problems.items()):
             batch.reasons[i] = reason = self._located(problem, block, lines, i)
@@ -191,11 +192,10 @@ class Job:
         self.summary = self.engine.summary()
         if len(batch):
             batch = self._numbered(batch)
+            names = [self.config.monitor.target_name, *(self.summary.schema.features or ())]
             for sink in self.sinks:
                 sink.write(batch)
-            if self.recent:
-                names = [self.config.monitor.target_name, *(self.summary.schema.features or ())]
-                self.recent.add(handled._replace(batch=batch), names)
+                sink.keep(batch, readings, names)
         self.report(updates)
         return len(batch), int(
             np.flatnonzero(~np.isnan(batch.numbers[:, Column.Y])).max(initial=-1)
@@ -249,8 +249,6 @@ class Job:
             self.report(self.engine.open_events(unless_many=in_background))
         if not self.config.state:
             return None
-        if self.recent:
-            self.recent.flush()
         position = self._with_sinks(source_at(self.position))
         if self._catching_up:
             position = replace(position, behind=tuple(self._catching_up.behind))
@@ -273,11 +271,10 @@ class Job:
             path, monitor = self.config.state, snapshot.monitor
             archive.write(path, keys(), monitor, position, sync_sinks, bool(throttle))
         self.position, self.saved_at = position, time.monotonic()
+        self.saved_row = monitor.last_row
 
     def close(self) -> None:
         self._tell_passed_over()
-        if self.recent:
-            self.recent.close()
         if self._future:
             self._future.close()
         for sink in self.sinks:

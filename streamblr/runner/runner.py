@@ -50,6 +50,7 @@ class Runner:
         self._saved_at, self._unsaved = time.monotonic(), False
         self._clock_read, self._began = self._saved_at, time.time()
         self._behind_since: float | None = None
+        self.failed_save: tuple[float, OSError] | None = None  # the latest, with its time
         self.progress = source.progress()  # the share of a file that has been handled
 
     @property
@@ -274,7 +275,7 @@ class Runner:
             if not self._group.is_saving() and is_due:
                 self.save(in_background=True)
         except OSError as error:
-            self._unsaved = True
+            self._unsaved, self.failed_save = True, (time.monotonic(), error)
             log.info(f"cannot save, so the last good state stays; will try again: {error}")
 
 

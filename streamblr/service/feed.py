@@ -10,17 +10,16 @@ from msgspec.structs import replace
 
 from .._errors import worded
 from .._log import about, log
-from ..checkpoint.files import is_for_want_of_room
 from ..checkpoint.position import JournalPosition, Position
 from ..config.service import as_key
 from ..io.backoff import Backoff
-from ..io.sources.base import Source
+from ..io.sources.base import POLL_SECONDS, Source
 from ..io.sources.opening import open_source
 from ..runner.controls import Controls
 from ..runner.job import Job
 from ..runner.runner import Runner
-from .outbox import Outbox
 from .status import JobStatus
+from .store.outbox import Outbox
 
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 
@@ -33,19 +32,24 @@ def _set_aside(path: Path) -> None:
         log.info(f"it starts afresh, so the former {path.name} is now {aside.name}")
 
 
-def _apply_change(status: JobStatus, runner: Runner) -> None:
+def _apply_change(status: JobStatus, runner: Runner | None) -> None:
+    """With no runner, the source is down."""
     (change, outcome), job = status.changes.get(), status.job
-    if outcome.set_running_or_notify_cancel():
-        try:
-            if not job or job not in runner.jobs or job.is_ahead or not job.is_open:
-                raise ValueError(f"{status.config.name} is catching up; try again once it has")
-            done = change(job)
-            runner.save()
-            if job not in runner.jobs:
-                raise ValueError(f"{status.config.name} failed while saving this; the log says why")
-            outcome.set_result(done)
-        except Exception as error:
-            outcome.set_exception(error)
+    if not outcome.set_running_or_notify_cancel():
+        return
+    try:
+        if not runner:
+            outcome.set_result(status.change_at_rest(change))
+            return
+        if not job or job not in runner.jobs or job.is_ahead or not job.is_open:
+            raise ValueError(f"{status.config.name} is catching up; try again once it has")
+        done = change(job)
+        runner.save()
+        if job not in runner.jobs:
+            raise ValueError(f"{status.config.name} failed while saving this; the log says why")
+        outcome.set_result(done)
+    except Exception as error:
+        outcome.set_exception(error)
 
 
 class Feed:
@@ -85,7 +89,7 @@ class Feed:
         backoff = Backoff(_FIRST_RETRY, _LONGEST_RETRY)
         may_return = source.follow or (self.first.is_connection and source.source != "-")
         with about(self._subject):
-            while not self._stopping.wait(backoff.wait) or not backoff.wait:
+            while self._rest(backoff.wait):
                 began = time.monotonic()
                 try:
                     return self._run_once()
@@ -100,6 +104,19 @@ class Feed:
                     if backoff.fail() or cause != told:
                         log.info(f"{cause}; will keep trying")
                     told = cause
+                    for status in self.jobs:
+                        status.source_error = cause
+
+    def _rest(self, seconds: float) -> bool:
+        """Answers are taken meanwhile. Returns whether to try the source."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if self._stopping.wait(POLL_SECONDS):
+                return False
+            for status in self._working():
+                if not status.changes.empty():
+                    _apply_change(status, None)
+        return True
 
     def _working(self) -> list[JobStatus]:
         return [status for status in self.jobs if not status.has_failed]
@@ -145,7 +162,6 @@ class Feed:
         config = status.config
         try:
             if (job := status.start()).is_new:
-                self._outbox.forget(config.name)
                 with about(config.name):
                     for path in filter(None, (config.output, config.events)):
                         _set_aside(path)
@@ -164,6 +180,8 @@ class Feed:
         assert runner
         runner.save_every = self.save_every
         for status in self._running:
+            if not status.has_failed:
+                status.attend()
             if not status.changes.empty():
                 _apply_change(status, runner)
         if wanted is self._running:
@@ -185,10 +203,8 @@ class Feed:
         self._fail(next(status for status in self._running if status.job is job), error)
 
     def _fail(self, status: JobStatus, error: Exception) -> None:
-        status.has_failed, status.failure, status.runner = True, error, None
+        status.note_failure(error)
         name = status.config.name
-        cause = worded(error, as_key).removeprefix(f"watch {name!r}: ")
         with about(""):
-            awaited = "room on the disk" if is_for_want_of_room(error) else "a reload or a restart"
-            log.info(f"{name} has failed, and waits for {awaited}: {cause}")
+            log.info(f"{name} has failed, and {status.awaited()}")
         self._outbox.add_message(name, "it has stopped; the service's log says why")

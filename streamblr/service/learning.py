@@ -9,37 +9,39 @@ from msgspec.structs import replace
 from .._errors import Phrase, UsageError
 from .._log import about, log
 from ..checkpoint import archive
-from ..checkpoint.model import FORECASTER
+from ..checkpoint.model import DETECTOR, FORECASTER
 from ..checkpoint.states import Checkpoint, KeyCheckpoint, Schema
 from ..config.job import JobConfig
+from ..config.monitor import MonitorConfig
 from ..config.service import as_key
+from ..monitor._loop import Counts
 from ..monitor.changes import fitted
 from ..monitor.components import ForecastAlarm
 from ..monitor.engine import Engine, empty_checkpoint
 from ..monitor.past import Past, learned
 from ..runner.building import build_job, new_model
 from ..runner.job import Job
-from ..runner.recent import Recent
+from ..signals.signal import SIGNAL
+from .store.readings import ReadingTable
 
 _FORECASTING = {FORECASTER, ForecastAlarm.name}
 # The past must hold most of what was learned, or at least so many readings of each key.
 _ENOUGH_SHARE, _ENOUGH_READINGS = 0.9, 500
 
 
-def load_job(config: JobConfig) -> Job:
+def load_job(config: JobConfig, readings: ReadingTable) -> Job:
     """Raises UsageError if what the state has learned can be neither kept nor learned again."""
     assert config.state
     try:
         try:
             job = build_job(config, as_key, may_grow=True)
         except UsageError as refusal:
-            job = build_job(config, as_key, Engine(_relearned(config, refusal)))
+            job = build_job(config, as_key, Engine(_relearned(config, readings, refusal)))
         if config.history and not job.was_trained and not job.summary.scores.rows:
-            made = learned(_empty(config), _pasts(config, None))
+            made = learned(_empty(config), _pasts(config, None, readings))
             job = build_job(config, as_key, Engine(made))
     except UsageError as error:
         raise UsageError(Phrase("watch {}: {}", repr(config.name), error)) from None
-    job.recent = Recent(config.state)
     return job
 
 
@@ -53,7 +55,7 @@ def _empty(config: JobConfig, saved: Checkpoint | None = None) -> Checkpoint:
 
 
 def _pasts(
-    config: JobConfig, saved: Checkpoint | None, recent: Recent | None = None
+    config: JobConfig, saved: Checkpoint | None, readings: ReadingTable, *only_key: str | None
 ) -> Iterator[Past]:
     """The history, and then the recent readings that came after it. Those of a part that has been
     replaced, and those that were withdrawn, are left out."""
@@ -74,11 +76,10 @@ def _pasts(
             ends[past.keys[0] if past.keys else None] = past.seconds[-1]
             yield kept(past, np.nan_to_num(past.seconds), np.ones(len(past.seconds), bool))
     if saved and saved.monitor:
-        for rows, past in (recent or Recent(config.state)).read(saved.monitor.last_row):
+        for rows in readings.up_to(config.name, saved.monitor.last_row, *only_key):
+            past = rows.past()
             known = np.array([ends.get(key, np.nan) for key in past.keys or [None]])
-            yield kept(
-                past, np.where(np.isnan(past.seconds), rows, past.seconds), ~(past.seconds <= known)
-            )
+            yield kept(past, rows.places, ~(past.seconds <= known))
 
 
 def _count(own: KeyCheckpoint | None) -> int:
@@ -91,7 +92,7 @@ def _is_enough(made: Checkpoint, former: list[KeyCheckpoint]) -> bool:
     return sum(now.get(key, 0) < count for key, count in needed.items()) <= len(needed) // 10
 
 
-def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
+def _relearned(config: JobConfig, readings: ReadingTable, refusal: UsageError) -> Checkpoint:
     """Relearn a state that does not fit the config, from the history and recent readings. If only
     the forecasters do not fit, the other components are kept."""
     assert config.state
@@ -102,7 +103,7 @@ def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
     is_lost = (old.horizon and not new.horizon) or (old.alarms and not new.alarms)
     if is_lost or {"target", "all", "key"} & {*old.differences(new)} or not old.differences(new):
         raise refusal
-    made = learned(_empty(config, saved), _pasts(config, saved))
+    made = learned(_empty(config, saved), _pasts(config, saved, readings))
     if not (made.monitor and made.keys and _is_enough(made, saved.keys)):
         raise UsageError(Phrase("{}; or give it a {history} to learn again from", refusal))
     fresh = {own.key: own.parts for own in made.keys}
@@ -118,13 +119,29 @@ def _relearned(config: JobConfig, refusal: UsageError) -> Checkpoint:
         now = replace(
             monitor, config=new, schema=made.monitor.schema, events=monitor.events + unheard
         )
-        saved = Checkpoint(made.keys, now, saved.position)
+        saved = Checkpoint(_with_every_key(made.keys, saved.keys, old, new), now, saved.position)
     with about(config.name):
         log.info(f"{', '.join(old.differences(new))} changed, so its past has been learned again")
     return saved
 
 
-def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
+def _with_every_key(
+    made: list[KeyCheckpoint], former: list[KeyCheckpoint], old: MonitorConfig, new: MonitorConfig
+) -> list[KeyCheckpoint]:
+    """A key whose readings are no longer stored keeps what does not depend on the features, so that
+    its silence or its limit is still an event."""
+    learned_again = {key.key: key for key in made}
+    keys = []
+    for key in former:
+        if key.key not in learned_again:
+            kept = {SIGNAL, Counts.name, *([DETECTOR] if old.cycle == new.cycle else [])}
+            keys.append(replace(key, parts={n: key.parts[n] for n in key.parts.keys() & kept}))
+        else:
+            keys.append(replace(learned_again.pop(key.key), text=key.text, place=key.place))
+    return keys + list(learned_again.values())
+
+
+def withdraw(job: Job, readings: ReadingTable, key: str | None, first: float, last: float) -> None:
     """The key's forecaster learns its past again, without the readings of this span."""
     saved = job.engine.checkpoint(key)
     assert saved.monitor
@@ -132,7 +149,7 @@ def withdraw(job: Job, key: str | None, first: float, last: float) -> None:
     def pasts() -> list[Past]:
         return [
             past.taken(np.flatnonzero(np.array(past.keys, object) == key)) if past.keys else past
-            for past in _pasts(job.config, saved, job.recent)
+            for past in _pasts(job.config, saved, readings, key)
         ]
 
     count = sum(len(past.seconds) for past in pasts())

@@ -9,8 +9,8 @@ from .._errors import require
 from .._text import printable
 from ..detection.events import CAUSES
 from ..runner.throttle import Throttle
-from .outbox import Outbox
 from .status import JobStatus
+from .store import Store
 
 _MOST_REASONS, _SHARE_OF_TIME = 20, 0.3
 # Names without their prefix. One that ends in _total is a counter.
@@ -42,7 +42,7 @@ _FIELDS |= {"ahead": "ahead_mean", "ahead_lower": "ahead_lower", "ahead_upper": 
 _Sample = tuple[str, dict[str, str], float | None]
 
 
-def _samples(status: JobStatus) -> Iterator[_Sample]:
+def _samples(status: JobStatus, store: Store) -> Iterator[_Sample]:
     runner, job = status.runner, status.job
     yield "up", {}, status.is_up() and not status.is_refused
     yield "lag_seconds", {}, runner.lag() if runner else None
@@ -63,7 +63,7 @@ def _samples(status: JobStatus) -> Iterator[_Sample]:
     yield "scored_rows_total", {}, scores.scored
     yield "covered_rows_total", {}, scores.covered
     if status.config.monitor.alarms:
-        causes = Counter(e.cause for own in list(status.open_events.values()) for e in own.values())
+        causes = Counter(event.state.cause for event in store.events.all_open([status.config.name]))
         for cause in filter(None, CAUSES):
             yield "open_events", {"cause": cause}, causes[cause]
         yield "events_total", {}, sum(scores.events.values())
@@ -74,17 +74,21 @@ def _samples(status: JobStatus) -> Iterator[_Sample]:
         for name, field in _FIELDS.items():
             yield name, labels, getattr(status.records.get(key), field, None)
         if status.config.monitor.alarms:
-            yield "key_open_events", labels, len(status.open_events.get(key, ()))
+            yield (
+                "key_open_events",
+                labels,
+                len(store.events.open_of(status.config.name).get(key, ())),
+            )
 
 
 class Metrics:
     """A server of /metrics, and the collector behind it."""
 
     def __init__(
-        self, address: tuple[str, int], jobs: Callable[[], list[JobStatus]], outbox: Outbox
+        self, address: tuple[str, int], jobs: Callable[[], list[JobStatus]], store: Store
     ) -> None:
         self._prometheus = prometheus = require("prometheus_client", "serve")
-        self._jobs, self._outbox = jobs, outbox
+        self._jobs, self._store = jobs, store
         registry = prometheus.CollectorRegistry()
         registry.register(self)
         host, port = address
@@ -102,11 +106,11 @@ class Metrics:
             kind = "counter" if name.endswith("_total") else "gauge"
             family = f"streamblr_{name.removesuffix('_total')}"
             families[name] = self._prometheus.Metric(family, text, kind)
-        waiting = self._outbox.counts_by_watch()
+        waiting = self._store.outbox.counts_by_watch()
         for status in self._jobs():
             watch = status.config.name
             undelivered: _Sample = "undelivered_events", {}, waiting.get(watch, 0)
-            for name, labels, value in [*_samples(status), undelivered]:
+            for name, labels, value in [*_samples(status, self._store), undelivered]:
                 if value is not None:
                     families[name].add_sample(f"streamblr_{name}", {"watch": watch} | labels, value)
             throttle.give_way()

@@ -18,8 +18,9 @@ from .._text import printable
 from ..detection.events import NOW_NORMAL
 from ..io.backoff import Backoff
 from ..io.sources.mqtt_session import VARIABLE
-from .marks import Marks
-from .outbox import Notice, Outbox
+from .health import Problem
+from .store import Store
+from .store.outbox import Notice
 
 _POLL_SECONDS = 0.25
 # A message waits until events pause this long, or at most that long.
@@ -112,11 +113,12 @@ class _Message:
 class NotificationSender:
     """Sends one receiver what waits for it, as digests. `shown` is what the log calls it."""
 
-    def __init__(self, url: str, shown: str, outbox: Outbox, marks: Marks) -> None:
+    def __init__(self, url: str, shown: str, store: Store) -> None:
         self._receiver, self._targets = receiver_of(url), _by_target(sender_for(url, shown))
-        self._marks = marks
+        self._mutes = store.mutes
+        self.problem: Problem | None = None
         self._sending: _Message | None = None
-        self._shown, self._outbox = shown, outbox
+        self._shown, self._outbox = shown, store.outbox
         self._stopping = threading.Event()
         self._allowance, self._counted_at = float(_BURST), time.monotonic()
         self.thread = threading.Thread(target=self._run, daemon=True)
@@ -133,11 +135,16 @@ class NotificationSender:
             try:
                 if has_sent := bool(self._sending) or self._gather():
                     self._send()
+                self.problem = None
                 if backoff.succeed() and has_sent:
                     log.info(f"{self._shown} is reached again")
             except OSError as error:
+                text = f"cannot notify {self._shown}, so its events wait: {error}"
+                self.problem = Problem(
+                    text, self.problem.since if self.problem else time.monotonic()
+                )
                 if backoff.fail():
-                    log.info(f"cannot notify {self._shown}, so its events wait: {error}")
+                    log.info(text)
 
     def _gather(self) -> bool:
         """Returns whether anything waits, once it is time to send it."""
@@ -157,7 +164,7 @@ class NotificationSender:
         return waiting > 0
 
     def _is_wanted(self, notice: Notice) -> bool:
-        is_muted = notice.event and self._marks.muted_until(notice.watch, notice.event.key)
+        is_muted = notice.event and self._mutes.until(notice.watch, notice.event.key)
         return not (is_muted or notice.is_muted or self._receiver in notice.told)
 
     def _send(self) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._errors import OptionError, Phrase, UsageError, option, require
 from ..config.job import JobConfig, refuse_overwriting
 from ..config.rules import TOPIC
-from ..config.service import ServiceConfig, read_toml, web_token, within
+from ..config.service import ServiceConfig, given_token, read_toml, within
 from ..io.formats.inference import lacking_time
 from ..io.sources.mqtt_session import Address, parse_address
 from ..io.sources.opening import is_connection
@@ -30,7 +30,7 @@ def read_plan(path: Path, checks: bool = True) -> Plan:
         if not checks:
             return Plan(service, jobs)
         if service.web:
-            web_token(service.web)
+            given_token()
         for name, job in jobs.items():
             with within(f"watch {name!r}"):
                 _check(job)

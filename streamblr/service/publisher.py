@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
-from operator import is_not, itemgetter
+from operator import itemgetter
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,12 +23,14 @@ from ..forecasting.describing import total_of
 from ..io.backoff import Backoff
 from ..io.sources.mqtt_session import Address
 from ..runner.throttle import Throttle
+from .answers import Answer, Answerer
 from .connection import POLL_SECONDS, Connection
-from .desk import Answer, Desk
-from .outbox import Outbox
+from .health import Problem
+from .overview import Overview
 from .plan import broker_of
 from .status import JobStatus
-from .topics import AVAILABILITY, OVER, discovery, topic
+from .store import Store
+from .topics import AVAILABILITY, OVER, discovery, is_discovery, topic
 
 _SHARE_OF_TIME = 0.05
 _EVENTS_AT_ONCE = 100
@@ -45,6 +47,7 @@ class _Sent:
 
     def __init__(self) -> None:
         self.is_up: bool | None = None
+        self.has_cleared = False
         self.forecasts: dict[str | None, tuple[object, ...]] = {}  # what each was made from
         self.totals: dict[str | None, tuple[object, dict[str, Any]]] = {}  # with its horizon's end
         self.announced: dict[str | None, tuple[object, ...]] = {}  # with its kind and unit
@@ -53,8 +56,12 @@ class _Sent:
 class Publisher:
     """One connection to a broker, for all the jobs that publish under one prefix there."""
 
-    def __init__(self, address: Address, outbox: Outbox, desk: Desk) -> None:
-        self._address, self._outbox, self._desk = address, outbox, desk
+    def __init__(
+        self, address: Address, store: Store, overview: Overview, answerer: Answerer
+    ) -> None:
+        self._address, self._outbox, self._events = address, store.outbox, store.events
+        self._overview, self._answerer = overview, answerer
+        self.problem: Problem | None = Problem(f"not yet connected to {address}", time.monotonic())
         self._availability = f"{address.filter}/{AVAILABILITY}"
         self.jobs: list[JobStatus] = []  # replaced, never changed
         self._stopping, self._has_been_away = threading.Event(), False
@@ -75,12 +82,17 @@ class Publisher:
             try:
                 began = time.monotonic()
                 self._connect()
+                self.problem = None
                 if not backoff.wait or self._has_been_away:
                     log.info(f"publishing to {self._address}")
                 return self._serve()
             except OSError as error:
                 if time.monotonic() - began > _LONGEST_RETRY:
                     backoff.succeed()
+                since = self.problem.since if self.problem else time.monotonic()
+                self.problem = Problem(
+                    f"the publish broker is down, so events wait: {error}", since
+                )
                 self._has_been_away = "cannot connect" in str(error)
                 if backoff.fail():
                     log.info(f"cannot publish, so events wait: {error}")
@@ -111,7 +123,7 @@ class Publisher:
                     "key": key[0] if key else None,
                     "time": when or None,
                 }
-                log.info(self._desk.answer(msgspec.convert(fields, Answer)))
+                log.info(self._answerer.answer(msgspec.convert(fields, Answer)))
             except (OSError, ValueError, msgspec.MsgspecError) as error:
                 log.info(f"an answer on {message.topic} is refused: {worded(error, as_key)}")
 
@@ -148,12 +160,26 @@ class Publisher:
         for url, name in self._outbox.retained():
             is_here = broker_of(JobConfig(publish=url)) == self._address
             if is_here and all(status.config.name != name for status in jobs):
-                for k, retained in enumerate(self._outbox.retained_topics(url, name)):
-                    self._send(retained, "", qos=1)
-                    if k % _EVENTS_AT_ONCE == 0:
-                        self._settle()
-                self._settle()
-                self._outbox.retained_topics(url, name, forget=True)
+                self._clear(url, name, self._outbox.retained_topics(url, name))
+
+    def _clear_unwanted_entities(self, status: JobStatus) -> None:
+        """Home Assistant keeps an entity until an empty message takes the place of its own."""
+        assert status.job
+        url, name = str(status.config.publish), status.config.name
+        keys = status.listed_keys if status.config.discovery else []
+        wanted = {
+            entity
+            for key, view in zip(keys, status.job.engine.views(keys), strict=True)
+            for entity, _ in (discovery(status, key, view.signal) if view else ())
+        }
+        entities = filter(is_discovery, self._outbox.retained_topics(url, name))
+        self._clear(url, name, [entity for entity in entities if entity not in wanted])
+
+    def _clear(self, url: str, watch: str, topics: list[str]) -> None:
+        for retained in topics:
+            self._send(retained, "", qos=1)
+        self._settle()
+        self._outbox.forget_retained(url, watch, topics)
 
     def _send_statuses(self) -> None:
         jobs = self.jobs
@@ -170,6 +196,9 @@ class Publisher:
             sent = self._sent.setdefault(status, _Sent())
             if sent.is_up is None:
                 self._retained.append((status, topic(status, None, AVAILABILITY)))
+            if status.job and not sent.has_cleared:
+                self._clear_unwanted_entities(status)
+                sent.has_cleared = True
             if (is_up := status.is_up()) != sent.is_up:
                 sent.is_up = is_up
                 text = "online" if is_up else "offline"
@@ -198,14 +227,12 @@ class Publisher:
         """Round and round the keys. True after sending one, and False at the end of a round."""
         while True:
             for status, sent in list(self._sent.items()):
-                for key in {**status.records, **status.open_events, **status.touched}:
-                    now = (
-                        status.records.get(key),
-                        status.open_events.get(key),
-                        status.touched.get(key),
-                    )
+                events = self._events.open_of(status.config.name)
+                for key in {**status.records, **events, **status.touched}:
+                    causes = key in events and [e.state.cause for e in events.get(key, {}).values()]
+                    now = status.records.get(key), causes, status.touched.get(key)
                     before = sent.forecasts.get(key)
-                    if not before or any(map(is_not, before, now)):
+                    if not before or before[0] is not now[0] or before[1:] != now[1:]:
                         if before and before[2] is not now[2]:
                             sent.totals.pop(key, None)
                         sent.forecasts[key] = now
@@ -220,7 +247,7 @@ class Publisher:
     ) -> dict[str, Any]:
         """A key may have an open event, and no record since a restart."""
         assert status.job
-        own = self._desk.describe(status, key)
+        (own,) = self._overview.describe(status, [key])
         record = record or status.job.engine.record_type(
             None, own["time"], key, own["reading"], status=None
         )

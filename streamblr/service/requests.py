@@ -2,7 +2,8 @@
 
 import os
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +12,31 @@ import msgspec
 from .._errors import EXPECTED, worded
 from ..checkpoint.files import holding, replacing
 from ..config.service import as_key
-from .desk import Answer, Desk
+from .answers import Answer, Answerer
+from .health import Problem
 from .learning import load_job
-from .marks import Marks
-from .outbox import OUTBOX, Outbox
+from .overview import Overview
 from .plan import Plan
 from .status import JobStatus
+from .store import STORE, Store, has_run
 
 UNSAVED = ".unsaved"  # a file that a service leaves behind only if it is killed
-_PATIENCE_SECONDS, _POLL_SECONDS = 60.0, 0.02
+_ANSWER_SECONDS, _STATUS_SECONDS, _POLL_SECONDS = 60.0, 10.0, 0.02
+_OF_MODELS = "fine", "undo", "replaced", "withdraw"
+_STOPPED = "the service is not running, so nothing is being watched"
+_SILENT = "the service does not reply, so this is only what it last stored"
 
 
-def _outcome(desk: Desk, answer: Answer | None) -> Any:
-    return desk.answer(answer) if answer else desk.overview()
-
-
-def reply_to_requests(folder: Path, desk: Desk) -> None:
+def reply_to_requests(folder: Path, outcome: Callable[[Answer | None], Any]) -> None:
     for path in (folder / "requests").glob("*.asked"):
         with suppress(OSError):  # it has been taken back, or the disk is full
-            data, is_stale = (
-                path.read_bytes(),
-                time.time() - path.stat().st_mtime > _PATIENCE_SECONDS,
-            )
+            data = path.read_bytes()
+            is_stale = time.time() - path.stat().st_mtime > _ANSWER_SECONDS
             path.unlink()
             if is_stale:
                 continue
             try:
-                reply = {"outcome": _outcome(desk, msgspec.json.decode(data, type=Answer | None))}
+                reply = {"outcome": outcome(msgspec.json.decode(data, type=Answer | None))}
             except (*EXPECTED, msgspec.MsgspecError) as error:
                 reply = {"error": worded(error, as_key)}
             with replacing(path.with_suffix(".replied")) as file:
@@ -47,41 +46,68 @@ def reply_to_requests(folder: Path, desk: Desk) -> None:
 def ask(plan: Plan, answer: Answer | None) -> Any:
     """With no answer, for the status. If the service is not running, this process does the work."""
     folder = plan.service.state
-    if not (folder / OUTBOX).exists():
+    if not has_run(folder):
         raise ValueError(f"the service has never run: {folder} has no state")
-    with ExitStack() as locks:
+    with ExitStack() as held:
         try:
-            locks.enter_context(holding(folder / OUTBOX))
+            held.enter_context(holding(folder / STORE))
         except ValueError:
-            return _ask_service(folder / "requests", answer)
-        if answer and "mute" not in answer.verb and (folder / UNSAVED).exists():
+            return _ask_running(plan, answer)
+        if not answer:
+            held.close()  # so that the service may start meanwhile
+            return _stored_status(plan, _STOPPED)
+        if answer.verb in _OF_MODELS and (folder / UNSAVED).exists():
             raise ValueError(
                 "the service was killed, so its latest events are not saved; start it first"
             )
-        outbox, jobs = Outbox(folder / OUTBOX), dict[str, JobStatus]()
-        marks = Marks(outbox)
-        for name, config in plan.jobs.items():
-            is_needed = not answer or answer.watch == name
-            jobs[name] = status = JobStatus(
-                config, outbox, marks, load_job(config) if is_needed else None
+        store = held.enter_context(closing(Store.open(folder)))
+        return Answerer(_alone(plan, store, answer.watch, _STOPPED), store).answer(answer)
+
+
+def _alone(plan: Plan, store: Store, only: str | None, why: str) -> Overview:
+    """With no feeds. A watch whose state cannot be read still has its events."""
+    jobs = {name: JobStatus(config, store, None) for name, config in plan.jobs.items()}
+    for name, status in jobs.items():
+        try:
+            status.stand_alone(
+                load_job(status.config, store.readings) if only in (None, name) else None
             )
-            if is_needed:
-                status.stand_alone()
-        return _outcome(Desk(lambda: jobs, marks), answer)
+        except (OSError, ValueError) as error:
+            if only:
+                raise
+            status.note_failure(error)
+    return Overview(lambda: jobs, store, lambda: [Problem(why, time.monotonic())])
 
 
-def _ask_service(folder: Path, answer: Answer | None) -> Any:
+def _stored_status(plan: Plan, why: str) -> Any:
+    with closing(Store.peek(plan.service.state)) as store:
+        return _alone(plan, store, None, why).status()
+
+
+def _ask_running(plan: Plan, answer: Answer | None) -> Any:
+    folder = plan.service.state / "requests"
+    try:
+        return _ask_service(folder, answer, _ANSWER_SECONDS if answer else _STATUS_SECONDS)
+    except OSError as error:
+        if not answer:
+            return _stored_status(plan, _SILENT)
+        if isinstance(error, TimeoutError):
+            raise ValueError(
+                "the service does not reply; 'streamblr status' shows what it has done"
+            ) from None
+        raise
+
+
+def _ask_service(folder: Path, answer: Answer | None, seconds: float) -> Any:
     folder.mkdir(exist_ok=True, mode=0o700)
     asked = folder / f"{os.urandom(8).hex()}.asked"
-    replied, deadline = asked.with_suffix(".replied"), time.monotonic() + _PATIENCE_SECONDS
+    replied, deadline = asked.with_suffix(".replied"), time.monotonic() + seconds
     try:
         with replacing(asked) as file:
             file.write(msgspec.json.encode(answer))
         while not replied.exists():
             if time.monotonic() > deadline:
-                raise ValueError(
-                    "the service does not reply; 'streamblr status' shows what it has done"
-                )
+                raise TimeoutError
             time.sleep(_POLL_SECONDS)
         reply = msgspec.json.decode(replied.read_bytes())
     finally:

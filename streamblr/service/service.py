@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
@@ -11,27 +11,29 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from .._errors import OptionError, UsageError
+from .._errors import OptionError, UsageError, worded
 from .._log import log
 from ..checkpoint.files import holding, is_for_want_of_room, replacing
 from ..checkpoint.position import Position
 from ..config.job import JobConfig
-from ..config.service import ServiceConfig
+from ..config.service import ServiceConfig, as_key
 from ..io.sources.mqtt_session import Address
 from ..runner.job import Job
 from . import notifications, publisher
-from .desk import Desk
+from .access import Access, token_of
+from .answers import Answer, Answerer
 from .feed import Feed
+from .health import Problem
 from .learning import load_job
-from .marks import Marks
 from .metrics import Metrics
 from .notifications import NotificationSender
-from .outbox import OUTBOX, Outbox
+from .overview import Overview
 from .plan import Plan, broker_of
 from .publisher import Publisher
 from .requests import UNSAVED, reply_to_requests
 from .sessions import end_sessions
 from .status import JobStatus
+from .store import STORE, Store
 from .topics import own_topics
 
 # How long a stop waits for receivers. What they have not taken by then waits for the next start.
@@ -39,13 +41,13 @@ _PARTING_SECONDS = 5.0
 _ROOM_SECONDS = 3.0
 
 
-def _load_jobs(configs: Iterable[JobConfig]) -> dict[str, Job]:
+def _load_jobs(configs: Iterable[JobConfig], store: Store) -> dict[str, Job]:
     """A state that does not fit its config is a mistake, and raises. One that cannot be read is
     left out, and fails its own job alone."""
     jobs = {}
     for config in configs:
         try:
-            jobs[config.name] = load_job(config)
+            jobs[config.name] = load_job(config, store.readings)
         except UsageError:
             raise
         except (OSError, ValueError):
@@ -54,14 +56,15 @@ def _load_jobs(configs: Iterable[JobConfig]) -> dict[str, Job]:
 
 
 class Service:
-    """Owns the outbox, and the threads of the feeds, the receivers and the metrics."""
+    """Owns the store, and the threads of the feeds, the receivers and the metrics."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._locks, self._held = ExitStack(), set[Path]()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._hold(folder / OUTBOX)
-        self._outbox = Outbox(folder / OUTBOX)
+        self._hold(folder / STORE)
+        self._store = Store.open(folder)
+        self._outbox = self._store.outbox
         (folder / UNSAVED).touch()
         self._config, self._is_own = ServiceConfig(folder), own_topics(())
         self.jobs: dict[str, JobStatus] = {}
@@ -69,8 +72,9 @@ class Service:
         self._senders: dict[str, NotificationSender] = {}
         self._publishers: dict[Address, Publisher] = {}
         self._metrics: Metrics | None = None
-        self._marks, self._room_tried = Marks(self._outbox), time.monotonic()
-        self.desk = Desk(lambda: self.jobs, self._marks)
+        self._room_tried = time.monotonic()
+        self._overview = Overview(lambda: self.jobs, self._store, self._problems)
+        self._answerer = Answerer(self._overview, self._store)
         self.web: Any = None
 
     def _hold(self, path: Path | None) -> None:
@@ -85,10 +89,22 @@ class Service:
     def _wanting_room(self) -> list[JobConfig]:
         return [own.config for own in self.jobs.values() if is_for_want_of_room(own.failure)]
 
+    def _problems(self) -> Iterator[Problem]:
+        if failure := self._store.failure:
+            yield Problem(f"events cannot be stored: {worded(failure, as_key)}", time.monotonic())
+        outlets: list[Any] = [*self._publishers.values(), *self._senders.values()]
+        yield from filter(None, (outlet.problem for outlet in outlets))
+
+    def _outcome(self, answer: Answer | None) -> Any:
+        """Of a request from the command line."""
+        if answer:
+            return self._answerer.answer(answer)
+        return self._overview.status() | ({"link": self.web.link()} if self.web else {})
+
     def attend(self) -> None:
         """To be called every moment or so."""
-        reply_to_requests(self._folder, self.desk)
-        for name, key in self._marks.take_ended_mutes():
+        reply_to_requests(self._folder, self._outcome)
+        for name, key in self._store.mutes.take_ended():
             if name in self.jobs:
                 self.jobs[name].end_mute(key)
         for status in self.jobs.values():
@@ -117,16 +133,16 @@ class Service:
         }
         for config in plan.jobs.values():
             self._hold(config.state)
-        loaded = _load_jobs(own for own in plan.jobs.values() if own.name not in kept)
+        loaded = _load_jobs(
+            (job for job in plan.jobs.values() if job.name not in kept), self._store
+        )
         self._serve_metrics(plan.service.metrics)
         self._config = replace(self._config, metrics=plan.service.metrics)
         self._serve_page(plan.service.web)
         self.jobs = {
-            name: kept.get(name) or JobStatus(own, self._outbox, self._marks, loaded.get(name))
+            name: kept.get(name) or JobStatus(own, self._store, loaded.get(name))
             for name, own in plan.jobs.items()
         }
-        for status in self.jobs.values():
-            status.keeps_trails = bool(self.web)
         self._config, self._is_own = (
             plan.service,
             own_topics([*former.values(), *self.jobs.values()]),
@@ -141,11 +157,17 @@ class Service:
 
     def _serve_page(self, address: tuple[str, int] | None) -> None:
         if address != self._config.web:
-            former, self.web = self.web, address and _web()(address, self.desk)
+            former, self.web = self.web, address and self._new_web(address)
             if self.web:
-                log.info(f"the page is at {self.web.url}")
+                log.info(f"the page is at {self.web.url}; 'streamblr status' prints a link to it")
             if former:
                 former.close()
+
+    def _new_web(self, address: tuple[str, int]) -> Any:
+        from .web import Web
+
+        access = Access(token_of(self._folder))
+        return Web(address, access, self._overview, self._answerer, self._store)
 
     def _end_sessions(self) -> None:
         configs = [own.config for own in self.jobs.values()]
@@ -162,7 +184,7 @@ class Service:
         former, self._metrics = self._metrics, None
         try:
             if address:
-                self._metrics = Metrics(address, lambda: list(self.jobs.values()), self._outbox)
+                self._metrics = Metrics(address, lambda: list(self.jobs.values()), self._store)
                 log.info(f"metrics at {self._metrics.url}")
         except OSError:
             self._metrics = former
@@ -212,7 +234,7 @@ class Service:
         """Jobs of a file share a reading of it if they were saved at the same place."""
         groups: dict[str, list[JobStatus]] = {}
         for status in jobs:
-            place = () if status.is_connection else _saved_position(status).files
+            place = () if status.is_connection else self._saved_position(status).files
             groups.setdefault(repr((_reading(status), place)), []).append(status)
         for group in groups.values():
             anchor = self._anchor(group) if group[0].is_connection else group[0].config.state
@@ -228,7 +250,7 @@ class Service:
         source = group[0].config.input.source
         known = {path: path.read_text() for path in self._folder.glob("*.source")}
         in_use = {own.config.input.source for own in self.jobs.values()}
-        former = (self._folder / (_saved_position(status).feed or "") for status in group)
+        former = (self._folder / (self._saved_position(status).feed or "") for status in group)
         free = (self._folder / f"{number}.source" for number in count(1))
         anchor = (
             next((path for path in known if known[path] == source), None)
@@ -253,20 +275,28 @@ class Service:
             with suppress(ValueError):
                 address = broker_of(JobConfig(publish=url, name=name))
                 if address and address not in {*addresses, *self._publishers}:
-                    self._publishers[address] = Publisher(address, self._outbox, self.desk)
+                    self._publishers[address] = self._new_publisher(address)
                     self._publishers[address].thread.start()
         for address in self._publishers.keys() - addresses:
             self._publishers[address].jobs = []
             leaving.append(self._publishers.pop(address))
         _stop(leaving, _PARTING_SECONDS)
         for url in urls.keys() - self._senders.keys():
-            self._senders[url] = NotificationSender(url, urls[url], self._outbox, self._marks)
+            self._senders[url] = NotificationSender(url, urls[url], self._store)
         for address in addresses:
-            own = self._publishers.get(address) or Publisher(address, self._outbox, self.desk)
+            own = self._publishers.get(address) or self._new_publisher(address)
             own.jobs = [s for s in self.jobs.values() if s.broker == address]
             if address not in self._publishers:
                 self._publishers[address] = own
                 own.thread.start()
+
+    def _new_publisher(self, address: Address) -> Publisher:
+        return Publisher(address, self._store, self._overview, self._answerer)
+
+    def _saved_position(self, status: JobStatus) -> Position:
+        with suppress(OSError, ValueError):
+            status.loaded = status.loaded or load_job(status.config, self._store.readings)
+        return status.loaded.position if status.loaded else Position()
 
     def is_held_up(self) -> bool:
         """After `close`: by a receiver that has yet to reply."""
@@ -280,14 +310,8 @@ class Service:
             _stop([*self._senders.values(), *self._publishers.values()], _PARTING_SECONDS)
             if self._metrics:
                 self._metrics.close()
-            self._outbox.flush()
+            self._store.close()
             (self._folder / UNSAVED).unlink(missing_ok=True)
-
-
-def _web() -> Any:
-    from .web import Web
-
-    return Web
 
 
 def _has_room(config: JobConfig) -> bool:
@@ -305,12 +329,6 @@ def _has_room(config: JobConfig) -> bool:
 def _reading(status: JobStatus) -> tuple[Any, ...]:
     """What jobs must have in common to share a source."""
     return status.config.input, status.is_connection or bool(status.config.monitor.time)
-
-
-def _saved_position(status: JobStatus) -> Position:
-    with suppress(OSError, ValueError):
-        status.loaded = status.loaded or load_job(status.config)
-    return status.loaded.position if status.loaded else Position()
 
 
 def _stop(workers: list[Any], seconds: float | None) -> None:

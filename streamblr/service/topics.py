@@ -16,14 +16,16 @@ from .status import JobStatus
 AVAILABILITY = "availability"
 OVER = "over"  # the type of the message that closes an event
 _NODE = "streamblr"
+_DISCOVERY = rf".+/[a-z_]+/{_NODE}/[^/]+/config"
 _SENSORS = {"mean": "Forecast", "lower": "Lower bound", "upper": "Upper bound"}
 _BUTTONS = {
     "ack": "Acknowledge",
     "mute": "Mute for a day",
     "unmute": "Unmute",
     "fine": "This was fine",
+    "undo": "Undo the answer",
+    "replaced": "Part replaced",
 }
-_BUTTONS |= {"replaced": "Part replaced"}
 _CLASSES = {
     "temperature": "°C °F K", "power": "W kW MW GW mW", "energy": "Wh kWh MWh GWh kJ MJ GJ",
     "voltage": "V mV kV", "current": "A mA", "frequency": "Hz", "illuminance": "lx",
@@ -45,9 +47,13 @@ def topic(status: JobStatus, key: str | None, leaf: str) -> str:
     return "/".join([status.broker.filter, *map(escaped, levels), leaf])
 
 
+def is_discovery(name: str) -> bool:
+    return bool(re.fullmatch(_DISCOVERY, name, re.DOTALL))
+
+
 def own_topics(jobs: Iterable[JobStatus]) -> Callable[[str], object]:
     """Knows them under any watch's name, since a retained message outlives its watch."""
-    patterns = {rf".+/[a-z_]+/{_NODE}/[^/]+/config"}
+    patterns = {_DISCOVERY}
     for prefix in {re.escape(own.broker.filter) for own in jobs if own.broker}:
         patterns.add(rf"{prefix}(/[^/]+)?/{AVAILABILITY}")
         patterns.add(rf"{prefix}(/[^/]+){{1,2}}/(forecast|horizon|event|answer)")

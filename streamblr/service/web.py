@@ -1,13 +1,13 @@
-"""The live page's server, and the checks that keep other sites and other people out of it."""
+"""The live page's server.
 
-import base64
-import hmac
+Nothing that it knows is given without the token or a ticket. A browser keeps its ticket itself and
+sends it as a header, since a cookie would also go to any other port of the same machine.
+"""
+
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 import uvicorn
@@ -18,68 +18,58 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from .._errors import worded
-from ..config.service import as_key, is_loopback, web_token
+from ..config.service import as_key
 from ..pages.rendering import policy, render
-from .desk import Answer, Desk
-from .views import key_html
+from .access import BROWSER_SECONDS, LINK_SECONDS, Access, secret_in
+from .answers import Answer, Answerer
+from .chart_views import ChartQuery, ChartViews
+from .front import FrontPage, FrontQuery
+from .overview import Overview
+from .store import Store
 
-_MOST_KEYS, _LONGEST_BODY = 100, 4096
+_LONGEST_BODY = 100_000
+_SCRIPTS = "ticks.js", "series.js", "chart.js", "patch.js", "live.js"
+_HAS_TICKET = "streamblr_has_ticket"  # a cookie that grants nothing, and only spares a prompt
 _HEADERS = {
-    "Content-Security-Policy": policy("chart.js", "live.js")
-    + "; connect-src 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{policy(*_SCRIPTS)}; connect-src 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
 }
-
-
-def _given_token(header: str) -> bytes:
-    """As a bearer's, or as the password that a browser asks for."""
-    scheme, _, value = header.partition(" ")
-    with suppress(ValueError):
-        return (
-            value.encode()
-            if scheme.lower() == "bearer"
-            else base64.b64decode(value).partition(b":")[2]
-        )
-    return b""
-
-
-def _refusal(request: Request, token: str | None) -> Response | None:
-    host, origin, name = request.headers.get("host", ""), request.headers.get("origin"), ""
-    with suppress(ValueError):
-        name = urlsplit(f"//{host}").hostname or ""
-    # Guards against DNS rebinding: another site can point its name here, but lacks the token.
-    if not token and not is_loopback(name):
-        return PlainTextResponse("this page is served only under localhost", 403)
-    is_link = request.url.path == "/" and request.headers.get("sec-fetch-mode") == "navigate"
-    is_foreign = (
-        request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
-    )
-    if is_foreign or (origin and origin.partition("://")[2] != host):
-        return PlainTextResponse("requests from other sites are refused", 403)
-    given = _given_token(request.headers.get("authorization", ""))
-    if token and not hmac.compare_digest(given, token.encode()):
-        return PlainTextResponse(
-            "give the token as the password", 401, {"WWW-Authenticate": 'Basic realm="streamblr"'}
-        )
-    return None
+_HOW_TO_SIGN_IN = (
+    "This page needs its token. Open the link that 'streamblr status' prints, or give the token as "
+    "the password.\n"
+)
 
 
 class Web:
     """Serves from a thread of its own."""
 
-    def __init__(self, address: tuple[str, int], desk: Desk) -> None:
-        self._desk, self._token, (host, port) = desk, web_token(address), address
+    def __init__(
+        self,
+        address: tuple[str, int],
+        access: Access,
+        overview: Overview,
+        answerer: Answerer,
+        store: Store,
+    ) -> None:
+        self._access, self._overview, self._answerer = access, overview, answerer
+        self._front, self._charts = FrontPage(overview, store), ChartViews(overview, store)
+        host, port = address
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             listener = socket.create_server(address, family=family)
         except OSError as error:
             raise OSError(f"web: cannot listen on {host}:{port}: {error.strerror}") from None
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        reading = {"/": self._page, "/keys": self._keys, "/key": self._key, "/status": self._status}
-        routes = [Route(path, self._guarded(own)) for path, own in reading.items()]
-        routes.append(Route("/answer", self._guarded(self._answer), methods=["POST"]))
+        routes = [
+            Route("/", self._guarded(self._page)),
+            Route("/front", self._guarded(self._front_page)),
+            Route("/chart", self._guarded(self._chart)),
+            Route("/status", self._guarded(self._status)),
+            Route("/answer", self._guarded(self._answer), methods=["POST"]),
+        ]
         quiet: dict[str, Any] = {"log_config": None, "log_level": "critical", "lifespan": "off"}
         config = uvicorn.Config(
             Starlette(routes=routes), ws="none", timeout_graceful_shutdown=1, **quiet
@@ -88,9 +78,36 @@ class Web:
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
+    def link(self) -> str:
+        """One that signs a browser in."""
+        return f"{self.url}?token={self._access.ticket(LINK_SECONDS)}"
+
+    def _is_link(self, request: Request) -> bool:
+        secret = request.query_params.get("token", "").encode()
+        return request.url.path == "/" and self._access.admits(secret)
+
+    def _refusal(self, request: Request) -> Response | None:
+        """A proxy may pass on any Host, so the browser's own word tells of another site. Where it
+        gives none, that site still cannot send the type that an answer has."""
+        headers, is_page = request.headers, request.url.path == "/"
+        is_visit = is_page and headers.get("sec-fetch-mode") == "navigate"
+        if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_visit:
+            return PlainTextResponse("requests from other sites are refused", 403)
+        if self._access.admits(secret_in(headers.get("authorization", ""))):
+            return None
+        if self._is_link(request):
+            return None
+        if is_page and _HAS_TICKET in request.cookies:
+            return HTMLResponse(render("live.html", scripts=_SCRIPTS, front=None, ticket=None))
+        # The page's own script must get no prompt, so that it can say what is wrong.
+        is_script = headers.get("authorization", "").lower().startswith("bearer")
+        scheme = "Bearer" if is_script else "Basic"
+        challenge = {"WWW-Authenticate": f'{scheme} realm="streamblr"'}
+        return PlainTextResponse(_HOW_TO_SIGN_IN, 401, challenge)
+
     def _guarded(self, respond: Callable[[Request, bytes], Response]) -> Any:
         async def endpoint(request: Request) -> Response:
-            if not (response := _refusal(request, self._token)):
+            if not (response := self._refusal(request)):
                 try:
                     response = await run_in_threadpool(respond, request, await _body(request))
                 except (ValueError, OSError, msgspec.MsgspecError) as error:
@@ -100,31 +117,34 @@ class Web:
 
         return endpoint
 
-    def _page(self, *_: Any) -> Response:
-        return HTMLResponse(render("live.html", search="", **self._desk.overview("", _MOST_KEYS)))
+    def _page(self, request: Request, _: bytes) -> Response:
+        ticket = self._access.ticket(BROWSER_SECONDS) if self._is_link(request) else None
+        front = self._front.html(FrontQuery())
+        return HTMLResponse(render("live.html", scripts=_SCRIPTS, front=front, ticket=ticket))
 
-    def _keys(self, request: Request, _: bytes) -> Response:
-        search = request.query_params.get("search", "")[:200]
-        return HTMLResponse(
-            render("keys.html", search=search, **self._desk.overview(search, _MOST_KEYS))
-        )
+    def _front_page(self, request: Request, _: bytes) -> Response:
+        query = msgspec.convert(dict(request.query_params), FrontQuery, strict=False)
+        return HTMLResponse(self._front.html(query))
 
-    def _key(self, request: Request, _: bytes) -> Response:
-        status = self._desk.watch(request.query_params.get("watch", ""))
-        return HTMLResponse(key_html(self._desk, status, request.query_params.get("key") or None))
+    def _chart(self, request: Request, _: bytes) -> Response:
+        query = msgspec.convert(dict(request.query_params), ChartQuery, strict=False)
+        return _json(self._charts.json(query))
 
     def _status(self, *_: Any) -> Response:
-        return Response(msgspec.json.encode(self._desk.overview()), media_type="application/json")
+        return _json(self._overview.status())
 
     def _answer(self, request: Request, body: bytes) -> Response:
-        # A form on another site cannot send this type.
         if request.headers.get("content-type", "").partition(";")[0] != "application/json":
             return PlainTextResponse("an answer is application/json", 415)
-        return PlainTextResponse(self._desk.answer(msgspec.json.decode(body, type=Answer)))
+        return PlainTextResponse(self._answerer.answer(msgspec.json.decode(body, type=Answer)))
 
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join(3)
+
+
+def _json(value: Any) -> Response:
+    return Response(msgspec.json.encode(value), media_type="application/json")
 
 
 async def _body(request: Request) -> bytes:

@@ -13,9 +13,14 @@ from rich.table import Table
 from rich.text import Text
 
 from .._text import number, printable
+from ..charts.axis import TimeAxis
+from ..charts.canvas import ALARM, BAND, LINE, Canvas
+from ..charts.data import ChartData, spans_of
+from ..charts.terminal import canvas_of, fan_levels
 from ..checkpoint.model import TABULAR, TABULAR_CLASSIFIER
+from ..config.monitor import MonitorConfig
 from ..detection.events import Event, show_event
-from ..forecasting.describing import total_text
+from ..forecasting.describing import chart_of, total_text
 from ..forecasting.forecast import Forecast
 from ..io.records import Record, sensor_record
 from ..monitor.engine import Engine
@@ -24,9 +29,7 @@ from ..regression.predictive import half_width
 from ..runner.controls import Controls
 from ..runner.job import commonest_reasons
 from ..signals.units import with_unit
-from .chart import ALARM, BAND, LINE, Chart, padded
-from .fan import add_fan
-from .text import grid, key_help, line, time_labels
+from .text import grid, key_help, line
 
 
 def is_tabular(model: Any) -> bool:
@@ -76,54 +79,20 @@ def sensor_table(record: Any, shown: str | None, events: list[Event], most: int)
     return grid([f"sensor ({len(names)})", "reads", "expected"], rows)
 
 
-def forecast_chart(
-    records: list[Record], labels: int, ahead: Forecast | None, level: float, events: list[Event]
-) -> Chart | Text:
+def live_chart(
+    records: list[Record],
+    events: list[Event],
+    ahead: Forecast | None,
+    config: MonitorConfig,
+    labels: int,
+) -> tuple[Canvas | Text, TimeAxis]:
     """The horizon, if there is one, has the last third, on a time scale of its own."""
-    shown = [r for r in records if r.y is not None or r.mean is not None]
-    if not shown:
-        return line(("waiting for rows", "dim"))
-    y, mean, lower, upper = np.array([(r.y, r.mean, r.lower, r.upper) for r in shown], float).T
-    calm = ~np.array([r.anomaly for r in shown])
-    # One spike, or one wide first interval, must not flatten everything else.
-    core = np.concatenate([y[calm], mean[np.isnan(y)]])
-    core = core[np.isfinite(core)] if np.isfinite(core).any() else y[np.isfinite(y)]
-    widths = (upper - lower)[np.isfinite(upper)]
-    margin = min(np.median(widths) / 2, np.ptp(core) or math.inf) if len(widths) else 0
-    x = np.arange(len(shown))
-    times = [f"row {r.row:,}" if r.time is None else r.time for r in shown]
-    end, low, high = max(len(shown) - 1.0, 1), core.min() - margin, core.max() + margin
-    ticks = time_labels(times, labels * 2 // 3 if ahead else labels)
-    if ahead:
-        steps = end + np.linspace(0, end / 2, len(ahead) + 1)[1:]
-        marks = time_labels(ahead._labels()[-len(ahead) - 1 :], labels // 3)
-        ticks += [(end + place * end / 2 / len(ahead), text) for place, text in marks]
-        least, most = ahead.interval(level)
-        end, low, high = steps[-1], np.nanmin([low, *least]), np.nanmax([high, *most])
-    chart = Chart((0, end), padded(low, high), ticks)
-    stamps: list[Any] = [r.row if r.time is None else r.time for r in shown]
-    for event in events:
-        if inside := _rows_of(event, stamps):
-            edges = [inside[0] - 0.4, inside[-1] + 0.4]
-            chart.band(edges, [-1e300] * 2, [1e300] * 2, shade="╱", colour=ALARM)
-    if ahead:
-        add_fan(chart, steps, ahead, level)
-    chart.band(x, lower, upper)
-    chart.line(x, np.where(np.isfinite(upper), mean, np.nan))
-    chart.points(x[calm], y[calm])
-    chart.points(x[~calm], y[~calm], "✖", ALARM)
-    return chart
-
-
-def _rows_of(event: Event, stamps: list[Any]) -> list[int]:
-    is_text = isinstance(event.start, str)
-    return [
-        i
-        for i, stamp in enumerate(stamps)
-        if isinstance(stamp, str) == is_text
-        and event.start <= stamp
-        and (event.end is None or stamp <= event.end)
-    ]
+    axis = TimeAxis.of_shown((record.time for record in records), config.tz)
+    fan = chart_of(ahead, fan_levels(config.level)).fan if ahead else None
+    data = ChartData.of_records(axis, records, fan=fan).with_spans(spans_of(events, axis))
+    return canvas_of(data, labels, 1 / 3) if len(data.x) else line(
+        ("waiting for rows", "dim")
+    ), axis
 
 
 def event_lines(events: list[Event]) -> Group:
@@ -201,10 +170,11 @@ class Dashboard:
         panels.append(Layout(self._scores(scores, model), ratio=4))
         below = Layout(size=rows)
         below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
+        chart, axis = live_chart(records, own, ahead, config, max(width // 20, 1))
         screen = Layout()
         screen.split_column(
-            Layout(Group(self._title(key, sensor, width), self._legend()), size=2),
-            Layout(forecast_chart(records, max(width // 20, 1), ahead, config.level, own)),
+            Layout(Group(self._title(key, sensor, width), self._legend(axis)), size=2),
+            Layout(chart),
             *[Layout(event_lines(events), size=listed)] * bool(listed),
             below,
             Layout(Group(self._status(recent, ahead), self._help()), size=2),
@@ -234,7 +204,7 @@ class Dashboard:
         table.add_row(title, bar)
         return table
 
-    def _legend(self) -> Text:
+    def _legend(self, axis: TimeAxis) -> Text:
         return line(
             "• reading  ",
             ("⠒⠒", f"color({LINE})"),
@@ -245,6 +215,7 @@ class Dashboard:
             " anomaly",
             ("  ╱╱" * self._config.alarms, f"color({ALARM})"),
             " event" * self._config.alarms,
+            (f"  {axis.zone_name}".rstrip(), "dim"),
         )
 
     def _scores(self, scores: Any, model: Any) -> Table:

@@ -1,8 +1,5 @@
 """Numbers, names and times as the terminal shows them."""
 
-from collections.abc import Sequence
-
-import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
@@ -38,21 +35,6 @@ def grid(header: list[str], rows: list[list[str]]) -> Table:
     for name, *cells in rows:
         table.add_row(Squeezed(name), *map(line, cells))
     return table
-
-
-def time_labels(times: Sequence[str | float], count: int) -> list[tuple[float, str]]:
-    """Evenly spread places among the times, each with as much of its time as tells them apart."""
-    places = np.unique(np.linspace(0, len(times) - 1, 2 * max(count, 1) + 1)[1::2].round())
-    start, end = str(times[0]), str(times[-1])
-    part = slice(11, 19) if start[:10] == end[:10] else slice(5, 16)
-    if start[4:5] == end[4:5] == "-" and np.datetime64(end[:10]) - np.datetime64(start[:10]) > 60:
-        part = slice(10)
-    labels = []
-    for place in places.tolist():
-        time = times[int(place)]
-        text = f"{time:,.10g}" if not isinstance(time, str) else time
-        labels.append((place, text[part].replace("T", " ") if text[4:5] == "-" else text))
-    return labels
 
 
 def key_help(controls: Controls, more: str = "") -> Text:

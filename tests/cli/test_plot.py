@@ -35,7 +35,7 @@ def test_it_has_a_title_labels_the_keys_and_the_range_asked_for(plot):
     assert figure.get_suptitle() == "Cost in $ and $"
     assert [ax.get_title("left") for ax in figure.axes] == [KEYS[1], "a"]
     assert (figure.axes[1].get_xlabel(), figure.axes[0].get_ylabel()) == ("time (UTC+02:00)", "kW")
-    times = num2date(figure.axes[0].lines[1].get_xydata()[[0, -1], 0])
+    times = num2date(figure.axes[0].lines[1].get_xydata()[[0, -1], 0], "Etc/GMT-2")
     assert [f"{time:%d %H:%M}" for time in times] == ["03 00:00", "04 23:00"]
 
 

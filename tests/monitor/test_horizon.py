@@ -12,9 +12,10 @@ from rich.console import Console
 
 import streamblr
 from streamblr import BayesianLinearRegression, Forecaster, Monitor, plot
+from streamblr.charts.terminal import canvas_of
+from streamblr.forecasting.describing import chart_of
 from streamblr.runner.controls import Controls
 from streamblr.tui.dashboard import Dashboard
-from streamblr.tui.fan import fan_chart
 
 COLUMNS = "--target", "y", "--time", "time"
 AHEAD = ["ahead_time", "ahead_mean", "ahead_lower", "ahead_upper"]
@@ -285,7 +286,7 @@ def test_in_the_terminal_the_fan_lies_ahead_of_the_readings(horizon):
     dashboard.add([monitor.step(row) for row in meter().to_dict("records")])
     live = shown(dashboard.draw(100, 24))
     assert f"{monitor.forecast().total().mean:.4g} (95%" in live[-2]
-    for lines in live[2:-2], shown(fan_chart(monitor.forecast(), 0.95, 5)):
+    for lines in live[2:-2], shown(canvas_of(chart_of(monitor.forecast(), [0.5, 0.95]), 5)):
         last_reading = max(line.rfind("•") for line in lines)
         assert 40 < last_reading < min(line.find("▒") for line in lines if "▒" in line)
 

@@ -1,4 +1,4 @@
-"""Charts' thinning, and what a notebook shows."""
+"""What a notebook shows."""
 
 import numpy as np
 import pandas as pd
@@ -7,15 +7,6 @@ import pytest
 from matplotlib.figure import Figure
 
 from streamblr import Monitor, plot
-from streamblr.pages.charts import Chart
-from streamblr.time.stamps import NUMBERS
-
-
-def test_thinning_keeps_every_stretchs_extremes():
-    x, y = np.arange(100_000.0), np.random.default_rng(0).standard_cauchy(100_000)
-    thin = Chart(x, y, y + np.nan, y - 1, y + 1, NUMBERS).thinned(200)
-    stretches = y.reshape(100, -1)
-    assert len(thin.y) <= 202 and {*stretches.min(1), *stretches[:-1].max(1)} <= set(thin.y)
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -1,12 +1,9 @@
 """People's answers to alarms, from the page, the command line and MQTT; and the history."""
 
 import json
-import re
 import signal
 import stat
 import threading
-import urllib.error
-import urllib.request
 from concurrent.futures import Future
 from queue import SimpleQueue
 from types import SimpleNamespace
@@ -17,11 +14,9 @@ import pytest
 
 import streamblr
 from streamblr.service.feed import _apply_change
-from tests.support.browser import DESKTOP, PHONE, fits, opened
 from tests.support.command import records_in, wait_for
-from tests.support.service import QUIET, SECRET, readings, reload, send, watch
+from tests.support.service import QUIET, as_owner, fetch, page_of, readings, reload, send, watch
 
-NASTY = "plant/<img src=x onerror=alert(1)>"
 OWN = {"time": "t", "key": "topic", "lags": [1], "horizon": "30m", "events": "events.jsonl"}
 
 
@@ -35,19 +30,6 @@ def plant(cli, tmp_path):
         return result.records[0]["keys"] if verb == "status" else result.out
 
     return command
-
-
-def page_of(running):
-    return re.findall(r"the page is at (\S+)", running.log.read_text())[-1]
-
-
-def fetch(url, body=None, **headers):
-    request = urllib.request.Request(url, body and json.dumps(body).encode(), headers)
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
 
 
 def test_answers_survive_a_kill_and_show_everywhere(
@@ -69,7 +51,7 @@ def test_answers_survive_a_kill_and_show_everywhere(
     running = serve()
     (key,) = wait_for(lambda: [own for own in plant("status", "--json") if own["events"]])
     assert key["muted_until"] and key["events"][0]["acked"] and key["reading"] == 26
-    assert json.loads(fetch(page_of(running) + "status")[1])["keys"] == [key]
+    assert json.loads(fetch(page_of(running) + "status", **as_owner(tmp_path))[1])["keys"] == [key]
     told = len(receiver.notes)
     send(broker, QUIET[:50], 403)
     wait_for(lambda: "over" in [own["event_type"] for own in subscriber.on(f"{device}/event")])
@@ -127,7 +109,7 @@ def test_kills_among_answers_lose_and_repeat_nothing(
             body = {"verb": "replaced", "watch": "a", "key": "plant/b"}
             with pytest.raises(Exception):  # noqa: B017
                 while True:
-                    fetch(url, body, **{"Content-Type": "application/json"})
+                    fetch(url, body, **as_owner(tmp_path))
 
         (thread := threading.Thread(target=answer)).start()
         readings(tmp_path, "a", start + 150)
@@ -140,49 +122,6 @@ def test_kills_among_answers_lose_and_repeat_nothing(
         own["y"] for own in records_in(tmp_path / "a.jsonl") if own["key"] == "plant/a"
     ] == values
     assert sum(own["cause"] == "limit" for own in records_in(tmp_path / "events.jsonl")) == 6
-
-
-@pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
-def test_the_page(broker, receiver, config, serve, plant, tmp_path, viewport):
-    broker.start()
-    config(watch("a", broker, above=25, notify=receiver.url + "/${TOKEN}", **OWN), web=0)
-    running = serve()
-    send(broker, QUIET[:30], topic="plant/calm")
-    send(broker, [*QUIET[:400], 26], topic=NASTY)
-    readings(tmp_path, "a", 431)
-    with opened(page_of(running), viewport=viewport) as page:
-        assert f"{NASTY}: y went above its limit" in page.inner_text("#keys .events")
-        page.click("text=Acknowledge")
-        page.wait_for_selector("text=Acknowledged.")
-        assert plant("status", "--json")[0]["events"][0]["acked"]
-        page.click("#keys .events a")
-        page.wait_for_selector("#key .chart >> nth=1")
-        plant("mute", "a", NASTY, "--for", "2h")
-        page.wait_for_selector("text=Unmute")
-        assert fits(page) and not page.locator("img").count() and SECRET not in page.content()
-        page.fill("#search", "calm")
-        page.wait_for_selector("text=None that fit the search")
-        assert page.locator("#keys a").all_inner_texts() == ["a plant/calm"]
-
-
-def test_the_page_refuses_other_sites_other_names_and_wrong_tokens(broker, config, serve):
-    broker.start()
-    config(watch("a", broker), web=0)
-    url, mute = page_of(running := serve()), {"verb": "mute", "watch": "a"}
-    as_json = {"Content-Type": "application/json"}
-    assert fetch(url, Host="plant.example")[0] == 403
-    assert fetch(url + "answer", mute, Origin="http://plant.example", **as_json)[0] == 403
-    assert fetch(url + "status", **{"Sec-Fetch-Site": "cross-site"})[0] == 403
-    assert fetch(url + "answer", mute)[0] == 415
-    assert fetch(url + "answer", mute | {"watch": "b"}, **as_json) == (
-        400,
-        "there is no watch 'b'; they are 'a'",
-    )
-    running.stop(signal.SIGTERM)
-    url = page_of(serve(STREAMBLR_WEB_TOKEN=SECRET * 2))
-    assert fetch(url)[0] == fetch(url, Authorization=f"Bearer {SECRET}")[0] == 401
-    status, text = fetch(url, Authorization=f"Bearer {SECRET * 2}")
-    assert status == 200 and SECRET not in text
 
 
 def test_home_assistants_history_makes_it_useful_at_once(

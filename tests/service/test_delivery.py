@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from streamblr.io.sources.mqtt_session import parse_address
+from streamblr.service.connection import Connection
 from tests.support.command import wait_for
 from tests.support.servers import Subscriber
 from tests.support.service import QUIET, metric, readings, reload, send, watch
@@ -111,3 +113,45 @@ def test_a_receiver_that_hangs_does_not_hold_up_a_stop(broker, receiver, config,
     send(broker, [30])
     wait_for(lambda: receiver.tries)
     assert running.stop(signal.SIGTERM) == 0
+
+
+@pytest.mark.parametrize("limit", ["max_inflight_messages 3", "max_qos 0"])
+def test_a_storm_keeps_within_what_the_broker_takes(broker, config, serve, tmp_path, limit):
+    broker.start(OPEN, limit)
+    subscriber = Subscriber(broker, "out/#")
+    (tmp_path / "in.csv").write_text("id,y\n" + "".join(f"d{k},99\n" for k in range(40)))
+    columns = {"source": "in.csv", "follow": True, "target": "y", "key": "id", "features": []}
+    config(columns | {"name": "a", "above": 90, "publish": f"mqtt://{broker.address}/out"})
+    running = serve("publishing to")
+    wait_for(
+        lambda: len(subscriber.on("out/a/+/event")) == len(subscriber.on("out/a/+/forecast")) == 40
+    )
+    assert "cannot publish" not in running.log.read_text()
+    subscriber.client.disconnect()
+
+
+def test_no_more_messages_await_an_answer_than_the_broker_allows(broker):
+    broker.start(OPEN, "max_inflight_messages 3")
+    connection = Connection(parse_address(f"mqtt://{broker.address}/out"), "will", print)
+    connection.open()
+    waiting = []
+    for number in range(30):
+        connection.send("out/event", number, qos=1)
+        waiting.append(len(connection._unanswered))
+    assert max(waiting) == 3 and not connection.settle()
+    connection.close()
+
+
+def test_entities_that_are_turned_off_leave_home_assistant(broker, subscriber, config, serve):
+    config(publishing(broker, buttons=True, horizon=5))
+    running = serve()
+    send(broker, QUIET[:5])
+    wait_for(lambda: subscriber.on("homeassistant/button/#"))
+    running.stop(signal.SIGTERM)
+    config(publishing(broker, horizon=5))
+    running = serve()
+    wait_for(lambda: not any("/button/" in topic for topic in retained(broker)))
+    assert any("/sensor/" in topic for topic in retained(broker))
+    config(publishing(broker, horizon=5, discovery=False))
+    reload(running)
+    wait_for(lambda: not any(topic.startswith("homeassistant") for topic in retained(broker)))

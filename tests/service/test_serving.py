@@ -40,7 +40,7 @@ def test_a_fault_is_told_once_by_each_way_through_kills(
     running.stop(signal.SIGKILL)  # it has not saved, so the fault will be raised again
     running = serve()
     wait_for(lambda: metric(running, "open_events", watch="boiler", cause="stuck") == 1)
-    assert metric(running, "value", key="plant/boiler") == 20.05
+    wait_for(lambda: metric(running, "value", key="plant/boiler") == 20.05)
     assert metric(running, "rows_total", status="skipped") == 1  # none is its own output
     assert 0.9 < metric(running, "coverage_ratio") < 1
     text = scrape(running)
@@ -149,8 +149,13 @@ def test_receivers_hear_of_a_watch_that_gets_nothing(broker, receiver, config, s
 
     outbox, clock = mock.Mock(), [0.0]
     monkeypatch.setattr("streamblr.service.status.time", mock.Mock(monotonic=lambda: clock[0]))
-    served = JobStatus(JobConfig.of({"source": "-", "target": "y"}), outbox, None, None)
-    for clock[0], served.runner in (59, None), (61, None), (70, None), (80, mock.Mock()):
+    served = JobStatus(JobConfig.of({"source": "-", "target": "y"}), mock.Mock(outbox=outbox), None)
+    for clock[0], served.runner in (
+        (59, None),
+        (61, None),
+        (70, None),
+        (80, mock.Mock(**{"source.outage.return_value": None})),
+    ):
         served.tell_of_trouble()
     told = [call.args[1].split(";")[0] for call in outbox.add_message.call_args_list]
     assert told == ["its source cannot be reached", "it is working again"]

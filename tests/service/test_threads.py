@@ -14,11 +14,10 @@ from streamblr.config.job import JobConfig
 from streamblr.io.formats.frames import read_frame
 from streamblr.io.formats.schema import SourceTraits
 from streamblr.io.sources.base import Stream
-from streamblr.service.desk import Desk
-from streamblr.service.marks import Marks
-from streamblr.service.outbox import Outbox
+from streamblr.service.overview import Overview
 from streamblr.service.publisher import Publisher
 from streamblr.service.status import JobStatus
+from streamblr.service.store import Store
 
 ROWS, HORIZON = 2500, 6
 OPTIONS = {"target": "y", "time": "t", "lags": 1, "horizon": HORIZON, "every": 60}
@@ -50,10 +49,10 @@ def test_each_published_forecast_is_that_of_one_moment(tmp_path, monkeypatch):
     monkeypatch.setattr("streamblr.service.publisher.POLL_SECONDS", 1e-6)
     monkeypatch.setattr("streamblr.service.publisher._SHARE_OF_TIME", 1)
     config = JobConfig.of(OPTIONS | {"source": "-", "name": "a", "publish": "mqtt://localhost/out"})
-    config, outbox = config.changed({"state": tmp_path / "a.state"}), Outbox(tmp_path / "outbox")
-    status = JobStatus(config, outbox, marks := Marks(outbox), None)
+    store = Store.peek(tmp_path)
+    status = JobStatus(config.changed({"state": tmp_path / "a.state"}), store, None)
     job, table, stream = status.start(), read_frame(frame)[1], Stream()
-    publisher = Publisher(status.broker, outbox, Desk(dict, marks))
+    publisher = Publisher(status.broker, store, Overview(dict, store, list), mock.Mock())
     publisher.jobs = [status]
     publisher.thread.start()
     job.study(table, stream, SourceTraits())

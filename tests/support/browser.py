@@ -9,7 +9,8 @@ PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1280, "height": 800}
 
 
 @contextmanager
-def opened(url, **options):
+def opened(url, tolerates=(), **options):
+    """It `tolerates` errors that have any of those texts."""
     if not (path := shutil.which("chromium")):
         pytest.skip("needs chromium")
     from playwright.sync_api import sync_playwright
@@ -22,10 +23,13 @@ def opened(url, **options):
         )
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", errors.append)
-        page.on("request", lambda own: own.url.startswith(url) or errors.append(own.url))
+        page.on(
+            "request",
+            lambda own: own.url.startswith(url.partition("?")[0]) or errors.append(own.url),
+        )
         page.goto(url)
         yield page
-        assert not errors
+        assert not [error for error in errors if not any(text in str(error) for text in tolerates)]
 
 
 def fits(page):

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import urllib.error
 import urllib.request
 
 import numpy as np
@@ -45,3 +46,22 @@ def metric(running, name, **labels):
 def reload(running, times=1):
     running.process.send_signal(signal.SIGHUP)
     running.says("reloaded", times)
+
+
+def page_of(running):
+    return re.findall(r"the page is at ([^\s;]+)", running.log.read_text())[-1]
+
+
+def fetch(url, body=None, **headers):
+    request = urllib.request.Request(url, body and json.dumps(body).encode(), headers)
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def as_owner(folder):
+    """The headers of a script that can read the service's own token."""
+    token = (folder / "state/web.token").read_text().strip()
+    return {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}

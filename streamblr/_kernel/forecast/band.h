@@ -118,13 +118,20 @@ static void add_quantiles(const Snapshot *s, const BandForecast *f, double share
 
 /* Neighbouring rows say much the same, so a regression loses next to nothing by taking two rows in
  * five, each for more. Returns the multiple of this row's weight. */
-INLINE double thinning(const Band *b) { return as_index(b->scores->count) % 5 % 2 * 2.5; }
+INLINE double thinning(const Band *b)
+{
+    /* With a rational share, some times of the day would never have their turn. */
+    const double turns = b->scores->count * (sqrt(2.0) - 1);
+    return turns - floor(turns) < 0.4 ? 2.5 : 0;
+}
 
 static void learn_median(const Band *b, BandForecast *f, double y)
 {
     BandScores *scores = b->scores;
     const double span = LOSS_CYCLES * b->cycle;
-    const double rate = rate_of(span, scores->count);
+    /* A profile's errors in the first cycle, when it knew nothing, must not count for weeks. */
+    const double haste = clamp(scores->count / b->cycle / PLAIN_LOSS_CYCLES, 1, 2);
+    const double rate = rate_of(span, scores->count / haste);
     const double recent_rate = rate_of(RECENT_LOSS_CYCLES * b->cycle, scores->count);
     for (int k = 0; k < SIMPLE; k++) {
         const double miss = fabs(y - f->outlook.terms[k]);

@@ -83,6 +83,8 @@
  * and the regression that corrects it. */
 #define LOSS_POWER 10
 #define LOSS_CYCLES 45.0
+/* Those means are plain for so many cycles. From twice that, they are of the later half. */
+#define PLAIN_LOSS_CYCLES 2.0
 /* The simple forecasts' errors in the latest cycles count too, which follows a change of weather. */
 #define RECENT_LOSS_POWER 3
 #define RECENT_LOSS_CYCLES 2.0

@@ -149,5 +149,6 @@ static void effect_learn(const Effect *e, const double *x, double clock, double 
     for (ptrdiff_t k = 0; k < n; k++)
         e->fit.shared.diagonal[k] = greater(e->fit.shared.diagonal[k] * keep, DBL_MIN);
     for (ptrdiff_t j = 0; j < e->features; j++) e->ranges[j].prior *= keep;
-    ridge_mean(&e->fit, 0, e->coefficients);
+    /* Slopes have next to no prior, so fewer rows than this could give them any size. */
+    if (counts->count > 2 * e->features + 4) ridge_mean(&e->fit, 0, e->coefficients);
 }

@@ -4,8 +4,6 @@ Each `versionN` module turns that version's plain data into the next one's. They
 files, so they never change, and use none of today's classes.
 """
 
-from typing import Any
-
 from ..._types import Json
 from ..model import check_version
 from . import version1, version2, version3
@@ -30,8 +28,3 @@ def upgraded_model(pickled: Json) -> Json:
     for step in _STEPS[check_version(pickled.get("version"), "this pickle") - 1 :]:
         pickled = step.upgraded_model(pickled)
     return pickled
-
-
-def upgrade_outbox(database: Any, version: int) -> None:
-    if version == 2:
-        version2.upgrade_outbox(database)

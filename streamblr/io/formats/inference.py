@@ -14,6 +14,7 @@ from ...config.monitor import MonitorConfig
 from ...config.rules import MOST_SENSORS
 from ...signals.units import unit_in_name
 from ...time.reading import TimeReader, digits_kind, may_be_days, refuse_unclear_digits, time_text
+from ...time.zones import ZoneName, name_of
 from .block import HIDDEN, Block, Messages, Table
 from .bookkeeping import is_bookkeeping
 from .frames import TimeColumn, as_list
@@ -228,6 +229,8 @@ class SchemaInference:
             return
         if isinstance(cells := self.time_cells(sample), TimeColumn):
             self.adopt(replace(self.schema, zone=cells.zone))
+        elif isinstance(zone := _zone_of(cells), str):
+            self.adopt(replace(self.schema, zone=zone))
         if not (texts := list(self._time_texts([sample]))):
             return
         if not self.times.format:
@@ -406,3 +409,9 @@ def _all_have_a_multiplier(cells: list[Any]) -> bool:
         elif values:
             return False
     return found
+
+
+def _zone_of(times: Any) -> ZoneName | None:
+    """Of datetimes from Python, by the first."""
+    zone = getattr(times[0], "tzinfo", None) if len(times) else None
+    return zone and name_of(zone)

@@ -2,6 +2,7 @@
 
 from ...checkpoint.position import Position
 from ...detection.events import EventUpdate
+from ..formats.readings import Readings
 from ..records import RecordBatch
 
 
@@ -24,6 +25,10 @@ class Sink:
 
     def write(self, batch: RecordBatch) -> None:
         pass
+
+    def keep(self, batch: RecordBatch, readings: Readings, names: list[str]) -> None:
+        """After `write`, with the rows as they were read. The names are the target's, which a
+        machine leaves empty, and the features'."""
 
     def report(self, updates: list[EventUpdate]) -> None:
         pass

@@ -105,6 +105,10 @@ class Source(ABC):
     def is_connected(self) -> bool:
         return True
 
+    def outage(self) -> str | None:
+        """Why no row can come at the moment, if so."""
+        return None if self.is_connected() else f"{self.name} is not connected"
+
     def abandon(self) -> None:  # noqa: B027
         """The run has failed on its input, which will be sent again if it can be."""
 

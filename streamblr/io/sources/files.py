@@ -95,6 +95,10 @@ class FileSource(Source):
             ][:1]
         return fingerprints[-_MOST_FINGERPRINTS:]
 
+    def outage(self) -> str | None:
+        is_missing = self.live and not self._path.exists()
+        return f"the file {self.name} is missing" if is_missing else None
+
     def again(self) -> Source:
         return FileSource(replace(self._config, follow=False), None)
 

@@ -76,7 +76,22 @@ class Journal:
         self.is_temporary = folder is None
         self._writing: int | None = None
         self._decode = msgspec.msgpack.Decoder(Frame).decode
+        if self._sizes:
+            self._sizes[max(self._sizes)] = self._whole_size(max(self._sizes))
         self.trim(start)
+
+    def _whole_size(self, segment: int) -> int:
+        """Without a last frame that a crash or a full disk has torn."""
+        file, size, offset = self._file(segment), self._sizes[segment], 0
+        while offset < size:
+            if _body_at(file, offset, size):
+                offset = file.tell()
+                continue
+            resumed, is_torn = _next_frame(file, offset, size)
+            if is_torn:
+                break
+            offset = resumed
+        return offset
 
     def _path(self, segment: int) -> Path:
         return (self.folder or Path(tempfile.gettempdir())) / f"{segment}.log"

@@ -150,6 +150,9 @@ class JournalledSource(Source):
     def is_connected(self) -> bool:
         return self._then.is_connected()
 
+    def outage(self) -> str | None:
+        return self._then.outage() if isinstance(self._then, Source) else super().outage()
+
     def abandon(self) -> None:
         if self._journal and not self.live:
             self._journal.discard_own()

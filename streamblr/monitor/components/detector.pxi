@@ -73,17 +73,25 @@ cdef class Detector(Watcher):
             self.core = self.shared.new_detector()
         self.core.model.below, self.core.model.above = self.shared.config.limits(row.state.key)
         self.has_limits = True
+        cdef bytes passed = self.shared.passed_limits.pop(row.state.key, None)
+        if passed is not None:  # while there was no room for the key
+            memcpy(&self.core.model.events[<int> LIMIT_EVENT], <char *> passed, sizeof(Event))
         return 0
 
     cdef watch_limits_alone(self, Row row):
         """A reading whose time cannot be read is taken to have come with the one before."""
+        if self.core is not None and isnan(row.reading.seconds):
+            row.now = self.seconds = row.state.screening.latest_time(self.seconds)
+            self.watch_limits(row)
+
+    cdef watch_limits(self, Row row):
+        """It learns nothing of the reading."""
         cdef Observation seen
         cdef Judgement judgement
         if self.core is None or not isnan(row.reading.seconds):
-            return
+            self.seconds, self.offset = row.reading.seconds, row.reading.offset
         self.set_up(row)
-        row.now = self.seconds = row.state.screening.latest_time(self.seconds)
-        seen.use, seen.is_whole, seen.wait = WAITING_ROW, False, 0
+        seen.use, seen.is_whole, seen.wait, seen.mean_wait = WAITING_ROW, False, 0, 0
         seen.y = seen.read = row.given
         seen.time = seen.clock = seen.stamp = row.now
         self.core.learn(&seen, &judgement)

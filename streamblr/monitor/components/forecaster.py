@@ -46,6 +46,7 @@ class Forecaster(Component):
         self.series = SeriesForecaster(shared.once(ForecastConfig.of_monitor, config))
         self._score = normal_score((1 + config.level) / 2)
         self._unsorted: list[tuple[Any, ...]] = []  # readings of a file that may be in any order
+        self._unread: list[tuple[Any, ...]] = []  # its rows that have only features
         self._asked: tuple[float, ...] = ()
         self._expected: Any = None
         self._lacks = 0  # bytes that there was no room for
@@ -109,6 +110,8 @@ class Forecaster(Component):
             self._unsorted.append((row.given, row.features(), len(self._unsorted), ROWS))
         elif not math.isnan(row.given + row.seconds):
             self._unsorted.append((row.given, row.features(), row.seconds, form))
+        elif not math.isnan(row.seconds) and (x := row.features()):
+            self._unread.append((math.nan, x, row.seconds, form))
 
     def _claim_memory(self, row: Row) -> None:
         """Reserve memory once the step is known, since the size depends on the step. If there is no
@@ -140,7 +143,9 @@ class Forecaster(Component):
 
     def backtest(self, state: KeyState, origins: int) -> Backtest:
         """Backtest on a file's readings. Only a monitor opened with `sorts` keeps them."""
-        y, xs, seconds, forms = zip(*self._unsorted, strict=True)
+        last = max(seconds for _, _, seconds, _ in self._unsorted)
+        rows = self._unsorted + [row for row in self._unread if row[2] < last]
+        y, xs, seconds, forms = zip(*rows, strict=True)
         names = list(dict.fromkeys(name for x in xs for name in x))
         x = np.array([[row.get(name, 0.0) for name in names] for row in xs]) if names else None
         config = replace(self.series.config, unit=state.screening.unit or None)
@@ -246,7 +251,7 @@ class ForecastAlarm(Component):
 
     @staticmethod
     def is_wanted(config: MonitorConfig) -> bool:
-        return bool(config.horizon) and (config.above, config.below) != (None, None)
+        return bool(config.horizon) and config.has_limits
 
     def prepare(self, row: Row) -> None:
         self._step = row.state[Forecaster].series.step()

@@ -1,170 +1,216 @@
 "use strict";
-// Draws each chart from its data, with axes that follow the zoom.
-const DAY = 86400;
-const STEPS = [1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
+// Draws a chart, and lets a mouse, a finger or the keyboard zoom it and read its values.
+const LAYERS = ["grid", "band", "merged", "limit", "reading", "dots", "mean", "cursor"];
+const LABEL_PIXELS = 90;
+// A printed chart is redrawn before its width is known, so its labels are spaced for these.
+const PRINT_PIXELS = { wide: 420, narrow: 160 };
+const KEYS_HELP = "Left and right read each value, with Shift move the view, plus and minus zoom, and 0 shows all.";
 
-function element(tag, text = "", style = {}) {
-  const made = document.createElement(tag);
-  made.textContent = text;
+function element(tag, properties = {}, style = {}) {
+  const made = Object.assign(document.createElement(tag), properties);
   Object.assign(made.style, style);
   return made;
 }
 
-function multiples(step, low, high) {
-  const first = Math.ceil(low / step), count = Math.floor(high / step) - first + 1;
-  return Array.from({ length: Math.min(count, 50) }, (_, k) => (first + k) * step);
-}
-
-function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * [1, 2, 5, 10].find((size) => size * power >= least);
-}
-
-function numberTicks(low, high, count) {
-  const step = roundStep((high - low) / count), size = Math.max(-low, high);
-  const digits = Math.min(Math.max(Math.ceil(Math.log10(size / step)) + 1, 1), 15);
-  const notation = size < 1e-4 || size >= 1e15 ? "scientific" : size >= 1e6 ? "compact" : "standard";
-  const options = { maximumSignificantDigits: digits, notation };
-  return multiples(step, low, high).map((at) => [at, (at + 0).toLocaleString("en", options)]);
-}
-
-const written = (seconds) => new Date(1000 * seconds).toISOString().replace("T", " ");
-
-function timeTicks(low, high, count) {
-  const least = (high - low) / count, step = STEPS.find((size) => size >= least);
-  if (step) {
-    const text = (at) => (at % DAY ? written(at).slice(11, step < 60 ? 19 : 16) : written(at).slice(0, 10));
-    return multiples(step, low, high).map((at) => [at, text(at)]);
-  }
-  const month = 30.44 * DAY;
-  const months = [1, 2, 3, 6].find((n) => n * month >= least) ?? 12 * Math.ceil(roundStep(least / month / 12));
-  const starts = multiples(months, low / month - 1, high / month + 1).map((n) => Date.UTC(1970, n) / 1000);
-  return starts.filter((at) => at >= low && at <= high).map((at) => [at, written(at).slice(0, months < 12 ? 7 : 4)]);
-}
+const shortNumber = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
+const wholeNumber = (value) => value.toLocaleString("en", { maximumSignificantDigits: 15 });
 
 class Chart {
   constructor(figure) {
-    this.data = JSON.parse(figure.querySelector("script").textContent);
-    this.part = (name) => figure.querySelector(`.${name}`);
-    this.length = this.data.x.at(-1) || 1;
-    this.tools = figure.appendChild(Object.assign(element("div"), { className: "tools" }));
-    this.readout = this.tools.appendChild(element("output"));
-    this.part("plot").onpointermove = (event) => this.point(event);
-    if ("zooms" in figure.dataset) this.addZoom();
-    this.show(0, this.length);
-    new ResizeObserver(() => this.show(this.from, this.to)).observe(figure);
+    this.figure = figure;
+    this.zooms = "zooms" in figure.dataset;
+    figure.innerHTML = `<figcaption class="range"></figcaption><div class="y-axis" aria-hidden="true"></div>
+      <div class="plot" tabindex="0" role="application"><div class="marks"></div>
+      <svg viewBox="0 0 1000 1000" preserveAspectRatio="none" aria-hidden="true">${LAYERS.map((name) => `<path class="${name}"/>`).join("")}</svg></div>
+      <div class="x-axis" aria-hidden="true"></div><output class="readout"></output>`;
+    this.part("plot").ariaLabel = `${figure.dataset.label}. ${KEYS_HELP}`;
+    this.listen();
+    new ResizeObserver(() => this.series && this.draw()).observe(figure);
   }
 
-  addZoom() {
-    const scaled = (by) => () => this.around(this.from, this.to, (by - 1) / 2);
-    const buttons = [["+", "Zoom in", scaled(0.5)], ["−", "Zoom out", scaled(2)], ["All", "Show all", scaled(1e12)]];
-    for (const [text, ariaLabel, onclick] of buttons)
-      this.tools.append(Object.assign(element("button", text), { ariaLabel, onclick }));
+  part(name) {
+    return this.figure.querySelector(`.${name}`);
+  }
+
+  // A view that has been zoomed stays, and one that showed the latest reading moves on with it.
+  setData(data) {
+    const former = this.series && { end: this.end, isWhole: this.from <= this.start && this.to >= this.end };
+    this.data = data;
+    this.series = new Series(data);
+    this.axis = new TimeAxis(data);
+    const last = this.series.x.length - 1;
+    this.start = this.series.x[0] ?? 0;
+    this.end = Math.max(last < 0 ? 0 : this.series.until(last), ...data.spans.map((span) => span[1]));
+    if (this.end <= this.start) [this.start, this.end] = [this.start - 1, this.start + 1];
+    if (this.zooms && !this.part("tools")) this.addTools();
+    if (!former || former.isWhole) this.show(this.start, this.end);
+    else if (this.to >= former.end) this.show(this.end - (this.to - this.from), this.end);
+    else this.show(this.from, this.to);
+  }
+
+  addTools() {
+    const tools = element("div", { className: "tools" });
+    const actions = [
+      ["‹", "Earlier", () => this.move(-0.5)], ["›", "Later", () => this.move(0.5)],
+      ["+", "Zoom in", () => this.scale(0.5)], ["−", "Zoom out", () => this.scale(2)],
+      ["All", "Show all", () => this.scale(Infinity)],
+    ];
+    if (this.axis.dates && this.end - this.start > 2 * DAY) {
+      const onchange = ({ target }) => target.value >= "1000" && this.showDay(target.valueAsNumber / 1000);
+      tools.append(element("input", { type: "date", ariaLabel: "Show one day", title: "Show one day", onchange }));
+    }
+    for (const [textContent, ariaLabel, onclick] of actions) tools.append(element("button", { textContent, ariaLabel, title: ariaLabel, onclick }));
+    this.figure.classList.add("has-tools");
+    this.figure.append(tools);
+  }
+
+  listen() {
     const plot = this.part("plot");
-    plot.ondblclick = scaled(1e12);
+    plot.onkeydown = (event) => this.press(event) && event.preventDefault();
+    plot.ondblclick = () => this.scale(Infinity);
     plot.onpointerdown = (event) => {
       plot.setPointerCapture(event.pointerId);
-      this.anchor = this.timeAt(event);
-      this.chosen = this.part("marks").appendChild(Object.assign(element("i"), { className: "chosen" }));
+      this.anchor = this.zooms ? this.timeAt(event) : undefined;
+      this.read(this.series.nearest(this.timeAt(event)));
+    };
+    plot.onpointermove = (event) => {
+      this.dragged = this.anchor === undefined ? undefined : [this.anchor, this.timeAt(event)].sort((a, b) => a - b);
+      this.read(this.series.nearest(this.timeAt(event)));
+      if (this.dragged) this.drawMarks();
     };
     plot.onpointerup = plot.onpointercancel = (event) => {
-      const ends = [this.anchor, this.timeAt(event)].sort((a, b) => a - b);
-      const isDrag = event.type === "pointerup" && ends[1] - ends[0] > (this.to - this.from) / 100;
-      this.anchor = this.chosen = undefined;
-      this.show(...(isDrag ? ends : [this.from, this.to]));
+      const ends = this.dragged;
+      this.anchor = this.dragged = undefined;
+      const isDrag = event.type === "pointerup" && ends && (ends[1] - ends[0]) / (this.to - this.from) * plot.clientWidth > 12;
+      if (isDrag) this.show(...ends);
+      else this.drawMarks();
     };
+  }
+
+  // Returns whether the key is one of the chart's.
+  press({ key, shiftKey, ctrlKey, metaKey, altKey }) {
+    const side = { ArrowLeft: -1, ArrowRight: 1 }[key], last = this.series.x.length - 1;
+    const scale = { "+": 0.5, "=": 0.5, "-": 2, 0: Infinity, Escape: Infinity }[key];
+    if (ctrlKey || metaKey || altKey) return false;
+    if (side && shiftKey) this.move(side / 2);
+    else if (side) this.step(this.cursor === undefined ? this.series.indexAt(this.from) : this.series.nearest(this.cursor) + side);
+    else if (key === "Home" || key === "End") this.step(key === "Home" ? 0 : last);
+    else if (scale) this.scale(scale);
+    else return false;
+    return true;
+  }
+
+  step(index) {
+    const k = Math.min(Math.max(index, 0), this.series.x.length - 1), time = this.series.x[k];
+    if (time < this.from || time > this.to) this.show(time - (this.to - this.from) / 2, time + (this.to - this.from) / 2);
+    this.read(k);
   }
 
   timeAt(event) {
     const box = this.part("plot").getBoundingClientRect();
-    return this.from + ((event.clientX - box.left) / box.width) * (this.to - this.from);
+    const share = Math.min(Math.max((event.clientX - box.left) / box.width, 0), 1);
+    return this.from + share * (this.to - this.from);
   }
 
-  share(x) {
-    return (100 * (x - this.from)) / (this.to - this.from);
+  read(k) {
+    const { x, y, lower, upper, greatest, readings } = this.series, unit = this.data.unit ? ` ${this.data.unit}` : "";
+    if (x[k] === undefined) return;
+    const band = lower[k] == null ? "" : `${shortNumber(lower[k])} to ${shortNumber(upper[k])}`;
+    let text = `${wholeNumber(y[k] ?? NaN)}${unit}${band && `, expected ${band}`}`;
+    if (y[k] == null) text = "no reading";
+    else if (k >= readings) text = `forecast ${shortNumber(y[k])}${unit} (${band})`;
+    else if (greatest[k] != null) text = `between ${wholeNumber(y[k])} and ${wholeNumber(greatest[k])}${unit}, until ${this.axis.moment(this.series.until(k))}`;
+    this.cursor = x[k];
+    this.part("readout").textContent = `${this.axis.moment(x[k])}: ${text}`;
+    this.drawCursor();
   }
 
-  between(start, end) {
-    return { left: `${Math.max(this.share(start), 0)}%`, right: `${Math.max(100 - this.share(end), 0)}%` };
+  move(share) {
+    this.show(this.from + share * (this.to - this.from), this.to + share * (this.to - this.from));
   }
 
-  indexAt(time) {
-    const index = this.data.x.findIndex((x) => x >= time);
-    return index < 0 ? this.data.x.length - 1 : index;
+  scale(factor) {
+    if (!this.zooms) return;
+    const centre = this.cursor ?? (this.from + this.to) / 2, half = Math.min(factor * (this.to - this.from), 2 * (this.end - this.start)) / 2;
+    this.show(centre - half, centre + half);
   }
 
-  point(event) {
-    const { x, y, mean, start, dates } = this.data, time = this.timeAt(event), k = this.indexAt(time);
-    const when = dates ? written(start + x[k]).slice(0, 19).replace(/:00$/, "") : start + x[k];
-    this.readout.textContent = `${when}: ${y[k] ?? mean[k] ?? "no reading"}`;
-    if (this.chosen) Object.assign(this.chosen.style, this.between(Math.min(time, this.anchor), Math.max(time, this.anchor)));
+  showDay(midnight) {
+    this.show(this.axis.fromWall(midnight), this.axis.fromWall(midnight + DAY));
   }
 
-  around(from, to, margin) {
-    this.show(from - margin * (to - from), to + margin * (to - from));
-  }
-
-  showSpan(label) {
-    const span = this.data.spans.find((own) => own[2] === label), { x } = this.data;
-    if (!span) return;
-    const margin = span[1] - span[0];
-    const from = x[Math.max(this.indexAt(span[0]) - 40, 0)], to = x[this.indexAt(span[1]) + 40] ?? this.length;
-    this.show(Math.min(from, span[0] - margin), Math.max(to, span[1] + margin));
+  showAround(start, end) {
+    const { x } = this.series, margin = end - start;
+    const from = x[Math.max(this.series.indexAt(start) - 40, 0)], to = x[this.series.indexAt(end) + 40] ?? this.end;
+    this.show(Math.max(Math.min(from, start - margin), this.start), Math.min(Math.max(to, end + margin), this.end));
   }
 
   show(from, to) {
-    this.from = Math.max(from, 0);
-    this.to = Math.max(Math.min(to, this.length), this.from + this.length / 1e8);
-    const { x, y, mean, lower, upper, spans, start, dates, held } = this.data;
-    const first = Math.max(this.indexAt(this.from) - 1, 0), last = this.indexAt(this.to);
-    const known = (...series) => series.flatMap((own) => own.slice(first, last + 1)).filter((v) => v !== null);
-    let low = Math.min(...known(y, mean)), high = Math.max(...known(y, mean));
-    if (low > high) low = high = 0;
-    const room = (high - low) / 2 || Math.abs(high) / 10 || 1;
-    low = Math.max(Math.min(low - room / 10, ...known(lower)), low - room);
-    high = Math.min(Math.max(high + room / 10, ...known(upper)), high + room);
+    const whole = this.end - this.start, length = Math.min(Math.max(to - from, whole / 1e9, this.data.tick), whole);
+    this.from = Math.min(Math.max(from, this.start), this.end - length);
+    this.to = length < whole ? this.from + length : this.end;
+    if (!(this.from <= this.cursor && this.cursor <= this.to)) {
+      this.cursor = undefined;
+      this.part("readout").textContent = "";
+    }
+    this.draw();
+  }
 
-    const height = (value) => (1000 * (high - value)) / (high - low);
-    const runs = (values) => {
-      const found = [[]];
-      for (let k = first; k <= last; k++) {
-        const at = (j) => `${(10 * this.share(x[k])).toFixed(1)} ${height(values[j]).toFixed(1)}`;
-        if (values[k] == null) found.push([]);
-        else found.at(-1).push(...(held && found.at(-1).length ? [at(k - 1)] : []), at(k));
-      }
-      return found.filter((run) => run.length);
-    };
-    const draw = (name, paths) => this.part(name).setAttribute("d", paths.join(""));
-    const bottoms = runs(lower);
-    draw("band", runs(upper).map((top, k) => `M${top.concat(bottoms[k]?.reverse() ?? []).join(" ")}Z`));
-    draw("reading", runs(y).map((run) => `M${run.join(" ")}h0`));
-    draw("mean", runs(mean).map((run) => `M${run.join(" ")}h0`));
+  share(time) {
+    return (100 * (time - this.from)) / (this.to - this.from);
+  }
 
-    const levels = numberTicks(low, high, 5), count = Math.max(this.part("plot").clientWidth / 85, 2);
-    draw("grid", levels.map(([at]) => `M0 ${height(at)}h1000`));
-    this.part("y-axis").replaceChildren(...levels.map(([at, text]) => element("span", text, { top: `${height(at) / 10}%` })));
-    const ticks = (dates ? timeTicks : numberTicks)(start + this.from, start + this.to, count);
-    const inside = ticks.filter(([at]) => this.share(at - start) < 100 - 35 / count);
-    this.part("x-axis").replaceChildren(...inside.map(([at, text]) => element("span", text, { left: `${this.share(at - start)}%` })));
-    const shown = spans.filter(([a, b]) => b >= this.from && a <= this.to);
-    const labelled = [], cell = 900 / this.part("plot").clientWidth;
-    const marks = shown.map(([a, b, label]) => {
-      const at = Math.max(this.share(a), 0), end = at + cell * (label.length + 1);
-      const hasRoom = labelled.every(([left, right]) => end < left || at > right);
-      if (hasRoom) labelled.push([at, end]);
-      return element("i", hasRoom ? label : "", this.between(a, b));
+  get pixels() {
+    if (this.isPrinting) return PRINT_PIXELS[this.zooms ? "wide" : "narrow"];
+    return this.part("plot").clientWidth || PRINT_PIXELS.wide;
+  }
+
+  draw() {
+    const cells = this.series.cells(this.from, this.to, this.pixels);
+    const [low, high] = this.series.valueRange(cells);
+    const down = (value) => (1000 * (high - value)) / (high - low);
+    const paths = this.series.paths(cells, (time) => 10 * this.share(time), down);
+    // One level alone gives no scale.
+    const few = numberTicks(low, high, this.part("plot").clientHeight < 130 ? 3 : 5);
+    const levels = few.length > 1 ? few : numberTicks(low, high, 6);
+    paths.grid = levels.map(([at]) => `M0 ${down(at)}h1000`).join("");
+    for (const [name, path] of Object.entries(paths)) this.part(name).setAttribute("d", path);
+    this.part("y-axis").replaceChildren(...levels.map(([at, textContent]) => element("span", { textContent }, { top: `${down(at) / 10}%` })));
+    const count = Math.max(this.pixels / LABEL_PIXELS, 1.8);
+    const ticks = this.axis.ticks(this.from, this.to, count).filter(([at]) => this.share(at) < 100 - 35 / count);
+    this.part("x-axis").replaceChildren(...ticks.map(([at, textContent]) => element("span", { textContent }, { left: `${this.share(at)}%` })));
+    this.part("range").textContent = this.caption(cells);
+    this.drawMarks();
+    this.drawCursor();
+  }
+
+  caption(cells) {
+    if (!this.series.x.length) return "Its readings are no longer kept.";
+    const range = this.axis.range(this.from, this.to);
+    if (!cells.some((cell) => cell.kind === "merged")) return range;
+    return `${range}. The page cannot hold every reading: grey is the least to the greatest of up to ${wholeNumber(this.data.merged)}.`;
+  }
+
+  drawMarks() {
+    const between = (start, end) => ({ left: `${Math.max(this.share(start), 0)}%`, right: `${Math.max(100 - this.share(end), 0)}%` });
+    const shown = this.data.spans.filter(([start, end]) => end >= this.from && start <= this.to);
+    const labelled = [], letter = 800 / this.pixels;
+    const marks = shown.map(([start, end, label]) => {
+      const left = Math.max(this.share(start), 0), right = left + letter * (label.length + 1);
+      const hasRoom = right < 100 && labelled.every((other) => right < other.left || left > other.right);
+      if (hasRoom) labelled.push({ left, right });
+      return element("i", { textContent: hasRoom ? label : "" }, between(start, end));
     });
+    if (this.dragged) marks.push(element("i", { className: "chosen" }, between(...this.dragged)));
     this.part("marks").replaceChildren(...marks);
-    if (dates && this.to - this.from < 2 * DAY) this.readout.textContent = written(start + this.from).slice(0, 10);
+  }
+
+  drawCursor() {
+    this.part("cursor").setAttribute("d", this.cursor === undefined ? "" : `M${10 * this.share(this.cursor)} 0v1000`);
   }
 }
 
-function drawCharts(root) {
-  for (const figure of root.querySelectorAll(".chart")) figure.chart = new Chart(figure);
-}
-
-drawCharts(document);
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-span]");
-  document.querySelector(`${link?.hash ?? "#none"} .chart`)?.chart.showSpan(link.dataset.span);
-});
+for (const [name, isPrinting] of [["beforeprint", true], ["afterprint", false]])
+  addEventListener(name, () => {
+    for (const { chart } of document.querySelectorAll(".chart")) if (chart?.series) Object.assign(chart, { isPrinting }).draw();
+  });

@@ -1,4 +1,4 @@
-"""Charts in the terminal, drawn in braille dots and shaded cells."""
+"""Lines, bands and points in the terminal, drawn in braille dots and shaded cells."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:
 
 
 @dataclass
-class Chart:
+class Canvas:
     """A rich renderable that fills the space it is given. Later layers cover earlier ones."""
 
     x_limits: tuple[float, float]

@@ -4,39 +4,19 @@ After a crash, the rows since the last save raise their events again. The outbox
 events, and does not add them twice.
 """
 
-import errno
-import os
-import sqlite3
-import threading
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 
 import msgspec
 
-from ..checkpoint.files import private
-from ..checkpoint.migrations.upgrades import upgrade_outbox
-from ..checkpoint.model import VERSION, check_version
-from ..detection.events import SILENT_SLOT, Event, EventUpdate, show_event
+from ..._log import log
+from ...detection.events import SILENT_SLOT, Event, EventUpdate, show_event
+from .database import Database, as_json, insert
 
-OUTBOX = "outbox.sqlite"
 # Delivered notices are remembered until this many later ones have come, and a save has followed.
 _REMEMBERED = 20_000
-_TABLES = """
-CREATE TABLE IF NOT EXISTS notices (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, watch TEXT, identity BLOB, body BLOB,
-    UNIQUE (watch, identity)
-);
-CREATE INDEX IF NOT EXISTS in_order ON notices (watch, id);
-CREATE TABLE IF NOT EXISTS places (
-    receiver TEXT, watch TEXT, delivered INTEGER, PRIMARY KEY (receiver, watch)
-);
-CREATE TABLE IF NOT EXISTS marks (subject BLOB PRIMARY KEY, until REAL);
-CREATE TABLE IF NOT EXISTS retained (
-    broker TEXT, watch TEXT, topic TEXT, PRIMARY KEY (broker, watch, topic)
-);
-"""
+MOST_WAITING = 200_000  # of each watch, for a receiver that stays down
 _WAITING = "places p JOIN notices n ON n.watch = p.watch AND n.id > p.delivered"
 
 
@@ -52,48 +32,17 @@ class Notice(msgspec.Struct):
     told: list[str] = []  # the receivers that had it before it could be written
 
 
-def check_outbox(path: Path) -> None:
-    """It changes nothing."""
-    try:
-        if path.exists():
-            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as own:
-                check_version(
-                    own.execute("PRAGMA user_version").fetchone()[0] or VERSION, str(path)
-                )
-                if (found := own.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-                    raise sqlite3.DatabaseError(found)
-    except sqlite3.Error as error:
-        raise ValueError(
-            f"{path} is damaged: {error}. Remove it to go on without its notices"
-        ) from None
-
-
 class Outbox:
     """The notices of all jobs, and how far each receiver has got.
 
     Adding never touches the disk, so it cannot hold up a feed.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, database: Database) -> None:
+        self.transaction = database.transaction
         self._added: deque[tuple[object, Notice]] = deque()
         self._places: dict[str, int] = {}  # that a full disk may have kept from the database
         self._watches: dict[str, Sequence[str]] = {}  # with their receivers
-        os.close(private(str(path), os.O_WRONLY | os.O_CREAT))
-        self._database = sqlite3.connect(path, check_same_thread=False)
-        with self.transaction() as database:
-            version = database.execute("PRAGMA user_version").fetchone()[0]
-            check_version(version or VERSION, str(path))
-            upgrade_outbox(database, version)
-            database.executescript(f"{_TABLES} PRAGMA user_version = {VERSION};")
-
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock, self._database:
-                yield self._database
-        except sqlite3.Error as error:
-            raise OSError(errno.EIO, str(error), str(self._path)) from None
 
     def add_events(
         self,
@@ -128,10 +77,12 @@ class Outbox:
 
     def flush(self) -> None:
         """What has been added is on disk when this returns."""
+        if not self._added:
+            return
         with self.transaction() as database:
             encode, added = msgspec.json.encode, list(self._added)
             rows = [(n.watch, identity and encode(identity), encode(n)) for identity, n in added]
-            database.executemany("INSERT OR IGNORE INTO notices VALUES (NULL, ?, ?, ?)", rows)
+            insert(database, "INSERT OR IGNORE INTO notices (watch, identity, body)", rows, [1, 2])
             database.commit()
             for _ in added:
                 self._added.popleft()
@@ -210,19 +161,34 @@ class Outbox:
                 "AND id <= coalesce((SELECT min(delivered) FROM places WHERE watch = ?1), id)",
                 [watch, _REMEMBERED],
             )
+            dropped = database.execute(
+                "DELETE FROM notices WHERE watch = ?1 AND id <= "
+                "(SELECT id FROM notices WHERE watch = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
+                [watch, MOST_WAITING],
+            ).rowcount
+        if dropped:
+            log.info(f"over {MOST_WAITING:,} notices of {watch} wait, so {dropped:,} are dropped")
 
     def note_retained(self, broker: str, watch: str, topics: Sequence[str]) -> None:
         with suppress(OSError), self.transaction() as database:
             rows = [(broker, watch, topic) for topic in topics]
-            database.executemany("REPLACE INTO retained VALUES (?, ?, ?)", rows)
+            insert(database, "REPLACE INTO retained", rows, ())
 
     def retained(self) -> list[tuple[str, str]]:
         """Each `publish` address that has messages retained, with their watch."""
         with self.transaction() as database:
             return database.execute("SELECT DISTINCT broker, watch FROM retained").fetchall()
 
-    def retained_topics(self, broker: str, watch: str, forget: bool = False) -> list[str]:
+    def retained_topics(self, broker: str, watch: str) -> list[str]:
         with self.transaction() as database:
-            verb = "DELETE" if forget else "SELECT topic"
-            query = f"{verb} FROM retained WHERE broker = ? AND watch = ?"
-            return [topic for (topic,) in database.execute(query, [broker, watch])]
+            query = "SELECT json_group_array(topic) FROM retained WHERE broker = ? AND watch = ?"
+            topics = database.execute(query, [broker, watch]).fetchone()[0]
+        return msgspec.json.decode(topics, type=list[str])
+
+    def forget_retained(self, broker: str, watch: str, topics: Sequence[str]) -> None:
+        with self.transaction() as database:
+            database.execute(
+                "DELETE FROM retained WHERE broker = ? AND watch = ? AND topic IN "
+                "(SELECT value FROM json_each(?))",
+                [broker, watch, as_json(topics)],
+            )

@@ -1,0 +1,1 @@
+"""A chart's data, and its three renderers: matplotlib, the terminal and HTML."""
