@@ -1,5 +1,6 @@
 """The templates. They escape every value, so users' text stays text."""
 
+import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from .._text import counted, number, printable
 from ..charts.html import Still, packed
 
 _FOLDER = Path(__file__).with_name("templates")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @cache
@@ -25,6 +27,11 @@ def policy(*scripts: str) -> str:
     digests = (b64encode(sha256(asset(name).encode()).digest()).decode() for name in scripts)
     allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
     return f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
+
+
+def _dated(text: str) -> Markup:
+    """A browser would break a line at a date's hyphens."""
+    return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(printable(text)))))
 
 
 def _finalized(value: Any) -> Any:
@@ -40,7 +47,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {"asset": asset, "policy": policy, "Still": Still, "packed": packed}
-_TEMPLATES.filters |= {"number": number, "counted": counted}
+_TEMPLATES.filters |= {"number": number, "counted": counted, "dated": _dated}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

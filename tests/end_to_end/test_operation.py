@@ -71,6 +71,22 @@ def test_damage_in_a_journal_costs_one_frame_and_is_told(tmp_path, caplog, byte)
     assert firsts == [0, 2, 3, 4] and "is damaged" in caplog.text
 
 
+@pytest.mark.parametrize("lost", [1, 5, 12])
+def test_a_torn_last_frame_is_not_counted_and_the_journal_goes_on(tmp_path, lost):
+    journal = Journal(tmp_path, JournalPlace())
+    for k in range(3):
+        journal.append(Frame(k, lines=["a line"]))
+    journal.close()
+    (segment,) = tmp_path.glob("*.log")
+    segment.write_bytes(segment.read_bytes()[:-lost])
+    journal, place, firsts = Journal(tmp_path, JournalPlace()), JournalPlace(), []
+    journal.append(Frame(3, lines=["a line"]))
+    while found := journal.read(place):
+        firsts, place = [*firsts, found[0].first], found[1]
+    journal.close()
+    assert firsts == [0, 1, 3]
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fork_in_the_middle_of_a_change_is_an_error_and_no_hang():
     def use():
