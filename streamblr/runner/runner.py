@@ -23,6 +23,8 @@ from .group import JobGroup, OnFailure
 from .job import Job
 
 _CLOCK_SECONDS, _PAUSE_SECONDS = 0.5, 5.0
+# A job holds its engine's lock for a turn, so this is about the longest that a page waits for it.
+_TURN_SECONDS, _FEWEST_TURN_ROWS = 0.025, 128
 
 
 class Runner:
@@ -50,6 +52,7 @@ class Runner:
         self._saved_at, self._unsaved = time.monotonic(), False
         self._clock_read, self._began = self._saved_at, time.time()
         self._behind_since: float | None = None
+        self._turn_rows = 8 * _FEWEST_TURN_ROWS
         self.failed_save: tuple[float, OSError] | None = None  # the latest, with its time
         self.progress = source.progress()  # the share of a file that has been handled
 
@@ -177,12 +180,14 @@ class Runner:
         lines, size, start = parsed.lines, parsed.block.size, 0
         headings = 0
         while True:
-            stop = start + self.controls.allowance(size - start)
+            stop = start + self.controls.allowance(min(size - start, self._turn_rows))
             last_target = None
             if stop > start:
                 stop = bisect_right(lines, lines[stop - 1])
                 block, numbers = parsed.block.part(start, stop), lines[start:stop]
+                began = time.monotonic()
                 outcomes = self._group.each(partial(self._handle, batch, block, numbers))
+                self._size_turns(block.size * len(outcomes), time.monotonic() - began)
                 stop = start + min((count for count, _ in outcomes), default=0)
                 if (row := max((row for _, row in outcomes), default=-1)) >= 0:
                     last_target = numbers[row]
@@ -205,6 +210,11 @@ class Runner:
             if start == size or self._should_stop():
                 return
             self._save_when_due()
+
+    def _size_turns(self, rows: int, seconds: float) -> None:
+        """A turn grows by at most a half, since a few cheap rows say little of the next."""
+        fitting = _TURN_SECONDS * rows / max(seconds, 1e-6)
+        self._turn_rows = int(max(min(fitting, 1.5 * self._turn_rows), _FEWEST_TURN_ROWS))
 
     def _handle(
         self, batch: Batch, block: Block, lines: Sequence[int], job: Job
