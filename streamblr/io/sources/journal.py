@@ -40,6 +40,13 @@ class Frame(msgspec.Struct, array_like=True):
     last: bool = False
     backlog: bool = False
 
+    def halves(self) -> tuple["Frame", "Frame"]:
+        middle = len(self.lines) // 2
+        return (
+            msgspec.structs.replace(self, lines=self.lines[:middle], last=False),
+            msgspec.structs.replace(self, lines=self.lines[middle:], first=self.first + middle),
+        )
+
 
 def _body_at(file: IO[bytes], offset: int, size: int) -> bytes | None:
     """If a whole frame starts there."""
@@ -124,8 +131,14 @@ class Journal:
                     segment = self._begin_segment()
                 file, size, written = self._files[segment], self._sizes[segment], 0
                 file.seek(size)
-                while written < len(data):
-                    written += file.write(data[written:])
+                try:
+                    while written < len(data):
+                        written += file.write(data[written:])
+                except OSError:
+                    # The limit may be on the size of a file, so a new one is tried next.
+                    file.truncate(size)
+                    self._writing = None if size else segment
+                    raise
             if self.folder:
                 os.fsync(file.fileno())
         self._sizes[segment] = size + written

@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextvars import copy_context
-from itertools import count
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -209,18 +208,25 @@ class JournalledSource(Source):
                 yield from self._offer(frame, JournalPlace())
 
     def _append_when_there_is_room(self, journal: Journal, frame: Frame) -> Iterator[None]:
-        """A pipe cannot send its lines again, so they wait here, and its writer waits too."""
-        for attempt in count():
+        """A pipe cannot send its lines again, so those that do not fit wait here, and its writer
+        waits too."""
+        waiting, has_told = deque([frame]), False
+        while waiting:
             try:
-                return journal.append(frame)
+                journal.append(waiting[0])
+                waiting.popleft()
             except OSError as error:
                 if not is_for_want_of_room(error):
                     raise
-                if not attempt:
-                    lines = counted(len(frame.lines), "line")
+                if len(waiting[0].lines) > 1:
+                    waiting.extendleft(reversed(waiting.popleft().halves()))
+                    continue
+                if not has_told:
+                    lines = counted(sum(len(part.lines) for part in waiting), "line")
                     log.info(f"{error.filename}: {error.strerror}; {lines} wait for room")
-            time.sleep(POLL_SECONDS)
-            yield None
+                has_told = True
+                time.sleep(POLL_SECONDS)
+                yield None
 
     def _receive_apart(self, transport: Transport) -> Iterator[Batch | None]:
         receiver = threading.Thread(

@@ -354,7 +354,8 @@ def test_a_pipe_waits_for_room_in_its_journal(start, tmp_path):
     flags = "-", *EXACT, "--state", tmp_path / "state", "--output", "/dev/null"
     running = start(*flags, stdin=subprocess.PIPE, text=True, bufsize=1)
     limit(5000)
-    running.process.stdin.write(table(range(2000)))
+    long_line = "1," + " " * 6000 + "2\n"
+    running.process.stdin.write(table(range(1999)) + long_line)
     running.says("wait for room")
     limit(resource.RLIM_INFINITY)
     running.process.stdin.close()
