@@ -85,10 +85,10 @@ def points(rows, length, windows):
     firsts, lasts = np.array([(-1, -1), *windows]).T
     which = np.searchsorted(firsts, rows, "right") - 1
     for k in np.unique(which):
-        own, width = rows[which == k], lasts[k] - firsts[k]
-        if len(hits := own[own <= lasts[k]]):
+        of_window, width = rows[which == k], lasts[k] - firsts[k]
+        if len(hits := of_window[of_window <= lasts[k]]):
             total += 1 + np.tanh(2.5 * (lasts[k] + 1 - hits[0]) / (width + 1)) / np.tanh(2.5)
-        after = own[own > lasts[k]] - lasts[k]
+        after = of_window[of_window > lasts[k]] - lasts[k]
         total -= 0.11 * (np.tanh(2.5 * after / width).sum() if k else len(after))
     return total
 
@@ -118,7 +118,7 @@ def nab(folder):
     for name, rival in RIVALS.items():
         scores = [rival(frame["value"].astype(float).tolist()) for frame, _ in streams]
         thresholds = np.nanquantile(np.concatenate(scores), 1 - np.geomspace(0.1, 1e-4, 40))
-        report(name, max(([onsets(own, t) for own in scores] for t in thresholds), key=score))
+        report(name, max(([onsets(stream, t) for stream in scores] for t in thresholds), key=score))
 
 
 if __name__ == "__main__":

@@ -100,8 +100,10 @@ def main():
             runs = [with_river(policy, x, rewards) for policy in policies]
             runs.append(with_bayesianbandits(seed, x, rewards))
             found.append([(regret(means, chosen), seconds) for chosen, seconds in runs])
-        (own, seconds), *rivals = np.mean(found, axis=0)
-        print(f"{name:28}{own:9.0f}", *(f"{r:10.0f} {s / seconds:4.0f}x " for r, s in rivals))
+        (our_regret, seconds), *rivals = np.mean(found, axis=0)
+        print(
+            f"{name:28}{our_regret:9.0f}", *(f"{r:10.0f} {s / seconds:4.0f}x " for r, s in rivals)
+        )
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def score(folder):
             for kind in "spike", "bias", "drift", "noise", "freeze":
                 changed = np.r_[y[:BEFORE], faulty(y[BEFORE:], kind, size, rng)]
                 found.setdefault(kind, []).append(bool(opened(changed, step) - usual))
-    return {kind: np.mean(own) for kind, own in found.items()}, 1e4 * unprovoked / rows
+    return {kind: np.mean(hits) for kind, hits in found.items()}, 1e4 * unprovoked / rows
 
 
 def untouched(folder, event_rate):

@@ -79,8 +79,8 @@ def in_python():
     frame = readings(ROWS // 4, 8, 1)
     x, y = frame[list("abcdefgh")], frame["y"]
     kernel = lambda: streamblr.AdaptiveRegression().predict_learn_many(x, y)  # noqa: E731
-    for library, own in ("pandas", frame), ("polars", pl.DataFrame(frame.to_dict("list"))):
-        process = lambda: streamblr.Monitor("y", time="time", key="id").process(own)  # noqa: B023, E731
+    for library, table in ("pandas", frame), ("polars", pl.DataFrame(frame.to_dict("list"))):
+        process = lambda: streamblr.Monitor("y", time="time", key="id").process(table)  # noqa: B023, E731
         ratio = race((kernel, 1), (process, 1))[0]
         print(f"process, {library}: {ratio:.2f}x the time of predict_learn_many (target 2.5x)")
     print(f"the kernel alone: {duration(seconds(kernel) / len(frame))} a row")
@@ -96,7 +96,7 @@ def beside_river(feed, output):
     script = Path(__file__).with_name("river_job.py")
     rounds = [(anew(*RUN, feed, "--output", output), anew(script, feed, output)) for _ in range(3)]
     ours, theirs = (ROWS / statistics.median(r[side][0] for r in rounds) for side in (0, 1))
-    ratio = statistics.median(river[0] / own[0] for own, river in rounds)
+    ratio = statistics.median(river[0] / ours[0] for ours, river in rounds)
     return (
         f"{ours:,.0f} rows a second against river's {theirs:,.0f}: {ratio:.1f}x, "
         f"in {rounds[0][0][1]:.0f} MB"

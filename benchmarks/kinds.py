@@ -220,16 +220,16 @@ def tables(data):
     log = pd.read_csv(loggers / "arduino_weather_log.txt", header=None, na_values=" NAN")
     yield "arduino", pd.to_datetime(log[0], format="%Y%m%d_%H%M%S"), log
     history = pd.read_csv(loggers / "home_assistant_history.csv", na_values="unavailable")
-    for name, own in history.groupby("entity_id"):
-        yield name, pd.to_datetime(own["last_changed"]), own
+    for name, device in history.groupby("entity_id"):
+        yield name, pd.to_datetime(device["last_changed"]), device
     radios = pd.DataFrame(map(json.loads, (loggers / "rtl_433.jsonl").read_text().splitlines()))
-    for name, own in radios.groupby("model"):
-        yield name, pd.to_datetime(own["time"]), own
+    for name, device in radios.groupby("model"):
+        yield name, pd.to_datetime(device["time"]), device
     birds = pd.read_csv(
         loggers / "influx_bird_migration.line", sep="[ ,=]", header=None, engine="python"
     )
-    for name, own in birds.sort_values(9).groupby(2):
-        yield name, pd.to_datetime(own[9], unit="us"), own[[6, 8]]
+    for name, device in birds.sort_values(9).groupby(2):
+        yield name, pd.to_datetime(device[9], unit="us"), device[[6, 8]]
 
 
 def main():

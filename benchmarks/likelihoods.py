@@ -120,8 +120,8 @@ def long_streams():
 
 def steps(model, predict, rows):
     def work():
-        own = model()
-        forecast, learn = getattr(own, predict), own.learn_one
+        learner = model()
+        forecast, learn = getattr(learner, predict), learner.learn_one
         for x, y in rows:
             forecast(x)
             learn(x, y)

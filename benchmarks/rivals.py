@@ -116,8 +116,10 @@ def main():
     }
     table = {}
     for name, *task in (calendar_sets if kind == "calendar" else stream_sets)(folder):
-        own = crps(ours, *task)
-        table[name] = {rival: own / crps(forecast, *task) for rival, forecast in rivals.items()}
+        our_score = crps(ours, *task)
+        table[name] = {
+            rival: our_score / crps(forecast, *task) for rival, forecast in rivals.items()
+        }
     table = pd.DataFrame(table).T
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     print(table.round(3).to_string())

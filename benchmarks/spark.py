@@ -113,17 +113,17 @@ def race(spark):
 def sizing(spark):
     print("| one row for each key in a batch | rows a second for each core | state | checkpoint |")
     keys = 20_000
-    for name, own in {
+    for name, template in {
         "river": None,
         "exact": monitor("exact"),
         "adaptive": monitor("adaptive"),
         "adaptive, with alarms": monitor("adaptive", alarms=True),
     }.items():
-        if own:  # past their warm-up, when their arrays are still mostly zeros
-            own.process(
+        if template:  # past their warm-up, when their arrays are still mostly zeros
+            template.process(
                 readings(0, 40 * keys, keys).assign(t=lambda rows: rows.t - pd.Timedelta("1h"))
             )
-        job = partial(streamblr.spark.process, own) if own else with_river
+        job = partial(streamblr.spark.process, template) if template else with_river
         pace, size, written = measure(spark, job, keys, keys)
         print(f"| {name} | {pace:,.0f} | {size:,.0f} B | {written:,.0f} B |")
 
@@ -131,14 +131,14 @@ def sizing(spark):
 def state(_):
     """Where one bucket's time goes, with 1,000 keys."""
     for name in MODELS:
-        own = monitor(name)
-        own.process(readings(0, 40_000, 1000))
-        stored, rows = own.__getstate__(), readings(40_000, 1000, 1000)
+        template = monitor(name)
+        template.process(readings(0, 40_000, 1000))
+        stored, rows = template.__getstate__(), readings(40_000, 1000, 1000)
         rows = pa.Table.from_pandas(rows[["t", "y", "id", *FEATURES]])
-        schema = operator._record_schema(own._engine.checkpoint().monitor, "timestamp")
+        schema = operator._record_schema(template._engine.checkpoint().monitor, "timestamp")
         works = {
             "load": partial(streamblr.Monitor.__new__(streamblr.Monitor).__setstate__, stored),
-            "store": own.__getstate__,
+            "store": template.__getstate__,
             "all, with one row": partial(buckets.advance, stored, rows, schema),
         }
         costs = {part: min(seconds(work) for _ in range(7)) for part, work in works.items()}

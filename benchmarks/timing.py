@@ -26,7 +26,7 @@ def race(ours, theirs, rounds=9):
         work()
     times = [[seconds(work) / rows for work, rows in sides] for _ in range(rounds)]
     mine, others = zip(*times, strict=True)
-    ratio = statistics.median(other / own for own, other in times)
+    ratio = statistics.median(other / ours for ours, other in times)
     return ratio, statistics.median(mine), statistics.median(others)
 
 
@@ -53,8 +53,8 @@ def sparse_stream(rows, signal=1.0, is_skewed=False, is_binary=False, names=100_
     picks = rng.choice(names, (rows, each), p=odds / odds.sum()).tolist()
     values = np.ones((rows, each)) if is_binary else rng.normal(size=(rows, each))
     xs = [
-        {words[k]: value for k, value in zip(own, sizes, strict=True)}
-        for own, sizes in zip(picks, values.tolist(), strict=True)
+        {words[k]: value for k, value in zip(picked, sizes, strict=True)}
+        for picked, sizes in zip(picks, values.tolist(), strict=True)
     ]
     return [
         (x, 2 + noise + sum(slopes[name] * value for name, value in x.items()))

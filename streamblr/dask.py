@@ -49,7 +49,7 @@ def fit_by_key(
 ) -> ModelsByKey:
     """As `fit`, with one model for each value of the column `key`. No shuffle is needed."""
     fitted = _fit(model, frame, target, key, features, weight)
-    return ModelsByKey({value: model.merge(own) for value, own in fitted.items()})
+    return ModelsByKey({value: model.merge(parts) for value, parts in fitted.items()})
 
 
 def predict(
@@ -68,7 +68,7 @@ def predict(
             raise ValueError("these are models by key, so give the key's column as key=")
         raise ValueError("this is a single model, so leave out key=")
     models = dict(model) if isinstance(model, Mapping) else {None: model}
-    features = list(dict.fromkeys(name for own in models.values() for name in own._names()))
+    features = list(dict.fromkeys(name for model in models.values() for name in model._names()))
     columns = _checked(frame, [*features, *[key] * (key is not None)])
     shared = _dask.delayed(models, traverse=False)  # sent to each worker once
     meta = _pandas.DataFrame(columns=_OUTPUTS, index=frame._meta.index, dtype=float)
@@ -125,9 +125,9 @@ def _fit_part(
         raise ValueError(f"the key {key!r} is missing in some rows; drop or fill them first")
     models = {}
     for value, rows in _groups(part, key).items():
-        own, models[value] = part.iloc[rows], empty.clone()
+        of_key, models[value] = part.iloc[rows], empty.clone()
         models[value].learn_many(
-            own[features], own[target], None if weight is None else own[weight]
+            of_key[features], of_key[target], None if weight is None else of_key[weight]
         )
     return models
 

@@ -196,7 +196,7 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
     the level share a scale, so that their sizes can be compared."""
     if not isinstance(forecast, Forecast):
         raise TypeError(f"expected model.forecast_dist(), not {type(forecast).__name__}")
-    parts = {name: own for name, own in forecast._components().items() if np.nansum(abs(own))}
+    parts = {name: part for name, part in forecast._components().items() if np.nansum(abs(part))}
     panels = {"forecast": forecast.mean} | parts
     if axes is None:
         size, pyplot = (8, 0.6 + 1.2 * len(panels)), require("matplotlib.pyplot", "plot")
@@ -205,7 +205,9 @@ def components(forecast: Forecast, axes: Sequence[Axes] | None = None) -> list[A
         )[:, 0]
     if len(axes) < len(panels):
         raise ValueError(f"this forecast needs {len(panels)} axes: for {', '.join(panels)}")
-    added = np.array([0 * forecast.mean, *(own for name, own in parts.items() if name != "level")])
+    added = np.array(
+        [0 * forecast.mean, *(part for name, part in parts.items() if name != "level")]
+    )
     low, high = np.nanmin(added), np.nanmax(added)
     margin, form = 0.08 * (high - low) or 1, forecast._line.form
     for ax, (name, values) in zip(axes, panels.items(), strict=False):
@@ -273,7 +275,7 @@ def records(
     ax = require("matplotlib.pyplot", "plot").gca() if ax is None else ax
     zone = getattr(events, "_zone", None)  # their monitor's
     events = sorted(events, key=lambda event: -event.severity)
-    keys = np.array([own and key_text(own) for own in frame["key"].to_list()], object)
+    keys = np.array([key and key_text(key) for key in frame["key"].to_list()], object)
     key = key_text(key) if key is not None else events[0].key if events else keys[0]
     if not (rows := keys == key).any():
         raise ValueError(f"there is no record with the key {key!r}")

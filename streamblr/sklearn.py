@@ -277,7 +277,7 @@ class MultiTargetRegressor(_base.RegressorMixin, _Wrapper):  # type: ignore[misc
         return super()._learn(X, y.reshape(len(y), -1), sample_weight, afresh)
 
     def _keep_coefficients(self) -> None:
-        means = np.array([own.mean for own in self.model_.posteriors.values()])
+        means = np.array([posterior.mean for posterior in self.model_.posteriors.values()])
         means = means.reshape(*self._row_shape, -1)
         self.coef_, self.intercept_ = means[..., 1:], means[..., 0]
 

@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -57,7 +58,9 @@ def imports():
                     f"{source}.{name}" if is_module else source
                 )
     # The package itself only gathers the public names, and has the version.
-    return {name: own - {"streamblr"} for name, own in graph.items() if name != "streamblr"}
+    return {
+        name: imported - {"streamblr"} for name, imported in graph.items() if name != "streamblr"
+    }
 
 
 def test_no_module_imports_itself_by_any_way():
@@ -69,9 +72,9 @@ def test_no_module_imports_itself_by_any_way():
 def test_folders_import_only_from_lower_ones():
     height = {name: level for level, line in enumerate(LAYERS) for name in line.split()}
     for module, imported in imports().items():
-        own = module.split(".")[1]
-        for other in {name.split(".")[1] for name in imported} - {own}:
-            assert height[other] < height[own], f"{module} imports {other}"
+        package = module.split(".")[1]
+        for other in {name.split(".")[1] for name in imported} - {package}:
+            assert height[other] < height[package], f"{module} imports {other}"
 
 
 def test_importing_loads_nothing_heavy():
@@ -107,3 +110,11 @@ def test_a_large_class_says_what_it_is_for():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ClassDef) and node.end_lineno - node.lineno > 40:
                 assert ast.get_docstring(node), f"{node.name} in {path}"
+
+
+def test_a_class_name_has_one_meaning():
+    """But for scikit-learn's wrappers, which are named for what they wrap."""
+    sources = (path for path in PACKAGE.rglob("*.p*") if path.suffix in (".py", ".pyx", ".pxi"))
+    texts = (path.read_text() for path in sources if path.name != "sklearn.py")
+    names = Counter(re.findall(r"^(?:cdef )?class (\w+)", "\n".join(texts), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -61,7 +61,11 @@ def prose(thing):
 
 def call(name, function):
     parameters = inspect.signature(function).parameters.values()
-    plain = [own.replace(annotation=own.empty) for own in parameters if own.name != "self"]
+    plain = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in parameters
+        if parameter.name != "self"
+    ]
     return f"`{name}{inspect.Signature(plain)}`".replace("'", '"')
 
 
@@ -121,7 +125,7 @@ def sections(module, names, described):
 
 def imported(name):
     """Spark's names can be read without Spark."""
-    absent = {own: mock.MagicMock() for own in ("pyspark", "pyspark.sql")}
+    absent = {module: mock.MagicMock() for module in ("pyspark", "pyspark.sql")}
     sys.modules.update(absent)
     with mock.patch.dict(os.environ, SPARK_HOME="."):
         return importlib.import_module(name)
@@ -151,13 +155,13 @@ def cli_page():
     of_run = set()
     for name in (name for name in commands if name not in answers):
         arguments = app[name].assemble_argument_collection(parse_docstring=True)
-        shown = [own for own in arguments if own.show]
+        shown = [argument for argument in arguments if argument.show]
         yield from (f"## `{name}`", prose(app[name].default_command))
         if name == "run":
             of_run = set(map(flag_row, shown))
             for heading in "Parameters", "Arguments", *GROUPS:
-                own = [each for each in shown if each.parameter.group[0].name == heading]
-                yield table([heading, "meaning"], list(map(flag_row, own)))
+                of_group = [each for each in shown if each.parameter.group[0].name == heading]
+                yield table([heading, "meaning"], list(map(flag_row, of_group)))
             continue
         rows = list(map(flag_row, shown))
         yield table(["argument", "meaning"], [row for row in rows if row not in of_run])
@@ -167,7 +171,9 @@ def cli_page():
     rows = []
     for name in answers:
         arguments = app[name].assemble_argument_collection()
-        usage = (own.name if own.required else f"[{own.name}]" for own in arguments)
+        usage = (
+            argument.name if argument.required else f"[{argument.name}]" for argument in arguments
+        )
         rows.append((f"`streamblr {name} {' '.join(usage)}`", app[name].help))
     yield table(["command", "meaning"], rows)
 
@@ -179,15 +185,15 @@ def key_rows(options):
         return f"`{default}`" if default else ""
 
     return [
-        (f"`{name}`", shown(own.default), worded(Phrase(own.help), as_key))
-        for name, own in options.items()
+        (f"`{name}`", shown(option.default), worded(Phrase(option.help), as_key))
+        for name, option in options.items()
     ]
 
 
 def config_page():
     options, heading = JobConfig.options(), ["key", "default", "meaning"]
-    own = {name: options[name] for name in watch_keys() if options[name].group == SERVICE}
-    others = [name for name in watch_keys() if name not in own]
+    of_service = {name: options[name] for name in watch_keys() if options[name].group == SERVICE}
+    others = [name for name in watch_keys() if name not in of_service]
     respelt = [
         f"`{n}` is `--{options[n].flag.replace(' ', '` and `--')}`"
         for n in others
@@ -197,7 +203,7 @@ def config_page():
     yield "These are the keys of [`streamblr serve`](service.md). Paths are relative to the file."
     yield from ("## At the top", table(heading, key_rows(ServiceConfig.declared)))
     yield "A `[defaults]` table gives keys to every watch that does not set them itself."
-    yield from ("## In a `[[watch]]`", table(heading, key_rows(own)))
+    yield from ("## In a `[[watch]]`", table(heading, key_rows(of_service)))
     yield f"These keys mean the same as the [flags of `run`](cli.md#run): {quoted(others)}."
     yield f"A repeated flag is a list. Some are spelt otherwise: {'; '.join(respelt)}."
     yield "An open end of `bounds` is `inf` or `-inf`. A watch needs `target`, or `all = true`."

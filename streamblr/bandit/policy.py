@@ -97,8 +97,8 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
 
         def learn() -> None:
             copy = self._from_state(self._state_within())
-            for r, own in enumerate(zip(arms, contexts, paid, strict=True)):
-                check_in_row(r, copy.update, *own)
+            for r, observation in enumerate(zip(arms, contexts, paid, strict=True)):
+                check_in_row(r, copy.update, *observation)
             for name in *_NUMBERS, "_arms", "_untried", "_ranges", "_awaiting":
                 setattr(self, name, getattr(copy, name))
 
@@ -140,9 +140,11 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
 
     def _model(self, names: list[Name], values: Array | None, is_record: bool) -> Core:
         model = Core()
-        own: Json = {"diffuse": True} if is_record else {"noise": 1, "flat": False}
+        options: Json = {"diffuse": True} if is_record else {"noise": 1, "flat": False}
         precision = 1 if is_record else self._new_precision
-        model._configure("factored", self.max_features, screened=False, precision=precision, **own)
+        model._configure(
+            "factored", self.max_features, screened=False, precision=precision, **options
+        )
         model._load(names, values)
         return model
 
@@ -164,7 +166,7 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
         arms, (names, blank, fields) = list(self._arms.values()), self._untried._dump()
         size, dumps = 1 + len(names), [arm.record._dump() for arm in arms]
         stored = np.array([dump[1] for dump in dumps])
-        records = {name: own.T for name, own in named_arrays(dumps[0][2], stored.T).items()}
+        records = {name: array.T for name, array in named_arrays(dumps[0][2], stored.T).items()}
         if self._weight > 1:
             for name in "noise.rows", "noise.residual", "noise.dof", "rank.squares":
                 records[name] /= self._weight
@@ -187,8 +189,8 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
         beliefs["upper"].T[:] = found.upper[:, lines, columns]
         beliefs["noise.rows"][0, :-1] = records["noise.rows"][:, 0]
         self._deviation, self._new_precision = math.sqrt(found.noise), float(found.new_precision)
-        *own, self._untried = (self._model(names, values, False) for values in stored)
-        for arm, belief in zip(arms, own, strict=True):
+        *of_arms, self._untried = (self._model(names, values, False) for values in stored)
+        for arm, belief in zip(arms, of_arms, strict=True):
             arm.belief = belief
         memory = _FORGOTTEN / math.log(self._growth) if self._growth > 1 else math.inf
         self._weight = 1.0
@@ -231,10 +233,10 @@ class LinearThompson(BanditCore, Saveable, ContextualPolicy):
 
     def _inherit(self, source: Self) -> None:
         state = source._state()
-        own = {name: getattr(self, name) for name in self._parameters}
-        own |= {"random": self._random} if self.seed != source.seed else {}
-        own |= {"due": 0} if self.forgetting != source.forgetting else {}
-        self._restore(state._replace(params=state.params | own))
+        carried = {name: getattr(self, name) for name in self._parameters}
+        carried |= {"random": self._random} if self.seed != source.seed else {}
+        carried |= {"due": 0} if self.forgetting != source.forgetting else {}
+        self._restore(state._replace(params=state.params | carried))
 
 
 def _contexts(X: Any) -> list[Any]:

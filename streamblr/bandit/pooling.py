@@ -64,8 +64,8 @@ def _scales(spreads: Array, centres: Array, ranges: Array) -> Array:
     """A rare feature, whose spread is tiny, goes by how far it reaches."""
     reach = np.abs(ranges - centres[:-1, None]).max(axis=1)
     sizes = np.abs(centres[:-1])
-    own = np.maximum(spreads[:-1], reach / 2)
-    spreads[:-1] = np.where(reach > _ROUNDING * sizes + 1e-140, own, np.maximum(sizes, 1))
+    floored = np.maximum(spreads[:-1], reach / 2)
+    spreads[:-1] = np.where(reach > _ROUNDING * sizes + 1e-140, floored, np.maximum(sizes, 1))
     spreads[0] = 1
     return spreads
 

@@ -110,7 +110,9 @@ class _Writer:
         position: Position | None,
     ) -> None:
         header = {"format": "streamblr", "version": VERSION, "monitor": monitor, "run": position}
-        models = b",".join(self._entry(own, part) for own in keys for part in own.parts)
+        models = b",".join(
+            self._entry(saved_key, part) for saved_key in keys for part in saved_key.parts
+        )
         text = b'%s,"models":[%s]}' % (_json.dumps(header)[:-1], models)
         self._spool_latest()
         with ZipFile(file, "w") as archive:
@@ -125,9 +127,13 @@ class _Writer:
                         if self._syncs and len(table.pieces) > 1:
                             os.fsync(file.fileno())
 
-    def _entry(self, own: KeyCheckpoint, part: str) -> bytes:
-        state = own.parts[part]
-        entry: Json = {"key": _encode_name(own.key), "text": own.text, "place": own.place}
+    def _entry(self, saved_key: KeyCheckpoint, part: str) -> bytes:
+        state = saved_key.parts[part]
+        entry: Json = {
+            "key": _encode_name(saved_key.key),
+            "text": saved_key.text,
+            "place": saved_key.place,
+        }
         entry |= {"part": part, "kind": state.kind, "params": state.params}
         if state.fields or state.names:
             entry = _with_names(entry | {"names": state.names}, _encode_name)
@@ -212,18 +218,18 @@ def from_header(header: Json, name: str) -> Checkpoint:
     keys: dict[Any, KeyCheckpoint] = {}
     for entry in header["models"]:
         key, text, part = _decode_name(entry["key"]), entry.get("text"), entry.get("part", MODEL)
-        if (own := keys.get((key, text))) is None:
-            own = keys[key, text] = KeyCheckpoint(key, {}, text, entry.get("place", 0))
-        if part in own.parts:
+        if (saved_key := keys.get((key, text))) is None:
+            saved_key = keys[key, text] = KeyCheckpoint(key, {}, text, entry.get("place", 0))
+        if part in saved_key.parts:
             raise ValueError(f"it has the key {key!r} twice")
         arrays = (entry["fields"], entry["values"]) if "fields" in entry else ()
-        own.parts[part] = ModelState(
+        saved_key.parts[part] = ModelState(
             entry["kind"], entry["params"], entry.get("names", ()), *arrays
         )
     if monitor := msgspec.convert(header["monitor"], MonitorState | None):
         MonitorConfig.of(msgspec.structs.asdict(monitor.config))  # for its checks
     position = msgspec.convert(header["run"], Position | None, str_keys=True)
-    ordered = sorted(keys.values(), key=lambda own: own.place)
+    ordered = sorted(keys.values(), key=lambda saved_key: saved_key.place)
     return Checkpoint(ordered, monitor, position, name, version)
 
 

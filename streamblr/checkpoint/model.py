@@ -51,20 +51,20 @@ def with_part(state: ModelState, name: str, part: ModelState) -> ModelState:
     return ModelState(state.kind, params, state.names, fields, values)
 
 
-def _joined(own: Fields, name: str, part: Fields) -> Fields:
+def _joined(outer: Fields, name: str, part: Fields) -> Fields:
     """A fleet's keys share their fields, so they share the result. Joining them is slow."""
-    if not (known := _joins.get(key := (id(own), name, id(part)))):
+    if not (known := _joins.get(key := (id(outer), name, id(part)))):
         if len(_joins) >= _MOST_JOINS:
             _joins.clear()
-        joined = {**own, **{f"{name}.{field}": size for field, size in part.items()}}
-        known = _joins[key] = joined, own, part  # while those live, nothing else has their ids
+        joined = {**outer, **{f"{name}.{field}": size for field, size in part.items()}}
+        known = _joins[key] = joined, outer, part  # while those live, nothing else has their ids
     return known[0]
 
 
 def part_of(state: ModelState, name: str) -> ModelState:
     kind, params, names = state.params[name]
     arrays = {n[len(name) + 1 :]: a for n, a in state.arrays().items() if n.startswith(f"{name}.")}
-    fields = {own: len(array) for own, array in arrays.items()}
+    fields = {field: len(array) for field, array in arrays.items()}
     return ModelState(kind, params, names, fields, np.concatenate(list(arrays.values())))
 
 

@@ -88,8 +88,8 @@ class ModelsByKey(dict[Any, Any]):
     """
 
     def __missing__(self, key: Any) -> Any:
-        for own in (own for own in self if str(own) == str(key)):
-            return self[own]
+        for known in (known for known in self if str(known) == str(key)):
+            return self[known]
         raise KeyError(key)
 
     def save(self, path: FilePath) -> None:

@@ -125,7 +125,11 @@ class Checkpoint(Struct):
         return not self.monitor or self.monitor.has_learned
 
     def models(self) -> dict[Name, ModelState]:
-        return {own.key: own.parts[MODEL] for own in self.keys if MODEL in own.parts}
+        return {
+            saved_key.key: saved_key.parts[MODEL]
+            for saved_key in self.keys
+            if MODEL in saved_key.parts
+        }
 
     def take_keys(self) -> Iterator[KeyCheckpoint]:
         """Lets go of each, so that thousands of models need no second copy in memory."""
@@ -139,12 +143,12 @@ class Checkpoint(Struct):
         assert self.monitor
         empty = replace(self.monitor, scores=Scores(), last_row=0)
         shares: dict[int | None, list[KeyCheckpoint]] = {}
-        for own in self.keys:
-            shares.setdefault(share_of(own), []).append(own)
+        for saved_key in self.keys:
+            shares.setdefault(share_of(saved_key), []).append(saved_key)
         parts: dict[int | None, Checkpoint] = {}
         shares[None] = []
         for share, keys in shares.items():
-            names = {own.key for own in keys}
+            names = {saved_key.key for saved_key in keys}
             events = [event for event in self.monitor.events if event.key in names]
             monitor = empty if parts or not keys else self.monitor
             parts[share] = Checkpoint(keys, replace(monitor, events=events))
@@ -157,12 +161,12 @@ class Checkpoint(Struct):
         for part in parts:
             keys += part.keys
             monitors += filter(None, [part.monitor])
-        events = (event for own in monitors for event in own.events)
+        events = (event for monitor in monitors for event in monitor.events)
         whole = replace(
-            max(monitors, key=lambda own: len(own.schema.is_text)),
-            scores=sum((own.scores for own in monitors), Scores()),
-            last_row=sum(own.last_row for own in monitors),
+            max(monitors, key=lambda monitor: len(monitor.schema.is_text)),
+            scores=sum((monitor.scores for monitor in monitors), Scores()),
+            last_row=sum(monitor.last_row for monitor in monitors),
             events=sorted(events, key=lambda event: event.start),
-            has_learned=any(own.has_learned for own in monitors),
+            has_learned=any(monitor.has_learned for monitor in monitors),
         )
         return Checkpoint(keys, whole, name=name)

@@ -31,10 +31,10 @@ _FORECAST = Flags(
 _READING = {"target", "time", "time_format", "tz", "key", "missing", "decimal"}
 _READING |= {"holidays", "event_rate"}
 _REPORT = Flags(
-    {name: own for name, own in job_options(*GROUPS).items() if name in _READING}
+    {name: option for name, option in job_options(*GROUPS).items() if name in _READING}
     | {
-        name: own
-        for name, own in SourceConfig.declared.items()
+        name: option
+        for name, option in SourceConfig.declared.items()
         if name not in ("source", "follow", "baud")
     }
     | {

@@ -63,5 +63,5 @@ def save_fans(forecasts: dict[str | None, Forecast], target: str, level: float, 
         ax.set_title(total_text(forecast, level), loc="right", fontsize=10)
 
     first = list(forecasts.items())[:MOST_PANELS]
-    save_panels({key: partial(draw, own) for key, own in first}, path)
+    save_panels({key: partial(draw, shown) for key, shown in first}, path)
     return len(forecasts) - len(first)

@@ -26,7 +26,9 @@ def _flags(name: str, option: Option | None) -> list[str]:
 
 
 def job_options(*groups: str, without: Collection[str] = ()) -> dict[str, Option]:
-    return {n: own for n, own in _OPTIONS.items() if own.group in groups and n not in without}
+    return {
+        n: option for n, option in _OPTIONS.items() if option.group in groups and n not in without
+    }
 
 
 class Flags:
@@ -34,7 +36,11 @@ class Flags:
 
     def __init__(self, options: Mapping[str, Option]) -> None:
         self._options = options
-        fields = [own for name, option in options.items() for own in _fields(name, option)]
+        fields = [
+            field_of_option
+            for name, option in options.items()
+            for field_of_option in _fields(name, option)
+        ]
         parsed = make_dataclass("Flags", fields, kw_only=True)
         parsed.__module__ = __name__  # cyclopts looks into no class of the standard library
         self.type: Any = Annotated[parsed | None, Parameter(name="*")]
@@ -64,11 +70,15 @@ def _fields(name: str, option: Option) -> Iterator[tuple[str, Any, Any]]:
         shown = f"{default / 1e9:g}GB" if option.rule is SIZE else f"{default:g}"
         help = f"{help.removesuffix('.')} (default {shown})."
     for flag in _flags(name, option):
-        own = Parameter(
+        parameter = Parameter(
             help=help,
             group=_GROUPS[option.group],
             negative=(),
             allow_leading_hyphen=True,
             show_default=False,
         )
-        yield _field_of(flag), Annotated[option.rule.flag_type | None, own], field(default=None)
+        yield (
+            _field_of(flag),
+            Annotated[option.rule.flag_type | None, parameter],
+            field(default=None),
+        )

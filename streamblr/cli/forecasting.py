@@ -143,7 +143,9 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     if request.backtest:
         raise UsageError("--backtest needs the readings; give their file in place of the state")
     saved = archive.read(path)
-    if not any(state.kind == FORECASTER for own in saved.keys for state in own.parts.values()):
+    if not any(
+        state.kind == FORECASTER for saved_key in saved.keys for state in saved_key.parts.values()
+    ):
         raise UsageError(f"{path} has learned no forecast; give 'streamblr run' a --horizon")
     # The run's own flags may be repeated. A shorter horizon only cuts the forecast short.
     horizon, key, monitor = given.pop("horizon", None), given.pop("key", []), saved.monitor
@@ -159,9 +161,11 @@ def _from_state(path: str, given: dict[str, Any], request: _Request) -> tuple[st
     for name, state in saved.models().items():
         if request.only in (None, key_text(name)):
             with archive.blaming(path):
-                own = ForecastStream.from_state(state)
-            own.series.config = own.series.config.changed(given)
-            made[key_text(name)] = (outlook := own.outlook()).forecast(outlook.leads(horizon), None)
+                stream = ForecastStream.from_state(state)
+            stream.series.config = stream.series.config.changed(given)
+            made[key_text(name)] = (outlook := stream.outlook()).forecast(
+                outlook.leads(horizon), None
+            )
     if not made:
         raise UsageError(f"{path} has no key {request.only!r}")
     return "", made

@@ -71,19 +71,19 @@ def plot_records(path: Path, options: PlotOptions) -> None:
     def is_shown(record: Record) -> bool:
         return since <= axis.place(record.row if axis.form.kind == "rows" else record.time) <= until
 
-    by_key = {key: list(filter(is_shown, own)) for key, own in by_key.items()}
+    by_key = {key: list(filter(is_shown, of_key)) for key, of_key in by_key.items()}
     events = list(read_events(options.events)) if options.events else None
     title = path.stem if options.title is None else options.title
-    for key, own in by_key.items():
-        if own and hasattr(own[0], "sensors"):
+    for key, of_key in by_key.items():
+        if of_key and hasattr(of_key[0], "sensors"):
             drawings = _sensor_panels(
-                own, events and [e for e in events if e.key == key], axis, options
+                of_key, events and [e for e in events if e.key == key], axis, options
             )
             save_panels(drawings, options.output, f"{title}: {key}" if key else title, True)
             if len(by_key) > 1:
                 say(f"only the machine {key} is drawn; choose another with --key")
             return
-    drawn = [key for key, own in by_key.items() if any(r.mean is not None for r in own)]
+    drawn = [key for key, of_key in by_key.items() if any(r.mean is not None for r in of_key)]
     if not drawn:
         in_range = " in that range" * (options.since is not None or options.until is not None)
         raise ValueError(f"there is no forecast to draw{in_range}")
@@ -108,10 +108,12 @@ def _sensor_panels(
     names = list(dict.fromkeys([*blamed, *records[0].sensors]))
     drawings: dict[str | None, Any] = {}
     for name in (name for name in names if name in records[0].sensors):
-        own = [sensor_record(record, name) for record in records]
-        if any(record.y is not None for record in own):
+        of_sensor = [sensor_record(record, name) for record in records]
+        if any(record.y is not None for record in of_sensor):
             its = events and [event for event in events if name in event.signals]
-            drawings[name + " (to blame)" * bool(its)] = partial(_panel, own, its, axis, options)
+            drawings[name + " (to blame)" * bool(its)] = partial(
+                _panel, of_sensor, its, axis, options
+            )
         if len(drawings) == MOST_PANELS:
             say(f"{MOST_PANELS} of {len(names)} sensors are drawn, the blamed ones first")
             break

@@ -76,8 +76,13 @@ def _as_json(found: findings.Findings) -> dict[str, Any]:
         "time": list(time) if len(time) > 1 else next(iter(time), None),
         "key": found.recording.key,
         "signals": [
-            {"name": own.name, "key": own.key, "kind": own.kind, "unit": own.unit or None}
-            for own in found.signals
+            {
+                "name": series.name,
+                "key": series.key,
+                "kind": series.kind,
+                "unit": series.unit or None,
+            }
+            for series in found.signals
         ],
         "events": list(map(show_event, found.events)),
     }

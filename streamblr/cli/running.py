@@ -15,7 +15,7 @@ from ..config.job import JobConfig, refuse_overwriting
 from ..config.monitor import MonitorConfig
 from ..config.service import is_address
 from ..monitor.changes import fitted
-from ..monitor.components import History
+from ..monitor.components import Lags
 from ..monitor.engine import Engine
 from ..regression.estimator import Estimator
 from ..runner.building import build_job, build_runner
@@ -55,13 +55,15 @@ def run_source(sources: Sequence[str], given: dict[str, Any]) -> None:
 
 def predict_source(state: Path, sources: Sequence[str], given: dict[str, Any]) -> None:
     saved = archive.read(state)
-    kinds = {own.kind for own in saved.models().values()}
+    kinds = {model.kind for model in saved.models().values()}
     if not (saved.has_learned and kinds & {*Estimator._classes, TABULAR}):
         raise UsageError(f"{state} holds no regression that has learned anything")
     former = saved.monitor.config if saved.monitor else MonitorConfig("(no target)")
     config = job_of("predict", sources, _ONE_ROW_ONLY | given, former, STATE=state)
-    for own in saved.keys:
-        own.parts = {name: own.parts[name] for name in own.parts.keys() & {MODEL, History.name}}
+    for saved_key in saved.keys:
+        saved_key.parts = {
+            name: saved_key.parts[name] for name in saved_key.parts.keys() & {MODEL, Lags.name}
+        }
     saved, columns = fitted(saved, config.monitor), config.monitor
     known = saved.monitor
     assert known

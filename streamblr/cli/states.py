@@ -100,9 +100,9 @@ def _with_covariance(key: Name, model: Any) -> dict[str, Any]:
     return _describe(key, model) | {"covariance": model.posterior.covariance.tolist()}
 
 
-def _signal(own: KeyCheckpoint, config: MonitorConfig, unit: str) -> dict[str, Any]:
+def _signal(saved_key: KeyCheckpoint, config: MonitorConfig, unit: str) -> dict[str, Any]:
     """A key's kind and unit, if it has a signal."""
-    model, state = own.parts.get(MODEL), own.parts.get(SIGNAL)
+    model, state = saved_key.parts.get(MODEL), saved_key.parts.get(SIGNAL)
     if model and SIGNAL in model.params:
         state, unit = split_signal(model)[1], model.params.get("unit") or ""
     if not state:
@@ -134,13 +134,13 @@ def show(path: Path, as_json: bool) -> None:
         models = dict(pair for stored in saved.models().items() for pair in _regressions(*stored))
         shown = *ForecastConfig.declared, "rows"
         forecasters = [
-            {"key": key_text(own.key), **{name: state.params.get(name) for name in shown}}
-            | _signal(own, config, unit)
-            for own in saved.keys
-            for state in own.parts.values()
+            {"key": key_text(saved_key.key), **{name: state.params.get(name) for name in shown}}
+            | _signal(saved_key, config, unit)
+            for saved_key in saved.keys
+            for state in saved_key.parts.values()
             if state.kind == FORECASTER
         ]
-        signals = {own.key: _signal(own, config, unit) for own in saved.keys}
+        signals = {saved_key.key: _signal(saved_key, config, unit) for saved_key in saved.keys}
     is_bare = bool(forecasters and not models)
     if as_json:
         report: dict[str, Any] = {
@@ -157,12 +157,12 @@ def show(path: Path, as_json: bool) -> None:
         return
     console = Console(highlight=False)
     lines = [f"{path}: {len(models):,} model{'s' * (len(models) != 1)}"] * (not is_bare)
-    if machines := [own for own in saved.models().values() if own.kind == MACHINE]:
+    if machines := [model for model in saved.models().values() if model.kind == MACHINE]:
         held = f"{len(machines):,} machine{'s' * (len(machines) != 1)}"
         lines = [f"{path}: {held} of {len(machines[0].names)} sensors"]
-    for horizon, count in Counter(own["horizon"] for own in forecasters).items():
+    for horizon, count in Counter(forecaster["horizon"] for forecaster in forecasters).items():
         lines.append(f"{count:,} forecaster{'s' * (count != 1)} with a horizon of {horizon}")
-    lines += [_kind_text(own)[2:] for own in forecasters if is_bare][:_MOST_MODELS]
+    lines += [_kind_text(forecaster)[2:] for forecaster in forecasters if is_bare][:_MOST_MODELS]
     lines += [" ".join(f"{flag} {value}" for flag in flags for value in flags[flag])] * bool(flags)
     lines += [f"input: {name} {value}" for name, value in position.items()]
     lines += summary(scores, level, config.alarms) if scores else []

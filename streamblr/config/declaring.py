@@ -40,8 +40,10 @@ def in_group(group: str) -> Callable[..., Any]:
 
 class _Declaring(msgspec.StructMeta):
     def __new__(cls, name: str, bases: Any, namespace: dict[str, Any], **config: Any) -> Any:
-        options = {field: own for field, own in namespace.items() if isinstance(own, Option)}
-        defaults = {field: own.default for field, own in options.items()}
+        options = {
+            field: option for field, option in namespace.items() if isinstance(option, Option)
+        }
+        defaults = {field: option.default for field, option in options.items()}
         namespace = namespace | defaults | {"declared": options}
         return super().__new__(cls, name, bases, namespace, **config)
 
@@ -56,11 +58,13 @@ class Config(msgspec.Struct, metaclass=_Declaring, frozen=True):
     def options(cls) -> dict[str, Option]:
         """Its own and its sections', by name."""
         inner = (section.options().items() for _, section in cls()._sections())
-        return cls.declared | {name: own for items in inner for name, own in items}
+        return cls.declared | {name: option for items in inner for name, option in items}
 
     def _sections(self) -> Iterator[tuple[str, Config]]:
         fields = (name for name in self.__struct_fields__ if name not in self.declared)
-        return ((name, own) for name in fields if isinstance(own := getattr(self, name), Config))
+        return (
+            (name, inner) for name in fields if isinstance(inner := getattr(self, name), Config)
+        )
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -70,10 +74,10 @@ class Config(msgspec.Struct, metaclass=_Declaring, frozen=True):
         """With these options. One that is None has its default, and other names are ignored."""
         given = self._with_implied(dict(given))
         changes = {name: section.changed(given) for name, section in self._sections()}
-        for name, own in self.declared.items():
+        for name, option in self.declared.items():
             if name in given:
                 value = given[name]
-                changes[name] = own.default if value is None else own.rule.check(name, value)
+                changes[name] = option.default if value is None else option.rule.check(name, value)
         config = msgspec.structs.replace(self, **changes)
         config._check()
         return config

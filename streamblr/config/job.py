@@ -84,9 +84,11 @@ class ModelConfig(Config, frozen=True):
         if self.model in ("adaptive", "tabular") and self.params:
             complaint = Phrase("is an option of {model:exact}; the {} model has none", self.model)
             raise OptionError(min(self.params), complaint)
-        if self.model in ("logistic", "poisson") and (own := self.params.keys() - {"forgetting"}):
+        if self.model in ("logistic", "poisson") and (
+            foreign := self.params.keys() - {"forgetting"}
+        ):
             complaint = Phrase("is an option of {model:exact}; this model has only {forgetting}")
-            raise OptionError(min(own - {"solver"} or own), complaint)
+            raise OptionError(min(foreign - {"solver"} or foreign), complaint)
 
 
 class JobConfig(Config, frozen=True):

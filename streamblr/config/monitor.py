@@ -160,11 +160,11 @@ class MonitorConfig(Config, frozen=True):
                 raise OptionError(name, "is for a single target, and a machine has several")
         if self.every and not self.horizon:
             raise OptionError("every", Phrase("is the step of a forecast, so it needs {horizon}"))
-        tables = [own for own in (self.above, self.below) if isinstance(own, tuple)]
+        tables = [limit for limit in (self.above, self.below) if isinstance(limit, tuple)]
         if tables and not self.key:
             name = "above" if isinstance(self.above, tuple) else "below"
             raise OptionError(name, Phrase("has a limit for each key, so it needs {key}"))
-        for low, high in map(self.limits, [None, *(key for own in tables for key, _ in own)]):
+        for low, high in map(self.limits, [None, *(key for table in tables for key, _ in table)]):
             if low >= high:
                 raise OptionError(
                     "below", f"is {low:g}, which is not under the upper limit, {high:g}"
@@ -176,9 +176,9 @@ class MonitorConfig(Config, frozen=True):
         def of_key(limit: Limit | None, otherwise: float) -> float:
             if not isinstance(limit, tuple):
                 return otherwise if limit is None else limit
-            fitting = [own for own in limit if key == own[0] or fnmatchcase(key or "", own[0])]
+            fitting = [pair for pair in limit if key == pair[0] or fnmatchcase(key or "", pair[0])]
             return max(
-                fitting, key=lambda own: (own[0] == key, len(own[0])), default=("", otherwise)
+                fitting, key=lambda pair: (pair[0] == key, len(pair[0])), default=("", otherwise)
             )[1]
 
         return of_key(self.below, -math.inf), of_key(self.above, math.inf)

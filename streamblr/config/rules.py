@@ -108,9 +108,9 @@ def _path(name: str, value: Any) -> Path:
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
     names = value.split(",") if isinstance(value, str) else value
-    if not isinstance(names, list | tuple) or not all(isinstance(own, str) for own in names):
+    if not isinstance(names, list | tuple) or not all(isinstance(item, str) for item in names):
         raise OptionError(name, f"takes names such as time,temp,humidity; got {value!r}")
-    return tuple(own.strip() for own in names)
+    return tuple(item.strip() for item in names)
 
 
 def _horizon(name: str, value: Any) -> int | str:
@@ -145,11 +145,13 @@ def _limit(name: str, value: Any) -> Any:
     """A number, or one for each pattern of keys."""
     if not isinstance(value, dict | tuple):
         return NUMBER.check(name, value)
-    return tuple((str(key), NUMBER.check(name, own)) for key, own in dict(value).items()) or None
+    return (
+        tuple((str(key), NUMBER.check(name, limit)) for key, limit in dict(value).items()) or None
+    )
 
 
 def _entities(name: str, value: Any) -> tuple[tuple[str, str], ...]:
-    if not (isinstance(value, dict) and all(isinstance(own, str) for own in value.values())):
+    if not (isinstance(value, dict) and all(isinstance(item, str) for item in value.values())):
         raise OptionError(name, 'is a table such as { "sensor.hall" = "home/hall" }')
     return tuple(value.items())
 
@@ -175,9 +177,9 @@ def _drift(name: str, value: Any) -> float | dict[str, float]:
     with suppress(TypeError, ValueError):
         if isinstance(value, list):  # of flags
             pairs = [text.rpartition("=")[::2] for text in value]
-            value = dict(pairs) if all(own for own, _ in pairs) else " ".join(value)
+            value = dict(pairs) if all(feature for feature, _ in pairs) else " ".join(value)
         if isinstance(value, Mapping):
-            return {own: float(variance) for own, variance in value.items()}
+            return {feature: float(variance) for feature, variance in value.items()}
         return float(value)
     raise OptionError(name, f"takes one number, or NAME=NUMBER each time; got {value!r}")
 

@@ -52,7 +52,7 @@ def as_key(name: str, value: str) -> str:
 
 def watch_keys() -> list[str]:
     """The service itself sets a job's state and pace."""
-    return [name for name, own in JobConfig.options().items() if own.group != RUN]
+    return [name for name, option in JobConfig.options().items() if option.group != RUN]
 
 
 def escaped(name: str) -> str:

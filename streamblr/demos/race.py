@@ -18,7 +18,7 @@ from .scenes import stacked
 
 
 @dataclass
-class Runner:
+class Racer:
     """It predicts each of its rows, and then learns it."""
 
     name: str
@@ -51,9 +51,9 @@ class Race:
         self._targets = [float(y) for _, y in table]
         scaled_forest = preprocessing.StandardScaler() | forest.ARFRegressor(seed=0)
         self._runners = [
-            Runner("streamblr", TabularRegression(), raw),
-            Runner("river's random forest", scaled_forest, coded),
-            Runner("river's Mondrian forest", forest.AMFRegressor(seed=0), coded),
+            Racer("streamblr", TabularRegression(), raw),
+            Racer("river's random forest", scaled_forest, coded),
+            Racer("river's Mondrian forest", forest.AMFRegressor(seed=0), coded),
         ]
         self._seen = 0
 
@@ -76,7 +76,7 @@ class Race:
         )
         return stacked((title, 1), (legend, 2), (panels, None), (key_help(controls), 1))
 
-    def _panel(self, runner: Runner) -> Layout:
+    def _panel(self, runner: Racer) -> Layout:
         limits = padded(min(self._targets), max(self._targets))
         chart, latest = Canvas(limits, limits), slice(max(self._seen - 150, 0), self._seen)
         chart.line(limits, limits, FAINT)

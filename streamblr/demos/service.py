@@ -98,5 +98,7 @@ def play_service(speed: float | None) -> None:
 
 
 def _rows_handled(service: Service) -> float:
-    working = (own for own in service.jobs.values() if not own.has_failed)
-    return min((own.job.summary.scores.rows if own.job else 0 for own in working), default=_ROWS)
+    working = (status for status in service.jobs.values() if not status.has_failed)
+    return min(
+        (status.job.summary.scores.rows if status.job else 0 for status in working), default=_ROWS
+    )

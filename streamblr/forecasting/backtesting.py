@@ -100,14 +100,14 @@ class Backtest:
         )
 
 
-class Readings(NamedTuple):
+class PastSeries(NamedTuple):
     y: Array
     names: Sequence[Name]
     x: Array | None
     seconds: Array
     form: TimeForm
 
-    def part(self, rows: Any) -> "Readings":
+    def part(self, rows: Any) -> "PastSeries":
         x = None if self.x is None else self.x[rows]
         return self._replace(y=self.y[rows], x=x, seconds=self.seconds[rows])
 
@@ -121,7 +121,7 @@ class _Pending(NamedTuple):
 
 
 def run_backtest(
-    config: ForecastConfig, readings: Readings, origins: int
+    config: ForecastConfig, readings: PastSeries, origins: int
 ) -> tuple[Backtest, ForecastStream]:
     """The origins spread over the second half. The stream has then learned all the readings."""
     if not is_whole(origins) or origins < 1:
@@ -156,7 +156,7 @@ def run_backtest(
     return Backtest(trials), stream
 
 
-def _tried(outlook: Outlook, readings: Readings, row: int) -> _Pending:
+def _tried(outlook: Outlook, readings: PastSeries, row: int) -> _Pending:
     leads = outlook.leads()
     edge = leads.edges[-1]
     edge += outlook.series.zone.offset(edge) if readings.form.kind == "wall" else 0
@@ -168,7 +168,7 @@ def _tried(outlook: Outlook, readings: Readings, row: int) -> _Pending:
     return _Pending(end, outlook.series.step(), leads.shown, forecast, naive)
 
 
-def _known_features(outlook: Outlook, leads: Leads, coming: Readings) -> Any:
+def _known_features(outlook: Outlook, leads: Leads, coming: PastSeries) -> Any:
     """None unless every step has them."""
     if coming.x is None or np.isnan(coming.x).any():
         return None
@@ -177,7 +177,7 @@ def _known_features(outlook: Outlook, leads: Leads, coming: Readings) -> Any:
     except ValueError:
         return None
     rows = [dict(zip(coming.names, row, strict=True)) for row in coming.x.tolist()]
-    return [averaged([rows[k] for k in own]) for own in steps]
+    return [averaged([rows[k] for k in places]) for places in steps]
 
 
 def _scored(pending: _Pending, outlook: Outlook) -> Trial:
@@ -198,6 +198,6 @@ def _naive(outlook: Outlook, count: int) -> Array:
         variance = float(np.nansum(changes**2)) / max(int((changes == changes).sum()), 1)
         deviations = np.sqrt(variance * (leads // lag + 1))
         tried.append((deviations.mean(), lag, deviations))
-    _, lag, deviations = sorted(tried, key=lambda own: own[:2])[0]
+    _, lag, deviations = sorted(tried, key=lambda trial: trial[:2])[0]
     deciles: Array = filled[leads % lag - lag, None] + np.outer(deviations, _DECILE_SCORES)
     return deciles.clip(*outlook.bounds)

@@ -14,7 +14,7 @@ import numpy as np
 from .._kernel.series import KNOT_SCORES, BankCore
 from .._types import Array
 from ._steps import BLOCK_STEPS, BankRun, History, Steps
-from .components import Component, Features
+from .components import Features, ForecastComponent
 from .members import MEMBERS, Members
 from .predicted import Predicted, as_counts, errors_by_growth, has_small_counts
 from .survey import Calendar, Survey
@@ -27,7 +27,7 @@ _UNSEEN_MOVE = 0.2  # with no move seen, that of one step is taken to be this sh
 class Design(NamedTuple):
     """What a bank's filters are made for. They carry on for as long as it stays the same."""
 
-    components: tuple[Component, ...]  # but for the features
+    components: tuple[ForecastComponent, ...]  # but for the features
     features: Features | None
     centre: float
     unit: float
@@ -42,7 +42,7 @@ class Design(NamedTuple):
             return False
         return all(map(np.array_equal, self.features or (), other.features or ()))
 
-    def all_components(self) -> Sequence[Component]:
+    def all_components(self) -> Sequence[ForecastComponent]:
         return (*self.components, self.features) if self.features else self.components
 
     def places(self) -> dict[str, slice]:
@@ -81,14 +81,14 @@ class Design(NamedTuple):
         return self.terms(first, end - first, x), values
 
 
-def _terms(components: Sequence[Component], first_clock: int, x: Array) -> Array:
+def _terms(components: Sequence[ForecastComponent], first_clock: int, x: Array) -> Array:
     clocks = first_clock + np.arange(float(len(x)))
     blocks = (component.terms(clocks, x) for component in components)
     return np.ascontiguousarray(np.concatenate([x[:, :0], *blocks], 1))
 
 
 @lru_cache(256)
-def _block(components: tuple[Component, ...], number: int) -> Array:
+def _block(components: tuple[ForecastComponent, ...], number: int) -> Array:
     """The series of a fleet mostly have the same calendar, and so share these."""
     return _terms(components, number * BLOCK_STEPS, np.empty((BLOCK_STEPS, 0)))
 

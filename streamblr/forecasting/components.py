@@ -24,7 +24,7 @@ class Variances(NamedTuple):
     drift: float = 0.0  # over that of the member's seasons
 
 
-class Component(Protocol):
+class ForecastComponent(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -45,8 +45,8 @@ class Season(NamedTuple):
     def _harmonics(self) -> Array:
         """One for each cosine, and then for each sine."""
         most = 2 * _MOST_HARMONICS if self.is_sure else _MOST_HARMONICS if self.period < 200 else 10
-        own = np.arange(1.0, min(self.period // 2, most) + 1)
-        return np.concatenate([own, own[2 * own != self.period]])
+        harmonics = np.arange(1.0, min(self.period // 2, most) + 1)
+        return np.concatenate([harmonics, harmonics[2 * harmonics != self.period]])
 
     def variances(self) -> Variances:
         if self.is_sure:
@@ -105,23 +105,23 @@ class HolidayEffects(NamedTuple):
     def _marks(self, day: int, name: str) -> Iterator[tuple[int, int, float]]:
         """A holiday's days, terms and sizes. Only the first and last of several have neighbours."""
         weekday = (day + 3) % 7
-        own = _SHARED_TERMS + 4 * self.names.index(name) if name in self.names else None
+        first_term = _SHARED_TERMS + 4 * self.names.index(name) if name in self.names else None
         yield day, 0 if weekday < 5 else 1, 1
         if weekday in (1, 3):  # a bridge to the weekend
             yield day + weekday - 2, 4, 1
-        if own:
-            yield day, own, 1 if weekday < 5 else 0.3
+        if first_term:
+            yield day, first_term, 1 if weekday < 5 else 0.3
         for side, way in enumerate((-1, 1)):
             if self.holidays(day + way):
                 continue
             is_workday = (weekday + way) % 7 < 5
             yield day + way, (2 if is_workday else 7) + side, 1
-            if own:
-                yield day + way, own + 1 + side, 1 if is_workday else 0.3
+            if first_term:
+                yield day + way, first_term + 1 + side, 1 if is_workday else 0.3
             for near in range(day + way, day + way * (_NEAR_DAYS + 1), way):
                 yield near, 5 + side, 1
-                if own and way < 0:
-                    yield near, own + 3, 1
+                if first_term and way < 0:
+                    yield near, first_term + 3, 1
 
     def terms(self, clocks: Array, x: Array) -> Array:
         first, count = self.first_day + self.days * int(clocks[0]), self.days * len(clocks)

@@ -74,14 +74,14 @@ class ForecastConfig(Config, frozen=True):
     @classmethod
     def of_monitor(cls, config: MonitorConfig) -> ForecastConfig:
         seasons = list(map(shown_duration, config.seasons)) or None
-        own: dict[str, Any] = {"seasons": seasons}
+        overrides: dict[str, Any] = {"seasons": seasons}
         # A forecast stops at 0 unless something shows that the readings need not.
         low, high = open_ended(config.bounds)
         limits = dict(config.below).values() if isinstance(config.below, tuple) else [config.below]
         is_expected = any(limit is not None and limit <= 0 for limit in limits)
         if low == -np.inf and is_expected:
-            own["bounds"] = _FAR_BELOW_ZERO, high
-        return cls.of({name: getattr(config, name) for name in cls.declared} | own)
+            overrides["bounds"] = _FAR_BELOW_ZERO, high
+        return cls.of({name: getattr(config, name) for name in cls.declared} | overrides)
 
     def _check(self) -> None:
         if (count := len(self.seasons or ())) > _MOST_SEASONS:

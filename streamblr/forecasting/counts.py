@@ -83,13 +83,13 @@ class CountForecast(Forecast):
 
     def _summed_variance(self, deviations: Array, errors: tuple[Array, Array]) -> Array:
         copula = Copula.of(*errors)
-        own = deviations / copula.norm
+        scales = deviations / copula.norm
         # The prior's random walk has the covariance min(i, j).
-        walk, leads = own * copula.walk, np.arange(1, len(own) + 1)
+        walk, leads = scales * copula.walk, np.arange(1, len(scales) + 1)
         walked = self._summed(walk * (2 * self._summed(walk * leads) - walk * leads))
-        white = self._summed((own * copula.white) ** 2)
+        white = self._summed((scales * copula.white) ** 2)
         variance: Array = (
-            (self._summed(own * copula.paths) ** 2).sum(axis=0) + white + walked.clip(0)
+            (self._summed(scales * copula.paths) ** 2).sum(axis=0) + white + walked.clip(0)
         )
         return variance
 

@@ -31,14 +31,14 @@ _MANY_CYCLES = 8
 _FEWEST_CYCLES = 7
 
 
-class Engine(Protocol):
+class ForecastEngine(Protocol):
     def forecast(
         self, steps: Steps, survey: Survey, first: int, count: int, x: Array | None, in_full: bool
     ) -> Predicted:
         """So many leads from `first`. Unless `in_full`, it may leave out the parts and errors."""
 
 
-class _Columns(Mapping[str, Array]):
+class _LazyParts(Mapping[str, Array]):
     """A table's columns by name. They are cut out only if a forecast's parts are wanted."""
 
     def __init__(self, table: Array, columns: dict[str, int]) -> None:
@@ -71,8 +71,10 @@ class DirectEngine:
         if not in_full:
             return Predicted(knots, {}, is_whole)
         if x is None:
-            return Predicted(knots, _Columns(parts, self._columns), is_whole, steps.plain.errors())
-        named = _Columns(parts, self._columns | {"features": _FEATURE_PART})
+            return Predicted(
+                knots, _LazyParts(parts, self._columns), is_whole, steps.plain.errors()
+            )
+        named = _LazyParts(parts, self._columns | {"features": _FEATURE_PART})
         return Predicted(knots, named, is_whole, steps.featured.errors())
 
 
@@ -141,7 +143,7 @@ class Engines:
             **wanted,
         )
 
-    def _choose(self, steps: Steps, survey: Survey, has_features: bool) -> Engine:
+    def _choose(self, steps: Steps, survey: Survey, has_features: bool) -> ForecastEngine:
         """Only the one that is chosen keeps its memory."""
         age = steps.history.newest - steps.history.first
         is_young = steps.history.steps <= _young_steps(steps)

@@ -21,7 +21,7 @@ from ..regression.arrays import as_targets, check_in_row
 from ..regression.rows import aligned
 from ..time.given import GivenTimes, dates_of
 from .arguments import frame_features, future_features, row_features
-from .backtesting import Backtest, Readings, run_backtest
+from .backtesting import Backtest, PastSeries, run_backtest
 from .config import ForecastConfig
 from .forecast import Forecast
 from .future import averaged, rows_by_step
@@ -217,7 +217,7 @@ def backtest(model: Any, y: Any, X: Any = None, origins: int = 20, *, t: Any = N
     return run_backtest(config, _readings(y, X, t, GivenTimes(config.time_format)), origins)[0]
 
 
-def _readings(y: Any, X: Any, t: Any, times: GivenTimes) -> Readings:
+def _readings(y: Any, X: Any, t: Any, times: GivenTimes) -> PastSeries:
     values, names, x = as_targets(y, lenient=True), list[Name](), None
     t = dates_of(y) if t is None else t
     if X is not None:
@@ -230,4 +230,4 @@ def _readings(y: Any, X: Any, t: Any, times: GivenTimes) -> Readings:
     for row in np.flatnonzero((np.abs(table) > 1e150).any(axis=1))[:1]:
         target, *rest = np.nan_to_num(table[row], posinf=np.inf, neginf=-np.inf).tolist()
         check_in_row(row, check_row, dict(zip(names, rest, strict=True)), target, 1)
-    return Readings(values, names, x if names else None, seconds, form)
+    return PastSeries(values, names, x if names else None, seconds, form)

@@ -18,7 +18,9 @@ def rows_by_step(leads: Leads, form: TimeForm, seconds: Array, on_wall: Any) -> 
     edges = leads.edges
     walls = np.maximum.accumulate(edges + offsets_at(edges, form.zone or 0.0))
     on_wall, pace = np.broadcast_to(on_wall, seconds.shape), usual_step(seconds) or 0
-    places = np.where(on_wall, *(np.searchsorted(own, seconds, "right") for own in (walls, edges)))
+    places = np.where(
+        on_wall, *(np.searchsorted(bounds, seconds, "right") for bounds in (walls, edges))
+    )
     order = np.lexsort([seconds, places])
     firsts, steps = np.searchsorted(places[order], np.arange(1, len(edges) + 1)), []
     for step in leads.shown:

@@ -219,7 +219,9 @@ class Outlook:
         x = np.array([list(map(row.get, series.names, defaults)) for row in xs], float)
         for step, column in np.argwhere(np.isnan(x)):  # another category of the same feature
             prefix = "".join(str(name := series.names[column]).partition("=")[:2])
-            if name not in xs[step] and any(str(own).startswith(prefix) for own in xs[step]):
+            if name not in xs[step] and any(
+                str(feature).startswith(prefix) for feature in xs[step]
+            ):
                 x[step, column] = 0 if prefix.endswith("=") else np.nan
         is_open = leads.is_open[leads.shown]
         for step, column in np.argwhere(np.isnan(x) & is_open[:, None])[:1]:

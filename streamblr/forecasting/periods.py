@@ -56,6 +56,6 @@ def strong_period(y: Array, known: Iterable[float]) -> float | None:
         best, reach, count = min(tried, key=misfit), reach / 5, len(y)
     rest = without_level(y, lag)
     best = round(best) if misfit(round(best)) <= 1.05 * misfit(best) else float(f"{best:.5g}")
-    if any(abs(own / best - 1) < 0.02 for own in known):
+    if any(abs(period / best - 1) < 0.02 for period in known):
         return None
     return float(best) if forecast_share(y, best) > _STRONG else None

@@ -368,7 +368,7 @@ def _is_count(season: float | str) -> bool:
 
 
 def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {n.removeprefix(prefix): own for n, own in arrays.items() if n.startswith(prefix)}
+    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}
 
 
 def likely_bytes(config: ForecastConfig) -> int:

@@ -10,7 +10,7 @@ from .._types import Array
 from ..time.durations import DAY, WEEK, shown_duration
 from ..time.holidays import Holidays
 from ._steps import History
-from .components import Component, HolidayEffects, MonthEnd, Season
+from .components import ForecastComponent, HolidayEffects, MonthEnd, Season
 from .config import YEAR, in_months
 from .periods import forecast_share, strong_period
 
@@ -101,10 +101,10 @@ class Survey(NamedTuple):
             ignores_zero=_ignores_zero(scaled) and bool((read % 1).any()),
         )
 
-    def components(self, calendar: Calendar, clocks: range) -> list[Component]:
+    def components(self, calendar: Calendar, clocks: range) -> list[ForecastComponent]:
         periods, every = calendar.all_periods(), calendar.every
         longest_sure = min(max(periods, default=0), _SURE_STEPS + 1, len(clocks) / _SURE_CYCLES)
-        found: list[Component] = [
+        found: list[ForecastComponent] = [
             Season(calendar.name_of(period), period, period < longest_sure)
             for period in periods
             if period < 2 * len(clocks) + 16  # or it cannot be told from a trend

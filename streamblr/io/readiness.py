@@ -12,4 +12,4 @@ def ready(file: Any, events: int, seconds: float) -> int:
     """Those of the events that it is ready for within this time."""
     with _Selector() as selector:
         selector.register(file, events)
-        return sum(own for _, own in selector.select(seconds))
+        return sum(events for _, events in selector.select(seconds))

@@ -108,11 +108,11 @@ def machine_record(sensors: tuple[str, ...], has_alarms: bool) -> Any:
 
 def sensor_record(record: Any, name: str) -> Any:
     """What a machine's record says of one sensor, in the fields for a single target."""
-    own = {part: getattr(record, f"{part}_{name}") for part in SENSOR_PARTS}
-    is_outside = own["lower"] is not None and own["y"] is not None
-    is_outside = is_outside and not own["lower"] <= own["y"] <= own["upper"]
-    std = None if own["lower"] is None else (own["upper"] - own["lower"]) / 4
-    return msgspec.structs.replace(record, **own, std=std, anomaly=record.anomaly and is_outside)
+    fields = {part: getattr(record, f"{part}_{name}") for part in SENSOR_PARTS}
+    is_outside = fields["lower"] is not None and fields["y"] is not None
+    is_outside = is_outside and not fields["lower"] <= fields["y"] <= fields["upper"]
+    std = None if fields["lower"] is None else (fields["upper"] - fields["lower"]) / 4
+    return msgspec.structs.replace(record, **fields, std=std, anomaly=record.anomaly and is_outside)
 
 
 def shown_fields(kind: Any) -> list[str]:

@@ -52,7 +52,7 @@ class Screening(Component):
     signal: Signal
     unit: str
 
-class History(Component): ...
+class Lags(Component): ...
 
 class Watcher(Component):
     form: TimeForm

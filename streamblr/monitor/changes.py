@@ -36,7 +36,7 @@ def _changed(saved: Checkpoint, config: MonitorConfig, may_grow: bool) -> Monito
         if not may_grow or name in ("target", "key"):
             raise _other_columns(former, config, name)
         schema = _grown_schema(saved, monitor, config, name)
-    parts = {name for own in saved.keys for name in own.parts}
+    parts = {name for saved_key in saved.keys for name in saved_key.parts}
     for kind in (kind for kind in COMPONENTS if kind.name in parts):
         kind.check_change(former, config)
     if former.level != config.level:  # coverage at one level says nothing of another

@@ -31,13 +31,13 @@ from ..regression.estimator import Estimator
 from ..signals.signal import facts_of
 from ..time.stamps import form_of
 from ._loop import Counts, Machine, RawRegression, Regression, Stepper, run
-from .components import COMPONENTS, Forecaster
+from .components import COMPONENTS, Forecasting
 from .events import Frames
 from .fleet import Fleet
 from .frames import record_columns, write_frame
 from .future import Future
 from .intake import Intake
-from .results import Handled, KeyView, Picture, Reach, Summary
+from .results import HandledBlock, KeyView, Picture, Reach, Summary
 from .shared import Shared
 from .snapshot import Snapshot
 from .upkeep import EventUpkeep
@@ -190,7 +190,7 @@ class Engine:
         with self._lock:
             return self._intake.peek(block)
 
-    def handle(self, block: Block, skips_late: bool = False) -> Handled:
+    def handle(self, block: Block, skips_late: bool = False) -> HandledBlock:
         """For rows that have been studied. It may skip those older than their key's latest."""
         with self._lock:
             shared, fleet, intake = self._shared, self._fleet, self._intake
@@ -202,7 +202,7 @@ class Engine:
             reasons = {i: str(problem.reason()) for i, problem in problems.items()}
             batch = RecordBatch(self.record_type, numbers, readings.keys, reasons)
             updates = self._settle()
-            return Handled(batch, problems, updates, intake.take_notices(), refusal, readings)
+            return HandledBlock(batch, problems, updates, intake.take_notices(), refusal, readings)
 
     def _settle(self) -> list[EventUpdate]:
         """After rows: log their events, and raise any error that a component deferred."""
@@ -377,7 +377,7 @@ class Engine:
             self._fleet.before_change(state)
             if problem := self._fleet.wake(state):
                 raise ValueError(problem.reason())
-            self._fleet.part(state, Forecaster).load(saved)
+            self._fleet.part(state, Forecasting).load(saved)
             self._leave_out(key, without)
 
     def _leave_out(self, key: str | None, span: tuple[float, float]) -> None:
@@ -398,7 +398,7 @@ class Engine:
                 raise OptionError("horizon", "was not given, so no forecast has been learned")
             state = self._fleet.known(key)
             self._fleet.before_change(state)
-            forecaster = self._fleet.part(state, Forecaster)
+            forecaster = self._fleet.part(state, Forecasting)
             outlook = forecaster.outlook(state)
             self._log_notices()
             leads = outlook.leads(horizon)
@@ -428,7 +428,7 @@ class Engine:
     def backtest(self, key: Any, origins: int) -> Backtest:
         with self._lock:
             state = self._fleet.known(key)
-            return self._fleet.part(state, Forecaster).backtest(state, origins)
+            return self._fleet.part(state, Forecasting).backtest(state, origins)
 
     def expect(self, blocks: list[Block], keeps: bool = False) -> None:
         """Take these future features. With `keeps`, they are also saved with the state."""

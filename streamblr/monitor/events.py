@@ -79,7 +79,7 @@ class EventLog:
                 if (known.slot, known.start) == (slot, event.start) and known.cause != "spike":
                     known.lasted = max(known.lasted, event.lasted)
             if (row and is_old and slot != SILENT_SLOT) or any(
-                _excuses(own, event, facts["end"]) for own in answered
+                _excuses(excused, event, facts["end"]) for excused in answered
             ):
                 self.excused |= set() if is_over else {place}
                 return False
@@ -89,8 +89,8 @@ class EventLog:
     def _is_noted(self, place: tuple[str | None, int]) -> bool:
         if not (self._answered or self.unwatched):
             return True
-        own = [e for _, e, _ in self.noted[-1000:] if (e.key, e.slot) == place]
-        return bool(own) and own[-1].end is None
+        of_slot = [e for _, e, _ in self.noted[-1000:] if (e.key, e.slot) == place]
+        return bool(of_slot) and of_slot[-1].end is None
 
     def of_keys(self, keys: Container[str | None]) -> list[EventState]:
         """Those in the log, and the older ones that are open or answered."""
@@ -107,7 +107,10 @@ class EventLog:
         """Suppress similar events from now on, unless they are much larger or last much longer."""
         event.answer = event.answer or "fine"
         answered = self._answered.setdefault(event.key, [])
-        answered[:] = [*(own for own in answered[-_MOST_ANSWERED:] if own is not event), event]
+        answered[:] = [
+            *(other for other in answered[-_MOST_ANSWERED:] if other is not event),
+            event,
+        ]
         self.excused.add((event.key, event.slot))
 
     def unexcuse(self, event: EventState) -> None:

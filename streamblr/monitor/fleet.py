@@ -112,7 +112,9 @@ class Fleet:
         if not self._config.key:
             raise ValueError(f"the monitor has no keys, so leave out the key {key!r}")
         asked = "say which key" if key is None else f"there is no key {key!r}"
-        raise ValueError(f"{asked}; the keys are {listed([str(own) for own in self.states])}")
+        raise ValueError(
+            f"{asked}; the keys are {listed([str(key_name) for key_name in self.states])}"
+        )
 
     def _claim(self, key: str | None, shown: str | None) -> KeyState | None:
         """Match a row's key to a saved key whose parts are unknown. The saved key a/b/c could be
@@ -153,12 +155,12 @@ class Fleet:
         self.before_change(state)
         self.memory, new = self.memory - state.counted, self._new(state.key, state.text)
         for known in self.by_text, self._by_identity:
-            known.update({name: new for name, own in known.items() if own is state})
+            known.update({name: new for name, holder in known.items() if holder is state})
         self._enter(new)
 
     def saved(self, state: KeyState, place: int) -> KeyCheckpoint:
         parts = self._parking.get(state) if state.is_parked else {}
-        parts |= {part.name: own for part in state.parts if part and (own := part.state())}
+        parts |= {part.name: saved for part in state.parts if part and (saved := part.state())}
         return KeyCheckpoint(state.key, parts, state.text, place)
 
     def part(self, state: KeyState, kind: type[_Part]) -> _Part:
@@ -201,7 +203,7 @@ class Fleet:
     def _park(self, state: KeyState) -> None:
         self.before_change(state)
         leaving = [part for part in state.parts if part.may_park]
-        self._parking.put(state, {part.name: own for part in leaving if (own := part.state())})
+        self._parking.put(state, {part.name: saved for part in leaving if (saved := part.state())})
         state.parts, state.is_parked = [None if p in leaving else p for p in state.parts], True
         self.recount(state)
 

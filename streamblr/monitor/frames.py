@@ -66,28 +66,28 @@ def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) 
             series[name] = series[name].cast(dtype) if dtype != nw.Date else series[name]
     if like.implementation.is_pandas_like():
         index = like.to_native().index
-        own = {name: values.to_native().set_axis(index) for name, values in series.items()}
-        own |= {
+        made = {name: values.to_native().set_axis(index) for name, values in series.items()}
+        made |= {
             name: library.Series(values, index, values.dtype, copy=False)
             for name, values in columns.items()
-            if name not in own
+            if name not in made
         }
-        return library.DataFrame({name: own[name] for name in columns}, copy=False)
+        return library.DataFrame({name: made[name] for name in columns}, copy=False)
     series |= {name: series_of(name, columns[name], library) for name in columns.keys() - series}
     return nw.from_dict({name: series[name] for name in columns}, backend=library).to_native()
 
 
-def _like_times(times: Any, source: Any, own: Any) -> Any:
+def _like_times(times: Any, source: Any, stamps: Any) -> Any:
     """In the type of the `source` of the rows' `own` times, or else as records show them."""
     if source is not None and source.dtype.is_temporal():
         dates = as_datetimes(times[0])
-        return dates - np.datetime64(0, "us") if np.isinf(own[1]).any() else dates
+        return dates - np.datetime64(0, "us") if np.isinf(stamps[1]).any() else dates
     if np.isinf(times[1]).any():
         return times[0]
-    if source is not None and source.dtype.is_numeric() and (own[1] == 0).any():
-        first = int(np.argmax(own[1] == 0))  # Unix time, in some unit
+    if source is not None and source.dtype.is_numeric() and (stamps[1] == 0).any():
+        first = int(np.argmax(stamps[1] == 0))  # Unix time, in some unit
         return times[0] * 10.0 ** round(
-            np.log10(source[first] / own[0, first] if own[0, first] else 1)
+            np.log10(source[first] / stamps[0, first] if stamps[0, first] else 1)
         )
     return np.array(
         show_times(times) if np.isfinite(times[0]).any() else [None] * len(times[0]), object

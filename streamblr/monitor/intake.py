@@ -41,8 +41,8 @@ class Intake:
         self, config: MonitorConfig, schema: Schema, template: Estimator, learns: bool
     ) -> None:
         self._config, self._template, self._derived = config, template, derived_names(config)
-        drift, own = getattr(template, "drift", None), [INTERCEPT, *self._derived]
-        drifting = [str(n) for n in drift if n not in own] if isinstance(drift, dict) else []
+        drift, built_in = getattr(template, "drift", None), [INTERCEPT, *self._derived]
+        drifting = [str(n) for n in drift if n not in built_in] if isinstance(drift, dict) else []
         self.inference = SchemaInference(config, schema, config.needing_time(template), drifting)
         self.inference.takes_text = template._kind == TABULAR
         if not learns:  # scoring can do without times: `hold` and `dedupe` are then skipped
@@ -111,8 +111,10 @@ class Intake:
         """The frame's columns of the time and of the key, where one column gives that."""
         names = {str(name): name for name in frame.columns}
         usual, found = self.inference.spellings.usual, {}
-        for field, own in ("time", self.inference.time_columns), ("key", self._config.key):
-            if len(own) == 1 and (name := matches(usual.get(own[0], own[0]), list(names))):
+        for field, columns in ("time", self.inference.time_columns), ("key", self._config.key):
+            if len(columns) == 1 and (
+                name := matches(usual.get(columns[0], columns[0]), list(names))
+            ):
                 found[field] = frame.get_column(names[name[0]])
         return found
 

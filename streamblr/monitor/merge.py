@@ -23,14 +23,14 @@ def merge(files: Sequence[Checkpoint]) -> Checkpoint:
     names, monitor, first = _Names(), None, list[KeyCheckpoint]()
     for saved in files:
         with _blaming(saved):
-            first = first or [own for own in saved.keys if MODEL in own.parts][:1]
-            for own in first:
-                _check_alike(own, saved)
+            first = first or [saved_key for saved_key in saved.keys if MODEL in saved_key.parts][:1]
+            for saved_key in first:
+                _check_alike(saved_key, saved)
             monitor = _merged_columns(monitor, saved.monitor, names)
     gathered = _by_key(files)
     merged = [KeyCheckpoint(key, {}, text) for key, text in gathered]
     for kind in (kind for kind in COMPONENTS if kind is not Machine):
-        for own, sources in zip(merged, gathered.values(), strict=True):
+        for saved_key, sources in zip(merged, gathered.values(), strict=True):
             states = [(saved, parts[kind.name]) for saved, parts in sources if kind.name in parts]
             try:
                 for saved, _ in states:
@@ -40,11 +40,11 @@ def merge(files: Sequence[Checkpoint]) -> Checkpoint:
                 continue
             with _blaming(sources[-1][0]):
                 if state := states and kind.merge([state for _, state in states], names.respell):
-                    own.parts[kind.name] = state
+                    saved_key.parts[kind.name] = state
         had = {key for key, sources in gathered.items() if any(kind.name in p for _, p in sources)}
-        if lost := len(had) - sum(kind.name in own.parts for own in merged):
+        if lost := len(had) - sum(kind.name in saved_key.parts for saved_key in merged):
             log.info(f"the {kind.name} of {lost:,} key{'s' * (lost > 1)} starts afresh")
-    kept = {own.key for own in merged if DETECTOR in own.parts}
+    kept = {saved_key.key for saved_key in merged if DETECTOR in saved_key.parts}
     events = [e for saved in files if saved.monitor for e in saved.monitor.events if e.key in kept]
     return Checkpoint(merged, monitor and replace(monitor, events=events))
 
@@ -81,15 +81,15 @@ def _by_key(files: Sequence[Checkpoint]) -> dict[tuple[Name, str | None], _Sourc
     texts: dict[Name, str | None] = {}
     sources: dict[Name, _Sources] = {}
     for saved in files:
-        for own in (own for own in saved.keys if MODEL in own.parts):
-            key = own.key
+        for saved_key in (saved_key for saved_key in saved.keys if MODEL in saved_key.parts):
+            key = saved_key.key
             if as_text and (shown := key_text(key)) is not None:
-                is_other = own.text and texts.get(shown)  # such as a/b + c beside a + b/c
-                new = distinct_key(own.text or "", sources) if is_other else shown
-                key = keys.setdefault(key_identity(own.text or shown), new)
-            texts[key] = texts.get(key) or own.text
-            sources.setdefault(key, []).append((saved, own.parts))
-    return {(key, texts[key]): own for key, own in sources.items()}
+                is_other = saved_key.text and texts.get(shown)  # such as a/b + c beside a + b/c
+                new = distinct_key(saved_key.text or "", sources) if is_other else shown
+                key = keys.setdefault(key_identity(saved_key.text or shown), new)
+            texts[key] = texts.get(key) or saved_key.text
+            sources.setdefault(key, []).append((saved, saved_key.parts))
+    return {(key, texts[key]): found for key, found in sources.items()}
 
 
 class _Names:
@@ -133,12 +133,13 @@ def _merged_columns(
         ours, theirs = config.shown(name), run.config.shown(name)
         if list(map(normal, ours)) != list(map(normal, theirs)):
             sides = [
-                Phrase("{} is {}", option(name), listed(own) or "absent") for own in (theirs, ours)
+                Phrase("{} is {}", option(name), listed(side) or "absent")
+                for side in (theirs, ours)
             ]
             raise ValueError(Phrase("cannot merge a run whose {} with one whose {}", *sides))
     for name in "features", "categories":
         known = list(map(normal, config.shown(name)))
-        if more := [own for own in run.config.shown(name) if normal(own) not in known]:
+        if more := [value for value in run.config.shown(name) if normal(value) not in known]:
             config = replace(config, **{name: (*config.shown(name), *more)})
     for name in (name for name, kind in is_text.items() if schema.is_text.get(name, kind) != kind):
         raise ValueError(f"cannot merge: {name!r} holds categories in one run, numbers in another")

@@ -27,10 +27,10 @@ class Past(NamedTuple):
     columns: dict[str, Any]
 
     def taken(self, rows: Any) -> "Past":
-        def part(own: Any) -> Any:
-            return own[rows] if isinstance(own, np.ndarray) else [own[row] for row in rows]
+        def part(column: Any) -> Any:
+            return column[rows] if isinstance(column, np.ndarray) else [column[row] for row in rows]
 
-        columns = {name: part(own) for name, own in self.columns.items()}
+        columns = {name: part(column) for name, column in self.columns.items()}
         return Past(self.seconds[rows], self.offsets[rows], self.keys and part(self.keys), columns)
 
 

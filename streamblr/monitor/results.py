@@ -12,7 +12,7 @@ from ..signals.signal import SignalFacts
 from ..time.stamps import TimeForm
 
 
-class Handled(NamedTuple):
+class HandledBlock(NamedTuple):
     """What became of a block of rows."""
 
     batch: RecordBatch

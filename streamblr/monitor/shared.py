@@ -138,8 +138,8 @@ class Shared:
 
     def state_of(self, model: Estimator) -> ModelState:
         """The model's state. Twins reuse the template's plain parameters, which are slow to get."""
-        own, shared = vars(model).values(), vars(self.template).values()
-        if len(own) != len(shared) or not all(map(is_, own, shared)):
+        attributes, shared = vars(model).values(), vars(self.template).values()
+        if len(attributes) != len(shared) or not all(map(is_, attributes, shared)):
             return model._state()
         names, values, fields = model._dump()
         return ModelState(*self._empty[:2], names, fields, values)

@@ -12,7 +12,7 @@ import numpy as np
 from .._kernel.core import Core, gram_matrix
 from .._types import INTERCEPT, Array
 from .factor import Factor, read_factor
-from .rows import Rows
+from .rows import RowArrays
 from .threads import in_parts, thread_count
 
 # A part has at least this many rows for each column, and this many products, or the cost of
@@ -36,7 +36,7 @@ _BLAS_COLUMNS, _NEAR_CENTRE = 192, 0.7
 _TRIAL_SHARE, _TRIAL_LENIENCE = 1 / 8, 10
 
 
-def summarise(rows: Rows, intercept: bool, precise: bool) -> list[Factor]:
+def summarise(rows: RowArrays, intercept: bool, precise: bool) -> list[Factor]:
     """Factors that add up to the batch. There are none if it is best learned as it is, or has a
     value that needs a closer look."""
     count, width = rows.x.shape
@@ -50,7 +50,9 @@ def summarise(rows: Rows, intercept: bool, precise: bool) -> list[Factor]:
         return [factor if intercept else _without_intercept(factor)]
     if (parts := min(count // least, thread_count())) == 1:
         return []
-    factors = in_parts(lambda own: _by_reflections(rows, own, intercept, precise), 0, count, parts)
+    factors = in_parts(
+        lambda span: _by_reflections(rows, span, intercept, precise), 0, count, parts
+    )
     return [] if None in factors else list(filter(None, factors))
 
 
@@ -59,15 +61,15 @@ def _without_intercept(factor: Factor) -> Factor:
     return replace(factor, names=factor.names[1:], upper=factor.upper[:, 1:])
 
 
-def _by_reflections(rows: Rows, own: slice, intercept: bool, precise: bool) -> Factor | None:
+def _by_reflections(rows: RowArrays, span: slice, intercept: bool, precise: bool) -> Factor | None:
     names, x, y, w, *_ = rows
     assert y is not None
     core = Core()
     options = {"intercept": intercept, "flat": intercept, "precise": precise}
     core._configure("factored", len(names), diffuse=True, screened=False, **options)
-    weights = None if w is None else w[own]
+    weights = None if w is None else w[span]
     try:
-        bad, _ = core._run(names, x[own], y[own], weights, None, None, False, False)
+        bad, _ = core._run(names, x[span], y[span], weights, None, None, False, False)
     except ValueError:
         return None
     factor = read_factor(core, intercept)
@@ -76,7 +78,7 @@ def _by_reflections(rows: Rows, own: slice, intercept: bool, precise: bool) -> F
 
 
 @np.errstate(all="ignore")
-def _by_gram_matrix(rows: Rows, least: int) -> Factor | None:
+def _by_gram_matrix(rows: RowArrays, least: int) -> Factor | None:
     names, x, y, w, *_ = rows
     assert y is not None
     if w is not None and not np.all((w == 0) | ((w > _SAFE_WEIGHTS[0]) & (w < _SAFE_WEIGHTS[1]))):
@@ -88,8 +90,8 @@ def _by_gram_matrix(rows: Rows, least: int) -> Factor | None:
     if by_blas := by_blas and (np.abs(centres[:-1]) < _NEAR_CENTRE * sample.std(axis=0)).all():
         centres[:-1] = 0
 
-    def products_of(own: slice) -> Array:
-        return gram_matrix(x[own], y[own], None if w is None else w[own], centres)
+    def products_of(span: slice) -> Array:
+        return gram_matrix(x[span], y[span], None if w is None else w[span], centres)
 
     def products(start: int, end: int) -> Array:
         if by_blas:

@@ -19,7 +19,7 @@ from .absence import Guess, mixture_of, plausible_rows
 from .arrays import is_frame, is_pandas, series_like
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
-from .rows import Missing, Rows, read_features, read_rows
+from .rows import Missing, RowArrays, read_features, read_rows
 
 
 def _is_sparse(X: Any) -> bool:
@@ -56,7 +56,7 @@ class Estimator(Core, Saveable, base.Estimator):
         if _is_sparse(X) and len(rows.x):
             self._note_absences(())
 
-    def _learn_big_batch(self, rows: Rows) -> bool:
+    def _learn_big_batch(self, rows: RowArrays) -> bool:
         """Returns whether the model had a quicker way, and took it."""
         return False
 
@@ -126,7 +126,7 @@ class Estimator(Core, Saveable, base.Estimator):
         forecasts, described = self._run_rows(rows, 4, coefficients)
         return Predictions(forecasts, X, described and self._path(*described), self._family)
 
-    def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
+    def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> RowArrays:
         if t is None and is_pandas(X) and X.index.dtype.kind == "M":
             for name in filter(self._timed_params().get, ["half_life", "drift_per"]):
                 advice = "without t each row takes one second; pass t=X.index"
@@ -134,7 +134,7 @@ class Estimator(Core, Saveable, base.Estimator):
         return read_rows(X, y, w, t, missing)
 
     def _run_rows(
-        self, rows: Rows, outputs: int, describing: bool = False, is_unordered: bool = False
+        self, rows: RowArrays, outputs: int, describing: bool = False, is_unordered: bool = False
     ) -> tuple[Array, Any]:
         names, x, y, w, t, skips = rows
         forecasts = np.empty((outputs, len(x)))
@@ -249,9 +249,9 @@ class Estimator(Core, Saveable, base.Estimator):
 
     def _keep(self, params: dict[str, Any]) -> None:
         """One by one, so that all models share their dicts' keys, and with them Python's caches."""
-        own = vars(self)
+        attributes = vars(self)
         for name, value in params.items():
-            own[name] = value
+            attributes[name] = value
 
     def _inherit(self, source: Self) -> None:
         self._load_arrays(source._state())

@@ -20,7 +20,7 @@ from .parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
 from .posterior import Belief, Posterior
 from .predictive import Path
 from .prior import Prior
-from .rows import Rows
+from .rows import RowArrays
 
 
 class BayesianLinearRegression(Estimator, MiniBatchRegressor):
@@ -229,7 +229,7 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             merged._note_absences(names)
         return merged
 
-    def _learn_big_batch(self, rows: Rows) -> bool:
+    def _learn_big_batch(self, rows: RowArrays) -> bool:
         if self.solver != "factored" or rows.skips or self._why_inexact():
             return False
         from .big_batches import summarise

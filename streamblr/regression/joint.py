@@ -66,7 +66,7 @@ class JointPredictive(Mapping[Name, Predictive]):
     @cached_property
     def covariance(self) -> Array:
         """Their covariance matrix."""
-        stds = np.array([own.std for own in self.values()])
+        stds = np.array([forecast.std for forecast in self.values()])
         return frozen(times(times(stds[:, None], stds), self.correlation))
 
     @property

@@ -16,7 +16,7 @@ from .factor import Factor, PseudoRows, empty_factor, stored_arrays, unpacked_up
 from .parameters import check_pace
 from .posterior import Belief, Posterior
 from .predictive import Path
-from .rows import Rows
+from .rows import RowArrays
 
 # Stands in for the precision of a slope whose feature has never varied.
 _UNKNOWN = 1e-6
@@ -131,7 +131,7 @@ class LinkedRegression(Estimator):
         """Always refused: only `BayesianLinearRegression` merges."""
         raise ValueError(f"cannot merge a {type(self).__name__}: it is no plain sum over its rows")
 
-    def _learn_big_batch(self, rows: Rows) -> bool:
+    def _learn_big_batch(self, rows: RowArrays) -> bool:
         """Fit the rows as a whole, with a result that does not depend on their order."""
         self._run_rows(rows, outputs=0, is_unordered=True)
         return True

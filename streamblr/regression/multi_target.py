@@ -134,7 +134,7 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
     def _part_of(self, group: Group, places: list[int]) -> Group:
         part, (features, _, arrays) = self._new_group(places), stored_arrays(group)
         chosen, padding = [group.places.index(place) for place in places], -len(places) % 8
-        residuals, z = (own[chosen] for own in _own_arrays(arrays))
+        residuals, z = (array[chosen] for array in _own_arrays(arrays))
         arrays["targets.residuals"] = np.pad(residuals, (0, padding))
         arrays["targets.z"] = np.pad(z.T, [(0, 0), (0, padding)]).ravel()
         part._load(features, None)
@@ -185,7 +185,7 @@ def _own_arrays(arrays: dict[str, Array]) -> tuple[Array, Array]:
 
 def _fill(core: Any, arrays: dict[str, Array]) -> None:
     """Give a model these in place of its own arrays of the same names."""
-    features, values, own = stored_arrays(core)
-    for name in own.keys() & arrays.keys():
-        own[name][:] = arrays[name]
+    features, values, views = stored_arrays(core)
+    for name in views.keys() & arrays.keys():
+        views[name][:] = arrays[name]
     core._load(features, values)

@@ -39,7 +39,7 @@ class Belief(NamedTuple):
     log_prior_determinant: float | None = None
 
 
-class Source(Protocol):
+class FrozenModel(Protocol):
     """A model that learns no more."""
 
     def _belief(self) -> Belief: ...
@@ -53,13 +53,13 @@ class Posterior:
     `names`. Below, `xs` and `zs` are frames or lists of rows.
     """
 
-    def __init__(self, source: Belief | Source) -> None:
+    def __init__(self, source: Belief | FrozenModel) -> None:
         """A source is asked for its belief when that is first needed, since a draw needs none."""
         vars(self)["_belief" if isinstance(source, Belief) else "_source"] = source
 
     @cached_property
     def _belief(self) -> Belief:
-        source: Source = vars(self)["_source"]
+        source: FrozenModel = vars(self)["_source"]
         return source._belief()
 
     @property

@@ -13,7 +13,7 @@ from .arrays import as_matrix, as_targets, as_times, as_weights, check_in_row, i
 Missing: TypeAlias = Literal["raise", "skip"]
 
 
-class Rows(NamedTuple):
+class RowArrays(NamedTuple):
     names: list[Name]
     x: Array
     y: Array | None  # if `skips`, NaN wherever the target, weight or time is missing
@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     t: Array | None
     skips: bool = False
 
-    def complete(self) -> Rows:
+    def complete(self) -> RowArrays:
         """Without the rows to skip, so that the others can be learned by blocks."""
         if not self.skips or self.y is None or len(self.y) != len(self.x):
             return self
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
         if not (np.isfinite(x).all() and np.isfinite(y).all()):
             return self  # the error must give the row's own number
         w, t = (None if part is None else part[keep] for part in (self.w, self.t))
-        return Rows(self.names, x, y, w, t)
+        return RowArrays(self.names, x, y, w, t)
 
     def explain(self, row: int) -> NoReturn:
         """Raise for the value that the kernel refused."""
@@ -45,12 +45,14 @@ class Rows(NamedTuple):
         raise ValueError(f"row {row} changed while it was being read")
 
 
-def read_features(X: Any, t: Any) -> Rows:
+def read_features(X: Any, t: Any) -> RowArrays:
     names, x = as_matrix(X)
-    return Rows(names, x, None, None, None if t is None else as_times(aligned(t, X, "t"), len(x)))
+    return RowArrays(
+        names, x, None, None, None if t is None else as_times(aligned(t, X, "t"), len(x))
+    )
 
 
-def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
+def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> RowArrays:
     if missing not in ("raise", "skip"):
         raise ValueError(f"missing must be 'raise' or 'skip'; got {missing!r}")
     skips = missing == "skip"
@@ -61,26 +63,28 @@ def read_rows(X: Any, y: Any, w: Any, t: Any, missing: Missing) -> Rows:
         if part is not None and len(part) == len(targets):
             targets = np.where(np.isnan(part), np.nan, targets)
     times = np.nan_to_num(times) if skips and times is not None else times
-    return Rows(names, x, targets, weights, times, skips)
+    return RowArrays(names, x, targets, weights, times, skips)
 
 
 def aligned(values: Any, X: Any, what: str) -> Any:
     """A pandas object in the order of a pandas frame's labels."""
     if not (is_pandas(X) and is_pandas(values) and hasattr(values, "loc")):
         return values
-    wanted, own = X.index, values.index
-    if own is wanted or own.equals(wanted):
+    wanted, index = X.index, values.index
+    if index is wanted or index.equals(wanted):
         return values
     # An index that merely counts from 0 may label nothing. If the values have such a one and it
     # also fits X's, as after a shuffle of X, there is no telling what is meant.
-    counts = [len(own) == len(wanted) and np.array_equal(i, range(len(i))) for i in (own, wanted)]
-    by_label = own.is_unique and (places := own.get_indexer(wanted)).min(initial=0) >= 0
+    counts = [
+        len(index) == len(wanted) and np.array_equal(i, range(len(i))) for i in (index, wanted)
+    ]
+    by_label = index.is_unique and (places := index.get_indexer(wanted)).min(initial=0) >= 0
     if by_label and not counts[0]:
         return values.iloc[places]
     if any(counts) and not by_label:
         return values
-    if len(own) < len(wanted):
-        raise ValueError(f"X has {len(wanted)} rows, but the index of {what} has only {len(own)}")
+    if len(index) < len(wanted):
+        raise ValueError(f"X has {len(wanted)} rows, but the index of {what} has only {len(index)}")
     raise ValueError(
         f"the index of {what} does not match that of X; pass {what}.loc[X.index] to pair their "
         f"rows by label, or {what}.to_numpy() to pair them by position"

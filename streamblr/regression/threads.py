@@ -31,12 +31,14 @@ def in_parts(work: Callable[[slice], _Result], start: int, end: int, parts: int)
             stack.enter_context(pool)
             for span in spans[:-1] if helpers else ():
                 futures[span.start] = pool.submit(work, span)
-        own = {
+        done_here = {
             span.start: work(span)
             for span in reversed(spans)
             if span.start not in futures or futures[span.start].cancel()
         }
-    return [own[s.start] if s.start in own else futures[s.start].result() for s in spans]
+    return [
+        done_here[s.start] if s.start in done_here else futures[s.start].result() for s in spans
+    ]
 
 
 def _this_core() -> int | None:

@@ -30,7 +30,7 @@ class Listed(NamedTuple):
     chart: int
 
 
-class Group(NamedTuple):
+class EventGroup(NamedTuple):
     """Events of one signal, with one cause and one direction."""
 
     rank: int
@@ -99,18 +99,18 @@ class EventList:
             chart=next((number for number, (series, _) in charted if blames(event, series)), 0),
         )
 
-    def groups(self, most: int) -> list[Group]:
+    def groups(self, most: int) -> list[EventGroup]:
         """Of so many of the worst events, worst first."""
         members: dict[int, list[Listed]] = {}
         for rank, event in zip(self.ranks[:most], self._listed, strict=False):
             members.setdefault(rank, []).append(event)
         return [self._group(rank, events) for rank, events in members.items()]
 
-    def _group(self, rank: int, events: list[Listed]) -> Group:
+    def _group(self, rank: int, events: list[Listed]) -> EventGroup:
         in_order = sorted(events, key=lambda event: event.start)
         first, last = (self._axis.in_words(in_order[k].start) for k in (0, -1))
         repeats = f"The worst of {len(events):,} like it, from {first} to {last}"
-        return Group(rank, events[0], in_order, repeats)
+        return EventGroup(rank, events[0], in_order, repeats)
 
     def lanes(self) -> list[Lane]:
         """One for each of the signals with the worst events, and one for all the others."""

@@ -14,8 +14,8 @@ from ..io.formats.names import listed, matches, no_such_column
 from ..io.tables.devices import Recording, read_devices
 from ..io.tables.reader import Files, TableReader
 from ..time.zones import ZoneName, zone_of
-from .outlook import Outlook, outlook_of
-from .watching import Series, Watcher
+from .outlook import ScoredForecast, outlook_of
+from .watching import RecordingWatcher, Series
 
 MOST_CHARTS = 60
 Progress: TypeAlias = Callable[[str, float], None]  # a stage, and the share of it that is done
@@ -26,7 +26,7 @@ class Findings:
     recording: Recording
     signals: list[Series]
     events: list[EventState]  # worst first
-    charted: list[tuple[Series, Outlook | None]]  # the blamed ones first
+    charted: list[tuple[Series, ScoredForecast | None]]  # the blamed ones first
     zone: ZoneName | None = None  # that the user has given
 
     def choices(self) -> list[Phrase]:
@@ -71,7 +71,7 @@ def study(config: JobConfig, progress: Progress, forecasts: bool = True) -> Find
         done += more
         progress("watching", done / readings)
 
-    watcher, signals, events = Watcher(config.monitor, recording.form, count), [], []
+    watcher, signals, events = RecordingWatcher(config.monitor, recording.form, count), [], []
     for device in recording.devices:
         of_device, found = watcher.watch(device)
         events += found
@@ -96,4 +96,6 @@ def _to_chart(findings: Findings) -> list[Series]:
     for event in findings.events:
         ranks.setdefault((event.key, event.signals[0]), len(ranks))
     varying = [series for series in findings.signals if series.varies] or findings.signals[:1]
-    return sorted(varying, key=lambda own: ranks.get((own.key, own.name), len(ranks)))[:MOST_CHARTS]
+    return sorted(varying, key=lambda series: ranks.get((series.key, series.name), len(ranks)))[
+        :MOST_CHARTS
+    ]

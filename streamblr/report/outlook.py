@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Array
 from ..config.monitor import MonitorConfig
-from ..forecasting.backtesting import Backtest, Readings, run_backtest
+from ..forecasting.backtesting import Backtest, PastSeries, run_backtest
 from ..forecasting.config import ForecastConfig
 from ..forecasting.forecast import Forecast
 from ..forecasting.stream import ForecastStream
@@ -18,12 +18,12 @@ from .watching import Series
 _FEWEST_READINGS, _MOST_READINGS, _ORIGINS = 20, 100_000, 10
 
 
-class Outlook(NamedTuple):
+class ScoredForecast(NamedTuple):
     forecast: Forecast
     backtest: Backtest | None
 
 
-def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook | None:
+def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> ScoredForecast | None:
     """None if the readings are too few for a forecast."""
     rows = np.flatnonzero(~np.isnan(series.values))
     if len(rows) < _FEWEST_READINGS:
@@ -34,7 +34,7 @@ def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook 
     options = {"kind": series.kind, "unit": series.unit or None, "holidays": given.holidays}
     horizon = given.horizon or _horizon(seconds, series.interval, form)
     config = ForecastConfig.of(options | {"horizon": horizon, "tz": given.tz})
-    readings = Readings(series.values[rows], (), None, seconds, form)
+    readings = PastSeries(series.values[rows], (), None, seconds, form)
     try:
         backtest, stream = run_backtest(config, readings, _ORIGINS)
     except ValueError:
@@ -43,7 +43,7 @@ def outlook_of(series: Series, form: TimeForm, given: MonitorConfig) -> Outlook 
         if not backtest:
             stream.learn_many(*readings)
         outlook = stream.outlook()
-        return Outlook(outlook.forecast(outlook.leads(), None), backtest)
+        return ScoredForecast(outlook.forecast(outlook.leads(), None), backtest)
     return None
 
 

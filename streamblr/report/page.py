@@ -20,7 +20,7 @@ from ..signals.units import with_unit
 from ..time.durations import DAY
 from .events import EventList, blames
 from .findings import Findings
-from .outlook import Outlook
+from .outlook import ScoredForecast
 from .watching import Series
 
 _MOST_EVENTS, _MOST_ROWS = 2000, 500
@@ -91,7 +91,10 @@ class Page:
         text = f"{rows} of {counted(len(findings.signals), 'signal')}"
         if keys := sum(device.key is not None for device in devices):
             text += f" from {counted(keys, 'device')}"
-        ends = min(own.seconds[0] for own in devices), max(own.seconds[-1] for own in devices)
+        ends = (
+            min(device.seconds[0] for device in devices),
+            max(device.seconds[-1] for device in devices),
+        )
         first, last = map(self._axis.in_words, ends)
         return f"{text}, from {first} to {last}" if findings.recording.time else text
 
@@ -129,7 +132,7 @@ class Page:
         if len(self._findings.signals) > _MOST_ROWS:
             yield f"The table has the first {_MOST_ROWS} signals."
 
-    def _signal(self, series: Series, outlook: Outlook | None, points: int) -> Json:
+    def _signal(self, series: Series, outlook: ScoredForecast | None, points: int) -> Json:
         spans = [
             Span(event.start, np.inf if event.end is None else event.end, str(rank))
             for rank, event in zip(self._events.ranks, self._findings.events, strict=True)

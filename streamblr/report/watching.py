@@ -55,7 +55,7 @@ class Series:
         return bool(np.fmin.reduce(self.values) < np.fmax.reduce(self.values))
 
 
-class Watcher:
+class RecordingWatcher:
     """`on_readings` is told how many more have been dealt with."""
 
     def __init__(

@@ -51,7 +51,7 @@ class FutureFeed:
                             return
                         self.failure = source.outage()
                         self._blocks.extend(
-                            own.block for own in (reader.read(batch) if batch else ())
+                            parsed.block for parsed in (reader.read(batch) if batch else ())
                         )
             except EXPECTED as error:
                 log.info(Phrase("{future} cannot be read: {}", error))

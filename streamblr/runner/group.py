@@ -89,7 +89,7 @@ class JobGroup:
             raise saving.error
         while self._due and not self._saving:
             if (job := self._due.pop(0)) in self.jobs:
-                begun = self.each(lambda own: own.save(self._position, True), [job])
+                begun = self.each(lambda due: due.save(self._position, True), [job])
                 self._saving = next(iter(begun), None)
         if saving and not self._saving:
             self._trim()

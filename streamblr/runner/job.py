@@ -257,8 +257,8 @@ class Job:
 
     def _write(self, snapshot: Snapshot, position: Position, throttle: Throttle | None) -> None:
         def keys() -> Iterator[KeyCheckpoint]:
-            for own in snapshot:
-                yield own
+            for saved_key in snapshot:
+                yield saved_key
                 if throttle:
                     throttle.give_way()
 

@@ -17,7 +17,7 @@ from .overview import Overview
 from .status import JobStatus
 from .store import Store
 from .store.events import StoredEvent
-from .store.rows import Rows
+from .store.rows import StoredRows
 
 _MOST_POINTS, _LATEST_READINGS, _MOST_SPANS = 4000, 2000, 100
 
@@ -76,7 +76,7 @@ def _chart(
     status: JobStatus,
     key: str | None,
     form: TimeForm,
-    parts: Sequence[Rows],
+    parts: Sequence[StoredRows],
     sensor: str | None,
     most: int = 0,
 ) -> ChartData:

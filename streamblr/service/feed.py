@@ -138,7 +138,7 @@ class Feed:
             if job.learns_nothing():
                 self._drop(job, job.why_nothing(source.name))
                 continue
-            next(own for own in self._running if own.job is job).has_ended = True
+            next(status for status in self._running if status.job is job).has_ended = True
             with about(job.config.name):
                 log.info(f"{source.name} has ended after {job.summary.scores.rows:,} rows")
 
@@ -152,8 +152,12 @@ class Feed:
         positions = [job.position for job in jobs]
         position, config = positions[0], self.first.config
         if self.first.is_connection:
-            known = [own for own in positions if own.mqtt or own.journal != JournalPosition()]
-            known = sorted(known, key=lambda own: own.journal.progress) or [Position()]
+            known = [
+                position
+                for position in positions
+                if position.mqtt or position.journal != JournalPosition()
+            ]
+            known = sorted(known, key=lambda position: position.journal.progress) or [Position()]
             session = known[-1].mqtt and replace(known[-1].mqtt, count=known[-1].journal.messages)
             position = replace(known[0], mqtt=session)
         return open_source(config.input, self._anchor, position, jobs[0].purpose(), self._is_own)
@@ -196,7 +200,7 @@ class Feed:
         for status in new:
             status.loaded = None  # that was before the save
             self._start(status)
-        runner.replace([own.job for own in wanted if own.job and not own.has_failed])
+        runner.replace([status.job for status in wanted if status.job and not status.has_failed])
         self._use(runner)
 
     def _drop(self, job: Job, error: Exception) -> None:

@@ -41,7 +41,7 @@ class FrontQuery(msgspec.Struct):
     key: str = ""
 
 
-class Page(NamedTuple):
+class ListPage(NamedTuple):
     """Of a list."""
 
     name: str
@@ -50,7 +50,7 @@ class Page(NamedTuple):
     total: int
 
     @classmethod
-    def of(cls, name: str, wanted: int, size: int, total: int) -> "Page":
+    def of(cls, name: str, wanted: int, size: int, total: int) -> "ListPage":
         return cls(name, min(wanted, max(total - 1, 0) // size), size, total)
 
     @property
@@ -71,7 +71,7 @@ class FrontPage:
         words = printable(query.search).casefold().split()[:_MOST_WORDS]
         problems, watches = overview.problems(), overview.watches()
         waiting = overview.open_events(" ".join(words))
-        open_page = Page.of("open_page", query.open_page, _EVENTS_A_PAGE, len(waiting))
+        open_page = ListPage.of("open_page", query.open_page, _EVENTS_A_PAGE, len(waiting))
         since = now - DAY if query.since is None else query.since
         ended, ended_page = self._ended(since, words, query.ended_page)
         keys, keys_page = self._keys(words, query.keys_page)
@@ -106,23 +106,25 @@ class FrontPage:
         )
         return Markup(page)
 
-    def _ended(self, since: float, words: list[str], wanted: int) -> tuple[list[StoredEvent], Page]:
+    def _ended(
+        self, since: float, words: list[str], wanted: int
+    ) -> tuple[list[StoredEvent], ListPage]:
         def read(page: int) -> tuple[list[StoredEvent], int]:
             jobs, skipped = self._overview.jobs(), page * _EVENTS_A_PAGE
             return self._store.events.ended(jobs, since, words, skipped, _EVENTS_A_PAGE)
 
         events, total = read(wanted)
-        page = Page.of("ended_page", wanted, _EVENTS_A_PAGE, total)
+        page = ListPage.of("ended_page", wanted, _EVENTS_A_PAGE, total)
         return events if page.number == wanted else read(page.number)[0], page
 
-    def _keys(self, words: list[str], wanted: int) -> tuple[list[Json], Page]:
+    def _keys(self, words: list[str], wanted: int) -> tuple[list[Json], ListPage]:
         found = [
             (status, key)
             for name, status in self._overview.jobs().items()
             for key in status.keys
             if not words or has_all(f"{name} {key or ''}".casefold(), words)
         ]
-        page, shown = Page.of("keys_page", wanted, _KEYS_A_PAGE, len(found)), []
+        page, shown = ListPage.of("keys_page", wanted, _KEYS_A_PAGE, len(found)), []
         for status, pairs in groupby(found[page.start : page.end], lambda pair: pair[0]):
             keys = [key for _, key in pairs]
             views = status.job.engine.views(keys) if status.job else []

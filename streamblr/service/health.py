@@ -9,7 +9,7 @@ from .._text import counted
 _MOST_NAMED = 3
 
 
-class Problem(NamedTuple):
+class Trouble(NamedTuple):
     """`since` is by the monotonic clock."""
 
     text: str
@@ -27,17 +27,17 @@ class Problem(NamedTuple):
         return f"{self.text[0].upper()}{self.text[1:]}.{whose}{lasted}"
 
 
-def gathered(problems: Iterable[Problem]) -> list[Problem]:
+def gathered(problems: Iterable[Trouble]) -> list[Trouble]:
     """Watches that have the same problem share it."""
-    alike: dict[str, list[Problem]] = {}
+    alike: dict[str, list[Trouble]] = {}
     for problem in problems:
         alike.setdefault(problem.text, []).append(problem)
     return [_joined(group) for group in alike.values()]
 
 
-def _joined(group: Sequence[Problem]) -> Problem:
+def _joined(group: Sequence[Trouble]) -> Trouble:
     watches = tuple(watch for problem in group for watch in problem.watches)
-    return Problem(group[0].text, min(problem.since for problem in group), watches)
+    return Trouble(group[0].text, min(problem.since for problem in group), watches)
 
 
 def length_in_words(seconds: float) -> str:

@@ -109,13 +109,15 @@ def _placed(
         return None
     if matched and config.key:  # a key, or a key and a column
         head, _, tail = matched.rpartition("/")
-        column = next((own for own in wanted if normal(own) == normal(tail)), None)
+        column = next(
+            (candidate for candidate in wanted if normal(candidate) == normal(tail)), None
+        )
         return (
             (head, column or tail)
             if head and (column or config.all)
             else (matched, config.target_name)
         )
-    column = next((own for own in wanted if find(own, [matched or name])), None)
+    column = next((candidate for candidate in wanted if find(candidate, [matched or name])), None)
     if column or config.all:
         return (key, column or matched or name) if key is not None or not config.key else None
     return None

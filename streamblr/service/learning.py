@@ -82,13 +82,20 @@ def _pasts(
             yield kept(past, rows.places, ~(past.seconds <= known))
 
 
-def _count(own: KeyCheckpoint | None) -> int:
-    return int(own.parts["counts"].params["learned"]) if own and "counts" in own.parts else 0
+def _count(saved_key: KeyCheckpoint | None) -> int:
+    return (
+        int(saved_key.parts["counts"].params["learned"])
+        if saved_key and "counts" in saved_key.parts
+        else 0
+    )
 
 
 def _is_enough(made: Checkpoint, former: list[KeyCheckpoint]) -> bool:
-    now = {own.key: _count(own) for own in made.keys}
-    needed = {own.key: min(_ENOUGH_SHARE * _count(own) - 30, _ENOUGH_READINGS) for own in former}
+    now = {saved_key.key: _count(saved_key) for saved_key in made.keys}
+    needed = {
+        saved_key.key: min(_ENOUGH_SHARE * _count(saved_key) - 30, _ENOUGH_READINGS)
+        for saved_key in former
+    }
     return sum(now.get(key, 0) < count for key, count in needed.items()) <= len(needed) // 10
 
 
@@ -106,15 +113,19 @@ def _relearned(config: JobConfig, readings: ReadingTable, refusal: UsageError) -
     made = learned(_empty(config, saved), _pasts(config, saved, readings))
     if not (made.monitor and made.keys and _is_enough(made, saved.keys)):
         raise UsageError(Phrase("{}; or give it a {history} to learn again from", refusal))
-    fresh = {own.key: own.parts for own in made.keys}
-    for own in saved.keys:
-        own.parts = {name: own.parts[name] for name in own.parts.keys() - _FORECASTING}
+    fresh = {saved_key.key: saved_key.parts for saved_key in made.keys}
+    for saved_key in saved.keys:
+        saved_key.parts = {
+            name: saved_key.parts[name] for name in saved_key.parts.keys() - _FORECASTING
+        }
     try:
         saved = fitted(saved, new, may_grow=True)
-        for own in saved.keys:
-            own.parts |= {n: part for n, part in fresh.get(own.key, {}).items() if n == FORECASTER}
+        for saved_key in saved.keys:
+            saved_key.parts |= {
+                n: part for n, part in fresh.get(saved_key.key, {}).items() if n == FORECASTER
+            }
     except UsageError:
-        known = {(own.key, own.slot) for own in monitor.events if own.end is None}
+        known = {(event.key, event.slot) for event in monitor.events if event.end is None}
         unheard = [e for e in made.monitor.events if e.answer and (e.key, e.slot) not in known]
         now = replace(
             monitor, config=new, schema=made.monitor.schema, events=monitor.events + unheard

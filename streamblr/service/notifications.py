@@ -18,7 +18,7 @@ from .._text import printable
 from ..detection.events import NOW_NORMAL
 from ..io.backoff import Backoff
 from ..io.sources.mqtt_session import VARIABLE
-from .health import Problem
+from .health import Trouble
 from .store import Store
 from .store.outbox import Notice
 
@@ -63,9 +63,9 @@ def _by_target(sender: Any) -> list[Any]:
             server.overflow_mode = type(server.overflow_mode)("split")
         name = next((n for n in ("topics", "targets") if type(vars(server).get(n)) is list), "")
         for target in vars(server).get(name) or [None]:
-            singles.append(type(sender)(own := copy.copy(server), asset=sender.asset))
+            singles.append(type(sender)(single := copy.copy(server), asset=sender.asset))
             if target is not None:
-                setattr(own, name, [target])
+                setattr(single, name, [target])
     return singles
 
 
@@ -116,7 +116,7 @@ class NotificationSender:
     def __init__(self, url: str, shown: str, store: Store) -> None:
         self._receiver, self._targets = receiver_of(url), _by_target(sender_for(url, shown))
         self._mutes = store.mutes
-        self.problem: Problem | None = None
+        self.problem: Trouble | None = None
         self._sending: _Message | None = None
         self._shown, self._outbox = shown, store.outbox
         self._stopping = threading.Event()
@@ -140,7 +140,7 @@ class NotificationSender:
                     log.info(f"{self._shown} is reached again")
             except OSError as error:
                 text = f"cannot notify {self._shown}, so its events wait: {error}"
-                self.problem = Problem(
+                self.problem = Trouble(
                     text, self.problem.since if self.problem else time.monotonic()
                 )
                 if backoff.fail():
@@ -189,17 +189,17 @@ class NotificationSender:
         def takes(target: Any) -> bool:
             short = [f"{body[: _SHORT_TEXT - 1]}…"] * (len(body) > _SHORT_TEXT)
             return any(
-                target.notify(own, title, notify_type=kind, body_format="text")
-                for own in [body, *short]
+                target.notify(text, title, notify_type=kind, body_format="text")
+                for text in [body, *short]
             )
 
         message.targets, message.tries = (
-            [own for own in message.targets if not takes(own)],
+            [target for target in message.targets if not takes(target)],
             message.tries + 1,
         )
         # A plugin that hides its targets may have reached some of them.
         is_partial = len(message.targets) < len(self._targets) or any(
-            len(own[0]) > 1 for own in message.targets
+            len(target[0]) > 1 for target in message.targets
         )
         if message.targets and not (is_partial and message.tries >= _MOST_TRIES):
             raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")

@@ -12,7 +12,7 @@ from ..detection.events import show_event
 from ..io.formats.names import listed
 from ..monitor.results import KeyView
 from ..time.durations import DAY
-from .health import Problem, gathered
+from .health import Trouble, gathered
 from .status import JobStatus
 from .store import Store
 from .store.events import StoredEvent
@@ -28,7 +28,7 @@ class Overview:
         self,
         jobs: Callable[[], dict[str, JobStatus]],
         store: Store,
-        problems: Callable[[], Iterable[Problem]],
+        problems: Callable[[], Iterable[Trouble]],
     ) -> None:
         self.jobs, self._store, self._problems = jobs, store, problems
 

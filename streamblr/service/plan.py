@@ -77,7 +77,9 @@ def _check_together(jobs: list[JobConfig], path: Path) -> None:
     sources = {job.input.source for job in jobs}
     read = {Path(source).resolve() for source in sources if not is_connection(source)}
     read |= {job.history.resolve() for job in jobs if job.history}
-    inodes = {(own.stat().st_dev, own.stat().st_ino) if own.exists() else own: own for own in read}
+    inodes = {
+        (path.stat().st_dev, path.stat().st_ino) if path.exists() else path: path for path in read
+    }
     names = (f"source {number}" if number else "a source" for number in count())
     refuse_overwriting(
         written | {"this file": path} | dict(zip(names, inodes.values(), strict=False))

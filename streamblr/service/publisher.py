@@ -25,7 +25,7 @@ from ..io.sources.mqtt_session import Address
 from ..runner.throttle import Throttle
 from .answers import Answer, Answerer
 from .connection import POLL_SECONDS, Connection
-from .health import Problem
+from .health import Trouble
 from .overview import Overview
 from .plan import broker_of
 from .status import JobStatus
@@ -61,7 +61,7 @@ class Publisher:
     ) -> None:
         self._address, self._outbox, self._events = address, store.outbox, store.events
         self._overview, self._answerer = overview, answerer
-        self.problem: Problem | None = Problem(f"not yet connected to {address}", time.monotonic())
+        self.problem: Trouble | None = Trouble(f"not yet connected to {address}", time.monotonic())
         self._availability = f"{address.filter}/{AVAILABILITY}"
         self.jobs: list[JobStatus] = []  # replaced, never changed
         self._stopping, self._has_been_away = threading.Event(), False
@@ -90,7 +90,7 @@ class Publisher:
                 if time.monotonic() - began > _LONGEST_RETRY:
                     backoff.succeed()
                 since = self.problem.since if self.problem else time.monotonic()
-                self.problem = Problem(
+                self.problem = Trouble(
                     f"the publish broker is down, so events wait: {error}", since
                 )
                 self._has_been_away = "cannot connect" in str(error)
@@ -151,8 +151,8 @@ class Publisher:
     def _settle(self) -> None:
         self._connection.settle()
         retained, self._retained = self._retained, []
-        for status, own in groupby(retained, itemgetter(0)):
-            topics = [name for _, name in own]
+        for status, pairs in groupby(retained, itemgetter(0)):
+            topics = [name for _, name in pairs]
             self._outbox.note_retained(str(status.config.publish), status.config.name, topics)
 
     def _clear_removed(self, jobs: list[JobStatus]) -> None:
@@ -191,7 +191,9 @@ class Publisher:
             if answers := [
                 topic(status, None, "answer") for status in jobs if status.config.buttons
             ]:
-                self._connection.listen([*answers, *(f"{own[:-7]}/+/answer" for own in answers)])
+                self._connection.listen(
+                    [*answers, *(f"{topic[:-7]}/+/answer" for topic in answers)]
+                )
         for status in jobs:
             sent = self._sent.setdefault(status, _Sent())
             if sent.is_up is None:
@@ -247,14 +249,14 @@ class Publisher:
     ) -> dict[str, Any]:
         """A key may have an open event, and no record since a restart."""
         assert status.job
-        (own,) = self._overview.describe(status, [key])
+        (described,) = self._overview.describe(status, [key])
         record = record or status.job.engine.record_type(
-            None, own["time"], key, own["reading"], status=None
+            None, described["time"], key, described["reading"], status=None
         )
         payload: dict[str, Any] = msgspec.to_builtins(record) | self._total(status, sent, record)
-        payload["open"] = sorted(event["cause"] for event in own["events"])
-        payload["acked"] = sorted(event["cause"] for event in own["events"] if event["acked"])
-        return payload | {"state": own["state"], "muted_until": own["muted_until"]}
+        payload["open"] = sorted(event["cause"] for event in described["events"])
+        payload["acked"] = sorted(event["cause"] for event in described["events"] if event["acked"])
+        return payload | {"state": described["state"], "muted_until": described["muted_until"]}
 
     def _announce(self, status: JobStatus, key: str | None) -> None:
         """Again if its kind or its unit turns out to be another."""

@@ -13,7 +13,7 @@ from .._errors import EXPECTED, worded
 from ..checkpoint.files import holding, replacing
 from ..config.service import as_key
 from .answers import Answer, Answerer
-from .health import Problem
+from .health import Trouble
 from .learning import load_job
 from .overview import Overview
 from .plan import Plan
@@ -76,7 +76,7 @@ def _alone(plan: Plan, store: Store, only: str | None, why: str) -> Overview:
             if only:
                 raise
             status.note_failure(error)
-    return Overview(lambda: jobs, store, lambda: [Problem(why, time.monotonic())])
+    return Overview(lambda: jobs, store, lambda: [Trouble(why, time.monotonic())])
 
 
 def _stored_status(plan: Plan, why: str) -> Any:

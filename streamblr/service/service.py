@@ -23,7 +23,7 @@ from . import notifications, publisher
 from .access import Access, token_of
 from .answers import Answer, Answerer
 from .feed import Feed
-from .health import Problem
+from .health import Trouble
 from .learning import load_job
 from .metrics import Metrics
 from .notifications import NotificationSender
@@ -87,11 +87,13 @@ class Service:
         return is_feeding or bool(self._metrics or self.web or self._wanting_room())
 
     def _wanting_room(self) -> list[JobConfig]:
-        return [own.config for own in self.jobs.values() if is_for_want_of_room(own.failure)]
+        return [
+            status.config for status in self.jobs.values() if is_for_want_of_room(status.failure)
+        ]
 
-    def _problems(self) -> Iterator[Problem]:
+    def _problems(self) -> Iterator[Trouble]:
         if failure := self._store.failure:
-            yield Problem(f"events cannot be stored: {worded(failure, as_key)}", time.monotonic())
+            yield Trouble(f"events cannot be stored: {worded(failure, as_key)}", time.monotonic())
         outlets: list[Any] = [*self._publishers.values(), *self._senders.values()]
         yield from filter(None, (outlet.problem for outlet in outlets))
 
@@ -116,7 +118,9 @@ class Service:
             self._room_tried = time.monotonic()
             with suppress(OSError, ValueError):
                 if all(map(_has_room, waiting)):
-                    self.apply(Plan(self._config, {n: own.config for n, own in self.jobs.items()}))
+                    self.apply(
+                        Plan(self._config, {n: status.config for n, status in self.jobs.items()})
+                    )
                     for config in waiting:
                         log.info(f"there is room again, so {config.name} goes on")
                         self._outbox.add_message(config.name, "it is working again", False)
@@ -127,9 +131,9 @@ class Service:
             raise OptionError("state", "can change only with a restart")
         former = self.jobs
         kept = {
-            n: own
-            for n, own in former.items()
-            if own.config == plan.jobs.get(n) and own.may_go_on()
+            n: status
+            for n, status in former.items()
+            if status.config == plan.jobs.get(n) and status.may_go_on()
         }
         for config in plan.jobs.values():
             self._hold(config.state)
@@ -140,8 +144,8 @@ class Service:
         self._config = replace(self._config, metrics=plan.service.metrics)
         self._serve_page(plan.service.web)
         self.jobs = {
-            name: kept.get(name) or JobStatus(own, self._store, loaded.get(name))
-            for name, own in plan.jobs.items()
+            name: kept.get(name) or JobStatus(config, self._store, loaded.get(name))
+            for name, config in plan.jobs.items()
         }
         self._config, self._is_own = (
             plan.service,
@@ -170,7 +174,7 @@ class Service:
         return Web(address, access, self._overview, self._answerer, self._store)
 
     def _end_sessions(self) -> None:
-        configs = [own.config for own in self.jobs.values()]
+        configs = [status.config for status in self.jobs.values()]
         sources = {config.input.source for config in configs}
         named = {path: path.read_text() for path in self._folder.glob("*.source")}
         if left := [
@@ -196,14 +200,14 @@ class Service:
         """Set each job's receivers. A removed job's waiting notices still go to any receiver that
         another job uses."""
         receivers = {
-            name: list(map(notifications.receiver_of, own.config.notify))
-            for name, own in self.jobs.items()
+            name: list(map(notifications.receiver_of, status.config.notify))
+            for name, status in self.jobs.items()
         }
         in_use = set().union(*receivers.values())
         for name, lost in self._outbox.drop_watches(receivers, in_use).items():
             log.info(f"{name} has gone with its receivers, so {lost:,} notices are dropped")
-        for name, own in self.jobs.items():
-            brokers = [publisher.receiver_of(own.broker)] if own.broker else []
+        for name, status in self.jobs.items():
+            brokers = [publisher.receiver_of(status.broker)] if status.broker else []
             self._outbox.address(name, receivers[name] + brokers)
 
     def _rearrange_feeds(self) -> list[JobStatus]:
@@ -249,7 +253,7 @@ class Service:
         topics have changed, the old file is reused, which keeps the MQTT session."""
         source = group[0].config.input.source
         known = {path: path.read_text() for path in self._folder.glob("*.source")}
-        in_use = {own.config.input.source for own in self.jobs.values()}
+        in_use = {status.config.input.source for status in self.jobs.values()}
         former = (self._folder / (self._saved_position(status).feed or "") for status in group)
         free = (self._folder / f"{number}.source" for number in count(1))
         anchor = (
@@ -266,10 +270,10 @@ class Service:
     def _arrange_receivers(self) -> None:
         urls = {
             url: f"receiver {number} of {name}"
-            for name, own in reversed(self.jobs.items())
-            for number, url in enumerate(own.config.notify, 1)
+            for name, status in reversed(self.jobs.items())
+            for number, url in enumerate(status.config.notify, 1)
         }
-        addresses = {own.broker for own in self.jobs.values() if own.broker}
+        addresses = {status.broker for status in self.jobs.values() if status.broker}
         leaving: list[Any] = [self._senders.pop(url) for url in self._senders.keys() - urls]
         for url, name in self._outbox.retained():  # a publisher with no jobs clears what is left
             with suppress(ValueError):
@@ -284,11 +288,11 @@ class Service:
         for url in urls.keys() - self._senders.keys():
             self._senders[url] = NotificationSender(url, urls[url], self._store)
         for address in addresses:
-            own = self._publishers.get(address) or self._new_publisher(address)
-            own.jobs = [s for s in self.jobs.values() if s.broker == address]
+            to_broker = self._publishers.get(address) or self._new_publisher(address)
+            to_broker.jobs = [s for s in self.jobs.values() if s.broker == address]
             if address not in self._publishers:
-                self._publishers[address] = own
-                own.thread.start()
+                self._publishers[address] = to_broker
+                to_broker.thread.start()
 
     def _new_publisher(self, address: Address) -> Publisher:
         return Publisher(address, self._store, self._overview, self._answerer)

@@ -25,7 +25,7 @@ from ..io.sources.opening import is_connection
 from ..runner.job import Job
 from ..runner.runner import Runner
 from ..time.durations import DAY, HOUR
-from .health import Problem, length_in_words
+from .health import Trouble, length_in_words
 from .learning import load_job
 from .plan import broker_of
 from .store import Store
@@ -130,9 +130,9 @@ class JobStatus(Sink):
             return "ended" if self.has_ended else "disconnected"
         return "connected" + ", but its broker refuses what it publishes" * self.is_refused
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self) -> Iterator[Trouble]:
         for text, since in self._problems():
-            yield Problem(text, since, (self.config.name,))
+            yield Trouble(text, since, (self.config.name,))
 
     def _problems(self) -> Iterator[tuple[str, float]]:
         now, job, runner = time.monotonic(), self.job, self.runner

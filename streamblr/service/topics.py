@@ -54,7 +54,7 @@ def is_discovery(name: str) -> bool:
 def own_topics(jobs: Iterable[JobStatus]) -> Callable[[str], object]:
     """Knows them under any watch's name, since a retained message outlives its watch."""
     patterns = {_DISCOVERY}
-    for prefix in {re.escape(own.broker.filter) for own in jobs if own.broker}:
+    for prefix in {re.escape(job.broker.filter) for job in jobs if job.broker}:
         patterns.add(rf"{prefix}(/[^/]+)?/{AVAILABILITY}")
         patterns.add(rf"{prefix}(/[^/]+){{1,2}}/(forecast|horizon|event|answer)")
     return re.compile("|".join(patterns), re.DOTALL).fullmatch
@@ -75,7 +75,7 @@ def discovery(
     common = {
         "device": {"identifiers": [f"{_NODE}_{device}"], "name": name, "model": "streamblr watch"},
         "origin": {"name": "streamblr", "sw_version": __version__},
-        "availability": [{"topic": own} for own in statuses],
+        "availability": [{"topic": topic} for topic in statuses],
         "availability_mode": "all",
         "state_topic": forecasts,
     }
@@ -97,12 +97,12 @@ def discovery(
         entities.append(("button", verb, button | {"payload_press": verb}))
     if status.config.monitor.alarms:
         template = "{{ 'ON' if value_json.open else 'OFF' }}"
-        problem = {"name": "Problem", "device_class": "problem", "value_template": template}
+        problem = {"name": "Trouble", "device_class": "problem", "value_template": template}
         event = {"name": "Event", "event_types": [*filter(None, CAUSES), OVER], "qos": 1}
         event |= {"state_topic": topic(status, key, "event")}
         entities += [("binary_sensor", "problem", problem), ("event", "event", event)]
-    for component, field, own in entities:
-        config = common | own | {"unique_id": f"{_NODE}_{device}_{field}"}
+    for component, field, details in entities:
+        config = common | details | {"unique_id": f"{_NODE}_{device}_{field}"}
         if component == "button":
             del config["state_topic"]
-        yield f"{prefix}/{component}/{_NODE}/{device}_{field}/config", config if own else ""
+        yield f"{prefix}/{component}/{_NODE}/{device}_{field}/config", config if details else ""

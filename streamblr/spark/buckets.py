@@ -63,7 +63,9 @@ class SparkJob:
     def __init__(self, saved: Checkpoint, count: int) -> None:
         monitor = saved.monitor
         assert monitor
-        parts = saved.split(lambda own: bucket_of(own.text or str(own.key), count))
+        parts = saved.split(
+            lambda saved_key: bucket_of(saved_key.text or str(saved_key.key), count)
+        )
         self._starts = {bucket: archive.to_bytes(part) for bucket, part in parts.items()}
         self._reading = monitor.config, monitor.schema
         layout = {"buckets": count, "columns": sorted(monitor.schema.features or ())}
@@ -142,7 +144,7 @@ def advance(state: bytes, table: Any, schema: Any) -> tuple[Any, bytes]:
 
 
 def _first_progress(saved: Checkpoint) -> _Progress:
-    counts = ((own, own.parts.get(Counts.name)) for own in saved.keys)
+    counts = ((saved_key, saved_key.parts.get(Counts.name)) for saved_key in saved.keys)
     return {key_identity(o.text or str(o.key)): n.params["learned"] if n else 0 for o, n in counts}
 
 

@@ -180,12 +180,12 @@ def _columns_read(state: MonitorState, frame: Any) -> tuple[Any, list[str], Moni
         features = tuple(dict.fromkeys([*others, *map(column, config.categories)]))
 
     def cells(name: str) -> Any:
-        own, kind = frame["`" + name.replace("`", "``") + "`"], types[name]
+        column, kind = frame["`" + name.replace("`", "``") + "`"], types[name]
         is_plain = isinstance(kind, _types.NumericType | _types.BooleanType)
         is_plain = (
             is_plain and not isinstance(kind, _types.DecimalType)
         ) or kind.typeName() in _STAMPS
-        return (own if is_plain else own.cast("string")).alias(name)
+        return (column if is_plain else column.cast("string")).alias(name)
 
     read = frame.select([*map(cells, dict.fromkeys([*used, *map(column, features)]))])
     return read, keys, replace(state, schema=replace(schema, features=features))

@@ -60,7 +60,7 @@ cpdef object spelt_value(str text):
 
 
 @cython.final
-cdef class Columns:
+cdef class CellColumns:
     """A feature that has both numbers and texts gets a column for each. A text of digits may be
     an id or an amount, so it fills both."""
 

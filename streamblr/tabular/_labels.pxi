@@ -6,7 +6,7 @@ cdef double SURPRISING_PROBABILITY = 0.002
 
 
 @cython.final
-cdef class LabelStream(Stream):
+cdef class LabelStream(TabularStream):
     """Classes share one covariance, which shrinks the scores of unlikely ones too far. So all are
     multiplied by a sharpness, which is learned from forecasts that were made before learning."""
 
@@ -19,7 +19,7 @@ cdef class LabelStream(Stream):
 
     cdef void find_probabilities(self) noexcept:
         """They are left in `gradient`. MacKay's approximation averages them over the posterior."""
-        cdef Posterior posterior = self.posterior
+        cdef TermPosterior posterior = self.posterior
         cdef Py_ssize_t k
         cdef double top = -INFINITY, total = 0
         self.sharpness = exp(self.memory.adjustment) / sqrt(1 + M_PI * self.leverage() / 4)

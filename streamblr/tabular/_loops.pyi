@@ -16,7 +16,7 @@ class Kind(IntEnum):
     BUMP = 4
     CONSTANT = 5
 
-class Columns:
+class CellColumns:
     dated: set[Name]
     names: list[Name]
     codes: list[dict[str, float] | None]
@@ -39,13 +39,13 @@ class Bins:
     def linear(self, numbers: Any, margin: float) -> Array: ...
     def additive(self, knots: int, margin: float) -> tuple[Array, Any]: ...
 
-class Posterior:
+class TermPosterior:
     def current(self) -> Any: ...
 
-class Stream:
-    columns: Columns
+class TabularStream:
+    columns: CellColumns
     groups: Groups
-    posterior: Posterior
+    posterior: TermPosterior
     rows: int
     nbytes: int
     def __init__(self, max_features: int) -> None: ...
@@ -56,7 +56,7 @@ class Stream:
     def check(self, x: Any) -> None: ...
     def cells_of(self, rows: Iterable[Any]) -> Array: ...
 
-class NumberStream(Stream):
+class NumberStream(TabularStream):
     last_cells: Any
     usual_changes: Any
     corrector: Any
@@ -65,7 +65,7 @@ class NumberStream(Stream):
     def distribution(self, x: Any, is_next: bool = True) -> tuple[float, float, float, float]: ...
     def learn(self, x: Any, y: float) -> bool: ...
 
-class LabelStream(Stream):
+class LabelStream(TabularStream):
     def probabilities(self, x: Any) -> list[float]: ...
     def learn(self, x: Any, label: int) -> bool: ...
 

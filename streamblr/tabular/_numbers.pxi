@@ -9,7 +9,7 @@ cdef enum:
 
 
 @cython.final
-cdef class NumberStream(Stream):
+cdef class NumberStream(TabularStream):
     """An adaptive regression forecasts the target from the basis's forecast and the first few
     numbers. It counts as far as it has helped, which it does only for rows in time order."""
 
@@ -28,7 +28,7 @@ cdef class NumberStream(Stream):
         self.last_cells, self.usual_changes = np.zeros((2, FIRST_COLUMN))
 
     cdef resize(self, Py_ssize_t rows):
-        Stream.resize(self, rows)
+        TabularStream.resize(self, rows)
         numeric = [k for k, codes in enumerate(self.columns.codes, FIRST_COLUMN) if codes is None]
         self.correcting = [MEAN_COLUMN, *numeric][:MOST_CORRECTING]
         added = len(self.columns) - len(self.last_cells)
@@ -36,8 +36,8 @@ cdef class NumberStream(Stream):
         self.usual_changes = np.append(self.usual_changes, np.zeros(added))
 
     cdef int forecast(self) except -1:
-        cdef Posterior posterior = self.posterior
-        Stream.forecast(self)
+        cdef TermPosterior posterior = self.posterior
+        TabularStream.forecast(self)
         self.mean = posterior.centre + posterior.scale * posterior.forecasts[0]
         self.mean = max(self.mean, min(posterior.lowest, self.memory.least_target))
         self.mean = min(self.mean, max(posterior.highest, self.memory.greatest_target))
@@ -142,7 +142,7 @@ cdef class NumberStream(Stream):
     def learn(self, x, double y):
         """Returns whether it is time for a new basis."""
         self.read(x, True)
-        cdef Posterior posterior = self.posterior
+        cdef TermPosterior posterior = self.posterior
         cdef bint is_surprising = False
         y = clamped(y, WILDEST)
         cdef double reach = posterior.highest - posterior.lowest

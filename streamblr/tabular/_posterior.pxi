@@ -1,7 +1,7 @@
 # A basis with its posterior, which forecasts a row and then learns it exactly.
 
 @cython.final
-cdef class Posterior:
+cdef class TermPosterior:
     """Made from a `Fit`, in whose units it works."""
 
     cdef readonly object fit

@@ -19,12 +19,12 @@ cdef struct Memory:
     double curvature  # of the labels' loss in that
 
 
-cdef class Stream:
+cdef class TabularStream:
     """It is for one thread at a time."""
 
-    cdef readonly Columns columns
+    cdef readonly CellColumns columns
     cdef readonly Groups groups
-    cdef readonly Posterior posterior
+    cdef readonly TermPosterior posterior
     cdef double[:, ::1] sample  # a row's target takes the place of its first cell
     cdef Memory memory
     cdef Py_ssize_t max_features, most_rows, young_rows
@@ -36,7 +36,7 @@ cdef class Stream:
     def __init__(self, Py_ssize_t max_features):
         self.max_features, self.most_rows = max_features, tuning.SAMPLE_ROWS
         self.young_rows, self.novelty = tuning.YOUNG_ROWS, tuning.NOVELTY
-        self.columns, self.sample = Columns(), np.empty((8, FIRST_COLUMN))
+        self.columns, self.sample = CellColumns(), np.empty((8, FIRST_COLUMN))
         self.cells, self.given, self.imputed = np.zeros((3, FIRST_COLUMN))
         self.memory.least_target, self.memory.greatest_target = 2 * WILDEST, -2 * WILDEST
         self.memory.error_size = 1
@@ -58,7 +58,8 @@ cdef class Stream:
         return 8 * arrays + TERM_BYTES * self.posterior.size
 
     def restore(self, dict facts, sample):
-        self.memory = {name: facts.get(name, value) for name, value in Stream.facts(self).items()}
+        defaults = TabularStream.facts(self)
+        self.memory = {name: facts.get(name, value) for name, value in defaults.items()}
         if sample.shape != (min(self.memory.rows, self.most_rows), len(self.columns)):
             raise ValueError("its sample does not fit its rows")
         self.sample = np.empty((0, len(self.columns)))
@@ -67,7 +68,7 @@ cdef class Stream:
 
     def adopt(self, fit, entries, double wait):
         """Go on with this fit and these groups, until so many more rows call for a new one."""
-        posterior, groups = Posterior(fit, len(self.columns)), Groups(entries)
+        posterior, groups = TermPosterior(fit, len(self.columns)), Groups(entries)
         if entries.shape[1] != 2 + posterior.outputs:
             raise ValueError("its groups do not fit its outputs")
         self.gradient = np.zeros(posterior.outputs)
@@ -128,7 +129,7 @@ cdef class Stream:
 
     cdef int impute(self, list unknown) except -1:
         """Average the forecasts over some sampled rows' cells in these columns."""
-        cdef Posterior posterior = self.posterior
+        cdef TermPosterior posterior = self.posterior
         cdef Py_ssize_t draw, k, column, rows = min(<Py_ssize_t> self.memory.rows, self.most_rows)
         cdef Py_ssize_t draws = min(rows, IMPUTATIONS)
         cdef double[::1] means, squares

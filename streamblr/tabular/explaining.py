@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Array, Name
-from ._loops import FIRST_COLUMN, Stream, group_keys, spelt_value
+from ._loops import FIRST_COLUMN, TabularStream, group_keys, spelt_value
 
 _BACKGROUND_ROWS = 256  # of the sample, over which the other features are averaged
 _ORDERS = 32  # of the features, for a row's contributions. Each is also taken backwards
@@ -28,7 +28,7 @@ class Effect(NamedTuple):
 class Explainer:
     """Works on a copy of what the stream knows, in the target's units or as the labels' scores."""
 
-    def __init__(self, stream: Stream, sharpness: float = 1.0) -> None:
+    def __init__(self, stream: TabularStream, sharpness: float = 1.0) -> None:
         self._fit, self._groups = stream.posterior.current(), stream.groups
         self._scale = self._fit.facts.scale * sharpness
         self._sharpness = sharpness

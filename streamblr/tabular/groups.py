@@ -41,15 +41,15 @@ class GroupEffects:
 
     def _refit_one(self, k: int, residuals: Array, weights: Array) -> None:
         keys, members = self._groups[k]
-        own = np.concatenate([weights[None], weights * residuals])
-        totals = np.array([np.bincount(members, line) for line in own])
+        of_rows = np.concatenate([weights[None], weights * residuals])
+        totals = np.array([np.bincount(members, line) for line in of_rows])
         if self._totals is not None and self._is_kept[k]:
             kept = self._totals.totals(keys).T
             kept[1:] /= self._scale
             totals = np.where(kept[0] > totals[0], kept, totals)
         else:
             self._entries.append(np.column_stack([keys, totals[0], self._scale * totals[1:].T]))
-        others = totals[:, members] - own
+        others = totals[:, members] - of_rows
         # The squared errors of leaving each row out, at each shrinkage.
         shares = 1 / (others[0] + _SHRINKAGES[:, None] * weights.mean())
         agreement = weights * (others[1:] * residuals).sum(axis=0)

@@ -18,7 +18,7 @@ from ..regression.parameters import check_pace
 from ..time.frames import frame_of
 from ..time.stamps import ROWS
 from . import storing, tuning
-from ._loops import FIRST_COLUMN, Stream
+from ._loops import FIRST_COLUMN, TabularStream
 from .basis import first_fit
 from .choosing import Choice
 from .explaining import Explainer
@@ -48,11 +48,11 @@ class TabularModel(Saveable):
         )
 
     @abstractmethod
-    def _new_stream(self) -> Stream: ...
+    def _new_stream(self) -> TabularStream: ...
 
     def _choose(self) -> None:
         """Choose the basis afresh. If that is interrupted, the former one goes on."""
-        stream: Stream = self._stream
+        stream: TabularStream = self._stream
         sample = stream.sampled()
         is_text = [False] * FIRST_COLUMN + [codes is not None for codes in stream.columns.codes]
         choice = self._choice(

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Json, Name
-from ._loops import NumberStream, Stream, code_of
+from ._loops import NumberStream, TabularStream, code_of
 from .basis import DEGREE, Basis, Facts, Fit
 
 _TERM = DEGREE, 6
 _GAP = 1e300  # a state holds no NaN, and no cell is this large
 
 
-def arrays_of(stream: Stream) -> dict[str, Array]:
+def arrays_of(stream: TabularStream) -> dict[str, Array]:
     fit = stream.posterior.current()
     arrays: dict[str, Any] = {f"stream.{name}": value for name, value in stream.facts().items()}
     arrays |= {f"facts.{name}": value for name, value in fit.facts._asdict().items()}
@@ -29,13 +29,13 @@ def arrays_of(stream: Stream) -> dict[str, Array]:
     return {name: np.ravel(array).astype(float) for name, array in arrays.items()}
 
 
-def texts_of(stream: Stream) -> list[list[str] | None]:
+def texts_of(stream: TabularStream) -> list[list[str] | None]:
     """For each column of text, the values whose names it knows."""
     return [None if codes is None else list(codes) for codes in stream.columns.codes]
 
 
 def restore(
-    stream: Stream, names: list[Name], texts: list[Json], arrays: Mapping[str, Array]
+    stream: TabularStream, names: list[Name], texts: list[Json], arrays: Mapping[str, Array]
 ) -> None:
     """Into a new stream. Raises ValueError unless the arrays fit each other."""
     for name, values in zip(names, texts, strict=True):

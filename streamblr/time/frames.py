@@ -32,6 +32,7 @@ def frame_of(columns: Mapping[str, Any], form: TimeForm, library_name: str | Non
         zone = "UTC" if name == "polars" and zone % 3600 else str(zone_of(zone)).removeprefix("UTC")
     clock = zone if form.kind == "zoned" else None
     series = {
-        name: series_of(name, own, library, clock).to_native() for name, own in columns.items()
+        name: series_of(name, column, library, clock).to_native()
+        for name, column in columns.items()
     }
     return library.DataFrame(series)

@@ -24,8 +24,8 @@ def holiday_names(name: str, value: Any) -> tuple[str, ...]:
         return _of_calendar(value)
     if isinstance(value, str) or not isinstance(value, Iterable):
         value = [value]
-    given = (p for own in value for p in (own.split(",") if isinstance(own, str) else [own]))
-    return tuple(sorted({_checked(name, own) for own in given}))
+    given = (p for item in value for p in (item.split(",") if isinstance(item, str) else [item]))
+    return tuple(sorted({_checked(name, place) for place in given}))
 
 
 def _of_calendar(given: Any) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class Holidays:
             year = date.fromordinal(day + _EPOCH).year
             for code in self._codes if year not in self._years else ():
                 found = _official(code, year).items()
-                self._names |= {own.toordinal() - _EPOCH: name for own, name in found}
+                self._names |= {day.toordinal() - _EPOCH: name for day, name in found}
             self._years.add(year)
         return self._names.get(day)
 

@@ -42,8 +42,10 @@ def _name_by_rules(zone: tzinfo, shown: str) -> str | None:
     now = datetime.now(UTC)
     moments = [now - timedelta(days=days) for days in range(0, 3 * 365, 5)]
     for name in sorted(available_timezones(), key=lambda name: (name not in shown, -len(name))):
-        own = zone_of(name)
-        if all(t.astimezone(own).utcoffset() == t.astimezone(zone).utcoffset() for t in moments):
+        candidate = zone_of(name)
+        if all(
+            t.astimezone(candidate).utcoffset() == t.astimezone(zone).utcoffset() for t in moments
+        ):
             return name
     return None
 

@@ -72,9 +72,13 @@ def sensor_table(record: Any, shown: str | None, events: list[Event], most: int)
     names = list(dict.fromkeys([shown, *blamed, *record.sensors])) if record else []
     rows = []
     for name in names[:most]:
-        own, mark = sensor_record(record, str(name)), "✖" if name in blamed else " "
+        of_sensor, mark = sensor_record(record, str(name)), "✖" if name in blamed else " "
         rows.append(
-            [f"{'▸' if name == shown else ' '}{mark}{name}", number(own.y), number(own.mean)]
+            [
+                f"{'▸' if name == shown else ' '}{mark}{name}",
+                number(of_sensor.y),
+                number(of_sensor.mean),
+            ]
         )
     return grid([f"sensor ({len(names)})", "reads", "expected"], rows)
 
@@ -142,10 +146,10 @@ class Dashboard:
         # Two cells to a reading leave room for the forecast between them.
         room = max(width // (3 if ahead else 2) - 4, 1)
         records = [record for record in recent if record.key == key][-room:]
-        own = list(map(show_event, [state for state in states if state.key == key][-room:]))
+        key_events = list(map(show_event, [state for state in states if state.key == key][-room:]))
         sensor, latest = None, records[-1] if records else None
         if config.is_machine and latest:
-            sensor = self._sensor(latest.sensors, own)  # type: ignore[attr-defined]
+            sensor = self._sensor(latest.sensors, key_events)  # type: ignore[attr-defined]
             records = [sensor_record(record, sensor) for record in records]
         listed = max(height // 8, 2) * config.alarms
         events = list(
@@ -155,7 +159,7 @@ class Dashboard:
 
         def details(most: int) -> Table:
             if config.is_machine:
-                return sensor_table(latest, sensor, own, most)
+                return sensor_table(latest, sensor, key_events, most)
             return coefficient_table(model, config.level, most)
 
         panels = [Layout(details(rows - 1), ratio=5)]
@@ -170,7 +174,7 @@ class Dashboard:
         panels.append(Layout(self._scores(scores, model), ratio=4))
         below = Layout(size=rows)
         below.split_row(*[part for panel in panels for part in (panel, Layout(" ", size=2))][:-1])
-        chart, axis = live_chart(records, own, ahead, config, max(width // 20, 1))
+        chart, axis = live_chart(records, key_events, ahead, config, max(width // 20, 1))
         screen = Layout()
         screen.split_column(
             Layout(Group(self._title(key, sensor, width), self._legend(axis)), size=2),

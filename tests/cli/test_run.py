@@ -103,10 +103,11 @@ def test_lags_are_per_key_and_a_skipped_rows_target_still_serves(run):
     usable = frame.dropna()
     assert [s == "learned" for s in result.column("status")] == list(frame.index.isin(usable.index))
     assert result.column("key") == list(frame["id"])
-    for _, own in usable.groupby("id"):
-        x, y = own[["x", 1, 3]].to_numpy(), own["y"].to_numpy()
+    for _, device in usable.groupby("id"):
+        x, y = device[["x", 1, 3]].to_numpy(), device["y"].to_numpy()
         close(
-            result.records[own.index[-1]]["mean"], Batch(x[:-1], y[:-1], alpha=0).predict(x[-1])[0]
+            result.records[device.index[-1]]["mean"],
+            Batch(x[:-1], y[:-1], alpha=0).predict(x[-1])[0],
         )
 
 

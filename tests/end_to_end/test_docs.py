@@ -105,13 +105,15 @@ def test_links_lead_somewhere(page):
         assert linked.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
-            assert anchor in (re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings)
+            assert anchor in (
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+            )
 
 
 def test_the_reference_is_up_to_date(tmp_path):
     subprocess.run([sys.executable, ROOT / "docs/tools/reference.py", tmp_path], check=True)
     pages = list(tmp_path.iterdir())
     stale = [
-        own.name for own in pages if own.read_bytes() != (ROOT / "docs" / own.name).read_bytes()
+        page.name for page in pages if page.read_bytes() != (ROOT / "docs" / page.name).read_bytes()
     ]
     assert len(pages) == 3 and not stale, "run `make reference`"

@@ -109,7 +109,9 @@ def test_a_period_of_its_own_is_found_and_shown(period):
 
 def test_noise_and_random_walks_seldom_show_a_period():
     series = [
-        own for seed in range(50) for own in (noise(300, 1, seed), noise(300, 1, seed).cumsum())
+        series
+        for seed in range(50)
+        for series in (noise(300, 1, seed), noise(300, 1, seed).cumsum())
     ]
     assert sum(strong_period(y, []) is not None for y in series) <= 3
 
@@ -204,7 +206,9 @@ def test_a_counts_knots_are_scipys_negative_binomial():
 def test_rare_sales_have_whole_paths_and_the_right_chances():
     times, rng = pd.date_range("2024", periods=758), np.random.default_rng(0)
     made = [ahead(times, rng.poisson(0.05, 758), 28) for _ in range(12)]
-    assert np.mean([own.chance_outside(upper=0.5) for own in made]) == pytest.approx(0.75, abs=0.08)
+    assert np.mean([forecast.chance_outside(upper=0.5) for forecast in made]) == pytest.approx(
+        0.75, abs=0.08
+    )
     assert set(np.unique(made[0].sample(500, seed=0))) <= {0, 1, 2, 3, 4}
 
 

@@ -56,7 +56,10 @@ def fed(keys, **options):
 
 
 def totals(monitor):
-    return {own.key: own.parts["total"].values[0] for own in monitor._engine.checkpoint().keys}
+    return {
+        saved_key.key: saved_key.parts["total"].values[0]
+        for saved_key in monitor._engine.checkpoint().keys
+    }
 
 
 def test_it_is_saved_and_pickled(tmp_path):
@@ -77,7 +80,7 @@ def test_it_is_merged(cli, tmp_path):
 
 def test_it_is_split_and_joined_as_on_spark():
     monitor = fed("abcdabcd")
-    parts = monitor._engine.checkpoint().split(lambda own: ord(own.key) % 3)
+    parts = monitor._engine.checkpoint().split(lambda saved_key: ord(saved_key.key) % 3)
     stored = [archive.read("part", archive.to_bytes(part)) for part in parts.values()]
     joined = Monitor._over(Engine(Checkpoint.join(stored, "all")))
     assert totals(joined) == totals(monitor) and joined.scores == monitor.scores

@@ -128,7 +128,7 @@ def test_events_join_to_their_records(library):
     records, events = monitor.process(library(readings())), monitor.events
     del events[1:]
     assert type(events.to_frame()) is type(records)
-    records, found = (pl.DataFrame(own).to_pandas() for own in (records, events.to_frame()))
+    records, found = (pl.DataFrame(table).to_pandas() for table in (records, events.to_frame()))
     joined = records.merge(found, left_on=["key", "time"], right_on=["key", "opened"])
     assert joined["alarm"].notna().tolist() == [True]
 

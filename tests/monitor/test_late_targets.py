@@ -46,26 +46,26 @@ def state(run, tmp_path):
 
 @pytest.mark.parametrize("delays", [[0], [2], [900], [300, 20, 130]])
 def test_a_late_target_meets_the_reading_at_its_own_time(delays, fit):
-    own = monitor()
+    live = monitor()
     for count, row in enumerate(late_rows(delays)):
-        own = own if count % 701 else pickle.loads(pickle.dumps(own))
-        own.step(row)
-    assert own.models[None].posterior.mean == pytest.approx(fit.params)
+        live = live if count % 701 else pickle.loads(pickle.dumps(live))
+        live.step(row)
+    assert live.models[None].posterior.mean == pytest.approx(fit.params)
 
 
 def test_a_target_with_no_reading_near_it_is_skipped():
-    own = monitor()
+    live = monitor()
     for minute in 0, 60:
-        own.step({"t": START + 60 * minute, "raw": 1.0})
-    assert own.step({"t": START + 1800, "ref": 2.0}).reason == "raw is missing"
+        live.step({"t": START + 60 * minute, "raw": 1.0})
+    assert live.step({"t": START + 1800, "ref": 2.0}).reason == "raw is missing"
 
 
 def test_readings_that_wait_for_a_target_are_bounded():
-    own = monitor(max_memory="1MB")
+    live = monitor(max_memory="1MB")
     for k in range(6000):
-        own.step({"t": START + 600 * k, "raw": 1.0})
-    assert own.step({"t": START, "ref": 2.0}).status == "skipped"
-    assert own.step({"t": START + 600 * 4000, "ref": 2.0}).status == "learned"
+        live.step({"t": START + 600 * k, "raw": 1.0})
+    assert live.step({"t": START, "ref": 2.0}).status == "skipped"
+    assert live.step({"t": START + 600 * 4000, "ref": 2.0}).status == "learned"
 
 
 @pytest.mark.parametrize(

@@ -54,10 +54,10 @@ def test_many_interleaved_keys_match_their_own_models():
     frame = pd.DataFrame(x).assign(y=y, id=np.random.default_rng(0).integers(0, 60, 6000))
     monitor = Monitor("y", key="id")
     means = pd.concat(monitor.process(frame[i : i + 2000]) for i in range(0, 6000, 2000))["mean"]
-    for key, own in frame.groupby("id"):
-        forecasts = AdaptiveRegression().predict_learn_many(own[[0, 1]], own["y"])
-        assert means[own.index].tolist()[1:] == forecasts.mean.tolist()[1:]
-        assert monitor.models[str(key)].trust.n == len(own)
+    for key, device in frame.groupby("id"):
+        forecasts = AdaptiveRegression().predict_learn_many(device[[0, 1]], device["y"])
+        assert means[device.index].tolist()[1:] == forecasts.mean.tolist()[1:]
+        assert monitor.models[str(key)].trust.n == len(device)
 
 
 def test_the_bike_file_by_the_command_line_pandas_and_polars(cli, data, monkeypatch):
@@ -140,7 +140,10 @@ def test_a_refused_row_leaves_only_its_target_for_later_lags():
 
 
 def learned_state(monitor):
-    series = [(own.key, own.parts["history"].params) for own in monitor._engine.checkpoint().keys]
+    series = [
+        (saved_key.key, saved_key.parts["history"].params)
+        for saved_key in monitor._engine.checkpoint().keys
+    ]
     return series, {key: pickle.dumps(model) for key, model in monitor.models.items()}
 
 

@@ -91,7 +91,7 @@ def test_idle_models_leave_memory_and_come_back_as_they_were(monkeypatch, tmp_pa
         for record in as_dicts(monitor.process(frame[i : i + 30]))
     ]
     assert found == expected and len(monitor.models) == 100
-    assert sum(not own.is_parked for own in monitor._engine._fleet.states.values()) < 50
+    assert sum(not state.is_parked for state in monitor._engine._fleet.states.values()) < 50
 
 
 def test_a_snapshot_holds_the_moment_it_was_made_while_rows_go_on(tmp_path):

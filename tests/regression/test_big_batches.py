@@ -143,8 +143,8 @@ def test_no_input_takes_the_gram_matrix_and_loses_digits(ways, monkeypatch, blas
     found = {"gram_matrix": [], "reflections": []}
     for seed in range(120):
         x, y = hard_case(seed)
-        own = errors(fit(x, y), x, y)
-        found[ways[-1]].append((*own, *errors(in_small_batches(x, y), x, y)))
+        whole = errors(fit(x, y), x, y)
+        found[ways[-1]].append((*whole, *errors(in_small_batches(x, y), x, y)))
     gram, reflections = (np.array(rows) for rows in found.values())
     print(len(gram), gram.max(axis=0), np.median(gram, axis=0), np.median(reflections, axis=0))
     assert min(len(gram), len(reflections)) > 25

@@ -21,8 +21,8 @@ def sparse_rows(count, names, each=20, signal=1.0, zipf=False, units=1.0, seed=0
     slopes, odds = rng.normal(0, signal, names), 1 / np.arange(1, names + 1) ** zipf
     picks = rng.choice(names, (count, each), p=odds / odds.sum()).tolist()
     values = rng.normal(size=(count, each)).tolist()
-    for own, sizes, noise in zip(picks, values, rng.normal(size=count).tolist(), strict=True):
-        x = dict(zip(own, sizes, strict=True))
+    for picked, sizes, noise in zip(picks, values, rng.normal(size=count).tolist(), strict=True):
+        x = dict(zip(picked, sizes, strict=True))
         y = 2 + sum(slopes[name] * value for name, value in x.items()) + noise
         yield {f"w{name}": value * units for name, value in x.items()}, float(y)
 
@@ -103,8 +103,8 @@ def test_many_names_grow_save_and_pickle(tmp_path):
     model.save(tmp_path / "state")
     copies = [streamblr.load(tmp_path / "state"), pickle.loads(pickle.dumps(model))]
     for x, y in rows[2500:]:
-        for own in model, *copies:
-            own.learn_one(x, y)
+        for each in model, *copies:
+            each.learn_one(x, y)
     assert state(model) == state(copies[0]) == state(copies[1])
     posterior = model.posterior
     assert len(posterior.names) == 1 + len({name for x, _ in rows for name in x}) > 40_000

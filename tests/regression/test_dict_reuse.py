@@ -40,12 +40,12 @@ MEDDLING = {
 def test_what_happens_between_a_forecast_and_learning_counts(make, meddle):
     asked, unasked = make(), make()
     for *values, y in np.random.default_rng(0).normal(size=(60, 4)).tolist():
-        x, own = (dict(zip("abc", values, strict=True)) for _ in range(2))
+        x, twin = (dict(zip("abc", values, strict=True)) for _ in range(2))
         asked.predict_dist_one(x)
         meddle(x, asked)
         asked.learn_one(x, y)
-        meddle(own, unasked)
-        unasked.learn_one(dict(own), y)
+        meddle(twin, unasked)
+        unasked.learn_one(dict(twin), y)
     assert np.array_equal(asked._state().values, unasked._state().values)
 
 

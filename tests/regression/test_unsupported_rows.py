@@ -44,8 +44,8 @@ def test_rich_bases_stay_near_the_better_ridge(basis, rows):
     ours, *theirs = (
         errors(basis.clone() | m, rows()) for m in (BayesianLinearRegression(), *rivals)
     )
-    assert ours.mean() < 1.5 * min(own.mean() for own in theirs)
-    assert ours.max() < 2 * max(own.max() for own in theirs)
+    assert ours.mean() < 1.5 * min(errors.mean() for errors in theirs)
+    assert ours.max() < 2 * max(errors.max() for errors in theirs)
 
 
 def test_forecasts_that_are_fed_back_stay_bounded():

@@ -48,7 +48,7 @@ def report(capfd, tmp_path, monkeypatch):
 def test_it_finds_the_time_the_signals_and_the_fault(report, time):
     (found,) = report(pump().assign(No=range(1500), label=0, **time)).records
     assert found["time"] == (list(time) if len(time) > 1 else next(iter(time), None))
-    signals = [(own["name"], own["kind"], own["unit"]) for own in found["signals"]]
+    signals = [(signal["name"], signal["kind"], signal["unit"]) for signal in found["signals"]]
     assert signals == [
         ("flow", "sample", None),
         ("Current (A)", "sample", "A"),

@@ -10,7 +10,7 @@ from streamblr.checkpoint.position import Position
 from streamblr.config.job import JobConfig
 from streamblr.io.sinks.base import Sink
 from streamblr.io.sources.journalled import JournalledSource, Transport
-from streamblr.io.sources.pipe import Connection
+from streamblr.io.sources.pipe import LineStream
 from streamblr.runner.building import build_job
 from streamblr.runner.controls import Controls
 from streamblr.runner.runner import Runner
@@ -21,7 +21,7 @@ class Script(Transport):
     name = "script"
 
     def __init__(self, lines):
-        self.lines, self.connection = lines, Connection(None)
+        self.lines, self.connection = lines, LineStream(None)
 
     def receive(self):
         line, *self.lines = self.lines

@@ -29,7 +29,9 @@ def config(tmp_path):
     def config(*watches, **top):
         def toml(value):
             if isinstance(value, dict):
-                return "{" + ", ".join(f'"{key}" = {toml(own)}' for key, own in value.items()) + "}"
+                return (
+                    "{" + ", ".join(f'"{key}" = {toml(item)}' for key, item in value.items()) + "}"
+                )
             return json.dumps(value)
 
         def lines(table):

@@ -43,18 +43,18 @@ def test_answers_survive_a_kill_and_show_everywhere(
         lambda: any("still open" in note["title"] + note["message"] for note in receiver.notes), 60
     )
     assert "known" in plant("ack", "a")
-    buttons = {own["name"]: own for own in subscriber.on("homeassistant/button/#")}
+    buttons = {button["name"]: button for button in subscriber.on("homeassistant/button/#")}
     broker.send((buttons["Mute for a day"]["command_topic"], "mute"))
     wait_for(lambda: subscriber.on(f"{device}/forecast")[-1]["muted_until"])
     running.stop(signal.SIGKILL)
 
     running = serve()
-    (key,) = wait_for(lambda: [own for own in plant("status", "--json") if own["events"]])
+    (key,) = wait_for(lambda: [shown for shown in plant("status", "--json") if shown["events"]])
     assert key["muted_until"] and key["events"][0]["acked"] and key["reading"] == 26
     assert json.loads(fetch(page_of(running) + "status", **as_owner(tmp_path))[1])["keys"] == [key]
     told = len(receiver.notes)
     send(broker, QUIET[:50], 403)
-    wait_for(lambda: "over" in [own["event_type"] for own in subscriber.on(f"{device}/event")])
+    wait_for(lambda: "over" in [event["event_type"] for event in subscriber.on(f"{device}/event")])
     assert running.stop(signal.SIGTERM) == 0 and len(receiver.notes) == told
     assert "on again" in plant("unmute", "a", "plant/boiler"), "it works with no service too"
     assert not plant("status", "--json")[0]["muted_until"]
@@ -119,9 +119,9 @@ def test_kills_among_answers_lose_and_repeat_nothing(
     readings(tmp_path, "a", 615)
     assert running.stop(signal.SIGTERM) == 0
     assert [
-        own["y"] for own in records_in(tmp_path / "a.jsonl") if own["key"] == "plant/a"
+        record["y"] for record in records_in(tmp_path / "a.jsonl") if record["key"] == "plant/a"
     ] == values
-    assert sum(own["cause"] == "limit" for own in records_in(tmp_path / "events.jsonl")) == 6
+    assert sum(event["cause"] == "limit" for event in records_in(tmp_path / "events.jsonl")) == 6
 
 
 def test_home_assistants_history_makes_it_useful_at_once(
@@ -139,7 +139,7 @@ def test_home_assistants_history_makes_it_useful_at_once(
     history = {"history": "export.csv", "entities": {"sensor.boiler": "plant/boiler"}}
     config(watch("a", broker, above=25, notify=receiver.url, **OWN | history))
     running = serve()
-    assert [(own["key"], own["state"]) for own in plant("status", "--json")] == [
+    assert [(shown["key"], shown["state"]) for shown in plant("status", "--json")] == [
         ("plant/boiler", "watching")
     ]
     send(broker, [*QUIET[:60], 23])
@@ -155,15 +155,15 @@ def test_a_limit_is_told_after_a_history_a_mute_and_a_change(
     broker.start()
     past = pd.DataFrame({"t": 1.8e9 + 60 * np.arange(-400, 0), "y": [*QUIET[:396], *[30.5] * 4]})
     past.assign(spare=QUIET[:400]).to_csv(tmp_path / "export.csv", index=False)
-    own = watch("a", broker, above=25, notify=receiver.url, time="t", history="export.csv")
-    config(own)
+    settings = watch("a", broker, above=25, notify=receiver.url, time="t", history="export.csv")
+    config(settings)
     running = serve()
     plant("mute", "a", "--for", "99999999d")
     send(broker, [30, 31])
     wait_for(lambda: plant("status", "--json")[0]["events"])
     plant("unmute", "a")
     assert "limit is still open" in wait_for(lambda: receiver.notes)[0]["title"]
-    config(own | {"features": [], "lags": [2]})
+    config(settings | {"features": [], "lags": [2]})
     reload(running)
     send(broker, [30, 31], 2)
     readings(tmp_path, "a", 4)

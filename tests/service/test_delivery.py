@@ -17,8 +17,8 @@ OPEN = "allow_anonymous true"
 
 
 def publishing(broker, name="a", **keys):
-    own = {"publish": f"mqtt://{broker.address}/out", "time": "t", "lags": [1], "above": 25}
-    return watch(name, broker, **own | keys)
+    settings = {"publish": f"mqtt://{broker.address}/out", "time": "t", "lags": [1], "above": 25}
+    return watch(name, broker, **settings | keys)
 
 
 def retained(broker):
@@ -91,8 +91,8 @@ def test_a_removed_watch_leaves_nothing_at_the_broker(broker, subscriber, config
 @pytest.mark.skipif(sys.platform != "linux", reason="it limits another process")
 def test_a_full_disk_is_told_and_outlived(receiver, config, serve, tmp_path):
     (feed := tmp_path / "in.csv").write_text("y\n1\n2\n")
-    own = {"name": "a", "source": "in.csv", "follow": True, "target": "y", "lags": [1]}
-    config(own | {"output": "a.jsonl", "notify": receiver.url})
+    settings = {"name": "a", "source": "in.csv", "follow": True, "target": "y", "lags": [1]}
+    config(settings | {"output": "a.jsonl", "notify": receiver.url})
     running = serve("serving")
     readings(tmp_path, "a", 2)
     resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))

@@ -23,8 +23,10 @@ def test_a_fault_is_told_once_by_each_way_through_kills(
     broker, subscriber, receiver, config, serve, tmp_path
 ):
     ways = {"publish": f"mqtt://{broker.address}/streamblr", "notify": [receiver.url + "/${TOKEN}"]}
-    own = {"source": f"mqtt://{broker.address}/#", "time": "t", "key": "topic", "lags": [1]}
-    config(watch("boiler", broker, horizon="30m", above=25, **own | ways), metrics="127.0.0.1:0")
+    settings = {"source": f"mqtt://{broker.address}/#", "time": "t", "key": "topic", "lags": [1]}
+    config(
+        watch("boiler", broker, horizon="30m", above=25, **settings | ways), metrics="127.0.0.1:0"
+    )
     values = QUIET[:700]
     running = serve()
     send(broker, values[:400])
@@ -82,21 +84,26 @@ def test_discovery_points_at_what_is_published(broker, subscriber, config, serve
     wait_for(lambda: sum(m["time"] == 39 for m in subscriber.on("out/+/+/forecast")) == 3)
     configs = {t: text for t, text in subscriber.messages if t.endswith("/config")}
     configs = {t: json.loads(text) for t, text in configs.items() if text}
-    assert len(configs) == len({own["unique_id"] for own in configs.values()}) == 2 * 7, (
+    assert len(configs) == len({entity["unique_id"] for entity in configs.values()}) == 2 * 7, (
         "a temperature has no total"
     )
-    for topic, own in configs.items():
+    for topic, entity in configs.items():
         assert re.fullmatch(
             r"homeassistant/(binary_sensor|sensor|event)(/[\w-]+){2}/config", topic, re.A
         )
-        assert all(subscriber.on(status["topic"])[-1] == "online" for status in own["availability"])
-        for field in re.findall(r"value_json\.(\w+)", own.get("value_template", "")):
-            assert subscriber.on(own["state_topic"])[-1][field] is not None
-        assert own["name"] != "Forecast" or (own["unit_of_measurement"], own["device_class"]) == (
+        assert all(
+            subscriber.on(status["topic"])[-1] == "online" for status in entity["availability"]
+        )
+        for field in re.findall(r"value_json\.(\w+)", entity.get("value_template", "")):
+            assert subscriber.on(entity["state_topic"])[-1][field] is not None
+        assert entity["name"] != "Forecast" or (
+            entity["unit_of_measurement"],
+            entity["device_class"],
+        ) == (
             "°C",
             "temperature",
         )
-        assert "state_class" not in own
+        assert "state_class" not in entity
     assert metric(running, "keys", watch="hot #1") == 3
     assert scrape(running).count("streamblr_value{") == 2
 

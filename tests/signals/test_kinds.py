@@ -188,7 +188,7 @@ def test_a_switch_is_forecast_as_its_share_of_time():
 @pytest.mark.parametrize("signal", [s for _, s in SIGNALS], ids=lambda signal: signal.__name__)
 def test_pieces_and_pickles_change_nothing(signal):
     rng = np.random.default_rng(1)
-    t, y = (own[:700].copy() for own in signal(rng))
+    t, y = (array[:700].copy() for array in signal(rng))
     t[[0, 40, 41, 90]] += 400 * DAY
     y[[3, 60]] = 1e7
     frame = pd.DataFrame({"t": t, "y": y})

@@ -52,8 +52,8 @@ def arrive(folder, *parts):
         os.utime(path, (now := time.time() - 1000 + number, now))
 
 
-def finish(spark, own, folder, **options):
-    start(spark, own, folder, availableNow=True, **options).awaitTermination()
+def finish(spark, template, folder, **options):
+    start(spark, template, folder, availableNow=True, **options).awaitTermination()
     return collected(spark.read.parquet(f"{folder}/out"))
 
 
@@ -153,12 +153,12 @@ def test_batch_frames_of_other_types(spark, time_type):
     schema = f"id string, t {time_type}, `a.b ``c``` double, y double, "
     schema += "serial long, on boolean, note string"
     rows = spark.createDataFrame(frame.sample(frac=1, random_state=0), schema)
-    own = streamblr.Monitor("y", time="t", key=["serial", "id"], horizon=2)
+    template = streamblr.Monitor("y", time="t", key=["serial", "id"], horizon=2)
     records, fitted = (
-        collected(streamblr.spark.process(own, rows)),
-        streamblr.spark.fit(own, rows),
+        collected(streamblr.spark.process(template, rows)),
+        streamblr.spark.fit(template, rows),
     )
-    local = own.process(frame)
+    local = template.process(frame)
     if time_type == "string":  # Spark's are as records show them
         local["time"] = local["time"].str.replace(" ", "T")
     if time_type == "long":
@@ -166,18 +166,18 @@ def test_batch_frames_of_other_types(spark, time_type):
         local[times] = local[times].astype(float).map(str, na_action="ignore")
     assert_same(records, local)
     assert {k: m.trust for k, m in fitted.models.items()} == {
-        k: m.trust for k, m in own.models.items()
+        k: m.trust for k, m in template.models.items()
     }
 
 
 def test_what_cannot_work_is_refused_before_a_query_starts(spark):
     rows = spark.createDataFrame([], SCHEMA)
-    for own, complaint in (
+    for template, complaint in (
         (streamblr.Monitor("y", key="id"), "time="),
         (monitor(features="z"), "no column 'z'"),
     ):
         with pytest.raises(ValueError, match=complaint):
-            streamblr.spark.process(own, rows)
+            streamblr.spark.process(template, rows)
     with pytest.raises(TypeError, match="Spark data frame"):
         streamblr.spark.process(monitor(), readings(30))
 
@@ -210,9 +210,9 @@ def test_killing_an_executor_and_then_the_job_leaves_each_record_once(spark, tmp
 
     try:
         begun(2)
-        own = job.children(recursive=True)
-        commands = {p: " ".join(p.as_dict(["cmdline"])["cmdline"] or ()) for p in own}
-        executors = [p for p in own if "CoarseGrainedExecutorBackend" in commands[p]]
+        descendants = job.children(recursive=True)
+        commands = {p: " ".join(p.as_dict(["cmdline"])["cmdline"] or ()) for p in descendants}
+        executors = [p for p in descendants if "CoarseGrainedExecutorBackend" in commands[p]]
         assert len(executors) == 2
         executors[0].kill()
         begun(4)

@@ -25,7 +25,9 @@ def opened(url, tolerates=(), **options):
         page.on("pageerror", errors.append)
         page.on(
             "request",
-            lambda own: own.url.startswith(url.partition("?")[0]) or errors.append(own.url),
+            lambda request: (
+                request.url.startswith(url.partition("?")[0]) or errors.append(request.url)
+            ),
         )
         page.goto(url)
         yield page

@@ -55,12 +55,12 @@ class Broker:
 class Subscriber:
     def __init__(self, broker, topic="#", client_id=""):
         self.messages, subscribed = [], threading.Event()
-        self.client = own = client.Client(client.CallbackAPIVersion.VERSION2, client_id)
-        own.on_connect = lambda *_: own.subscribe(topic, qos=1)
-        own.on_subscribe = lambda *_: subscribed.set()
-        own.on_message = lambda _, __, m: self.messages.append((m.topic, m.payload.decode()))
-        own.connect("127.0.0.1", broker.port)
-        own.loop_start()
+        self.client = connection = client.Client(client.CallbackAPIVersion.VERSION2, client_id)
+        connection.on_connect = lambda *_: connection.subscribe(topic, qos=1)
+        connection.on_subscribe = lambda *_: subscribed.set()
+        connection.on_message = lambda _, __, m: self.messages.append((m.topic, m.payload.decode()))
+        connection.connect("127.0.0.1", broker.port)
+        connection.loop_start()
         assert subscribed.wait(30)
 
     def on(self, topic):

@@ -28,11 +28,11 @@ def monitor(**changes):
     return streamblr.Monitor("y", every="1m", **arguments | changes)
 
 
-def start(spark, own, folder, buckets=4, **trigger):
+def start(spark, template, folder, buckets=4, **trigger):
     import streamblr.spark
 
     rows = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).parquet(f"{folder}/in")
-    records = streamblr.spark.process(own, rows, buckets=buckets)
+    records = streamblr.spark.process(template, rows, buckets=buckets)
     writer = records.writeStream.option("checkpointLocation", f"{folder}/checkpoint")
     return (writer.trigger(**trigger) if trigger else writer).start(f"{folder}/out")
 

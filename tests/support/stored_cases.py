@@ -261,10 +261,10 @@ def write_events(folder):
         monitor.save(folder / f"{name}.state")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(monitor))
     for suffix in "csv", "jsonl":
-        (own := folder / suffix).mkdir()
-        run_with_events(own, f"events.{suffix}", 20)
+        (place := folder / suffix).mkdir()
+        run_with_events(place, f"events.{suffix}", 20)
         for name in "feed.csv", "out.jsonl", ".state.lock":
-            (own / name).unlink()
+            (place / name).unlink()
 
 
 def interrupted():

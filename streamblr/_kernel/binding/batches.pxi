@@ -49,8 +49,8 @@ cdef Status run_batch(Core core, Batch *batch, list names, Py_ssize_t *places) e
     batch.workspace = workspace.data
     if batch.rows * (core.model.n * core.model.n + 100) < LONG_WORK:
         return engine.run(&core.model, batch)
-    cdef Memory own = Memory(engine.spare(&core.model))
-    core.model.spare = &own.data
+    cdef Memory unshared = Memory(engine.spare(&core.model))
+    core.model.spare = &unshared.data
     with nogil:
         status = engine.run(&core.model, batch)
     core.model.spare = &spare_cells

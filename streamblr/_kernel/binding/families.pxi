@@ -79,12 +79,12 @@ def count_intervals(const double[:, :] forecasts, double level):
     """The lower and upper ends, for columns of mean, noise, leverage and df."""
     cdef double[:, ::1] ends = np.full((2, forecasts.shape[1]), np.nan)
     cdef double tails = 1 - checked_level(level)
-    cdef Prediction own
+    cdef Prediction forecast
     cdef Py_ssize_t r
     for r in range(forecasts.shape[1]):
-        own = Prediction(forecasts[0, r], forecasts[1, r], forecasts[2, r], forecasts[3, r])
-        if not isnan(own.mean):
-            ends[0, r], ends[1, r] = interval_of(COUNTS, &own, tails)
+        forecast = Prediction(forecasts[0, r], forecasts[1, r], forecasts[2, r], forecasts[3, r])
+        if not isnan(forecast.mean):
+            ends[0, r], ends[1, r] = interval_of(COUNTS, &forecast, tails)
     return tuple(ends.base)
 
 

@@ -161,7 +161,7 @@ cdef class TargetsCore:
         cdef double *values = self.work.data
         cdef double *errors = <double *> memset(values + count, 0, count * sizeof(double))
         cdef double *present = errors + count
-        cdef double kept = 1, own
+        cdef double kept = 1, left
         cdef Group group
         for group in self.groups:
             for k in range(group.model.options.targets):
@@ -174,8 +174,8 @@ cdef class TargetsCore:
                 continue
             for k in range(group.model.options.targets):
                 group.work.data[k] = values[group.indices[k]]
-            own = engine.learn_targets(&group.model, group.work.data, weight, group.work.data)
-            kept = min(kept, own)
+            left = engine.learn_targets(&group.model, group.work.data, weight, group.work.data)
+            kept = min(kept, left)
             note_absences(group, x)
             for k in range(group.model.options.targets):
                 errors[group.indices[k]] = group.work.data[k]

@@ -48,8 +48,8 @@ static Status run_means(Model *m, Batch *b)
 }
 
 /* Scale a column of the block by the rows' root weights, about `centre`. Returns the sum
- * of squares, by which the whole column is checked at once, and in `own` the weighted one. */
-INLINE Vector weigh_column(double *column, const double *roots, double centre, double *own)
+ * of squares, by which the whole column is checked at once, and in `size` the weighted one. */
+INLINE Vector weigh_column(double *column, const double *roots, double centre, double *size)
 {
     Vector squares = ZERO, weighted = ZERO;
     UNROLL for (int r = 0; r < BLOCK_ROWS; r += WIDTH) {
@@ -59,7 +59,7 @@ INLINE Vector weigh_column(double *column, const double *roots, double centre, d
         squares += value * value + weighed * weighed;
         weighted += whole * whole;
     }
-    *own = total(weighted);
+    *size = total(weighted);
     return squares;
 }
 
@@ -92,17 +92,17 @@ static int learn_block(Model *m, const Batch *b, ptrdiff_t first, ptrdiff_t coun
 
     /* Centring here keeps an offset such as Unix time out of the products. */
     const double level = intercept ? factor->target[0] : 0;
-    double *own = factor->rest, unused;
+    double *sizes = factor->rest, unused;
     Vector squares = weigh_column(block + n * BLOCK_ROWS, roots, level, &unused);
     for (ptrdiff_t j = intercept; j < n; j++) {
         centres[j] = intercept ? *entry(factor->upper, 0, j) : 0;
-        squares += weigh_column(block + j * BLOCK_ROWS, roots, centres[j], own + j);
+        squares += weigh_column(block + j * BLOCK_ROWS, roots, centres[j], sizes + j);
     }
     if (!(total(squares) <= LARGEST) || !acceptable(weight)) return 0;
     if (intercept && factor->diagonal[0] == 0) return 0;
     const double free_before = factor->free ? *factor->free_count : 0;
     for (ptrdiff_t j = 0; factor->free && j < n; j++)
-        factor->squares[j] += j < intercept ? weight : own[j];
+        factor->squares[j] += j < intercept ? weight : sizes[j];
     if (intercept) {
         memcpy(block, roots, sizeof roots);
         factor->target[0] = 0;

@@ -170,9 +170,10 @@ typedef struct {
 INLINE Innovation innovation(const Model *m, double weight)
 {
     const Filter *f = m->parts;
-    const double own = m->options.precise ? 1 / weight : 1, noise = greater(own, f->gate->walk);
+    const double of_row = m->options.precise ? 1 / weight : 1;
+    const double noise = greater(of_row, f->gate->walk);
     if (noise == 1) return (Innovation){1, f->leverage};
-    return (Innovation){noise, greater((own + f->leverage) / noise - 1, 0)};
+    return (Innovation){noise, greater((of_row + f->leverage) / noise - 1, 0)};
 }
 
 /* The share of its weight that the row just solved keeps: 1 unless it is an outlier in y or in

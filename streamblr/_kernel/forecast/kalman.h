@@ -42,8 +42,8 @@ static void kalman_advance(KalmanBank *b)
         covariance_of(b, ECHO_TERM, ECHO_TERM)[m] *= fading[m];
     }
     for (ptrdiff_t j = ECHO_TERM; j < b->terms; j++) {
-        double *level = covariance_of(b, j, LEVEL_TERM), *own = covariance_of(b, j, SLOPE_TERM);
-        EACH_FILTER level[m] += own[m] = flushed(own[m] * damping[m]);
+        double *level = covariance_of(b, j, LEVEL_TERM), *trend = covariance_of(b, j, SLOPE_TERM);
+        EACH_FILTER level[m] += trend[m] = flushed(trend[m] * damping[m]);
     }
     for (ptrdiff_t j = 0; j < b->terms; j++) {
         double *echo = covariance_of(b, j, ECHO_TERM);
@@ -147,12 +147,12 @@ static void kalman_update(KalmanBank *b, const double *x, const double y[BANK_SC
     memcpy(variance, b->noise, sizeof variance);
     for (ptrdiff_t i = 0; i < b->terms; i++) {
         const PerMember *row = (const PerMember *)covariance_of(b, i, 0);
-        const double own = term_of(x, i);
-        EACH_FILTER error[m] = own * row[i][m];
+        const double term = term_of(x, i);
+        EACH_FILTER error[m] = term * row[i][m];
         for (ptrdiff_t j = 0; j < i; j++) {
             const double other = term_of(x, j);
             if (other) add_scaled(error, other, row[j], BANK_MEMBERS);
-            if (own) add_scaled(gain[j], own, row[j], BANK_MEMBERS);
+            if (term) add_scaled(gain[j], term, row[j], BANK_MEMBERS);
         }
         memcpy(gain[i], error, sizeof error);
     }

@@ -19,7 +19,7 @@ MEMBERS(Occasion, steps, marked, is_measured, misses, miss_weight, is_stale, day
 /* If there are holidays they are sort 0. Each feature has a sort after that. */
 typedef struct {
     int has_holidays, sorts;
-    Occasion *own;
+    Occasion *occasions;
     Ridges fits;
 } Occasions;
 
@@ -35,7 +35,7 @@ static Occasions occasions_lay_out(Layout *layout, int has_holidays, ptrdiff_t f
     static const char *const names[] = {"occasion.diagonal", "occasion.target", "occasion.upper"};
     Occasions c = {has_holidays, has_holidays + (int)features};
     if (!c.sorts) return c;
-    c.own = STRUCTS(layout, "occasion", Occasion, c.sorts);
+    c.occasions = STRUCTS(layout, "occasion", Occasion, c.sorts);
     c.fits = ridges_lay_out(layout, names, OCCASION_TERMS, c.sorts);
     return c;
 }
@@ -47,24 +47,24 @@ static void occasions_start(const Occasions *c)
         for (int i = 0; i < OCCASION_TERMS; i++)
             f.diagonal[i] = i < FIRST_HOUR ? OCCASION_PRIOR : OCCASION_HOUR_PRIOR;
         /* A holiday starts out as a Sunday. */
-        f.target[TO_SUNDAY] = c->own[k].coefficients[TO_SUNDAY] = k < c->has_holidays;
+        f.target[TO_SUNDAY] = c->occasions[k].coefficients[TO_SUNDAY] = k < c->has_holidays;
     }
 }
 
-INLINE int is_seldom(const Occasion *own)
+INLINE int is_seldom(const Occasion *occasion)
 {
-    return !own->is_measured && own->marked <= SELDOM * own->steps;
+    return !occasion->is_measured && occasion->marked <= SELDOM * occasion->steps;
 }
 
 /* Marks the features that stand for occasions. Many rare ones together are just a category. */
 static void find_occasions(const Occasions *c, double *is_occasion)
 {
-    const Occasion *own = c->own + c->has_holidays;
+    const Occasion *occasion = c->occasions + c->has_holidays;
     double share = 0;
     for (int j = 0; j < c->sorts - c->has_holidays; j++)
-        share += is_seldom(own + j) ? own[j].marked / (own[j].steps + 1) : 0;
+        share += is_seldom(occasion + j) ? occasion[j].marked / (occasion[j].steps + 1) : 0;
     for (int j = 0; j < c->sorts - c->has_holidays; j++)
-        is_occasion[j] = is_seldom(own + j) && share <= 2 * SELDOM;
+        is_occasion[j] = is_seldom(occasion + j) && share <= 2 * SELDOM;
 }
 
 typedef struct {
@@ -114,9 +114,10 @@ static void find_departure(const Occasions *c, Marks marks, const Season seasons
     if (period >= 12) d->row[FIRST_HOUR + wrapped(as_index(floor(clock * 24 / period)), 24)] = 1;
     for (int k = 0; k < c->sorts; k++) {
         if (!is_marked(c, marks, k)) continue;
-        const Occasion *own = c->own + k;
-        d->departure += d->range * dot(d->row, own->coefficients, OCCASION_TERMS);
-        d->doubt += (own->misses + OCCASION_MISS * MISS_STEPS) / (own->miss_weight + MISS_STEPS);
+        const Occasion *occasion = c->occasions + k;
+        d->departure += d->range * dot(d->row, occasion->coefficients, OCCASION_TERMS);
+        const double misses = occasion->misses + OCCASION_MISS * MISS_STEPS;
+        d->doubt += misses / (occasion->miss_weight + MISS_STEPS);
         d->count++;
     }
     d->size = (fabs(d->departure) + fabs(d->usual - o->low)) / 2 + 0.1 * d->range;
@@ -130,21 +131,21 @@ static void occasions_learn(const Occasions *c, Marks marks, const Departure *d,
     const double weight = period > 24 ? 24 / period : 1;
     const double day = period ? floor(clock / period) : clock;
     for (int k = 0; k < c->sorts; k++) {
-        Occasion *own = c->own + k;
+        Occasion *occasion = c->occasions + k;
         const double value = k < c->has_holidays ? marks.is_holiday : marks.x[k - c->has_holidays];
         const int is_on = d->count && is_marked(c, marks, k);
         if (is_on) {
             const double error = y - d->usual - d->departure, kept = 1 - weight / MISS_MEMORY;
-            const double target = dot(d->row, own->coefficients, OCCASION_TERMS) +
+            const double target = dot(d->row, occasion->coefficients, OCCASION_TERMS) +
                                   limit(error / d->range, 1e6) / d->count;
             ridge_learn(&c->fits, OCCASION_TERMS, k, d->row, target, weight);
-            own->misses = kept * own->misses + weight * lesser(fabs(error) / d->size, 1);
-            own->miss_weight = kept * own->miss_weight + weight;
+            occasion->misses = kept * occasion->misses + weight * lesser(fabs(error) / d->size, 1);
+            occasion->miss_weight = kept * occasion->miss_weight + weight;
         }
-        if (own->is_stale && (!is_on || day != own->day))
-            ridge_mean(&c->fits, k, own->coefficients), own->is_stale = 0;
-        if (is_on) own->is_stale = 1, own->day = day;
-        own->steps++, own->marked += value == 1;
-        own->is_measured = own->is_measured || (value != 0 && value != 1);
+        if (occasion->is_stale && (!is_on || day != occasion->day))
+            ridge_mean(&c->fits, k, occasion->coefficients), occasion->is_stale = 0;
+        if (is_on) occasion->is_stale = 1, occasion->day = day;
+        occasion->steps++, occasion->marked += value == 1;
+        occasion->is_measured = occasion->is_measured || (value != 0 && value != 1);
     }
 }

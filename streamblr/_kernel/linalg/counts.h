@@ -35,9 +35,9 @@ static inline double count_tail(double mean, double variance, double k, int abov
     const double p = size / (size + mean);
     const double edge = exp(count_log_chance(mean, variance, k)) * (k + size) * q;
     const int is_low = p * (size + k + 3) < size + 1;
-    const double own = is_low ? edge / size * beta_fraction(size, k + 1, p)
+    const double tail = is_low ? edge / size * beta_fraction(size, k + 1, p)
                               : edge / (k + 1) * beta_fraction(k + 1, size, q);
-    return is_low == above ? 1 - own : own;
+    return is_low == above ? 1 - tail : tail;
 }
 
 static inline int count_reaches(double mean, double variance, double k, double p)

@@ -105,13 +105,13 @@ static void relations_learn(Relations *r, double decay)
 static void invert(double *matrix, ptrdiff_t n, ptrdiff_t width)
 {
     for (ptrdiff_t k = 0; k < n; k++) {
-        double *own = matrix + k * width;
-        const double per_pivot = 1 / greater(own[k], LEAST_PIVOT);
-        own[k] = 1;
-        for (ptrdiff_t j = 0; j < width; j++) own[j] *= per_pivot;
+        double *pivot_row = matrix + k * width;
+        const double per_pivot = 1 / greater(pivot_row[k], LEAST_PIVOT);
+        pivot_row[k] = 1;
+        for (ptrdiff_t j = 0; j < width; j++) pivot_row[j] *= per_pivot;
         for (double *other = matrix; other < matrix + n * width; other += width) {
             const double share = other[k];
-            if (other != own) other[k] = 0, add_scaled(other, -share, own, width);
+            if (other != pivot_row) other[k] = 0, add_scaled(other, -share, pivot_row, width);
         }
     }
 }
@@ -142,10 +142,10 @@ static void find_precision(Relations *r, ptrdiff_t first, const double *floors, 
 static void relations_settle(Relations *r, const double *floors)
 {
     for (ptrdiff_t i = r->lags - 1; i >= 0; i--) {
-        double *own = r->slopes + i * r->width;
-        copy_row_of(r, i, r->lags, own);
+        double *slopes = r->slopes + i * r->width;
+        copy_row_of(r, i, r->lags, slopes);
         for (ptrdiff_t j = i + 1; j < r->lags; j++)
-            add_scaled(own, -*entry(r->factor.upper, i, j), r->slopes + j * r->width, r->width);
+            add_scaled(slopes, -*entry(r->factor.upper, i, j), r->slopes + j * r->width, r->width);
     }
     copy_row_of(r, 0, 1, r->still.centres);
     find_precision(r, 1, floors, r->still.precision);

@@ -91,7 +91,7 @@ def upgraded_header(header: Json) -> Json:
     series = [
         _series(entry, track, run["levels"]) for entry, track in zip(models, tracks, strict=True)
     ]
-    timed = bool(spec["seasons"]) or any(own["held"] or own["previous"] for own in series)
+    timed = bool(spec["seasons"]) or any(entry["held"] or entry["previous"] for entry in series)
     monitor = {"spec": spec, "schema": schema, "series": series, "scores": scores}
     monitor["time_unknown"] = timed or any(entry["params"].get("half_life") for entry in models)
     position = _run(run["input"], run["output"]) if "input" in run else None

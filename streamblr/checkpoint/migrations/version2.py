@@ -69,16 +69,16 @@ def upgraded_header(header: Json) -> Json:
     entries = []
     reached = {key.casefold(): time for key, (_, time) in ((run or {}).get("keys") or {}).items()}
     known = monitor.get("series") or [{"key": key} for key in parts]
-    for place, own in enumerate([*known, *monitor.get("candidates", ())]):
-        counts = {name: own.get("counts", {}).get(name, 0) for name in ("learned", "anomalies")}
-        found = [*parts[own["key"]], _plain("counts", counts)] if place < len(known) else []
+    for place, old_key in enumerate([*known, *monitor.get("candidates", ())]):
+        counts = {name: old_key.get("counts", {}).get(name, 0) for name in ("learned", "anomalies")}
+        found = [*parts[old_key["key"]], _plain("counts", counts)] if place < len(known) else []
         clocks = filter(None, (_clock(entry) for entry in found if entry["kind"] in _SERIES))
-        signal = {name: own[name] for name in ("units", "previous") if own.get(name)}
-        latest = reached.get(str(own.get("text") or own["key"]).casefold())
+        signal = {name: old_key[name] for name in ("units", "previous") if old_key.get(name)}
+        latest = reached.get(str(old_key.get("text") or old_key["key"]).casefold())
         clock = next(clocks, None if latest is None else [latest, 0])
         signal["clock"] = clock and [*clock, counts["learned"]]
-        found += [_plain("history", _history(own)), _plain("signal", signal)]
-        whose = {"key": own["key"], "text": own.get("text"), "place": place}
+        found += [_plain("history", _history(old_key)), _plain("signal", signal)]
+        whose = {"key": old_key["key"], "text": old_key.get("text"), "place": place}
         entries += [entry | whose for entry in found]
     model, scores = upgraded_model(monitor.get("model") or models[0]), monitor.get("scores", {})
     state = {
@@ -104,13 +104,13 @@ def _part(entry: Json) -> Json:
     return entry | {"part": entry["kind"]} if entry["kind"] in _SERIES else entry
 
 
-def _history(own: Json) -> Json:
+def _history(old_key: Json) -> Json:
     """A row that had been asked about went by its time as text."""
     asked = {
         name if time is None else repr(float(time)): (place, time)
-        for name, (place, time) in own.get("asked", {}).items()
+        for name, (place, time) in old_key.get("asked", {}).items()
     }
-    return {name: own[name] for name in _HISTORY if own.get(name)} | {"asked": asked}
+    return {name: old_key[name] for name in _HISTORY if old_key.get(name)} | {"asked": asked}
 
 
 def _form(time: Any) -> list[Any]:
@@ -138,7 +138,9 @@ def _position(run: Json | None) -> Json | None:
     if run is None:
         return None
     run = {name: value for name, value in run.items() if value is not None}
-    run["files"] = [own | {"quotes": dict(own.get("ends") or ())} for own in run.get("files", ())]
+    run["files"] = [
+        file | {"quotes": dict(file.get("ends") or ())} for file in run.get("files", ())
+    ]
     run["keys"] = {key: count for key, (count, _) in run.get("keys", {}).items()}
     if events := run.get("events"):
         run["events"] = events | {"start": events["from"]}

@@ -65,12 +65,12 @@ def detector_arrays(stored: _Arrays) -> _Arrays:
 
 def machine_arrays(stored: _Arrays, watched: int) -> _Arrays:
     arrays = {name: values for name, values in stored.items() if not name.startswith("views.")}
-    joint, own, residual = np.sqrt(stored["sensor.variances"].reshape(-1, 3).T)
+    joint, alone, residual = np.sqrt(stored["sensor.variances"].reshape(-1, 3).T)
     arrays["sensor.variance"] = joint**2
     count, centre = len(joint), stored["still.centres"]
     spread = np.sqrt(stored["prior.squares"][-count:] / max(stored["prior.weight"][0], 1))
-    reach = _HIGH_DEVIATIONS * np.maximum(spread, own)
-    deviations = [deviation[:watched] for deviation in (own, joint, residual)]
+    reach = _HIGH_DEVIATIONS * np.maximum(spread, alone)
+    deviations = [deviation[:watched] for deviation in (alone, joint, residual)]
     up, down = (centre + reach)[:watched], (reach - centre)[:watched]
     arrays |= _tails(deviations, up, down, stored["sensor.judged"][:watched])
     origin = stored["sensor.origin"][:watched]
@@ -90,14 +90,14 @@ def _paces(stored: _Arrays, arranged: Any) -> _Arrays:
 
 
 def _tails(deviations: list[Any], up: Any, down: Any, rows: Any) -> _Arrays:
-    own, joint, residual = (_HIGH_DEVIATIONS * deviation for deviation in deviations)
-    local = np.full(len(own), 8.0)
-    errors = [own, own, joint, joint, residual, residual, residual, residual, up + down]
+    alone, joint, residual = (_HIGH_DEVIATIONS * deviation for deviation in deviations)
+    local = np.full(len(alone), 8.0)
+    errors = [alone, alone, joint, joint, residual, residual, residual, residual, up + down]
     errors += [local, local, joint / 2, joint / 2]
     high = np.column_stack([*errors, up, up, up, up, down, down, down])
     width = np.column_stack([*errors, *[up + down] * 7]) / 3 + 1e-100
     # A stream too young to have shown its errors starts afresh.
-    is_known = (rows >= 25) & (own > 0)
+    is_known = (rows >= 25) & (alone > 0)
     blocks = _SEEDED_BLOCKS * is_known
     arrays = {
         "rows": rows * is_known,

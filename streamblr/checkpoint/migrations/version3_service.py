@@ -21,7 +21,7 @@ _LENGTH = struct.Struct("<I")
 _FIRST_FEATURE = 4
 
 
-class Frame(NamedTuple):
+class RecentFrame(NamedTuple):
     """Readings. `values` has rows for the target, the three parts of a time, and the features."""
 
     first_row: int
@@ -52,7 +52,7 @@ def copy_outbox(folder: Path, database: sqlite3.Connection) -> list[tuple[list[A
     return [(json.loads(subject), until) for subject, until in marks]
 
 
-def frames_of(state: Path) -> Iterator[Frame]:
+def frames_of(state: Path) -> Iterator[RecentFrame]:
     """Oldest first. After a crash, rows came again under the same numbers."""
     for path in filter(Path.exists, map(state.with_suffix, _READINGS)):
         data, start = path.read_bytes(), _LENGTH.size
@@ -62,7 +62,7 @@ def frames_of(state: Path) -> Iterator[Frame]:
                     data[start : start + size]
                 )
                 values = np.frombuffer(values, "<f8").reshape(_FIRST_FEATURE + len(labels), -1)
-                yield Frame(first, names, keys, values, labels)
+                yield RecentFrame(first, names, keys, values, labels)
             start += size + _LENGTH.size
 
 

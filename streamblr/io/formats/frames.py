@@ -122,15 +122,22 @@ def with_index(frame: Any, time: Sequence[str], known: str | None) -> tuple[Any,
     name. `time` are the columns that the user named, and `known` the name that an index had."""
     if (dates := dates_of(frame)) is None or not hasattr(frame, "columns"):
         return frame, None
-    own, names = dates.name if isinstance(dates.name, str) else None, list(map(str, frame.columns))
+    index_name, names = (
+        dates.name if isinstance(dates.name, str) else None,
+        list(map(str, frame.columns)),
+    )
     if time:
         # Beside another column of dates, a name that is neither's is a slip.
-        is_meant = matches(time[0], [own]) if own else all(d.kind != "M" for d in frame.dtypes)
+        is_meant = (
+            matches(time[0], [index_name])
+            if index_name
+            else all(d.kind != "M" for d in frame.dtypes)
+        )
         if len(time) > 1 or time[0].isdigit() or matches(time[0], names) or not is_meant:
             return frame, None
-    if not time and own in names and known in (own, None):
-        return frame, own
-    wanted = [*time, known, own, "time", "index"]
+    if not time and index_name in names and known in (index_name, None):
+        return frame, index_name
+    wanted = [*time, known, index_name, "time", "index"]
     name = next((name for name in wanted if name and name not in names), None)
     dates = dates.to_timestamp() if hasattr(dates, "to_timestamp") else dates
     return (frame.assign(**{name: dates}) if name else frame), name

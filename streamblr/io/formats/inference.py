@@ -103,9 +103,9 @@ class SchemaInference:
     def infer_schema(self, block: Block) -> None:
         """Look at these rows, unless all is settled."""
         index = self.schema.index
-        if not self.time_columns and (own := block.time_column or index):
-            if own in block.names():
-                self.time_columns, self._times_settled = [own], False
+        if not self.time_columns and (found := block.time_column or index):
+            if found in block.names():
+                self.time_columns, self._times_settled = [found], False
             elif index and not self.source.live and block.size:
                 raise lacking_time("a monitor that a frame's index has timed", f", or as {index!r}")
         if self.is_settled:

@@ -72,10 +72,10 @@ class _Flattening:
         for place, item in enumerate(items):
             prefix = f"{path}.{item[tag]}."
             self.add(item.items(), prefix, depth + 1)
-            own = [name for name, value in item.items() if not isinstance(value, _NESTED)]
-            others = {f"{path}.{place}.{name}": name for name in own}
-            others |= {f"{item[tag]}.{name}": name for name in own}
-            values = [name for name in own if name != tag]
+            scalars = [name for name, value in item.items() if not isinstance(value, _NESTED)]
+            others = {f"{path}.{place}.{name}": name for name in scalars}
+            others |= {f"{item[tag]}.{name}": name for name in scalars}
+            values = [name for name in scalars if name != tag]
             values = [name for name in values if not isinstance(item[name], str)] or values
             if len(values) == 1:
                 others |= dict.fromkeys([prefix[:-1], str(item[tag])], values[0])

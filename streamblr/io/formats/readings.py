@@ -125,7 +125,9 @@ class ColumnReader:
         if config.is_machine:  # one sensor's bad cell must not cost the others their row
             is_blank = np.asarray(np.isnan(readings.values[FIRST_FEATURE:]).all(axis=0))
             readings.values[TARGET] = np.where(is_blank, np.nan, 0)
-            readings.problems = {i: own for i, own in readings.problems.items() if is_blank[i]}
+            readings.problems = {
+                i: problem for i, problem in readings.problems.items() if is_blank[i]
+            }
             for i in np.flatnonzero(is_blank).tolist():
                 readings.problems.setdefault(i, Problem("no sensor has a reading"))
         if config.key:

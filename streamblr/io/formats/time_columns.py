@@ -46,7 +46,9 @@ def date_parts(block: Block, fewest: int = 3) -> tuple[str, ...]:
     parts = _next_parts(visible(block.names()), [*_PARTS, _SECONDS])
     rows = zip(*(_texts(block, name) for name in parts), strict=False)
     return (
-        tuple(parts) if len(parts) >= fewest and _are_dates([" ".join(own) for own in rows]) else ()
+        tuple(parts)
+        if len(parts) >= fewest and _are_dates([" ".join(cells) for cells in rows])
+        else ()
     )
 
 

@@ -20,7 +20,7 @@ from ..formats.names import listed
 from ..records import SENSOR_PARTS, AlarmRecord, Record, RecordBatch, machine_record
 from .appended import FileSink
 from .encoding import csv_header, decode, encode
-from .scribe import Scribe
+from .writer import RecordWriter
 
 _TAIL_BYTES = 200
 _LONGEST_RECORD = 1 << 16
@@ -39,13 +39,13 @@ class RecordFile(FileSink):
         self._ahead: IO[bytes] | None = None  # at the first record that has not come again
         self._known_before = 0  # earlier rows are already written, perhaps to a rotated file
         self._last_row = self._saved.row or 0
-        self._scribe: Scribe | None = None
+        self._record_writer: RecordWriter | None = None
         self._fitted: tuple[Any, Any] = None, None  # a kind of record, and the header's kind
 
     def expect_many(self) -> None:
         path = self._path.resolve()  # in another process, /dev/stdout is another file
         if path.is_file() or not self._path.exists():
-            self._scribe = Scribe(path, self._as_csv)
+            self._record_writer = RecordWriter(path, self._as_csv)
 
     def open(self) -> None:
         if self._as_csv and self._resumes and self._path.is_file():
@@ -115,8 +115,8 @@ class RecordFile(FileSink):
         if self._as_csv and self._header and hasattr(batch.kind, "sensors"):
             batch = self._within_header(batch)
         first, self._last_row = map(int, batch.numbers[[0, -1], Column.ROW])
-        if self._scribe and self._status and first >= self._known_before:
-            return self._scribe.write(batch)
+        if self._record_writer and self._status and first >= self._known_before:
+            return self._record_writer.write(batch)
         records = batch.records
         if first < self._known_before:
             records = [record for record in records if record.row >= self._known_before]
@@ -153,8 +153,8 @@ class RecordFile(FileSink):
     def position(self, others: Position) -> Position:
         if not self._status:
             return others
-        if self._scribe:
-            self._scribe.wait()
+        if self._record_writer:
+            self._record_writer.wait()
         size = self._ahead.tell() if self._ahead else self._size_now()
         tail = ""
         with suppress(FileNotFoundError):  # it has been moved away, and is still written to
@@ -165,5 +165,5 @@ class RecordFile(FileSink):
         super().close()
         if self._ahead:
             self._ahead.close()
-        if self._scribe:
-            self._scribe.close()
+        if self._record_writer:
+            self._record_writer.close()

@@ -144,7 +144,7 @@ def compare(
     for lines in batches:
         if not whole and all(comparison.is_decided for comparison in comparisons):
             break
-        found = {first: own.advance(lines, stops, first) for first, own in running.items()}
+        found = {first: search.advance(lines, stops, first) for first, search in running.items()}
         for comparison in comparisons:
             comparison.look(lines, found[comparison.fingerprint.first])
     return comparisons

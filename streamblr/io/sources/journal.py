@@ -148,7 +148,9 @@ class Journal:
         with self._lock:
             while True:
                 if (size := self._sizes.get(place.segment, 0)) <= place.offset:
-                    if not (later := [own for own in self._sizes if own > place.segment]):
+                    if not (
+                        later := [segment for segment in self._sizes if segment > place.segment]
+                    ):
                         return None
                     place = JournalPlace(min(later))
                     continue

@@ -120,8 +120,8 @@ class JournalledSource(Source):
     def position(self, others: Position) -> Position:
         waiting = self._journal.bytes_after(self._place) if self._journal else 0
         progress = self._messages, self._began, self._line
-        own = JournalPosition(self._place, waiting, *progress, self._layout)
-        return replace(self._then.position(others), journal=own)
+        position = JournalPosition(self._place, waiting, *progress, self._layout)
+        return replace(self._then.position(others), journal=position)
 
     def saved(self, positions: Sequence[Position]) -> None:
         self._saved_place = min(position.journal.place for position in positions)

@@ -85,13 +85,13 @@ class BufferedClient(Client):
         return bool(getattr(self.socket(), "unsent", None))
 
     def has_input(self) -> bool:
-        own: Any = self.socket()
-        return bool(own and own.has_input())
+        stream: Any = self.socket()
+        return bool(stream and stream.has_input())
 
     def acknowledge(self, messages: list[Published]) -> None:
-        own: Any = self.socket()
-        if own:
-            own.send(acknowledgements(messages))
+        stream: Any = self.socket()
+        if stream:
+            stream.send(acknowledgements(messages))
 
     def reach(self, address: Address, inbox: list[Published] | None = None) -> None:
         """Connect, with the credentials in the environment. Messages go to `inbox` if there is
@@ -118,10 +118,10 @@ class BufferedClient(Client):
     def turn(self, seconds: float) -> bool:
         """Send what waits, and handle a packet that comes in this time. Returns whether the
         connection is lost."""
-        own: Any = self.socket()
-        if own is None or self.loop_write():
+        stream: Any = self.socket()
+        if stream is None or self.loop_write():
             return True
-        own.flush()
-        if own.has_input() or ready(own, READ | WRITE * bool(own.unsent), seconds) & READ:
+        stream.flush()
+        if stream.has_input() or ready(stream, READ | WRITE * bool(stream.unsent), seconds) & READ:
             return bool(self.loop_read() or self.loop_misc())
         return bool(self.loop_misc())

@@ -67,4 +67,6 @@ def _extent(data: bytes, start: int) -> tuple[int, int]:
 
 def acknowledgements(messages: Iterable[Published]) -> bytes:
     """Of those at QoS 1."""
-    return b"".join([_ACKNOWLEDGEMENT + own.mid.to_bytes(2) for own in messages if own.qos == 1])
+    return b"".join(
+        [_ACKNOWLEDGEMENT + message.mid.to_bytes(2) for message in messages if message.qos == 1]
+    )

@@ -79,9 +79,13 @@ def choose_session(address: Address, state: Path | None, saved: MqttSession | No
         log.info(f"the state was fed by {former}; what that broker has queued stays there")
         left = replace(saved, topics=(), recent=(), elsewhere=())
         sessions = [left, *saved.elsewhere][:_MOST_BROKERS]
-        here = [own for own in sessions if parse_address(own.address)[1:3] == address[1:3]]
+        here = [
+            candidate
+            for candidate in sessions
+            if parse_address(candidate.address)[1:3] == address[1:3]
+        ]
         session = choose_session(address, state, here[0] if here else None)
-        return replace(session, elsewhere=tuple(own for own in sessions if own not in here))
+        return replace(session, elsewhere=tuple(other for other in sessions if other not in here))
     if not given and not _is_same_state(saved.owner or owner, owner):
         log.info(
             "this state is a copy, so it starts an MQTT session of its own; "

@@ -14,7 +14,7 @@ from .lines import LineSplitter
 CHUNK = 1 << 18
 
 
-class Connection:
+class LineStream:
     """Numbers the lines of one stream of bytes."""
 
     def __init__(self, encoding: str | None) -> None:
@@ -34,7 +34,7 @@ class Connection:
 class Pipe(Transport):
     def __init__(self, path: Path | None, encoding: str | None) -> None:
         self._path, self.name = path, str(path or "stdin")
-        self._connection, self._descriptor = Connection(encoding), -1
+        self._connection, self._descriptor = LineStream(encoding), -1
 
     def open(self, unhandled: Iterable[Frame]) -> None:
         # Opening a named pipe would otherwise wait for its writer, deaf to signals.

@@ -50,18 +50,20 @@ class Rotation:
         """
         if not self._fingerprints:
             return [Start(self._path)]
-        own = [known for known in self._fingerprints if known.name in (self._path.name, "")]
-        recent = _since_last_target(own)
+        of_path = [known for known in self._fingerprints if known.name in (self._path.name, "")]
+        recent = _since_last_target(of_path)
         family = _family(self._path)
         start = self._recognise(live, recent, family)
         if any(start.fingerprint is known for known in recent):
             recent = []
         earlier = [
-            known for known in own if known is not start.fingerprint and known.inode not in drained
+            known
+            for known in of_path
+            if known is not start.fingerprint and known.inode not in drained
         ]
         starts = [found for known in earlier if (found := self._find(known, family, recent))]
         if recent and not self._overlaps(live, recent[-1]):
-            starts += self._rotated_since(recent[-1], starts, family, own, drained)
+            starts += self._rotated_since(recent[-1], starts, family, of_path, drained)
         if not start.fingerprint and not starts and not drained and not self._by_clock:
             self._explain_new(live, recent, was_watched)
         return [*starts, start]
@@ -164,7 +166,7 @@ class Rotation:
         known: FileFingerprint,
         found: list[Start],
         family: list[Path],
-        own: list[FileFingerprint],
+        fingerprints: list[FileFingerprint],
         drained: set[int],
     ) -> list[Start]:
         """The files that were rotated away after the `known` file, oldest first."""
@@ -193,7 +195,7 @@ class Rotation:
                 _is_newer(path, _number(path, self._path), since, origin)
                 or (not known.first and _inode(path) == known.inode)
             )
-            and not any(other.resume_after() for other in self._compare(path, own))
+            and not any(other.resume_after() for other in self._compare(path, fingerprints))
         ]
         numbers = {path: _number(path, self._path) for path in numbered}
         counts_down = all(

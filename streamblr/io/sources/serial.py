@@ -14,7 +14,7 @@ from .base import POLL_SECONDS
 from .journal import Frame
 from .journalled import Transport
 from .lines import CUT_SHORT
-from .pipe import CHUNK, Connection
+from .pipe import CHUNK, LineStream
 
 _RETRY_SECONDS = 0.5
 
@@ -33,7 +33,7 @@ class SerialPort(Transport):
         self.name, self._baud = device, baud
         self._encoding = encoding or "utf-8"
         self._port: Any = None
-        self._connection = Connection(self._encoding)
+        self._connection = LineStream(self._encoding)
         self._backoff = Backoff(_RETRY_SECONDS, _RETRY_SECONDS)
         self._under_way = False  # the next line began before the port was open
         self._cut = self._whole = ""  # the line that unplugging cut, and the last one before it
@@ -54,7 +54,7 @@ class SerialPort(Transport):
         except OSError:
             port.close()
             raise
-        self._port, self._connection = port, Connection(self._encoding)
+        self._port, self._connection = port, LineStream(self._encoding)
         log.info(f"listening to {self.name} at {self._baud} baud")
 
     def is_connected(self) -> bool:

@@ -32,7 +32,7 @@ _MOST_SHARED_TEXTS = 50_000
 _PROVING_CELLS = 50
 
 
-class Columns:
+class FileColumns:
     """What the parts have in common: each column's name, its unit, and whether it holds text."""
 
     def __init__(self, config: MonitorConfig) -> None:
@@ -117,7 +117,7 @@ def _are_long_numbers(cells: Any) -> bool:
 class CellReader:
     """Types the columns of one part."""
 
-    def __init__(self, columns: Columns, sample: Block) -> None:
+    def __init__(self, columns: FileColumns, sample: Block) -> None:
         self._columns, self._sample = columns, sample
         self._numbers: dict[str, Numbers] = {}
         self._doubts_points: set[str] = set()  # columns in which 1.234 may be a thousand and more

@@ -35,7 +35,7 @@ Path = tuple[str, ...]
 
 
 @dataclass
-class Series:
+class DocumentSeries:
     path: Path  # the keys that lead to it
     rows: list[dict[str, Any]]
     beside: dict[str, Any]
@@ -117,7 +117,7 @@ def _holds_series(record: dict[str, Any]) -> bool:
     return any(map(_is_long_or_timed, found)) and not _has_times([_scalars(record)])
 
 
-def _is_long_or_timed(series: Series) -> bool:
+def _is_long_or_timed(series: DocumentSeries) -> bool:
     is_table = len(series.rows) >= _FEWEST_UNTIMED and len(series.columns) > 1
     return is_table or series.has_times
 
@@ -129,7 +129,9 @@ def _has_times(rows: list[dict[str, Any]]) -> bool:
     return bool(find_time(block)) or any(re.fullmatch(r"\d\d?:\d\d(:\d\d)?", c) for c in cells)
 
 
-def _walk(value: Any, path: Path, beside: dict[str, Any], axes: dict[str, Any]) -> Iterator[Series]:
+def _walk(
+    value: Any, path: Path, beside: dict[str, Any], axes: dict[str, Any]
+) -> Iterator[DocumentSeries]:
     """`axes` are lists of times further out, which lists of values in here may share."""
     if len(path) > MAX_DEPTH:
         raise RecursionError
@@ -141,17 +143,17 @@ def _walk(value: Any, path: Path, beside: dict[str, Any], axes: dict[str, Any]) 
 
 def _of_list(
     items: list[Any], path: Path, beside: dict[str, Any], axes: dict[str, Any]
-) -> Iterator[Series]:
+) -> Iterator[DocumentSeries]:
     if not items:
         return
     if _are_rows(items):
-        yield Series(path, _named_rows(items, None), beside)
+        yield DocumentSeries(path, _named_rows(items, None), beside)
         return
     records = [item for item in items[:_SAMPLE_ITEMS] if isinstance(item, dict)]
     nested = [item for item in records if any(isinstance(v, _NESTED) for v in item.values())]
     has_series = any(map(_holds_series, nested)) or any(_uses(axes, item) for item in nested)
     if records and not has_series:
-        yield Series(path, *_without_heading(items, beside))
+        yield DocumentSeries(path, *_without_heading(items, beside))
     else:
         for item in items:
             yield from _walk(item, path, beside, axes)
@@ -177,9 +179,9 @@ def _uses(axes: dict[str, Any], record: dict[str, Any]) -> bool:
 
 def _of_object(
     fields: dict[str, Any], path: Path, beside: dict[str, Any], axes: dict[str, Any]
-) -> Iterator[Series]:
+) -> Iterator[DocumentSeries]:
     if rows := _keyed_rows(fields):
-        yield Series(path, rows, beside)
+        yield DocumentSeries(path, rows, beside)
         return
     beside = beside | _scalars(fields)
     lists = {name: value for name, value in fields.items() if _are_values(value)}
@@ -192,7 +194,7 @@ def _of_object(
                 rows = [
                     {column: cell} | row for cell, row in zip(lists.pop(column), rows, strict=True)
                 ]
-            yield Series((*path, name), rows, beside)
+            yield DocumentSeries((*path, name), rows, beside)
             others[name] = None
     yield from _columns_by_key(others, path, beside)
     times = {name: cells for name, cells in lists.items() if reads_as_times(cells[:_SAMPLE_ITEMS])}
@@ -208,7 +210,7 @@ def _of_object(
         shared = {name: cells for name, cells in axes.items() if len(cells) == length}
         columns = columns if columns.keys() & times.keys() else shared | columns
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        yield Series(path, rows, beside)
+        yield DocumentSeries(path, rows, beside)
     yield from inner
 
 
@@ -278,7 +280,9 @@ def _keyed_rows(fields: dict[str, Any]) -> list[dict[str, Any]]:
     return []
 
 
-def _columns_by_key(fields: dict[str, Any], path: Path, beside: dict[str, Any]) -> Iterator[Series]:
+def _columns_by_key(
+    fields: dict[str, Any], path: Path, beside: dict[str, Any]
+) -> Iterator[DocumentSeries]:
     """Objects that map the same keys to values are a table's columns. They leave `fields`."""
     keyed = {n: v for n, v in fields.items() if _is_keyed(v) and _are_values(list(v.values()))}
     first: dict[str, Any] = next(iter(keyed.values()), {})
@@ -287,7 +291,7 @@ def _columns_by_key(fields: dict[str, Any], path: Path, beside: dict[str, Any]) 
         fields.update(dict.fromkeys(columns))
         column = _key_column(first)
         rows = [{column: key} | {n: cells[key] for n, cells in columns.items()} for key in first]
-        yield Series(path, rows, beside)
+        yield DocumentSeries(path, rows, beside)
 
 
 def _scalars(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -307,7 +311,7 @@ def _has_long_list(value: Any) -> bool:
     return isinstance(value, list) and (len(value) > 2 or any(map(_has_long_list, value)))
 
 
-def _as_parts(found: list[Series], file: File, tag: str | None) -> list[Part]:
+def _as_parts(found: list[DocumentSeries], file: File, tag: str | None) -> list[Part]:
     """Series with the same columns make one part."""
     alike = defaultdict(list)
     for series in found:
@@ -323,7 +327,7 @@ def _as_parts(found: list[Series], file: File, tag: str | None) -> list[Part]:
     return parts
 
 
-def _labels(group: list[Series]) -> list[dict[str, Label]]:
+def _labels(group: list[DocumentSeries]) -> list[dict[str, Label]]:
     """For each series: the texts beside it, and any number or key that tells it from the others."""
     values = defaultdict(set)
     for series in group:

@@ -13,7 +13,7 @@ from ..formats.names import listed, matches
 from .long_form import WideRows, find_long_form
 from .reader import Files, Search, TableReader
 from .rows import Rows
-from .sorting import SortedRows, Steps, steps_in
+from .sorting import SortedRows, TimeSteps, steps_in
 
 # Rows, each with the time by which it is placed. They can be read any number of times.
 Run: TypeAlias = Callable[[], Iterator[tuple[Rows, Array]]]
@@ -32,7 +32,7 @@ class Purpose(NamedTuple):
     keeps_state: bool = False
 
 
-class Plan(NamedTuple):
+class ReadingPlan(NamedTuple):
     """How the rows are to be read."""
 
     reader: TableReader
@@ -73,7 +73,7 @@ class Planner:
     def _may_overlap(self) -> bool:
         return self._purpose.keeps_state or len(self._files.parts) > 1
 
-    def plan(self, keeps_order: bool) -> Plan:
+    def plan(self, keeps_order: bool) -> ReadingPlan:
         config, search = self._purpose.config, self._search()
         reader = self._reader(search)
         if keeps_order or not reader.parts:
@@ -93,7 +93,7 @@ class Planner:
             )
             told = f"{how}, and lines are counted in that table"
             remarks = [told, *wide.remarks]
-            return Plan(
+            return ReadingPlan(
                 reader, wide.names, wide.units, [wide.blocks], remarks, len(wide), False, True
             )
         if not reader.time or config.hold:  # with `hold`, late targets are expected
@@ -118,14 +118,14 @@ class Planner:
         is_wanted = purpose.config.time or purpose.needs_time or purpose.has_times
         return not (is_wanted or reader.has_own_time or reader.has_date_parts or reader.is_folded)
 
-    def _as_stored(self, reader: TableReader, is_one_run: bool = False) -> Plan:
+    def _as_stored(self, reader: TableReader, is_one_run: bool = False) -> ReadingPlan:
         parts = [None] if is_one_run else range(len(reader.parts))
         runs: list[Run] = [partial(_stored_rows, reader, part) for part in parts]
         remarks = ["each time of day is read as a row of the column 'value'"] * reader.is_folded
         units, names = reader.columns.units, reader.names()
-        return Plan(reader, names, units, runs, remarks, is_as_stored=reader.can_stream)
+        return ReadingPlan(reader, names, units, runs, remarks, is_as_stored=reader.can_stream)
 
-    def _in_order(self, reader: TableReader, is_guess: bool) -> Plan:
+    def _in_order(self, reader: TableReader, is_guess: bool) -> ReadingPlan:
         keys = reader.key_columns()
         # Most files are in order whatever their keys, and that is quicker to see.
         counter = steps_in(reader, keys if is_guess else (), until_back=not is_guess)
@@ -150,7 +150,7 @@ class _Unsteady(UsageError):
     pass
 
 
-def _check_steady(steps: Steps) -> None:
+def _check_steady(steps: TimeSteps) -> None:
     odd = min(steps.forward, steps.back) + steps.still + steps.untimed
     if odd > _MOST_ODD_STEPS * sum(steps):
         raise _Unsteady(Phrase("it does not advance steadily; see {time} and {key}"))

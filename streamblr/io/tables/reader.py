@@ -21,7 +21,7 @@ from ..formats.header import NoHeader
 from ..formats.names import listed, matches, normal, visible
 from ..formats.schema import counted
 from ..formats.time_columns import date_parts, find_time
-from .cells import CellReader, Columns
+from .cells import CellReader, FileColumns
 from .containers import File, LeftOut, OpenArchives, open_files
 from .documents import series_of
 from .layouts import times_of_day, unfolded
@@ -108,7 +108,7 @@ class TableReader:
         date_order: str | None = None,
     ) -> None:
         self.config, self.left_out = config, files.left_out
-        self.columns, self._known_order = Columns(config), date_order
+        self.columns, self._known_order = FileColumns(config), date_order
         self.notices: list[str] = []
         self.progress = 0.0  # of the latest reading
         self.headings: dict[int, int] = {}  # by part, its lines so far that were no rows
@@ -197,7 +197,7 @@ class TableReader:
         return kept
 
     def _has_in_other_unit(self, sample: Block, having: dict[Part, Block]) -> bool:
-        columns = Columns(self.config)
+        columns = FileColumns(self.config)
         columns.names_of(next(iter(having.values())))
         names = list(columns.names_of(sample).values())
         return any(matches(name, names) for name in self.config.targets)

@@ -17,7 +17,7 @@ from .spool import Spool
 _ROWS_AT_ONCE = 1 << 20
 
 
-class Steps(NamedTuple):
+class TimeSteps(NamedTuple):
     """How the time goes from each row to its key's next."""
 
     forward: int = 0
@@ -30,7 +30,7 @@ class StepCounter:
     """Counts the steps of rows that come a block at a time."""
 
     def __init__(self) -> None:
-        self.steps = Steps()
+        self.steps = TimeSteps()
         self.parts_overlap = False  # a part starts at a time that the one before has had
         self._latest = np.empty(0)
         self._parts = np.empty(0, np.int32)
@@ -49,7 +49,7 @@ class StepCounter:
         self.parts_overlap |= bool((is_first & (steps == 0) & (self._parts[keys] != part)).any())
         self._latest[keys], self._parts[keys] = seconds, part
         found = (steps > 0).sum(), (steps == 0).sum(), (steps < 0).sum(), untimed
-        self.steps = Steps(
+        self.steps = TimeSteps(
             *(before + int(now) for before, now in zip(self.steps, found, strict=True))
         )
 

@@ -22,7 +22,7 @@ from ..sources.base import Batch, Source, Typed
 from ..sources.files import FileSource
 from ..sources.rotation import is_begun
 from .containers import MOST_FILES
-from .planning import Plan, Planner, Purpose, Run
+from .planning import Planner, Purpose, ReadingPlan, Run
 from .reader import Files, TableReader
 from .resuming import Fingerprints, TableStream
 from .rows import Rows
@@ -58,7 +58,7 @@ def _has_dates(reader: TableReader) -> bool:
     return True
 
 
-def _tell(plan: Plan, files: Files, config: MonitorConfig) -> None:
+def _tell(plan: ReadingPlan, files: Files, config: MonitorConfig) -> None:
     reader = plan.reader
     if files.left_out:
         log.info(Phrase("left out: {}", files.left_out.told()))
@@ -73,7 +73,11 @@ class TableSource(Source):
     """Gives typed rows. With no `position`, no place is kept."""
 
     def __init__(
-        self, config: SourceConfig, plan: Plan, position: Position | None, resources: ExitStack
+        self,
+        config: SourceConfig,
+        plan: ReadingPlan,
+        position: Position | None,
+        resources: ExitStack,
     ) -> None:
         self._config, self._plan, self._resources = config, plan, resources
         self.name = config.source + (f" and {len(config.others)} more" if config.others else "")

@@ -225,7 +225,7 @@ cdef class Counts(Component):
     @staticmethod
     def merge(states, respell):
         names = "learned", "anomalies"
-        return ModelState("counts", {n: sum([own.params[n] for own in states]) for n in names})
+        return ModelState("counts", {n: sum([state.params[n] for state in states]) for n in names})
 
     cpdef prepare(self, Row row):
         row.is_new_key = self.learned == 0

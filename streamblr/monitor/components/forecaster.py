@@ -14,7 +14,7 @@ from ...checkpoint.model import FORECASTER, ModelState
 from ...config.monitor import MonitorConfig
 from ...detection.events import CAUSES, FORECAST_SLOT, LIMIT_SLOT
 from ...forecasting._steps import Lookout
-from ...forecasting.backtesting import Backtest, Readings, run_backtest
+from ...forecasting.backtesting import Backtest, PastSeries, run_backtest
 from ...forecasting.config import ForecastConfig
 from ...forecasting.forecast import normal_score
 from ...forecasting.outlook import Outlook
@@ -36,7 +36,7 @@ _PATHS, _FORECASTS_A_HORIZON = 200, 24
 _AHEAD = int(Column.AHEAD_TIME)
 
 
-class Forecaster(Component):
+class Forecasting(Component):
     """Learns each reading, and gives its record the forecast for the horizon's last step."""
 
     name, may_park = FORECASTER, True
@@ -149,7 +149,7 @@ class Forecaster(Component):
         names = list(dict.fromkeys(name for x in xs for name in x))
         x = np.array([[row.get(name, 0.0) for name in names] for row in xs]) if names else None
         config = replace(self.series.config, unit=state.screening.unit or None)
-        readings = Readings(np.array(y), names, x, np.array(seconds), forms[0])
+        readings = PastSeries(np.array(y), names, x, np.array(seconds), forms[0])
         return run_backtest(config, readings, origins)[0]
 
     def _learn(self, row: Row, reading: tuple[float, ...], form: TimeForm) -> None:
@@ -254,16 +254,16 @@ class ForecastAlarm(Component):
         return bool(config.horizon) and config.has_limits
 
     def prepare(self, row: Row) -> None:
-        self._step = row.state[Forecaster].series.step()
+        self._step = row.state[Forecasting].series.step()
 
     def update(self, row: Row) -> None:
-        series, detector = row.state[Forecaster].series, row.state[Detector]
+        series, detector = row.state[Forecasting].series, row.state[Detector]
         # A new forecaster's intervals are too wide to raise an alarm from.
         if (step := series.step()) == self._step or not (series.is_seasoned() and row.is_present):
             return
         if step % -(-series.length // _FORECASTS_A_HORIZON):
             return
-        outlook = row.state[Forecaster].outlook(row.state)
+        outlook = row.state[Forecasting].outlook(row.state)
         # If a limit is already passed, the detector's event reports that.
         is_idle = detector.is_open(LIMIT_SLOT) or outlook.misfit()
         chance, found = (0.0, None) if is_idle else self._look(outlook, row)
@@ -281,7 +281,7 @@ class ForecastAlarm(Component):
     def _look(self, outlook: Outlook, row: Row) -> tuple[float, Json | None]:
         """The chance of passing a limit and, if that is likely, the facts of an event."""
         low, high = self._shared.config.limits(row.state.key)
-        xs, stamp = row.state[Forecaster].expected(outlook, row.state), row.now
+        xs, stamp = row.state[Forecasting].expected(outlook, row.state), row.now
         forecast = outlook.forecast(leads := outlook.leads(), xs, past=1)
         lower, upper = forecast.interval(0.99)
         if not ((lower < low).any() or (upper > high).any()):

@@ -90,7 +90,7 @@ cdef class FeatureBuilder:
             row.texts = [None if labels is None else (<list> labels)[i] for labels in self.labels]
         return 0
 
-    cdef object build(self, History history, Row given):
+    cdef object build(self, Lags history, Row given):
         """Make `names`, `values` and `y`, or return what the row lacks."""
         cdef list texts = given.texts
         cdef Py_ssize_t k, count = len(self.features), row = given.index
@@ -126,7 +126,7 @@ cdef class FeatureBuilder:
             self.raw.update([pair for pair in zip(self.names, texts or ()) if pair[1] is not None])
         return None if texts is None else add_categories(self, history, texts, given)
 
-    cdef int commit(self, History history, Row row) except -1:
+    cdef int commit(self, Lags history, Row row) except -1:
         cdef Py_ssize_t k
         cdef bint used = row.problem is None
         cdef int flags = <int> row.reading.flags
@@ -157,7 +157,7 @@ cdef class FeatureBuilder:
         return 0
 
 
-cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except -1:
+cdef int find_place(FeatureBuilder self, Lags history, Py_ssize_t row) except -1:
     """Count the gaps: rows with no target between the latest target and this row.
 
     A row with no target leaves a gap in the lags. If the row arrives again, its gap and all later
@@ -181,7 +181,7 @@ cdef int find_place(FeatureBuilder self, History history, Py_ssize_t row) except
     return 0
 
 
-cdef list join_held(FeatureBuilder self, History history, list texts):
+cdef list join_held(FeatureBuilder self, Lags history, list texts):
     """Fill missing features with values held from other rows. Returns the categories' texts."""
     cdef Py_ssize_t k
     self.held = {}
@@ -206,7 +206,7 @@ cdef list join_held(FeatureBuilder self, History history, list texts):
     return texts
 
 
-cdef inline object add_lags(FeatureBuilder self, History history, double *values, Row row):
+cdef inline object add_lags(FeatureBuilder self, Lags history, double *values, Row row):
     cdef Py_ssize_t k, back
     # A held target is the latest in the history already.
     cdef bint is_held = isnan(self.own_target) and not isnan(self.y)
@@ -240,7 +240,7 @@ cdef inline int add_waves(FeatureBuilder self, double *values) except -1:
     return 0
 
 
-cdef object add_categories(FeatureBuilder self, History history, list texts, Row row):
+cdef object add_categories(FeatureBuilder self, Lags history, list texts, Row row):
     """Move the numeric values to the front, and append a 1 for each of the row's categories."""
     cdef Py_ssize_t k, count = 0
     cdef dict spellings, known

@@ -1,5 +1,5 @@
 @cython.final
-cdef class History(Component):
+cdef class Lags(Component):
     """What a key remembers of earlier rows to build features: lags, held values and categories."""
 
     name = "history"
@@ -98,14 +98,14 @@ cdef class History(Component):
         }
 
 
-cdef inline double target_before(History history, Py_ssize_t back) noexcept:
+cdef inline double target_before(Lags history, Py_ssize_t back) noexcept:
     """0 is the latest."""
     if not 0 <= back < history.count:
         return NAN
     return history.ring[history.newest - back + (history.capacity if back > history.newest else 0)]
 
 
-cdef int push(History history, double target) except -1:
+cdef int push(Lags history, double target) except -1:
     cdef Py_ssize_t capacity
     cdef void *grown
     if history.count == history.capacity < history.depth:  # it has not wrapped yet
@@ -120,7 +120,7 @@ cdef int push(History history, double target) except -1:
     return 0
 
 
-cdef int take_place(History history, double target, Py_ssize_t gaps, tuple identity) except -1:
+cdef int take_place(Lags history, double target, Py_ssize_t gaps, tuple identity) except -1:
     """Put a row this many gaps after the latest target."""
     if not isnan(target):
         for _ in range(min(gaps, history.depth)):

@@ -72,8 +72,8 @@ class Outbox:
     def unwritten(self, receiver: str) -> list[Notice]:
         """The receiver's notices that are only in memory, as when the disk is full. After sending
         them, the caller adds the receiver to each notice's `told`."""
-        own = (n for _, n in list(self._added) if receiver in self._watches.get(n.watch, ()))
-        return [notice for notice in own if receiver not in notice.told]
+        waiting = (n for _, n in list(self._added) if receiver in self._watches.get(n.watch, ()))
+        return [notice for notice in waiting if receiver not in notice.told]
 
     def flush(self) -> None:
         """What has been added is on disk when this returns."""

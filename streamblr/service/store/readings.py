@@ -19,7 +19,7 @@ from ...io.formats.readings import Readings
 from ...io.records import RecordBatch
 from .database import Database, insert
 from .events import EventTable, StoredEvent
-from .rows import Rows, decoded, in_order, joined
+from .rows import StoredRows, decoded, in_order, joined
 
 # In bytes for each watch: of its latest readings, and of the excerpts.
 MOST_LATEST, MOST_EXCERPTS = 64_000_000, 32_000_000
@@ -42,7 +42,7 @@ class _Unwritten:
 
     def __init__(self) -> None:
         self.batches: list[tuple[RecordBatch, Array, Any, list[str]]] = []
-        self.rows: list[Rows] = []
+        self.rows: list[StoredRows] = []
         self.size = 0
 
 
@@ -67,17 +67,17 @@ class ReadingTable:
                 watch for watch, waiting in self._unwritten.items() if waiting.size > _DUE_BYTES
             ]
 
-    def unwritten(self, watch: str) -> list[Rows]:
+    def unwritten(self, watch: str) -> list[StoredRows]:
         with self._gathering:
             with self._lock:
                 waiting = self._unwritten.setdefault(watch, _Unwritten())
                 batches, waiting.batches = waiting.batches, []
-            waiting.rows += joined(Rows.of_batch(*batch) for batch in batches)
+            waiting.rows += joined(StoredRows.of_batch(*batch) for batch in batches)
             while sum(rows.numbers.nbytes for rows in waiting.rows[1:]) > _MOST_UNWRITTEN:
                 del waiting.rows[0]
             return list(waiting.rows)
 
-    def write(self, connection: sqlite3.Connection, watch: str, parts: list[Rows]) -> None:
+    def write(self, connection: sqlite3.Connection, watch: str, parts: list[StoredRows]) -> None:
         chunks = []
         for rows in joined(parts):
             shelves = np.fromiter(map(_shelf_of, rows.keys.tolist()), np.uint8, len(rows.keys))
@@ -86,7 +86,7 @@ class ReadingTable:
                 chunks.append((int(shelves[places[0]]), rows.taken(places)))
         self._insert(connection, watch, False, chunks)
 
-    def written(self, watch: str, parts: list[Rows]) -> None:
+    def written(self, watch: str, parts: list[StoredRows]) -> None:
         done = set(map(id, parts))
         with self._gathering, self._lock:
             waiting = self._unwritten[watch]
@@ -106,7 +106,7 @@ class ReadingTable:
         connection: sqlite3.Connection,
         watch: str,
         are_excerpts: bool,
-        chunks: list[tuple[int, Rows]],
+        chunks: list[tuple[int, StoredRows]],
     ) -> None:
         """An excerpt's shelf is its event's id."""
         table, size = [], self._size(watch, are_excerpts)
@@ -144,7 +144,7 @@ class ReadingTable:
         connection.execute(f"DELETE {_UP_TO}", oldest)
         del self._sizes[oldest[:2]]
 
-    def _excerpts(self, watch: str, rows: Rows) -> Iterator[tuple[int, Rows]]:
+    def _excerpts(self, watch: str, rows: StoredRows) -> Iterator[tuple[int, StoredRows]]:
         places = rows.places
         events = self._events.between(watch, float(places.min()), float(places.max()))
         by_key: dict[str | None, list[int]] = {event.state.key: [] for event in events}
@@ -183,16 +183,18 @@ class ReadingTable:
         )
         return self._database.bodies(query, watch, are_excerpts, shelf, *span, _CHART_BYTES)
 
-    def _of_key(self, key: str | None, bodies: list[bytes], unwritten: list[Rows]) -> list[Rows]:
+    def _of_key(
+        self, key: str | None, bodies: list[bytes], unwritten: list[StoredRows]
+    ) -> list[StoredRows]:
         parts = (rows.taken(rows.keys == key) for rows in [*decoded(bodies), *unwritten])
         return in_order(joined(parts))
 
-    def latest(self, watch: str, key: str | None) -> list[Rows]:
+    def latest(self, watch: str, key: str | None) -> list[StoredRows]:
         unwritten = self.unwritten(watch)  # first, or some could be in neither
         bodies = self._on_shelf(watch, False, _shelf_of(key), (-math.inf, math.inf))
         return self._of_key(key, bodies, unwritten)
 
-    def around(self, event: StoredEvent) -> list[Rows]:
+    def around(self, event: StoredEvent) -> list[StoredRows]:
         watch, key, unwritten = event.watch, event.state.key, self.unwritten(event.watch)
         bodies = self._on_shelf(watch, False, _shelf_of(key), event.window())
         if event.onset()[1] < event.window()[1]:
@@ -201,9 +203,9 @@ class ReadingTable:
         parts = self._of_key(key, list(dict.fromkeys(bodies)), unwritten)
         return [rows.taken(_within(rows.places, event.window())) for rows in parts]
 
-    def up_to(self, watch: str, last_row: int, *only_key: str | None) -> list[Rows]:
+    def up_to(self, watch: str, last_row: int, *only_key: str | None) -> list[StoredRows]:
         """All that it has for learning again, of all keys or of one."""
-        unwritten, parts = self.unwritten(watch), list[Rows]()
+        unwritten, parts = self.unwritten(watch), list[StoredRows]()
         query = "SELECT body FROM readings WHERE watch = ? AND is_excerpt = 0 AND shelf = ?"
         for shelf in map(_shelf_of, only_key) if only_key else range(_SHELVES):
             parts += decoded(self._database.bodies(query, watch, shelf))

@@ -30,7 +30,7 @@ class _Chunk(msgspec.Struct, array_like=True):
 _decode = msgspec.msgpack.Decoder(_Chunk).decode
 
 
-class Rows(NamedTuple):
+class StoredRows(NamedTuple):
     """Each array has a row for each reading."""
 
     names: tuple[str, ...]  # the target's, which a machine leaves empty, and the features'
@@ -118,7 +118,7 @@ class Rows(NamedTuple):
         return msgspec.msgpack.encode(chunk)
 
 
-def decoded(bodies: Iterable[bytes]) -> Iterator[Rows]:
+def decoded(bodies: Iterable[bytes]) -> Iterator[StoredRows]:
     """One for each set of columns. A slow feed makes very many small chunks."""
     alike: dict[tuple[tuple[str, ...], int], list[_Chunk]] = {}
     for chunk in map(_decode, bodies):
@@ -131,7 +131,7 @@ def decoded(bodies: Iterable[bytes]) -> Iterator[Rows]:
         numbers = np.frombuffer(b"".join(chunk.numbers for chunk in chunks), "<f8")
         bands = np.frombuffer(b"".join(chunk.bands for chunk in chunks), "<f4")
         labels = _joined_labels([chunk.labels for chunk in chunks], counts, len(names) - 1)
-        yield Rows(
+        yield StoredRows(
             names,
             keys[codes + np.repeat(firsts, counts)],
             numbers.reshape(len(codes), -1),
@@ -151,18 +151,18 @@ def _joined_labels(parts: Sequence[Any], counts: Sequence[int], features: int) -
     )
 
 
-def joined(parts: Iterable[Rows]) -> list[Rows]:
+def joined(parts: Iterable[StoredRows]) -> list[StoredRows]:
     """Neighbours that have the same columns become one."""
     whole = []
     for _, run in groupby(parts, lambda rows: (rows.names, rows.bands.shape[1])):
         names, keys, numbers, bands, labels = zip(*run, strict=True)
         texts = _joined_labels(labels, list(map(len, keys)), len(names[0]) - 1)
         arrays = np.concatenate(keys), np.concatenate(numbers), np.concatenate(bands)
-        whole.append(Rows(names[0], *arrays, texts))
+        whole.append(StoredRows(names[0], *arrays, texts))
     return whole
 
 
-def in_order(parts: Sequence[Rows]) -> list[Rows]:
+def in_order(parts: Sequence[StoredRows]) -> list[StoredRows]:
     """By their numbers, and each once. After a crash, rows come again under the same numbers."""
     if not parts:
         return []

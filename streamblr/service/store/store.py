@@ -21,7 +21,7 @@ from .events import EventTable
 from .mutes import Mutes
 from .outbox import Outbox
 from .readings import ReadingTable
-from .rows import Rows
+from .rows import StoredRows
 
 STORE = "store.sqlite"
 _WRITE_SECONDS = 0.2
@@ -121,7 +121,7 @@ class Store:
                 first + np.arange(values.shape[1]),
                 np.empty((values.shape[1], 0, 2), "<f4"),
             )
-            parts.append(Rows.of(names, keys, values, labels, rows, values[0], no_bands))
+            parts.append(StoredRows.of(names, keys, values, labels, rows, values[0], no_bands))
         with suppress(OSError, ValueError):  # a damaged state fails its own watch alone
             if monitor := archive.read(state).monitor:
                 self.adopt(watch, monitor.events, monitor.last_row)

@@ -215,5 +215,5 @@ def test_a_client_certificate(broker, start, tmp_path):
     flags = f"mqtts://{broker.address}/t", "--target", "t"
     trusting = os.environ | {"SSL_CERT_FILE": str(certificate)}
     start(*flags, env=trusting).says("certificate")
-    own = {"STREAMBLR_MQTT_CERT": str(certificate), "STREAMBLR_MQTT_KEY": str(key)}
-    start(*flags, env=trusting | own).says("subscribed")
+    identity = {"STREAMBLR_MQTT_CERT": str(certificate), "STREAMBLR_MQTT_KEY": str(key)}
+    start(*flags, env=trusting | identity).says("subscribed")

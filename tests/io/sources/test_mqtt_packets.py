@@ -27,10 +27,10 @@ def test_messages_come_out_whole_however_the_bytes_are_cut(seed):
     for number, size in enumerate(rng.choice([0, 1, 110, 127, 128, 16_384, 70_000], 60), 65_400):
         qos, retain = int(rng.integers(2)), bool(rng.integers(2))
         dup = bool(qos and rng.integers(2))
-        own = Published(f"küche/{number}", rng.bytes(size), number * qos, qos, dup, retain)
-        wire._send_publish(own.mid, own.topic.encode(), own.payload, qos, retain, dup)
+        message = Published(f"küche/{number}", rng.bytes(size), number * qos, qos, dup, retain)
+        wire._send_publish(message.mid, message.topic.encode(), message.payload, qos, retain, dup)
         other = [b"", PING_ANSWER, SUBSCRIBED][rng.integers(3)]
-        wire.written, others, expected = wire.written + other, others + other, [*expected, own]
+        wire.written, others, expected = wire.written + other, others + other, [*expected, message]
     sieve, left, start = PacketSieve(inbox := []), b"", 0
     while start < len(wire.written):
         end = start + rng.choice([1, 2, 3, 500, 65_536])
@@ -38,8 +38,8 @@ def test_messages_come_out_whole_however_the_bytes_are_cut(seed):
     assert (inbox, left) == (expected, others)
 
     wire.written = b""
-    for own in filter(lambda own: own.qos, expected):
-        wire._send_puback(own.mid)
+    for message in filter(lambda message: message.qos, expected):
+        wire._send_puback(message.mid)
     assert acknowledgements(inbox) == wire.written
 
 

@@ -134,7 +134,9 @@ def test_any_files_give_the_plain_file_s_records_and_report(case, capfd, seed):
 
     def report(source):
         (found,) = call(capfd, "report", source, "--json").records
-        return found["time"], sorted((own["key"] or "", own["name"]) for own in found["signals"])
+        return found["time"], sorted(
+            (signal["key"] or "", signal["name"]) for signal in found["signals"]
+        )
 
     assert report("in") == report("plain.csv")
 

@@ -163,7 +163,10 @@ def test_a_file_for_each_signal_is_joined_by_time(here):
     flags = *TIMED, "--feature", "x"
     assert here("run", folder, *flags).records == here("run", "plain.csv", *flags).records
     (found,) = here("report", folder, "--json").records
-    assert [(own["key"], own["name"]) for own in found["signals"]] == [(None, "x"), (None, "y")]
+    assert [(signal["key"], signal["name"]) for signal in found["signals"]] == [
+        (None, "x"),
+        (None, "y"),
+    ]
 
 
 def test_devices_with_their_own_clocks_are_not_interleaved_but_partitions_are(here):

@@ -25,7 +25,7 @@ def lines(template, head=""):
 def found_in(here, name):
     """The report's signals; and the times and the readings that `run` gets for the first."""
     (report,) = here("report", name, "--json").records
-    signals = [own["name"] for own in report["signals"]]
+    signals = [signal["name"] for signal in report["signals"]]
     records = here("run", name, "--target", signals[0], "--alarms").records
     return signals, [record["time"][:19] for record in records], [record["y"] for record in records]
 
@@ -75,7 +75,7 @@ def test_what_is_no_signal_is_named_with_its_reason(here):
         "in.csv", index=False
     )
     found = here("report", "in.csv", "--json")
-    assert [own["name"] for own in found.records[0]["signals"]] == ["level", "waves"]
+    assert [signal["name"] for signal in found.records[0]["signals"]] == ["level", "waves"]
     for told in (
         "'mode' (text)",
         "'set' (never changes)",
@@ -97,7 +97,10 @@ def test_stations_that_are_numbered_are_devices(here):
     stations = [pd.DataFrame({"t": TIMES, "STN": n, "y": y}) for n, y in ((260, LEVEL), (8, FLOW))]
     pd.concat(stations).to_csv("in.csv", index=False)
     (found,) = here("report", "in.csv", "--json").records
-    assert [(own["key"], own["name"]) for own in found["signals"]] == [("8", "y"), ("260", "y")]
+    assert [(signal["key"], signal["name"]) for signal in found["signals"]] == [
+        ("8", "y"),
+        ("260", "y"),
+    ]
 
 
 def test_dates_that_do_not_advance_are_no_time(here):

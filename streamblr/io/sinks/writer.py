@@ -15,7 +15,7 @@ from ..records import RecordBatch
 from .encoding import csv_header, encode
 
 
-class Scribe:
+class RecordWriter:
     """A failure to write is raised by a later call. The file is opened with the first batch."""
 
     def __init__(self, path: Path, as_csv: bool) -> None:

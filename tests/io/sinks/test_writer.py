@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamblr.io.sinks import scribe
+from streamblr.io.sinks import writer as record_writer
 from streamblr.runner import building
 
 
@@ -27,8 +27,12 @@ def test_it_writes_what_the_feed_would(cli, readings, tmp_path, monkeypatch, nam
     cli("run", readings, *flags.split(), "--output", tmp_path / f"plain-{name}")
     monkeypatch.setattr(building, "_LONG_BYTES", 0)
     monkeypatch.setattr(building, "thread_count", lambda: 2)
-    batches, write = [], scribe.Scribe.write
-    monkeypatch.setattr(scribe.Scribe, "write", lambda *own: batches.append(1) or write(*own))
+    batches, write = [], record_writer.RecordWriter.write
+    monkeypatch.setattr(
+        record_writer.RecordWriter,
+        "write",
+        lambda *arguments: batches.append(1) or write(*arguments),
+    )
     header, *lines = readings.read_text().splitlines(keepends=True)
     for count in 25_000, 40_000:  # the second run resumes
         readings.write_text(header + "".join(lines[:count]))
