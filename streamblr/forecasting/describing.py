@@ -94,6 +94,9 @@ def forecast_text(forecast: Any, level: float) -> str:
         total, unit = found
         if forecast.kind not in ("sample", "held") or unit != forecast.unit:
             first = times[min(line.first_counted, len(times) - 1)]
+            if forecast.kind == "counter":  # its rise is from the count before
+                counted_from = np.append(chart.x, chart.fan.x[: line.first_counted])
+                first = counted_from[-1] if len(counted_from) else first
             is_short = line.every < DAY and chart.axis.has_dates and forecast.kind != "counter"
             last = times[-1] + line.every * is_short
             verb = _TOTAL_VERBS.get(forecast.kind, "total")

@@ -14,6 +14,8 @@ from .findings import Findings
 from .watching import Series
 
 _MOST_LANES, _LANE_CELLS = 8, 400
+# A burst is so many widths outside the band, and is so many rows from the next.
+_FAR_WIDTHS, _BURST_ROWS = 3, 24
 
 
 class Listed(NamedTuple):
@@ -56,6 +58,19 @@ def blames(event: EventState, series: Series) -> bool:
     """A silence is of all its signals, and any other event is of its first."""
     blamed = event.signals if event.cause == "silent" else event.signals[:1]
     return event.key == series.key and series.name in blamed
+
+
+def unraised_bursts(series: Series, events: Sequence[EventState]) -> int:
+    """The alarms take what a signal often does for normal, but its reader may not."""
+    if series.band is None or np.isnan(series.band).all():
+        return 0
+    lower, upper = series.band
+    rows = np.flatnonzero(np.fmax(lower, -upper) > _FAR_WIDTHS * np.nanmedian(upper - lower))
+    bursts = np.split(rows, np.flatnonzero(np.diff(rows) > _BURST_ROWS) + 1) if len(rows) else []
+    spans = [(e.start, np.inf if e.end is None else e.end) for e in events if e.key == series.key]
+    starts, ends = np.reshape(spans, (-1, 2)).T
+    times = (series.seconds[burst[[0, -1]]] for burst in bursts)
+    return sum(not ((starts <= last) & (first <= ends)).any() for first, last in times)
 
 
 def told(event: EventState) -> str:

@@ -18,7 +18,7 @@ from ..forecasting.describing import chart_of, forecast_text
 from ..pages.rendering import render
 from ..signals.units import with_unit
 from ..time.durations import DAY
-from .events import EventList, blames
+from .events import EventList, blames, unraised_bursts
 from .findings import Findings
 from .outlook import ScoredForecast
 from .watching import Series
@@ -26,7 +26,7 @@ from .watching import Series
 _MOST_EVENTS, _MOST_ROWS = 2000, 500
 _ALL_POINTS = 750_000  # of all charts together, which take about 8 bytes each
 _LEVEL = 0.95
-_YOUNG_ROWS = 300
+_YOUNG_ROWS, _FEWEST_BURSTS = 300, 2
 _HELD = "held", "state"
 _NOUNS = {"silent": "silence", "stuck": "stuck reading"}
 _KINDS = {
@@ -99,6 +99,18 @@ class Page:
         return f"{text}, from {first} to {last}" if findings.recording.time else text
 
     def verdict(self) -> str:
+        events, charted = self._findings.events, self._findings.charted
+        bursts = ((unraised_bursts(series, events), series.title) for series, _ in charted)
+        count, title = max(bursts, default=(0, ""))
+        if count < _FEWEST_BURSTS:
+            return self._events_found()
+        found = self._events_found() if events else "No events found."
+        return (
+            f"{found} {title} {'also ' * bool(events)}has {count:,} bursts far outside its band, "
+            "which come too often to count as unusual."
+        )
+
+    def _events_found(self) -> str:
         events, signals = self._findings.events, self._findings.signals
         if events:
             going = sum(event.end is None for event in events)

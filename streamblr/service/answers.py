@@ -162,13 +162,14 @@ class Answerer:
         self,
         events: list[StoredEvent],
         change: Callable[..., list[EventUpdate]],
-        answered: Answered,
+        record: Callable[[list[StoredEvent]], None],
     ) -> None:
-        """Each watch is saved once. `change` is a method of its engine, which takes the events."""
+        """Each watch is saved once. `change` is a method of its engine, which takes the events,
+        and `record` then tells the store."""
 
         def apply(events: list[StoredEvent], job: Job) -> str:
             job.report(change(job.engine, *(event.state for event in events)))
-            self._store.events.answer(events, answered)
+            record(events)
             return ""
 
         for watch in dict.fromkeys(event.watch for event in events):
@@ -181,7 +182,9 @@ class Answerer:
             raise ValueError(
                 "that event comes from a limit that you set; change the limit, or ack it"
             )
-        self._change_models(faults, Engine.excuse, "fine")
+        self._change_models(
+            faults, Engine.excuse, partial(self._store.events.answer, answer="fine")
+        )
         left = len(events) - len(faults)
         others = f"; {counted(left, 'event')} of limits stayed as before" if left else ""
         were = "was no fault" if len(faults) == 1 else "were no faults"
@@ -190,7 +193,8 @@ class Answerer:
     def _undo(self, events: list[StoredEvent]) -> str:
         if not (events := [event for event in events if event.answer]):
             raise ValueError("that event has no answer to undo")
-        self._change_models([e for e in events if e.answer == "fine"], Engine.unexcuse, "")
+        excused = [event for event in events if event.answer == "fine"]
+        self._change_models(excused, Engine.unexcuse, self._store.events.take_back_fine)
         self._record([event for event in events if event.answer == "ack"], "")
         return f"the answer to {self._named(events)} is undone"
 

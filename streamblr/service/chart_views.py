@@ -12,7 +12,7 @@ from ..charts.axis import TimeAxis
 from ..charts.data import ChartData, Span
 from ..charts.html import chart_json
 from ..forecasting.describing import chart_of
-from ..time.stamps import TimeForm
+from ..time.stamps import ROWS, TimeForm
 from .overview import Overview
 from .status import JobStatus
 from .store import Store
@@ -45,8 +45,8 @@ class ChartViews:
             return chart_json(replace(chart, limits=_limits(status, key)), _MOST_POINTS)
         parts = self._store.readings.latest(query.watch, key)
         events = self._store.events.of_key(query.watch, key, _MOST_SPANS)
-        spans = [_span(e) for e in events if query.sensor in (None, *e.state.signals)]
         chart = _chart(status, key, view.form, parts, query.sensor, _LATEST_READINGS)
+        spans = [_span(e, chart) for e in events if query.sensor in (None, *e.state.signals)]
         return chart_json(chart.with_spans(spans), _MOST_POINTS)
 
     def _of_event(self, number: int) -> ChartData:
@@ -57,14 +57,21 @@ class ChartViews:
         is_of_target = state.signals[:1] in ((), (status.config.monitor.target_name,))
         sensor = None if is_of_target else state.signals[0]
         chart = _chart(status, state.key, state.form, self._store.readings.around(event), sensor)
-        if state.cause == "silent" and len(chart.x):  # which lies beyond the readings
+        if state.cause == "silent" and len(chart.x) and not _is_renumbered(event, chart):
+            # It lies beyond the readings.
             end = state.start + state.observed if state.end is None else state.end
             return replace(chart, spans=[Span(state.start, end, state.cause)])
-        return chart.with_spans([_span(event)])
+        return chart.with_spans([_span(event, chart)])
 
 
-def _span(event: StoredEvent) -> Span:
+def _is_renumbered(event: StoredEvent, chart: ChartData) -> bool:
+    return chart.axis.form.kind == "rows" != event.state.form.kind
+
+
+def _span(event: StoredEvent, chart: ChartData) -> Span:
     state = event.state
+    if _is_renumbered(event, chart):
+        return Span(state.row, state.row, state.cause)
     return Span(state.start, math.inf if state.end is None else state.end, state.cause)
 
 
@@ -81,8 +88,11 @@ def _chart(
     most: int = 0,
 ) -> ChartData:
     """Of the target, or of another column."""
-    columns = np.concatenate([np.empty((4, 0)), *(rows.signal(sensor) for rows in parts)], axis=1)
-    x, y, lower, upper = columns[:, ~np.isnan(columns[1])][:, -most:]
+    columns = np.concatenate([np.empty((5, 0)), *(rows.signal(sensor) for rows in parts)], axis=1)
+    x, y, lower, upper, row_numbers = columns[:, ~np.isnan(columns[1])][:, -most:]
+    # Rows that are timed by their arrival may all have come at once.
+    if len(np.unique(x)) < len(x) / 10:
+        form, x = ROWS, row_numbers
     chart = ChartData.of(TimeAxis.of(form, status.config.monitor.tz), x, y, lower, upper)
     if sensor is not None:
         return chart

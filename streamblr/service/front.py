@@ -63,6 +63,8 @@ class ListPage(NamedTuple):
 
 
 class FrontPage:
+    """Gathers what the page shows. Any thread may use it."""
+
     def __init__(self, overview: Overview, store: Store) -> None:
         self._overview, self._store = overview, store
 

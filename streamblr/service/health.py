@@ -41,6 +41,8 @@ def _joined(group: Sequence[Trouble]) -> Trouble:
 
 
 def length_in_words(seconds: float) -> str:
+    if seconds < 60:
+        return "under a minute"
     units = ("day", 86400), ("hour", 3600), ("minute", 60)
     unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), units[-1])
-    return counted(max(round(seconds / size), 1), unit)
+    return counted(round(seconds / size), unit)

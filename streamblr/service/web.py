@@ -63,17 +63,23 @@ class Web:
             raise OSError(f"web: cannot listen on {host}:{port}: {error.strerror}") from None
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        endpoints = {
+            "": (self._page, "GET"),
+            "front": (self._front_page, "GET"),
+            "chart": (self._chart, "GET"),
+            "status": (self._status, "GET"),
+            "answer": (self._answer, "POST"),
+        }
+        # A proxy may leave its own path in front of ours.
         routes = [
-            Route("/", self._guarded(self._page)),
-            Route("/front", self._guarded(self._front_page)),
-            Route("/chart", self._guarded(self._chart)),
-            Route("/status", self._guarded(self._status)),
-            Route("/answer", self._guarded(self._answer), methods=["POST"]),
+            Route(base + name, self._guarded(respond), methods=[method])
+            for base in ("/", "/{base:path}/")
+            for name, (respond, method) in endpoints.items()
         ]
         quiet: dict[str, Any] = {"log_config": None, "log_level": "critical", "lifespan": "off"}
-        config = uvicorn.Config(
-            Starlette(routes=routes), ws="none", timeout_graceful_shutdown=1, **quiet
-        )
+        application = Starlette(routes=routes)
+        application.router.redirect_slashes = False  # it knows only the address behind a proxy
+        config = uvicorn.Config(application, ws="none", timeout_graceful_shutdown=1, **quiet)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
@@ -84,12 +90,12 @@ class Web:
 
     def _is_link(self, request: Request) -> bool:
         secret = request.query_params.get("token", "").encode()
-        return request.url.path == "/" and self._access.admits(secret)
+        return request.url.path.endswith("/") and self._access.admits(secret)
 
     def _refusal(self, request: Request) -> Response | None:
         """A proxy may pass on any Host, so the browser's own word tells of another site. Where it
         gives none, that site still cannot send the type that an answer has."""
-        headers, is_page = request.headers, request.url.path == "/"
+        headers, is_page = request.headers, request.url.path.endswith("/")
         is_visit = is_page and headers.get("sec-fetch-mode") == "navigate"
         if headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_visit:
             return PlainTextResponse("requests from other sites are refused", 403)

@@ -159,3 +159,24 @@ def test_it_prints_every_event_and_column_and_no_dates_overlap(report, tmp_path)
 def test_a_missing_folder_is_refused_before_the_file_is_read(report):
     result = report(pd.DataFrame({"only text": ["a", "b"]}), "absent/report.html")
     assert result.status and "absent" in result.err and "only text" not in result.err
+
+
+@pytest.mark.parametrize("apart", [70, 150, 400])
+def test_each_gross_burst_is_an_event_or_is_counted_in_the_verdict(report, apart):
+    frame, starts = site()[:2000].copy(), range(400, 1900, apart)
+    for start in starts:
+        frame.loc[start : start + 3, "Power (kW)"] += 80
+    verdict = report(frame).err
+    counts = re.findall(r"(\d+) (?:events? found|bursts)", verdict)
+    assert len(starts) - 1 <= sum(map(int, counts)) <= len(starts)
+
+
+def test_a_counters_rise_is_from_its_last_reading(report, tmp_path):
+    counts = np.random.default_rng(0).normal(10, 0.1, 200).cumsum().round(2)
+    days = pd.date_range("2024-01-01", periods=200)
+    report(pd.DataFrame({"date": days, "meter (kWh)": counts}))
+    with shown(tmp_path) as page:
+        pattern = r"From (\S+) to (\S+), it should rise by about ([\d.]+)"
+        first, last, rise = re.search(pattern, page.inner_text(".forecast")).groups()
+    assert first == "2024-07-18"
+    assert float(rise) == pytest.approx(10 * (pd.Timestamp(last) - days[-1]).days, rel=0.02)

@@ -51,6 +51,8 @@ def test_a_proxy_may_change_the_host_but_another_site_is_refused(plan, serve, tm
     url, owner = page_of(serve("serving")), as_owner(tmp_path)
     proxied = {"Origin": "https://plant.example", "Host": "upstream"}
     assert fetch(url + "answer", MUTE, **owner | proxied)[0] == 200
+    assert fetch(url + "site/plant/answer", MUTE, **owner | proxied)[0] == 200
+    assert (fetch(url + "plant/", **owner)[0], fetch(url + "plant/status")[0]) == (200, 401)
     assert fetch(url + "answer", MUTE, **owner | {"Sec-Fetch-Site": "cross-site"})[0] == 403
     assert fetch(url + "answer", MUTE, **owner | {"Content-Type": "text/plain"})[0] == 415
     refusal = fetch(url + "answer", MUTE | {"watch": "b"}, **owner)

@@ -338,3 +338,34 @@ def test_a_keys_text_stays_text_and_the_page_fits(plant, viewport):
         assert fits(page) and not page.locator("img").count()
         page.reload()
         page.wait_for_selector("#key >> text=Unmute")
+
+
+def test_undoing_fine_while_the_fault_goes_on_leaves_one_open_event(plant):
+    plant.start()
+    plant.read(pump=faulty((60, 3))[:540])
+    wait_for(plant.open_events)
+    plant.command("fine", "a", "pump")
+    assert (len(plant.open_events()), plant.status()["ended_count"]) == (0, 1)
+    plant.command("undo", "a", "pump")
+    assert (len(plant.open_events()), plant.status()["ended_count"]) == (1, 0)
+    plant.running.stop(signal.SIGTERM)
+    assert "fine" not in plant.command("status")
+
+
+def test_dropping_the_only_lag_leaves_the_service_healthy(plant):
+    plant.start(lags=[1])
+    plant.read(pump=QUIET[:400])
+    plant.running.stop(signal.SIGTERM)
+    plant.start()
+    wait_for(lambda: plant.status()["watches"][0]["state"] == "connected")
+    assert plant.status()["problems"] == []
+
+
+def test_rows_that_are_timed_by_one_arrival_are_charted_by_row(plant, config, serve):
+    plant.log.write_text("y\n" + "".join(f"{y}\n" for y in [*QUIET[:200], 26]))
+    config({"name": "a", "source": "log.csv", "follow": True, "target": "y", "above": 25}, web=0)
+    plant.running = serve("serving")
+    wait_for(plant.open_events)
+    with plant.page() as page:
+        assert readings_in(page, "#open-list .chart")[-1] == 26
+        assert page.inner_text("#open-list .range") == "row 1 to row 201"

@@ -92,7 +92,7 @@ class SchemaInference:
     def lacks_a_column(self) -> bool:
         """Whether a configured column has been in no row since the first run. A column that was
         seen before a restart does not count."""
-        return bool(self._unseen) and not self._was_known
+        return bool(self._unseen and self._seen) and not self._was_known
 
     def never_seen(self) -> str | None:
         """What to say of a name that no row has had."""

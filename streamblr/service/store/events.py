@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ..._text import printable
 from ...checkpoint.states import EventState
 from ...detection.events import SILENT_SLOT
+from ...monitor.events import MARKED_FINE
 from .database import Database, as_json, insert
 
 MOST_ENDED = 50_000  # of each watch
@@ -35,6 +36,7 @@ class StoredEvent(msgspec.Struct, frozen=True):
     raised: float
     changed: float  # when it was raised, or else when it ended
     answer: Answered = ""
+    is_superseded: bool = False  # its fault was raised anew, so the next write deletes it
 
     @property
     def is_open(self) -> bool:
@@ -166,6 +168,22 @@ class EventTable:
             for event in events:
                 self._put(replace(self._current.get(event.id, event), answer=answer))
 
+    def take_back_fine(self, events: Iterable[StoredEvent]) -> None:
+        for event in events:
+            self._take_back_fine(event)
+
+    def _take_back_fine(self, event: StoredEvent) -> None:
+        """If its fault goes on, that has just been raised again, and takes its place."""
+        with self._lock:
+            event = self._current.get(event.id, event)
+            state = event.state
+            is_superseded = any(
+                other.state.slot == state.slot and other.state.start <= (state.end or math.inf)
+                for other in self.open_of(event.watch).get(state.key, {}).values()
+            )
+            state = replace(state, message=state.message.removesuffix(f"; {MARKED_FINE}"))
+            self._put(replace(event, state=state, answer="", is_superseded=is_superseded))
+
     # Writing.
 
     def unwritten(self) -> tuple[dict[str, int], list[StoredEvent]]:
@@ -177,6 +195,8 @@ class EventTable:
     ) -> None:
         insert(connection, "REPLACE INTO watches", list(lives.items()), ())
         insert(connection, "REPLACE INTO events", list(map(_row_of, events)), [11])
+        superseded = [[event.id] for event in events if event.is_superseded]
+        connection.executemany("DELETE FROM events WHERE id = ?", superseded)
 
     def written(self, lives: Mapping[str, int], events: list[StoredEvent]) -> None:
         with self._lock:

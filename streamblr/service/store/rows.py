@@ -85,19 +85,20 @@ class StoredRows(NamedTuple):
         return type(self)(self.names, *arrays, labels)
 
     def signal(self, sensor: str | None) -> Array:
-        """The target's or a sensor's places, values, and the ends of their intervals."""
+        """The target's or a sensor's places, values, their intervals' ends, and row numbers."""
         if sensor is None:
             values, place = self.numbers[:, _SHOWN], 0
         elif sensor in self.names[1:]:
             place = self.names.index(sensor, 1) - 1
             values = self.numbers[:, _VALUES + FIRST_FEATURE + place]
         else:
-            return np.empty((4, 0))
+            return np.empty((5, 0))
         has_band = place < self.bands.shape[1]
         ends = values + (self.bands[:, place].T if has_band else np.full((2, 1), np.nan))
         seconds = self.numbers[:, _VALUES + SECONDS]
         # Among readings that have times, one that has none has no place.
-        return np.array([self.places if np.isnan(seconds).all() else seconds, values, *ends])
+        places = self.places if np.isnan(seconds).all() else seconds
+        return np.array([places, values, *ends, self.row_numbers])
 
     def past(self) -> Past:
         (target, *features), values = self.names, self.numbers[:, _VALUES:].T.copy()
