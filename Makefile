@@ -3,7 +3,7 @@ SOURCES := setup.py $(shell find streamblr -name '*.[ch]' -o -name '*.px[id]' -o
 # Without isolation, pip reuses the files that an earlier build has made.
 INSTALL := .venv/bin/python -m pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test test-spark quality build lint docs reference bench sanitize clean
+.PHONY: demo test test-spark test-platforms quality build lint docs reference bench sanitize clean
 
 demo: build
 	.venv/bin/streamblr demo
@@ -16,6 +16,10 @@ test-spark: .venv/test build
 	.venv/bin/python -m pip install --quiet "pyspark>=4.0"
 	.venv/bin/python -c "import streamblr.spark"
 	.venv/bin/python -m pytest tests/spark tests/test_public_names.py
+
+# Other processors, systems and versions. The script says what it needs, and PLATFORMS picks some.
+test-platforms: .venv/test build
+	.ci/platforms $(PLATFORMS)
 
 # Every score on the public data, against the stored figures. Needs STREAMBLR_DATA.
 quality: .venv/test build

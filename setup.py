@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -66,7 +67,9 @@ class IncrementalBuild(build_ext):
         super().build_extensions()
 
     def object_of(self, source: str) -> str:
-        toolchain = [sys.version, *FLAGS, os.getenv("CC", ""), os.getenv("CFLAGS", "")]
+        # The kernel's loops know no Python, so every version of it can share them.
+        python = sysconfig.get_platform() if Path(source).parent.name == "builds" else sys.version
+        toolchain = [python, *FLAGS, os.getenv("CC", ""), os.getenv("CFLAGS", "")]
         folder = Path("build", "objects", digest(*map(str.encode, toolchain))).as_posix()
         (compiled,) = self.compiler.object_filenames([source], output_dir=folder)
         stamp = Path(compiled).with_suffix(".digest")

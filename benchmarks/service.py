@@ -147,7 +147,7 @@ def latency(plant):
             median, most, longest = np.percentile(waits, [50, 99, 100])
             print(
                 f"{rate:,} a second for {seconds} s: median {median:.0f} ms, 99% within "
-                f"{most:.0f} ms{' (target 100)' * (rate == 1000)}, longest {longest:.0f} ms"
+                f"{most:.0f} ms{' (target 75)' * (rate == 1000)}, longest {longest:.0f} ms"
             )
 
 
@@ -181,7 +181,7 @@ def save(folder):
         times.append((middle - start, max(waits)))
     plain, held = 1000 * np.median(times, axis=0)
     print(
-        f"saving 10,000 keys holds a feed up for {held:.0f} ms (target 100), and at worst "
+        f"saving 10,000 keys holds a feed up for {held:.0f} ms (target 75), and at worst "
         f"{1000 * np.max(times, axis=0)[1]:.0f} ms; saving in its place takes {plain:.0f} ms"
     )
 

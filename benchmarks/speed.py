@@ -83,6 +83,21 @@ def monitor_step():
     return race((ours, len(rows)), with_distribution(River(), rows[:1000]))
 
 
+def monitor_step_with(**options):
+    """Beside a monitor of one target, with one key and no zone."""
+    x, y = stream(5000, 2)
+    rows = [
+        {"time": 1.7e9 + 60 * k, "site": "north", "id": "pump", "a": a, "b": b, "y": y[k].item()}
+        for k, (a, b) in enumerate(x.tolist())
+    ]
+    plain = {"target": "y", "features": ["a", "b"], "time": "time", "key": "id"}
+
+    def side(settings):
+        return lambda: list(map(Monitor(**settings).step, rows)), len(rows)
+
+    return race(side(plain | options), side(plain))
+
+
 def slowest_call(features=256):
     """Each call's median over five new models, so that a hiccup of the machine is not counted."""
     rows, times = dict_stream(600, features), []
@@ -155,6 +170,26 @@ def against_polars_ols(features):
     return race(
         (lambda: BayesianLinearRegression().predict_learn_many(x, y), len(y)),
         (lambda: frame.select(fit), len(y)),
+    )
+
+
+def by_group(window, groups=3000, rows=250):
+    import polars as pl
+    import polars_ols  # noqa: F401
+
+    (x, y), names = stream(groups * rows, 4), list("abcd")
+    frame = pl.DataFrame(x, schema=names).with_columns(y=y, group=np.arange(len(y)) // rows)
+    fits = pl.col("y").least_squares
+    fit = partial(fits.rolling_ols, window_size=window) if window else fits.rls
+
+    def with_forecasts(group):
+        model = BayesianLinearRegression(window=window)
+        return model.predict_learn_many(group[names], group["y"]).mean
+
+    return race(
+        (lambda: [with_forecasts(group) for _, group in frame.group_by("group")], len(y)),
+        (lambda: frame.select(fit(*names, add_intercept=True).over("group")), len(y)),
+        rounds=3,
     )
 
 
@@ -234,7 +269,7 @@ def start_up(*arguments):
 
 def single_rows():
     step, exact = "`predict_dist_one` + `learn_one`", BayesianLinearRegression
-    for d, target in {4: 150, 16: 100, 64: 50, 256: 25}.items():
+    for d, target in {4: 200, 16: 120, 64: 60, 256: 25}.items():
         yield f"{step}, first 800 rows", "river", d, target, partial(from_empty, d)
     for d in 64, 256:
         run = partial(from_empty, d, partial(exact, alpha=1.0))
@@ -242,13 +277,20 @@ def single_rows():
     for d in 4, 16, 64, 256:
         yield f"{step}, later rows", "river", d, None, partial(per_row, exact, River, d)
     fading = partial(exact, forgetting=0.99), partial(River, smoothing=0.99)
-    for d in 16, 64, 256:
+    for d, target in {16: 140, 64: 80, 256: 80}.items():
         run = partial(per_row, *fading, d, their_rows=12_800 // d)
-        yield "a step with forgetting", "river with `smoothing`", d, 20, run
+        yield "a step with forgetting", "river with `smoothing`", d, target, run
     for d, target in (4, 30), (16, 20):
         run = partial(per_row, AdaptiveRegression, River, d)
         yield "`AdaptiveRegression`", "river", d, target, run
     yield "`Monitor.step`, with a time", "river", 2, 10, monitor_step
+    for work, options in {
+        "a machine": {"target": ["a", "b", "y"], "features": None},
+        "a zone": {"tz": "Europe/Paris"},
+        "a key of two columns": {"key": ["site", "id"]},
+    }.items():
+        run = partial(monitor_step_with, **options)
+        yield f"`Monitor.step`, with {work}", "a plain one", 2, 0.5, run
     yield "sparse rows", "river's SGD", 20, 5, partial(sparse_rows, rivers_sgd)
     yield "sparse rows", "Vowpal Wabbit", 20, None, partial(sparse_rows, vowpal_wabbit)
     step, sgd = (
@@ -265,7 +307,9 @@ def single_rows():
 
 def many_rows():
     for d in 4, 16, 64:
-        yield "`predict_learn_many`", "polars-ols `rls`", d, 5, partial(against_polars_ols, d)
+        yield "`predict_learn_many`", "polars-ols `rls`", d, 12, partial(against_polars_ols, d)
+    for work, window in ("growing", None), ("rolling", 60):
+        yield f"a {work} fit for each group", "polars-ols", 4, 1, partial(by_group, window)
     for d in 4, 16:
         yield "paths with deviations", "`RecursiveLS`", d, 10, partial(against_statsmodels, d)
     for d in 4, 16:

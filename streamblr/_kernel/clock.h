@@ -15,6 +15,8 @@
 #include <math.h>
 #include <string.h>
 
+#define SECONDS_A_DAY 86400.0
+
 /* The longest run of wrong stamps that costs only its own rows. */
 #define MOST_SUSPECTS 24
 #define LATE_STAMP (-1)
@@ -162,11 +164,11 @@ static inline int clock_release(Clock *c)
  * by four in the morning on a Friday to Sunday, from March to April or September to November. */
 static inline int is_daylight_saving_hour(double wall)
 {
-    const double day = floor(wall / 86400), into_year = fmod(day, 365.2425);
+    const double day = floor(wall / SECONDS_A_DAY), into_year = fmod(day, 365.2425);
     const double days_from_thursday = fmod(day, 7);
     const int is_weekend = 1 <= days_from_thursday && days_from_thursday <= 3;
     const int is_season = (65 < into_year && into_year < 120) || (243 < into_year && into_year < 313);
-    return is_weekend && is_season && wall - 86400 * day <= 4 * 3600;
+    return is_weekend && is_season && wall - SECONDS_A_DAY * day <= 4 * 3600;
 }
 
 static inline int clock_sound(const Clock *c)

@@ -19,8 +19,10 @@
 
 #ifdef __GNUC__
 #define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#define PREFETCH_NEAR(address) __builtin_prefetch((const void *)(address), 0, 3)
 #else
 #define PREFETCH(address)
+#define PREFETCH_NEAR(address)
 #endif
 
 /* A model of sparse rows has memory for this many columns: the power of two that holds its own. */

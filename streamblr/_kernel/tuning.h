@@ -1,5 +1,5 @@
-/* Every constant that shapes a regression's result, with its reason. Those that only choose a big
- * batch's way are in _big_batches.py.
+/* The constants that all models share, and then the regressions' own, each with its reason. Those
+ * that only choose a big batch's way are in big_batches.py.
  *
  * All but one have no units: they count rows, or are relative to the stream's own running scales.
  * A rate is the share of a running mean that one row replaces. The adaptive model's values were
@@ -7,15 +7,30 @@
  */
 #pragma once
 
+/* ---- What all models share. Use one of these before you add a constant ---- */
+
+/* Running means have one of four memories: about 5, 20, 170 or 1,000 rows. Scores change by well
+ * under a percent if a mean gets a memory of its own. */
+#define QUICK_RATE 0.18
+#define RECENT_RATE 0.05
+#define USUAL_RATE 0.006
+#define LASTING_ROWS 1000.0
+/* In scales of the usual error: where a row's weight begins to fall, and the most that one row
+ * counts for in a running mean or as a term of a regression. */
+#define ERROR_KNEE 3.0
+#define ERROR_CAP 10.0
+/* A profile of the season remembers this many cycles. */
+#define PROFILE_CYCLES 6.0
+/* The prior precision of a feature's slope in a model of a series, for each squared range. */
+#define SLOPE_PRIOR 1e-3
+
 /* ---- Floors and caps that only keep the arithmetic finite ---- */
 
 /* Far below any real pivot or variance, yet its products do not underflow. */
 #define TINY 1e-100
 /* The same for a scale, which is squared. */
 #define TINY_SCALE 1e-150
-/* A relative error that no loss needs to tell from a larger one. */
-#define HUGE_ERROR 1e100
-/* A standardised feature's cap: its square, times a weight, stays finite. */
+/* The cap of a standardised feature or error: its square, times a weight, stays finite. */
 #define HUGE_INPUT 1e50
 /* The cap of a weight or a standardised error that is multiplied by others like it. */
 #define HUGE_FACTOR 1e20
@@ -63,39 +78,26 @@
 /* Least squares gives way between these leverages. A row like one that was learned has under 1. */
 #define SUPPORTED_LEVERAGE 1.001
 #define UNSUPPORTED_LEVERAGE 1.5
-/* And between these squared deviations along a direction whose pivot is under this share of its
- * column's spread. A row of slight leverage is not looked at. */
+/* And from this squared deviation to the gate's, along a direction whose pivot is under this share
+ * of its column's spread. A row of slight leverage is not looked at. */
 #define USUAL_DISTANCE 12.0
-#define UNUSUAL_DISTANCE 16.0
 #define COLLINEAR_PIVOT 1e-7
 #define SLIGHT_LEVERAGE 0.05
-/* It does so only between these shares of the targets' variance that its own doubt comes to. */
-#define HARMLESS_DOUBT 0.003
-#define HARMFUL_DOUBT 0.03
-/* A forecast under this share of its target's mean is 0. */
-#define ROUNDED_ZERO 1e-12
+/* It does so only between these shares of the targets' variance that its own variance comes to. */
+#define HARMLESS_VARIANCE 0.02
+#define HARMFUL_VARIANCE 0.06
 /* Two rows are taken for a line up to this leverage, which is three steps beyond them. */
 #define LINE_LEVERAGE 25.0
-/* Rounding leaves at least this share of it as noise. */
-#define ROUNDED_NOISE 1e-24
-/* With few degrees of freedom, that doubt is taken to be greater by this over their square. */
-#define UNSURE_DOF 30.0
-/* The strengths, for columns of unit length, and minus twice the log of each one's prior. */
+/* The strengths fall from the first by a ratio. They are for columns of unit length. */
+#define STRONGEST_RIDGE 100.0
 #define RIDGES 16
 #define RIDGE_RATIO 6.3
-#define RIDGE_STRENGTHS \
-    {100, 16, 2.5, 0.4, 0.063, 0.01, 1.6e-3, 2.5e-4, \
-     4e-5, 6.3e-6, 1e-6, 1.6e-7, 2.5e-8, 4e-9, 6.3e-10, 1e-10}
-#define RIDGE_DOUBTS {2, 1, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
 /* A strength that costs this much more than the best has no weight. */
 #define RIDGE_HOPELESS 30.0
 /* Lanczos's method takes at most so many steps. It stops once what least squares could still fit
- * is under this share of what the new row leaves open anyway, or only rounding is left. */
+ * is under this share of what the new row leaves open anyway. */
 #define RIDGE_STEPS 24
 #define RIDGE_UNFITTED 0.01
-#define RIDGE_BREAKDOWN 1e-14
-/* Such a row may be unlike the others, so its tails are those of this many degrees of freedom. */
-#define RIDGE_TAILS 4.0
 
 /* ---- Windows and samples ---- */
 
@@ -107,8 +109,6 @@
 
 /* How far the inverse may disagree with the precision before its digits count as lost. */
 #define DENSE_TOLERANCE 1e-3
-/* A downdate that divides a variance by more than this is refined. */
-#define DENSE_ABRUPT 100.0
 
 /* ---- The diagonal solver ---- */
 
@@ -116,15 +116,9 @@
  * variance. One that is off by a few times costs little, and past the last it hardly matters. */
 #define DIAGONAL_FITS 4
 #define DIAGONAL_SIGNALS {0.1, 1.2, 15.0, 500.0}
-/* That row has the typical length among this many first ones. */
-#define DIAGONAL_SIZING_ROWS 200
-/* The noise estimate and the choice of prior follow this many rows: good to 3%, and quick enough
- * for a young model. */
-#define DIAGONAL_MEMORY 1000.0
-/* The intercept and the measurements that are fitted together. They go on so only if, throughout so many
- * rows, some feature's mean is further from 0 than its deviation. */
+/* The intercept and the measurements that are fitted together. They go on so only if, throughout
+ * the warm-up, some feature's mean is further from 0 than its deviation. */
 #define HEAD_WIDTH 16
-#define HEAD_TRIAL_ROWS 32
 /* Absences are noted for only so many of its first columns, which the first row has filled. */
 #define SPARSE_NOTED_COLUMNS 32
 /* Their prior, in rows' worth of each one's variance. */
@@ -140,7 +134,7 @@
 #define LEAST_EVENNESS 0.5
 /* A row with more leverage than this says little about the noise. */
 #define NOISE_LEVERAGE 100.0
-/* One step never forgets more than this, so means and intervals survive any gap. */
+/* No pivot falls by more than this in one step, so means and intervals survive any gap. */
 #define LEAST_DECAY 1e-12
 /* Restoring the prior costs O(n^3). It waits for n rows and for this share to be left... */
 #define PRIOR_WORN 0.9
@@ -153,15 +147,13 @@
 #define GATE_DOF 3.0
 /* Gaussian noise passes this many deviations once in 16,000 rows. */
 #define GATE_DEVIATIONS 4.0
-/* Student's t reaches the same tail about 1 + 4 / df + 50 / df^2 times as far out. */
-#define GATE_PER_DOF 4.0
+/* Student's t reaches the same tail further out. This is the second term of that series in 1 / df,
+ * raised to stand for the later ones too. */
 #define GATE_PER_SQUARED_DOF 50.0
 /* Each outlier widens the gate by this, so a lasting shift gets in within a few rows. */
 #define GATE_OPENING 2.0
 /* Other rows narrow it by this, which halves it in 32 rows. */
 #define GATE_CLOSING 0.97857206208770
-/* The variance that drift usually adds to a forecast follows over about 20 rows. */
-#define WALK_RATE 0.05
 
 /* ---- Yes or no, and counts ---- */
 
@@ -172,14 +164,14 @@
 #define WIDEST_EFFECT 6.0
 /* The variance that a feature's first move adds to the predictor. */
 #define NEW_GROUND_VARIANCE 1.0
-/* The search for a peak: its first step at most, its steps, and how near it gets, in variances. */
+/* The search for a peak: its first step at most, and how near it gets, in variances. */
 #define PEAK_STRIDE 2.0
-#define PEAK_STEPS 200
 #define PEAK_TOLERANCE 0.25
 /* A predictor with less variance than this is taken at its peak, and needs no quadrature. */
 #define SHARP_VARIANCE 0.2
 /* The trapezoid rule's gap, in deviations and at most, gives five digits. It ends at a node this
- * small. Only a predictor wider than any prior's would need more nodes. */
+ * small. Only a predictor wider than any prior's would need more nodes, and no search takes
+ * more steps than that. */
 #define NODE_DEVIATIONS 1.2
 #define NODE_GAP 0.9
 #define LEAST_NODE 1e-4
@@ -196,13 +188,8 @@
 /* The dispersion is at most this multiple of that about the mean count. A poor fit would otherwise
  * raise it, which weakens the rows, and so makes the fit poorer still. */
 #define WORST_FIT 2.0
-/* Forecasts' squared errors are followed over so many rows, each up to so many variances. */
-#define SURPLUS_ROWS 1000.0
-#define COUNT_ERROR_CAP 50.0
-/* Its variance is unbounded until it has this many degrees of freedom. */
-#define COUNT_DOF 3.0
 /* Past this variance of the predictor, a forecast above the usual level falls back to that. */
-#define COUNT_DOUBT 2.0
+#define COUNT_UNCERTAINTY 2.0
 
 /* ---- Their sample and its reviews ---- */
 
@@ -242,12 +229,8 @@
 
 /* ---- The warm-up, in which first rows are judged in hindsight ---- */
 
-/* They are judged at this count, which is the least that has usable quartiles... */
-#define WARMUP_FIRST_CHECK 8
 /* ...and at each doubling up to this one, when a running scale can take over. */
 #define WARMUP_ROWS 32
-/* In units of the deviation from the median that three rows in four stay within. */
-#define WARMUP_SPIKE 30.0
 
 /* ---- The adaptive model: rows further ahead ---- */
 
@@ -264,8 +247,6 @@
      0.999,  0.99,  0.97, 0.95, 0.91, 0.97,  0.9,   0.995}
 /* The level's variance per row, relative to the noise. */
 #define MEMBER_DRIFT {0, 0, 0, 0, 0, 0.003, 0.05, 0.5, 30, 0.1, 3, 0.3, 3, 0.02, 1e3, 10}
-/* Those whose level drifts by more than the noise, and so is meant to follow the target. */
-#define MEMBER_FOLLOWS {0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1, 1}
 /* A slope's prior precision, in rows' worth of its feature's variance. */
 #define MEMBER_PRIOR \
     {0.1, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.1, 0.003, 0.3, 0.006, 0.3, 0.3, 1, 1e9, 0.06}
@@ -282,25 +263,16 @@
 #define MEMBER_TOP_UP_AT_ONCE 40
 /* One of a feature's first few moves that is this much smaller than the very first shows that to
  * have been a glitch, so the feature starts afresh. */
-#define EARLY_MOVES 3
 #define FALSE_UNIT 300.0
-/* A row's weight falls from errors of about the root of this many scales on. */
-#define MEMBER_ERROR_KNEE 8.0
 /* A row of this leverage has half its weight, so a spike in a feature bends no slope. */
 #define MEMBER_LEVERAGE_KNEE 30.0
 /* The level's variance after a jump, relative to the noise: in effect it starts afresh. */
 #define JUMP_DRIFT 1e6
 
-/* A feature's variance follows over about 125 moves, and one move counts as at most this many
- * deviations, so a spike does not weaken the feature's prior for long. */
-#define FEATURE_RATE 0.008
-#define FEATURE_STEP_CAP 10.0
 /* A feature is rare, and may explain a wild error, while it has moved at most this often... */
 #define RARE_MOVES 40.0
 /* ...and in under about one row of this many. */
 #define RARE_ROWS 4.0
-/* Its slope's precision falls by at most this, which leaves the pivot four digits. */
-#define RARE_LOOSENING 1e-12
 
 /* ---- The adaptive model: blending ---- */
 
@@ -308,21 +280,11 @@
  * gets a higher power: 2, 16 and 64, as counts of squarings. */
 #define BLEND_LOSS_RATES {0.3, 0.03, 0.004}
 #define BLEND_SQUARINGS {1, 4, 6}
-/* Members start level, as if from this many rows, so that no early luck decides. */
-#define LOSS_PRIOR_ROWS 10.0
-/* In scales: one row cannot ruin a member, nor flatten the ranking when all of them miss. */
-#define LOSS_CAP 10.0
 /* Keeps the ratios of losses finite on a stream that is forecast exactly. */
 #define LOSS_FLOOR 0.05
 
 /* ---- The adaptive model: the target's history ---- */
 
-/* The target's centre and deviation, over about 200 rows: longer than most daily cycles. */
-#define TARGET_RATE 0.005
-/* The last five or so steps make the trend, and the last seven errors the bias. */
-#define TREND_RATE 0.2
-#define BIAS_RATE 0.15
-#define ERROR_SIZE_RATE 0.05
 /* A quantised sensor repeats itself, so the scale is at least its step over this... */
 #define QUANTUM_SHARES 20.0
 /* ...and never below the rounding of the target itself. */
@@ -346,8 +308,6 @@
 #define OVERRANGE_SIZE 1e6
 /* Before there is a scale, a code must also be this large. It is the one constant with units. */
 #define OVERRANGE_LEAST 1e18
-/* The usual precision weight follows over about 500 rows. */
-#define WEIGHT_RATE 0.002
 /* A quiet row weighs more than a noisy one, by at most this factor either way. */
 #define QUIET_RANGE 10.0
 /* A feature's first move is forecast as if it had not moved, but twice as wide. */
@@ -355,21 +315,15 @@
 
 /* ---- The adaptive model: the correction ---- */
 
-/* Its terms start at 0 with this many rows' worth of belief, and it remembers 1,000 rows. */
+/* Its terms start at 0 with this many rows' worth of belief. */
 #define CORRECTION_PRIOR 15.0
-#define CORRECTION_FADE 0.001
 /* Before any learning it leans this far towards the quick and the patient blend. */
 #define CORRECTION_LEAN 0.2
-/* In scales, so that one odd term cannot throw the forecast. */
-#define CORRECTION_TERM_CAP 8.0
-/* A row's weight halves at an error of the root of this many scales, as under Student's t. */
-#define CORRECTION_ERROR_KNEE 10.0
 /* Rows between top-ups of the two small fits: a few percent of their memories. */
 #define TOP_UP_ROWS 64
 
 /* Two weeks of hourly rows, rounded up to whole vectors. */
 #define AUTOCORRELATION_LAGS 344
-#define AUTOCORRELATION_RATE 0.001
 /* A lag counts for what it has beyond this many standard errors: about 1% do by chance. */
 #define AUTOCORRELATION_THRESHOLD 2.5
 /* In scales, so that two spikes do not make a cycle. */
@@ -381,11 +335,8 @@
 
 /* Running means of the absolute error over about 4, 20 and 400 rows. */
 #define SIZE_RATES {0.25, 0.05, 0.0025}
-/* One error raises a slow mean as if it were at most this many times the quick one. */
-#define SIZE_CAP 10.0
-/* The log scale's regression: rows' worth of belief in its start, and a memory of 2,000 rows. */
+/* The log scale's regression: rows' worth of belief in its start. */
 #define SCALE_PRIOR 120.0
-#define SCALE_FADE 0.0005
 /* That start: the weights of recent errors, lasting errors and disagreement. */
 #define SCALE_BY_RECENT 0.2
 #define SCALE_BY_LASTING 0.5
@@ -394,8 +345,6 @@
 #define SCALE_CONSTANT 2.0
 /* The scale stays within a factor of 55 of the usual error. */
 #define SCALE_LOG_CAP 4.0
-/* Of a Gaussian's deviation to its mean absolute value: the root of pi / 2. */
-#define GAUSSIAN_RATIO 1.2533
 
 /* 1 / df starts at 13 degrees of freedom. It stays between 100, which is all but Gaussian,
  * and 2.4, which still has a variance. */
@@ -407,7 +356,6 @@
 /* Its gradient steps shrink as GAIN / (rows + DELAY) to a last rate that follows change. */
 #define TAIL_GAIN 0.15
 #define TAIL_DELAY 30.0
-#define TAIL_RATE 0.001
 /* So that a run of wild rows does not leave the tails heavy. */
 #define TAIL_SLOPE_CAP 20.0
 
@@ -415,7 +363,6 @@
 #define WIDTH_MISSES 0.05
 #define WIDTH_GAIN 4.0
 #define WIDTH_DELAY 150.0
-#define WIDTH_RATE 0.007
 /* Its log stays in this range, so a run of exact forecasts cannot close the interval. */
 #define WIDTH_LEAST (-0.5)
 #define WIDTH_MOST 1.0
@@ -424,9 +371,6 @@
  * walk 0.5; it starts between them, and may go a little past the walk's for trends. */
 #define GAP_POWER_START 0.2
 #define GAP_POWER_MOST 0.75
-#define GAP_POWER_RATE 0.005
-/* The usual wait follows over about 50 rows. */
-#define WAIT_RATE 0.02
 /* The log of that ratio stays in this range: a burst of rows is not much easier to forecast,
  * and a wait of 3,000 steps is as good as for ever. */
 #define LOG_GAP_LEAST (-2.0)
@@ -434,6 +378,5 @@
 
 /* ---- The adaptive model: late targets ---- */
 
-/* Late errors overlap, so their size is averaged over this many delays, or over 100 rows. */
+/* Late errors overlap, so their size is averaged over this many delays, if that is longer. */
 #define LATE_SIZE_DELAYS 10.0
-#define LATE_SIZE_RATE 0.01

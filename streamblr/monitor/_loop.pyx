@@ -45,6 +45,7 @@ from ..signals.signal import SIGNAL, facts_of, load_signal, new_signal, signal_s
 from ..signals.units import conversion, measure_of
 from ..time.durations import HOUR, duration, shown_duration
 from ..time.stamps import TimeForm, form_of
+from ..time.zones import offset_around, offset_at
 from .features.names import category, category_of, derived_names, waves_of
 
 cdef Py_ssize_t TARGET = layout.TARGET, SECONDS = layout.SECONDS, FIRST = layout.FIRST_FEATURE
@@ -78,7 +79,7 @@ cdef class Loop(Learner):
     cdef Row row, earlier  # the row in hand, and one that its signal gives back
     cdef double unseen_record[<int> COLUMNS]  # of such a row
     cdef FeatureBuilder built
-    cdef const double[::1] clock_offsets
+    cdef double[::1] clock_offsets
     cdef dict uncopied  # keys that a save has yet to take
     cdef double now
     cdef bint stops_at_limit, has_stopped
@@ -196,7 +197,7 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
     loop.begin()
     loop.stops_at_limit, refusal = stop_at_limit, None
     cdef const Py_ssize_t[::1] order = order_by_key(loop.keys, loop.by_text, loop.built)
-    cdef Py_ssize_t width = <int> COLUMNS + 4 * len(shared.sensors)
+    cdef Py_ssize_t width = record_width(shared)
     numbers = np.empty((size, width)) if width == COLUMNS else np.full((size, width), NAN)
     cdef double *records = cells_of(numbers)
     while done < size:
@@ -216,26 +217,48 @@ def run(readings, fleet, shared, scores, long long first_row, bint stop_at_limit
 cdef class Stepper(Loop):
     """The fast path of `Monitor.step`: one plain dict from a `RowReader`, with no block built."""
 
-    cdef object read, readings
+    cdef object read, readings, zone
     cdef RecordMaker maker
+    cdef double[::1] record
+    cdef double day, day_offset  # of the zone on the latest row's day; NaN if it changes then
 
     def __init__(self, reader, fleet, shared, scores, kind):
         Loop.__init__(self, reader.readings, fleet, shared, scores)
         self.read, self.readings = reader.read, reader.readings
-        self.maker = RecordMaker(kind, COLUMNS)
+        self.record = np.empty(record_width(shared))
+        self.maker = RecordMaker(kind, len(self.record))
+        self.zone, self.day = shared.config.tz, NAN
+
+    cdef double clock_offset(self) except? -1:
+        """As `Readings.clock_offsets` gives it."""
+        cdef double seconds = self.built.cells[SECONDS, 0], day = floor(seconds / DAY)
+        if isnan(seconds) or not fabs(self.built.cells[SECONDS + 1, 0]) < INFINITY:
+            return 0
+        if day != self.day:
+            self.day, self.day_offset = day, offset_around(day, self.zone)
+        return offset_at(seconds, self.zone) if isnan(self.day_offset) else self.day_offset
 
     def step(self, cells, long long number):
         """The record; or None, with nothing changed, if the row is not plain."""
-        cdef double record[<int> COLUMNS]
+        cdef double *record = &self.record[0]
+        cdef Py_ssize_t k
         if not self.read(cells):
             return None
         if self.built.readings is not self.readings:
             self.built.use(self.readings, False)
+        if self.zone is not None:
+            self.clock_offsets[0] = self.clock_offset()
+        for k in range(<int> COLUMNS, self.record.shape[0]):
+            record[k] = NAN
         self.begin()
         self.take(0, number, record)
         count_outcomes(record, 1, COLUMNS, self.row.is_covered, self.scores)
         reason = None if self.row.problem is None else str(self.row.problem.reason())
         return self.maker.make(record, None if self.keys is None else self.keys[0], reason)
+
+
+cdef Py_ssize_t record_width(shared) except -1:
+    return <int> COLUMNS + 4 * len(shared.sensors)
 
 
 cdef inline void begin_record(Row row) noexcept:

@@ -71,7 +71,7 @@ class Intake:
     def for_single_rows(self) -> RowReader | None:
         """A reader for the fast path of `step`, or None if a row needs more than its own cells."""
         config, source = self._config, self.inference.source
-        if config.is_machine or config.hold or config.tz or source != SourceTraits():
+        if config.hold or source != SourceTraits():
             return None
         return self._reader.for_single_rows() if config.time or not self.schema.index else None
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,22 @@ def is_frame(X: Any) -> bool:
 
 
 def is_pandas(X: Any) -> bool:
-    return any(cls.__module__.startswith("pandas") for cls in type(X).__mro__)
+    return "pandas" in _packages_of(type(X))  # type: ignore[arg-type]
+
+
+def _is_polars_frame(X: Any) -> bool:
+    return "polars" in _packages_of(type(X)) and hasattr(X, "get_columns")  # type: ignore[arg-type]
+
+
+@lru_cache
+def _packages_of(kind: type) -> set[str]:
+    return {cls.__module__.partition(".")[0] for cls in kind.__mro__}
 
 
 def library_of(X: Any) -> str:
     """Of a frame, or of the class that it inherits from."""
+    if _is_polars_frame(X):
+        return "polars"
     return str(narwhals_frame(X).__native_namespace__().__name__)
 
 
@@ -53,8 +65,10 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
 
     If `lenient`, None and its like become NaN.
     """
-    if is_frame(X):
-        # Wrapping a pandas frame costs more than learning a hundred of its rows.
+    # Wrapping a frame costs more than learning hundreds of its rows.
+    if _is_polars_frame(X) and X.width and all(map(_is_plain_number, X.dtypes)):
+        names, values = X.columns, np.array([column.to_numpy() for column in X.get_columns()]).T
+    elif is_frame(X):
         frame = X if is_pandas(X) and X.ndim == 2 else narwhals_frame(X)
         names = frame.columns.tolist() if frame is X else frame.columns
         if len(set(names)) < len(names):
@@ -73,6 +87,10 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
     return names, _doubles(
         values, lambda row: check_row(dict(zip(names, row, strict=True)), 0, 1), lenient
     )
+
+
+def _is_plain_number(polars_type: Any) -> bool:
+    return type(polars_type).__name__ in ("Float64", "Float32", "Int64", "Int32")
 
 
 def _pandas_values(frame: Any) -> Any:

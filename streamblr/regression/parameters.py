@@ -67,7 +67,7 @@ def from_plain(plain: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_number(name: str, value: Any, low: float, high: float, wanted: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if not is_real(value):
         raise TypeError(f"{name} must be {wanted}; got {value!r}")
     if not low <= float(value) <= high:
         raise OptionError(name, f"must be {wanted}; got {value!r}")

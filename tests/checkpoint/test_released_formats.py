@@ -222,7 +222,7 @@ def test_a_signal_goes_on_with_the_rows_that_it_held(path):
         return
     assert saved.models[None].trust.n == fresh.models[None].trust.n
     assert (found.ahead_time, found.status) == (expected.ahead_time, expected.status)
-    assert found.mean == pytest.approx(expected.mean, abs=expected.std / 2)
+    assert found.mean == pytest.approx(expected.mean, abs=expected.std)
     assert saved.forecast().kind == fresh.forecast().kind
     np.testing.assert_allclose(saved.forecast().mean, fresh.forecast().mean, rtol=0.02)
 

@@ -13,7 +13,7 @@ START = datetime(2024, 1, 1)
 TIMES = {
     "text": lambda k: (START + timedelta(hours=k)).isoformat(),
     "datetimes": lambda k: START + timedelta(hours=k),
-    "Unix": lambda k: 1_700_000_000 + 3600 * k,
+    "Unix": lambda k: 1_698_000_000 + 3600 * k,
     "counts": lambda k: 3600.0 * k,
 }
 JOBS = {
@@ -22,6 +22,9 @@ JOBS = {
     "lags": {"time": "t", "key": "id", "features": ["x", "sky"], "lags": [1], "seasons": ["1d"]},
     "alarms": {"time": "t", "features": ["x"], "alarms": True, "above": 8, "dedupe": "1s"},
     "horizon": {"time": "t", "features": [], "horizon": "6h"},
+    "two keys": {"time": "t", "key": ["id", "sky"], "features": ["x"]},
+    "a zone": {"time": "t", "features": ["x"], "seasons": ["1d"], "tz": "Europe/Paris"},
+    "a machine": {"target": ["x", "y"], "time": "t", "key": "id"},
 }
 ODD_CELLS = [None, np.nan, "", "jam", "1.5", 7, True, 9999.0, 1e300, np.float32(2), [1], {"a": 1}]
 
@@ -45,7 +48,7 @@ def rows(time_of, seed):
 @pytest.mark.parametrize("time", TIMES)
 @pytest.mark.parametrize("job", JOBS)
 def test_both_ways_give_the_same(job, time, monkeypatch):
-    quick, general = (Monitor("y", **JOBS[job]) for _ in range(2))
+    quick, general = (Monitor(**{"target": "y"} | JOBS[job]) for _ in range(2))
     calls, of_row = [], quick._engine._intake.of_row
     monkeypatch.setattr(
         quick._engine._intake, "of_row", lambda row: calls.append(row) or of_row(row)

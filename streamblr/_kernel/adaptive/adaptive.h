@@ -105,7 +105,7 @@ static Status adaptive_solve(Model *m)
         AUTOCORRELATION_GAIN * a->autocorrelation->forecast,
     };
     const double per_scale = 1 / a->scale;
-    for (int i = 0; i < TERMS; i++) a->terms[i] = limit(terms[i] * per_scale, CORRECTION_TERM_CAP);
+    for (int i = 0; i < TERMS; i++) a->terms[i] = limit(terms[i] * per_scale, ERROR_CAP);
     factor_solve(&a->correction, a->terms);
     a->mean =
         blend + a->scale * (a->correction.mean + CORRECTION_LEAN * (a->terms[0] + a->terms[1]));
@@ -139,7 +139,7 @@ static double adaptive_drift_over(const Model *m, double rows)
 {
     const Adaptive *a = m->parts;
     const History *h = a->history;
-    const double variance = square(GAUSSIAN_RATIO * a->error_scale.errors->size[USUAL]);
+    const double variance = square(DEVIATIONS_PER_MEAN * a->error_scale.errors->size[USUAL]);
     const double seen = greater(h->wander, 0) * (2 + 6 * rows / lesser(h->rows, 1 / WANDER_RATE));
     const double walk = rows * square(members_gain(&a->members, a->members.weights[STEADY]));
     return variance > 0 ? lesser(walk, seen / variance) : 0;
@@ -187,8 +187,8 @@ INLINE Verdict judge(Adaptive *a, const double *row, double y, double sharpness,
 RARE void top_up_fits(Adaptive *a)
 {
     double zeros[2 * TILE] = {0}, unit[2 * TILE] = {0};
-    factor_top_up(&a->correction, 0, CORRECTION_PRIOR * CORRECTION_FADE * TOP_UP_ROWS, zeros, unit);
-    factor_top_up(&a->error_scale.fit, 0, SCALE_PRIOR * SCALE_FADE * TOP_UP_ROWS, zeros, unit);
+    factor_top_up(&a->correction, 0, CORRECTION_PRIOR * TOP_UP_ROWS / LASTING_ROWS, zeros, unit);
+    factor_top_up(&a->error_scale.fit, 0, SCALE_PRIOR * TOP_UP_ROWS / LASTING_ROWS, zeros, unit);
     a->history->since_top_up = 0;
 }
 
@@ -199,13 +199,13 @@ INLINE void remember(Adaptive *a, double y, double excess)
     if (h->step != 0) {
         h->moves++;
         h->quantum = h->quantum > 0 ? lesser(h->quantum, fabs(h->step)) : fabs(h->step);
-        track(&h->deviation, fabs(y - h->centre), TARGET_RATE, h->moves);
+        track(&h->deviation, fabs(y - h->centre), USUAL_RATE, h->moves);
     }
-    track(&h->centre, y, TARGET_RATE, h->rows + 1);
-    h->trend += TREND_RATE * (h->step - h->trend);
+    track(&h->centre, y, USUAL_RATE, h->rows + 1);
+    h->trend += QUICK_RATE * (h->step - h->trend);
     h->error = y - excess - a->members.blends[STEADY];
-    h->bias += BIAS_RATE * (h->error - h->bias);
-    track(&h->error_size, fabs(h->error), ERROR_SIZE_RATE, h->rows);
+    h->bias += QUICK_RATE * (h->error - h->bias);
+    track(&h->error_size, fabs(h->error), RECENT_RATE, h->rows);
     const double fixed = limit(y - a->members.means[LONGEST_MEMBER], WANDER_CAP * a->scale);
     const double wander = lesser(square(fixed), LARGEST) - lesser(square(h->error), LARGEST);
     track(&h->wander, a->members.leverage < 1 ? wander : h->wander, WANDER_RATE, h->rows);
@@ -220,8 +220,8 @@ INLINE void learn_from_error(Adaptive *a, double error, double weight, double sh
     const double sharpened = z * sharpness;
     factor_update(&a->correction, a->terms, a->correction.mean + z,
                   weight * sharpness * sharpness /
-                      (sqrt(quiet) * (1 + sharpened * sharpened / CORRECTION_ERROR_KNEE)));
-    factor_decay(&a->correction, 1 - CORRECTION_FADE);
+                      (sqrt(quiet) * (1 + sharpened * sharpened / square(ERROR_KNEE))));
+    factor_decay(&a->correction, 1 - 1 / LASTING_ROWS);
     const double capped = limit(h->error / a->scale, AUTOCORRELATION_ERROR_CAP);
     autocorrelation_learn(a->autocorrelation, capped, a->scale, h->rows);
     scale_fit(&a->error_scale, sharpened, weight, t, h->rows);
@@ -272,7 +272,7 @@ static void adaptive_learn(Model *m, double y, double weight, double t)
     double sharpness = 1;
     if (m->options.precise) {
         sharpness = sqrt(adaptive_relative_weight(m, weight));
-        track(&h->log_weight, log(weight), WEIGHT_RATE, h->rows + 1);
+        track(&h->log_weight, log(weight), 1 / LASTING_ROWS, h->rows + 1);
         weight = 1;
     }
     if (h->rows == 0) {
@@ -289,9 +289,10 @@ static void adaptive_describe(Model *m, double *out, double *workspace)
     Adaptive *a = m->parts;
     const Errors *errors = a->error_scale.errors;
     *out++ = a->history->rows;
-    members_describe(&a->members, GAUSSIAN_RATIO * errors->size[LASTING], out, out + 2, out + 3);
+    const double lasting = DEVIATIONS_PER_MEAN * errors->size[LASTING];
+    members_describe(&a->members, lasting, out, out + 2, out + 3);
     out[0] = lesser(out[0], a->history->rows);
-    out[1] = GAUSSIAN_RATIO * errors->size[USUAL];
+    out[1] = DEVIATIONS_PER_MEAN * errors->size[USUAL];
     if (usable_df(a) > 2) return;
     out[1] = INFINITY;
     for (ptrdiff_t j = 0; j < m->n; j++) out[3 + m->n + j] = INFINITY;

@@ -18,7 +18,7 @@ static const double USED_LAGS[TILE] = {0, 0, 1, 1, 1, 1, 1, 1};
 /* Note an error of `z` times `scale`, and forecast the next one. */
 INLINE void autocorrelation_learn(Autocorrelation *e, double z, double scale, double count)
 {
-    const double rate = greater(AUTOCORRELATION_RATE, 1 / count);
+    const double rate = greater(1 / LASTING_ROWS, 1 / count);
     e->variance += rate * (z * z - e->variance);
     const double noise = AUTOCORRELATION_THRESHOLD * e->variance * sqrt((rate + 1 / count) / 2);
     const double kept = 1 - rate, pull = rate * z;

@@ -108,13 +108,13 @@ static double late_mean(const Adaptive *a, const Pending *then, double scale, do
         members->means[MIDDLE_MEMBER], a->history->centre,
     };
     for (int i = 0; i < LATE_TERMS; i++)
-        terms[i] = limit((others[i] - a->mean) / scale, CORRECTION_TERM_CAP);
+        terms[i] = limit((others[i] - a->mean) / scale, ERROR_CAP);
     return a->mean + scale * dot(then->correction, terms, LATE_TERMS);
 }
 
 INLINE double late_scale(const Adaptive *a, double size)
 {
-    return greater(GAUSSIAN_RATIO * size, a->error_scale.noise);
+    return greater(DEVIATIONS_PER_MEAN * size, a->error_scale.noise);
 }
 
 static void late_forecast(Model part, Pending errors, double scored, double unseen, Prediction *out)
@@ -179,14 +179,15 @@ static void learn_late_error(Model *m, const Pending *then, double y, double wei
     const double noise = spread / sharpness;
     factor_solve(&d->correction, terms);
     factor_update(&d->correction, terms, dot(then->correction, terms, LATE_TERMS) + z * noise,
-                  1 / (delays * noise * noise * (1 + z * z / CORRECTION_ERROR_KNEE)));
-    factor_decay(&d->correction, 1 - CORRECTION_FADE);
+                  1 / (delays * noise * noise * (1 + z * z / square(ERROR_KNEE))));
+    factor_decay(&d->correction, 1 - 1 / LASTING_ROWS);
     if (fmod(count, TOP_UP_ROWS) == 0)
-        factor_top_up(&d->correction, 0, CORRECTION_PRIOR * CORRECTION_FADE * TOP_UP_ROWS, zeros,
+        factor_top_up(&d->correction, 0, CORRECTION_PRIOR * TOP_UP_ROWS / LASTING_ROWS, zeros,
                       unit);
     const double usual = greater(e->size[USUAL], a->error_scale.noise);
-    const double rate = lesser(LATE_SIZE_RATE, 1 / (LATE_SIZE_DELAYS * delays));
-    track(e->size + USUAL, lesser(fabs(error) * sharpness / spread, SIZE_CAP * usual), rate, count);
+    const double rate = lesser(USUAL_RATE, 1 / (LATE_SIZE_DELAYS * delays));
+    const double size = lesser(fabs(error) * sharpness / spread, ERROR_CAP * usual);
+    track(e->size + USUAL, size, rate, count);
     if (count <= delays) return; /* it was forecast before any late error was known */
     track_tail(e, z, pull_of(e->tail, z), count);
     track_width(e, fabs(z) > upper_point(then->tail) * exp(then->log_width), count * delays);

@@ -81,13 +81,13 @@ INLINE void track_tail(Errors *e, double z, double pull, double count)
 {
     const double k = e->tail;
     const double slope = k * k / 8 - 0.25 + (log(1 + k * z * z) / k - pull) / (2 * k);
-    const double rate = greater(TAIL_RATE, TAIL_GAIN / (count + TAIL_DELAY));
+    const double rate = greater(1 / LASTING_ROWS, TAIL_GAIN / (count + TAIL_DELAY));
     e->tail = clamp(k + rate * limit(slope, TAIL_SLOPE_CAP), TAIL_LEAST, TAIL_MOST);
 }
 
 INLINE void track_width(Errors *e, int missed, double count)
 {
-    const double rate = greater(WIDTH_RATE, WIDTH_GAIN / (count + WIDTH_DELAY));
+    const double rate = greater(USUAL_RATE, WIDTH_GAIN / (count + WIDTH_DELAY));
     e->log_width = clamp(e->log_width + rate * (missed - WIDTH_MISSES), WIDTH_LEAST, WIDTH_MOST);
 }
 
@@ -102,8 +102,8 @@ INLINE void scale_fit(ErrorScale *s, double z, double weight, double t, double c
     const double pull = pull_of(k, z);
     const double step = lesser((pull - 1) * (1 + 3 * k) / 2, SCALE_LOG_CAP);
     factor_update(&s->fit, s->predictors, limit(s->fit.mean + step, SCALE_LOG_CAP), weight);
-    factor_decay(&s->fit, 1 - SCALE_FADE);
-    const double power = e->gap_power + GAP_POWER_RATE * step * gap / (1 + gap * gap / 4);
+    factor_decay(&s->fit, 1 - 1 / LASTING_ROWS);
+    const double power = e->gap_power + USUAL_RATE * step * gap / (1 + gap * gap / 4);
     e->gap_power = clamp(power, 0, GAP_POWER_MOST);
     track_tail(e, z, pull, count);
     track_width(e, fabs(z) > upper_point(k) * exp(e->log_width), count);
@@ -113,7 +113,7 @@ INLINE void scale_track(ErrorScale *s, double size, double mean, double count)
 {
     Errors *e = s->errors;
     for (int i = 0; i < SIZES; i++) {
-        const double most = SIZE_CAP * greater(e->size[RECENT], e->size[i]);
+        const double most = ERROR_CAP * greater(e->size[RECENT], e->size[i]);
         track(e->size + i, i > RECENT ? lesser(size, most) : size, SIZE_RATE[i], count);
     }
     track(&e->magnitude, fabs(mean), SIZE_RATE[USUAL], count);
@@ -123,6 +123,6 @@ INLINE void scale_tick(Errors *e, double t)
 {
     if (t == NO_TIME) return;
     if (e->clock != NO_TIME && t > e->clock)
-        track(&e->log_step, log(t - e->clock), WAIT_RATE, ++e->steps);
+        track(&e->log_step, log(t - e->clock), RECENT_RATE, ++e->steps);
     e->clock = t;
 }

@@ -1,6 +1,7 @@
 /* The adaptive model's members: what each assumes, how they learn, and how they are blended. */
 #pragma once
 #include "bank.h"
+#include "linalg/running.h"
 
 static const Lanes FORGETTING = MEMBER_FORGETTING, DRIFT = MEMBER_DRIFT;
 static const Lanes PRIOR = MEMBER_PRIOR, AIM = MEMBER_AIM;
@@ -153,7 +154,7 @@ RARE int members_blame_rare(Members *s, const double *row, double rows, double r
             continue;
         blamed = 1;
         double *pivots = s->bank.diagonal[j];
-        EACH_LANE pivots[l] = greater(pivots[l] * clamp(ratio * ratio, RARE_LOOSENING, 1), TINY);
+        EACH_LANE pivots[l] = greater(pivots[l] * clamp(ratio * ratio, LEAST_DECAY, 1), TINY);
     }
     return blamed;
 }
@@ -184,7 +185,7 @@ INLINE void track_features(Members *s, const double *row)
     for (ptrdiff_t j = 1; j < s->bank.n; j++) {
         Feature *f = s->features + j;
         if (row[j] == f->last) continue;
-        if (f->moves <= EARLY_MOVES && FALSE_UNIT * fabs(row[j] - f->last) < f->unit) {
+        if (f->moves <= MOVES_TO_SCALE && FALSE_UNIT * fabs(row[j] - f->last) < f->unit) {
             forget_feature(s, j, row[j]);
             continue;
         }
@@ -194,10 +195,10 @@ INLINE void track_features(Members *s, const double *row)
             s->inputs[j] = standardised(f, row[j]);
         }
         /* The tests spare most rows a root and a division. */
-        double deviation = s->inputs[j] - f->centre, rate = FEATURE_RATE;
-        if (deviation * deviation > FEATURE_STEP_CAP * FEATURE_STEP_CAP * f->variance)
-            deviation = limit(deviation, FEATURE_STEP_CAP * sqrt(f->variance));
-        if (++f->moves < 1 / FEATURE_RATE) rate = greater(rate, 1 / (f->moves + 1));
+        double deviation = s->inputs[j] - f->centre, rate = USUAL_RATE;
+        if (deviation * deviation > ERROR_CAP * ERROR_CAP * f->variance)
+            deviation = limit(deviation, ERROR_CAP * sqrt(f->variance));
+        if (++f->moves < 1 / USUAL_RATE) rate = greater(rate, 1 / (f->moves + 1));
         f->variance = greater(f->variance + rate * (deviation * deviation - f->variance), TINY);
         f->centre += rate * deviation;
     }
@@ -251,7 +252,6 @@ INLINE void members_learn(Members *s, const double *row, double y, double weight
     const double unit = dot(s->weights[STEADY], loss, LANES) / scale * sharpness;
     const double precision = weight * sharpness * sharpness;
     track_features(s, row);
-    static const Lanes FOLLOWS = MEMBER_FOLLOWS;
     const double jump = jumped ? JUMP_DRIFT : 0, per_weight = 1 / weight;
     Lanes targets, weights;
     EACH_VECTOR {
@@ -259,9 +259,11 @@ INLINE void members_learn(Members *s, const double *row, double y, double weight
          * follow the target follows it all the same. */
         const Vector leverage = AT(s->leverages + l), level = AT(bank->diagonal[0] + l);
         const Vector z = each_limit((y - AT(s->means + l)) * unit / AT(loss + l), HUGE_FACTOR);
-        const Vector knee = MEMBER_ERROR_KNEE * (1 + leverage);
+        const Vector knee = square(ERROR_KNEE) * (1 + leverage);
         const Vector unrest = each_root(each_root(1 + z * z / knee));
-        const Vector drift = AT(DRIFT + l) * (1 + AT(FOLLOWS + l) * (unrest - 1)) + jump * unrest;
+        /* A level that drifts by more than the noise is meant to follow the target. */
+        const Vector follows = each_over(AT(DRIFT + l), 1);
+        const Vector drift = AT(DRIFT + l) * (1 + follows * (unrest - 1)) + jump * unrest;
         AT(bank->diagonal[0] + l) = level / (1 + level * (drift * per_weight));
         AT(weights + l) =
             precision * MEMBER_LEVERAGE_KNEE / (unrest * (MEMBER_LEVERAGE_KNEE + leverage));
@@ -281,12 +283,12 @@ INLINE void members_learn(Members *s, const double *row, double y, double weight
 INLINE void members_score(Members *s, double y, double unit, double count)
 {
     Lanes errors;
-    EACH_VECTOR AT(errors + l) = each_least(each_size(y - AT(s->means + l)) / unit, HUGE_ERROR);
-    const double best = least_of(errors), shared = lesser(best, LOSS_CAP) + LOSS_FLOOR;
-    EACH_VECTOR AT(errors + l) = shared + each_least(AT(errors + l) - best, LOSS_CAP);
+    EACH_VECTOR AT(errors + l) = each_least(each_size(y - AT(s->means + l)) / unit, HUGE_INPUT);
+    const double best = least_of(errors), shared = lesser(best, ERROR_CAP) + LOSS_FLOOR;
+    EACH_VECTOR AT(errors + l) = shared + each_least(AT(errors + l) - best, ERROR_CAP);
     UNROLL for (int b = 0; b < BLENDS; b++) {
         double *loss = s->losses->loss[b];
-        const double rate = greater(LOSS_RATE[b], 1 / (count + LOSS_PRIOR_ROWS));
+        const double rate = greater(LOSS_RATE[b], 1 / (count + CORRECTION_PRIOR));
         EACH_VECTOR AT(loss + l) += rate * (AT(errors + l) - AT(loss + l));
     }
 }

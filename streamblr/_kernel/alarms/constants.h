@@ -3,25 +3,18 @@
 
 /* ---- What is expected of a single signal ---- */
 
-/* The slow regression remembers this many seasons, within these numbers of rows. */
-#define NORMAL_SEASONS 5.0
-#define NORMAL_FEWEST 1000.0
-#define NORMAL_MOST 20000.0
-/* Prior precision of a harmonic; and of a feature's slope and bend, for each squared range. */
+/* Prior precision of a harmonic; and of a feature's bend, for each squared range. */
 #define WAVE_PRIOR 0.1
-#define NORMAL_SLOPE_PRIOR 1e-6
 #define NORMAL_BEND_PRIOR 0.03
-/* What the harmonics miss is kept by slot of the season, and of seven seasons, over so many
- * visits. Each starts from this many visits that missed nothing. */
+/* What the harmonics miss is kept by slot of the season, and of seven seasons, the second over so
+ * many visits. Each starts from this many visits that missed nothing. */
 #define DAY_SLOTS 96
-#define DAY_VISITS 6.0
 #define WEEK_SLOTS 168
 #define WEEK_VISITS 3.0
 #define SLOT_PRIOR 0.5
 /* The longer profile takes this share of each residual. */
 #define WEEK_SHARE 0.5
-/* The regression of a residual on those before it. */
-#define STEP_MEMORY 1000.0
+/* The prior precision of the regression of a residual on those before it. */
 #define STEP_PRIOR 10.0
 /* For so many rows after a change has become normal, a return from it is no event. */
 #define RETURN_ROWS 2000
@@ -81,8 +74,6 @@
 #define OFF_EXCESS 1.5
 /* After so many rows a fault's cause and blame are settled, and another can show beside it. */
 #define SETTLED_ROWS 32
-/* What a fault has shown fades from the next one's bar over so many rows. */
-#define UNREST_SPAN 500.0
 /* Bursts are alike if they are within this factor. */
 #define HABIT_MULTIPLE 1.7
 /* For its severity, a flat sensor's first move counts as this many ordinary errors. */
@@ -97,19 +88,15 @@
 
 /* ---- Repeats and waits ---- */
 
-/* A doubted value that has come this many times in a row is stuck. */
-#define FROZEN_ROWS 5
 /* A run of one value is too long beyond this multiple of the longest, plus these rows. It is not
- * judged before the sensor has moved so often. */
+ * judged while the sensor is young. */
 #define STUCK_MULTIPLE 3.0
 #define STUCK_MARGIN 6.0
-#define STUCK_FEWEST 96
 /* Such runs are a habit if they take up more than this share of the rows. */
 #define STUCK_SHARE 0.1
 /* A wait is too long beyond these multiples of the longest and of the usual. */
 #define SILENT_MULTIPLE 4.0
 #define SILENT_USUAL 10.0
-#define SILENT_FEWEST 10
 /* Both margins are twice as wide after this many rows as in the end. */
 #define YOUNG_ROWS 100.0
 /* The longest run and wait fade over this many rows. */

@@ -159,7 +159,7 @@ static void learn_regressions(Detector *d)
     if (r->count > TILE) factor_update(&f, m->step_row, target, 1);
     const int64_t count = as_index(r->count);
     if (count % TAIL_BLOCK_ROWS == 0)
-        ridge_forget(&m->step, 0, TAIL_BLOCK_ROWS / STEP_MEMORY, STEP_PRIOR,
+        ridge_forget(&m->step, 0, TAIL_BLOCK_ROWS / LASTING_ROWS, STEP_PRIOR,
                      count / TAIL_BLOCK_ROWS);
 }
 

@@ -88,11 +88,11 @@ static int follow_span(Normal *m, ptrdiff_t j, double x)
     FeatureSpan *span = m->spans + j;
     if (!span->count++) span->first = span->low = span->high = x;
     span->low = lesser(span->low, x), span->high = greater(span->high, x);
-    if (span->count < NORMAL_FEWEST) follow(&span->centre, x, NORMAL_FEWEST, span->count);
+    if (span->count < LASTING_ROWS) follow(&span->centre, x, LASTING_ROWS, span->count);
     const double lacking = square(span->high - span->low) - span->prior;
     if (lacking <= span->prior) return 0;
     const ptrdiff_t column = WAVE_TERMS + NORMAL_FEATURE_TERMS * j;
-    ridge_add_prior(&m->fit, 0, column, lacking * NORMAL_SLOPE_PRIOR);
+    ridge_add_prior(&m->fit, 0, column, lacking * SLOPE_PRIOR);
     ridge_add_prior(&m->fit, 0, column + 1, lacking * NORMAL_BEND_PRIOR);
     span->prior += lacking;
     return 1;
@@ -118,13 +118,13 @@ static void normal_learn(Normal *m, const double *x, double residual, double sea
 
     /* Until the regression has seen a whole season, what it misses is no profile. */
     if (m->slots[0] && count > season_rows) {
-        learn_slot(m->slots[0], residual, greater(season_rows / DAY_SLOTS, 1), DAY_VISITS);
+        learn_slot(m->slots[0], residual, greater(season_rows / DAY_SLOTS, 1), PROFILE_CYCLES);
         learn_slot(m->slots[1], residual * WEEK_SHARE, greater(7 * season_rows / WEEK_SLOTS, 1),
                    WEEK_VISITS);
     }
     if (as_index(count) % NORMAL_FADE_ROWS) return;
     const double lost =
-        NORMAL_FADE_ROWS / clamp(NORMAL_SEASONS * season_rows, NORMAL_FEWEST, NORMAL_MOST);
+        NORMAL_FADE_ROWS / clamp(PROFILE_CYCLES * season_rows, LASTING_ROWS, LONGEST_SPAN);
     for (ptrdiff_t k = 0; k < m->n; k++) f.diagonal[k] = greater(f.diagonal[k] * (1 - lost), TINY);
     for (ptrdiff_t j = 0; j < m->features; j++) m->spans[j].prior *= 1 - lost;
     const int64_t turn = as_index(count) / NORMAL_FADE_ROWS;

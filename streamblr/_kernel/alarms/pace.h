@@ -22,8 +22,8 @@ INLINE double youth_margin(double count) { return 1 + YOUNG_ROWS / (count + 1); 
 
 INLINE double wait_allowed(const Pace *p)
 {
-    if (p->waits < SILENT_FEWEST) return DBL_MAX;
-    if (p->is_on && p->on_waits >= 3 * SILENT_FEWEST)
+    if (p->waits < ROWS_TO_JUDGE) return DBL_MAX;
+    if (p->is_on && p->on_waits >= 3 * ROWS_TO_JUDGE)
         return SILENT_USUAL * youth_margin(p->on_waits) * p->longest_on;
     return greater(SILENT_MULTIPLE * youth_margin(p->waits) * p->longest_wait,
                    SILENT_USUAL * p->usual_wait);
@@ -64,7 +64,7 @@ INLINE double longest_run_at(const Pace *p, double value)
 INLINE double run_allowed(const Pace *p, double value, double seasons)
 {
     /* What has never moved is not stuck, and nor is what has been off for less than a day. */
-    if (p->moves < STUCK_FEWEST || (value == 0 && seasons < 1)) return DBL_MAX;
+    if (p->moves < YOUNG_ROWS || (value == 0 && seasons < 1)) return DBL_MAX;
     return (STUCK_MULTIPLE * longest_run_at(p, value) + STUCK_MARGIN) *
            youth_margin(p->rows - p->run);
 }

@@ -172,9 +172,6 @@ INLINE int ring_place(const Watch *w, int back)
     return (uint64_t)(as_index(w->counts->rows) - 1 - back) % RECENT_ROWS;
 }
 
-/* A normal deviation over the mean absolute value. */
-#define DEVIATIONS_PER_MEAN 1.2533
-
 INLINE double own_deviation(const Watch *w, ptrdiff_t i)
 {
     const Tails *t = w->tails + i;
@@ -193,7 +190,7 @@ INLINE double deviation_of(const Watch *w, ptrdiff_t i)
 /* The log of how many times its size passes what is ordinary, and a little for its length. */
 INLINE double severity_of(double ratio, double rows)
 {
-    return log10(1 + lesser(ratio, HUGE_ERROR)) + log10(greater(rows, 1)) / 4;
+    return log10(1 + lesser(ratio, HUGE_INPUT)) + log10(greater(rows, 1)) / 4;
 }
 
 INLINE void start_judgement(Judgement *judgement)

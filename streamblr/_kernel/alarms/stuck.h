@@ -23,10 +23,11 @@ static int fault_of_run(const Watch *w, ptrdiff_t i)
 static double repeats_allowed(const Watch *w, ptrdiff_t i, const Observation *row)
 {
     const Pace *p = w->paces + i;
-    if (row->use == DOUBTED_ROW && (w->count == 1 || fault_of_run(w, i) >= 0)) return FROZEN_ROWS - 2;
+    if (row->use == DOUBTED_ROW && (w->count == 1 || fault_of_run(w, i) >= 0))
+        return SPIKE_ROWS - 1;
     if (p->run + 1 <= STUCK_MARGIN) return DBL_MAX;
     const double seasons =
-        isnan(row->time) ? p->run / NORMAL_FEWEST : (row->time - p->run_time) / w->period;
+        isnan(row->time) ? p->run / LASTING_ROWS : (row->time - p->run_time) / w->period;
     /* A fall to 0 that was an event is no rest. */
     const int has_fallen = !p->value && w->count == 1 && fault_of_run(w, i) >= 0;
     return run_allowed(p, p->value, has_fallen ? 1 : seasons);
@@ -90,7 +91,7 @@ static void raise_stuck(Watch *w, ptrdiff_t i, double score, Judgement *judgemen
     /* Any other sensor is named whose own run is as long, and longer than it has had before. */
     for (ptrdiff_t k = 0; k < w->count; k++) {
         const Pace *other = w->paces + k;
-        const int is_alike = other->run >= p->run && other->moves >= STUCK_FEWEST
+        const int is_alike = other->run >= p->run && other->moves >= YOUNG_ROWS
                              && other->run > longest_run_at(other, other->value);
         Share *share = share_of_sensor(w, fault, k);
         if (share->blame || !(k == i || is_alike)) continue;

@@ -1,22 +1,11 @@
 # Reading a dict, or names with their values, into the model's row.
 
-cdef extern from *:
-    """
-    /* No two dicts share it, and any change renews it. Python 3.14 has none, and an object's
-     * attributes may change without it. */
-    static inline uint64_t dict_version(PyObject *x)
-    {
-    #if PY_VERSION_HEX < 0x030E0000 && !defined(Py_GIL_DISABLED) && !defined(PYPY_VERSION)
-        _Py_COMP_DIAG_PUSH
-        _Py_COMP_DIAG_IGNORE_DEPR_DECLS
-        return ((PyDictObject *)x)->ma_values ? 0 : ((PyDictObject *)x)->ma_version_tag;
-        _Py_COMP_DIAG_POP
-    #else
-        return 0;
-    #endif
-    }
-    #define dict_table(x) ((char *)((PyDictObject *)(x))->ma_keys)
-    """
+cdef extern from "binding/dicts.h":
+    ctypedef struct DictItems:
+        PyObject **pairs
+        Py_ssize_t stride
+
+    DictItems dict_items(x) noexcept
     uint64_t dict_version(x) noexcept
     char *dict_table(x) noexcept  # only ever to be fetched
 
@@ -28,6 +17,20 @@ cdef enum Reading:
     READ         # every name has a column
     READ_UNSEEN  # some have none
     UNREAD       # a value must go through `plain_row` first
+
+
+cdef inline void next_item(x, DictItems *items, Py_ssize_t *cursor, PyObject **name,
+                           PyObject **item) noexcept:
+    """There must be one, and no Python code may run between calls."""
+    cdef Py_ssize_t place
+    cdef PyObject *found[2]
+    if items.pairs:
+        name[0], item[0] = items.pairs[0], items.pairs[1]
+        items.pairs += items.stride
+    else:  # by way of copies, so that the caller's variables can stay in registers
+        place = cursor[0]
+        PyDict_Next(x, &place, found, found + 1)
+        cursor[0], name[0], item[0] = place, found[0], found[1]
 
 
 cdef inline double plain_value(PyObject *item) noexcept:
@@ -81,6 +84,7 @@ cdef inline bint read_usual_row(Core core, x) noexcept:
     the model. No Python code runs here or in the engine, so the GIL is lock enough."""
     if type(x) is not dict or core.lock.owner or core.columns is None or core.model.columns:
         return False
+    cdef DictItems items = dict_items(x)
     cdef Py_ssize_t cursor = 0
     cdef const Recent *recent = core.columns.recent
     cdef const Recent *end = recent + core.columns.recent_count
@@ -92,7 +96,7 @@ cdef inline bint read_usual_row(Core core, x) noexcept:
         return False
     core.read_version = 0
     while recent != end:
-        PyDict_Next(x, &cursor, &name, &item)
+        next_item(x, &items, &cursor, &name, &item)
         if name != recent.name or not PyFloat_CheckExact(<object> item):
             return False
         row[recent.column] = value = float_value(<object> item)
@@ -121,8 +125,9 @@ cdef int read_sparse(Columns columns, dict x, Model *model, double *unseen, list
         return UNREAD
     for k in range(2 + count // 4):
         PREFETCH(<void *> (<size_t> dict_table(x) + 64 * k))
+    cdef DictItems pairs = dict_items(x)
     for k in range(count):
-        PyDict_Next(x, &cursor, names + k, items + k)
+        next_item(x, &pairs, &cursor, names + k, items + k)
         PREFETCH(<char *> names[k] + sizeof(PyObject))
         PREFETCH(items[k])
     for k in range(count):

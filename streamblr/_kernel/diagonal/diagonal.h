@@ -163,7 +163,7 @@ INLINE void choose_fit(Model *m, const double *errors, const double *variances, 
     Diagonal *d = m->parts;
     Fits *fits = d->fits;
     NoiseStats *noise = d->filter.noise;
-    const double kept = lesser(1, DIAGONAL_MEMORY / greater(noise->dof, 1));
+    const double kept = lesser(1, LASTING_ROWS / greater(noise->dof, 1));
     const double rows = rows_of(&m->options, weight), given = m->options.noise;
     double least = INFINITY;
     noise->dof *= kept;
@@ -244,7 +244,7 @@ static void diagonal_learn(Model *m, double y, double weight, double t)
     const int has_head = d->head.columns->count > 0;
     EACH_FIT levels[fit] = level->share[fit];
     if (has_head) top_up_head(m, weight, levels);
-    if (m->options.diffuse && d->fits->sized_rows < DIAGONAL_SIZING_ROWS) size_priors(m);
+    if (m->options.diffuse && d->fits->sized_rows < 1 / USUAL_RATE) size_priors(m);
     EACH_FIT {
         others[fit] = lesser(noise + d->fits->prior[fit] * d->squares[fit], DBL_MAX / 4);
         errors[fit] = y - d->means[fit];
@@ -275,7 +275,7 @@ static void diagonal_learn(Model *m, double y, double weight, double t)
         }
     }
     choose_fit(m, errors, variances, weight);
-    const int is_on_trial = has_head && filter_rows(m) > 2 && filter_rows(m) <= HEAD_TRIAL_ROWS;
+    const int is_on_trial = has_head && filter_rows(m) > 2 && filter_rows(m) <= WARMUP_ROWS;
     if (is_on_trial && !is_head_needed(&d->head)) close_head(m);
 }
 

@@ -62,7 +62,7 @@ RARE void screen_warmup(Model *m, double y, double w, double t)
     const int count = (int)kept->count;
     const unsigned long spikes = warmup_spikes(m, count);
     /* What looked like a spike last time may have been the start of a new level. */
-    const int again = spikes || (count > WARMUP_FIRST_CHECK && warmup_spikes(m, count / 2));
+    const int again = spikes || (count > ROWS_TO_JUDGE && warmup_spikes(m, count / 2));
     if (again) restart(m);
     for (int r = 0; again && r < count; r++) {
         if (spikes >> r & 1) continue;
@@ -71,7 +71,7 @@ RARE void screen_warmup(Model *m, double y, double w, double t)
         if (kind_of(m)->solve(m) == OK) kind_of(m)->learn(m, kept->y[r], kept->w[r], kept->t[r]);
     }
     warmup_recall(m, count - 1);
-    if (count == WARMUP_ROWS && awaits_readings(kept)) kept->count = WARMUP_FIRST_CHECK;
+    if (count == WARMUP_ROWS && awaits_readings(kept)) kept->count = ROWS_TO_JUDGE;
     else if (count == WARMUP_ROWS) warmup_end(m);
 }
 

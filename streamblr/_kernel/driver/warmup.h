@@ -25,7 +25,7 @@ static int warmup_keep(Model *m, double y, double w, double t)
     const int r = (int)kept->count++;
     kept->y[r] = y, kept->w[r] = w, kept->t[r] = t;
     for (ptrdiff_t j = 0; j < m->n; j++) m->warmup_rows[j * WARMUP_ROWS + r] = m->row[j];
-    return r + 1 >= WARMUP_FIRST_CHECK && (r & (r + 1)) == 0;
+    return r + 1 >= ROWS_TO_JUDGE && (r & (r + 1)) == 0;
 }
 
 static void warmup_recall(Model *m, int r)
@@ -86,7 +86,7 @@ static unsigned long find_spikes(const double *values, int count)
     const double usual = ranked(deviations, count, 3 * count / 4 - 1);
     unsigned long spikes = find_codes(values, count);
     for (int r = 0; r < count && usual > 0; r++)
-        if (deviations[r] > WARMUP_SPIKE * usual) spikes |= 1ul << r;
+        if (deviations[r] > SPIKE * usual) spikes |= 1ul << r;
     return spikes;
 }
 

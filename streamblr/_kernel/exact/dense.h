@@ -111,7 +111,7 @@ static double dense_update(Dense *d, double y, double weight, int drifts)
     for (ptrdiff_t i = 0; i < n; i++) gain[i] /= variance;
     add_scaled(d->coefficients, error, gain, n);
     add_outer(d->covariance, -variance, gain, gain, n);
-    if (variance * weight > DENSE_ABRUPT) {
+    if (variance * weight > GENTLE_GROWTH) {
         /* Joseph's form in O(n^2): restore covariance phi = gain / weight. */
         double *miss = d->check;
         symmetric_product(d->covariance, d->phi, miss, n);

@@ -193,7 +193,8 @@ RARE double pass_gate(Model *m, double y, Innovation row)
     const double scale = given ? sqrt(m->options.noise * row.noise)
                                : greater(sqrt(noise->residual / noise->dof * row.noise), quantum);
     const double n = given ? INFINITY : noise->dof;
-    const double bound = GATE_DEVIATIONS * (1 + GATE_PER_DOF / n + GATE_PER_SQUARED_DOF / (n * n));
+    const double stretch = (square(GATE_DEVIATIONS) + 1) / (4 * n) + GATE_PER_SQUARED_DOF / (n * n);
+    const double bound = GATE_DEVIATIONS * (1 + stretch);
     const double error = y == f->mean ? 0 : (y - f->mean) / scale;
     const double distance = sqrt(error * error + leverage), allowed = bound * gate->width;
     gate->width = clamp(gate->width * (distance > bound ? GATE_OPENING : GATE_CLOSING), 1, LARGEST);

@@ -88,7 +88,7 @@ static void sherman_morrison_learn(Model *m, double y, double weight, double t)
     else gain = dense_update(dense, y, kept * passed, drifts);
     if (o->robust) count_fading_row(m, gain, weight, row, passed, 1);
     else count_row(m, gain, weight);
-    if (passed == 1) *usual_walk += WALK_RATE * (walk - *usual_walk);
+    if (passed == 1) *usual_walk += RECENT_RATE * (walk - *usual_walk);
     if (o->drift_per > 0) note_time(&s->filter, t);
 }
 

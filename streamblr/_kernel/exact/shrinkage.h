@@ -64,6 +64,8 @@ INLINE double times_gram(const Factor *f, ptrdiff_t rows, const double *weights,
         for (ptrdiff_t j = i; j < n; j += TILE, u += TILE * j)
             UNROLL for (int l = 0; l < TILE; l += WIDTH) {
                 Vector halves[2] = {AT(out + j + l), ZERO};
+                /* The next strip lies just behind this one in each tile column. */
+                UNROLL for (int k = l; k < l + WIDTH; k++) PREFETCH_NEAR(u + TILE * (TILE + k));
                 UNROLL for (int k = 0; k < TILE; k++) halves[k % 2] += w[k] * AT(u + TILE * k + l);
                 AT(out + j + l) = halves[0] + halves[1];
             }
@@ -128,7 +130,7 @@ static void find_krylov(const Fit *fit, int flat, const double *row, double *spa
     }
     k->columns = (double)columns, k->trace = dot(u, scales, width);
     k->rank = lesser(k->rank, k->columns);
-    const double whole = k->outside = dot(x, x, width), least = RIDGE_BREAKDOWN * k->trace;
+    const double whole = k->outside = dot(x, x, width), least = RANK_TOLERANCE * k->trace;
     double length = k->pull = sqrt(dot(basis, basis, width)), pull = length, pivot = 1;
     double unfitted = k->spread - k->residual;
     for (double *q = basis; length > 0 && k->steps < k->rank; q += width) {
@@ -155,15 +157,20 @@ static void find_krylov(const Fit *fit, int flat, const double *row, double *spa
  * the rows' beside the intercept, and `noise` is 0 unless it is given. */
 static Prediction averaged_ridges(const Krylov *k, double df, double noise)
 {
-    static const double STRENGTHS[RIDGES] = RIDGE_STRENGTHS, DOUBTS[RIDGES] = RIDGE_DOUBTS;
+    /* Minus twice the log of a strength's prior is its count of ratios from 1. */
+    const double place_of_one = log(STRONGEST_RIDGE) / log(RIDGE_RATIO);
+    double strengths[RIDGES];
+    UNROLL for (int s = 0; s < RIDGES; s++)
+        strengths[s] = s ? strengths[s - 1] / RIDGE_RATIO : STRONGEST_RIDGE;
     double pivot[RIDGES], pull[RIDGES], along[RIDGES], volume[RIDGES];
     double fit[RIDGES] = {0}, mean[RIDGES] = {0}, leverage[RIDGES] = {0}, cost[RIDGES];
     for (int s = 0; s < RIDGES; s++) pivot[s] = volume[s] = 1, pull[s] = along[s] = 0;
     for (ptrdiff_t j = 0; j < k->steps; j++)
         for (int s = 0; s < RIDGES; s++) {
             const double ratio = k->beside[j] * pivot[s];
-            const double own = greater(k->diagonal[j] - k->beside[j] * ratio, 0) + STRENGTHS[s];
-            pivot[s] = 1 / own, volume[s] *= own * (1 / STRENGTHS[s]);
+            const double grown = greater(k->diagonal[j] - k->beside[j] * ratio, 0) + strengths[s];
+            pivot[s] = 1 / grown;
+            volume[s] *= grown / strengths[s];
             pull[s] = (j ? 0 : k->pull) - ratio * pull[s];
             along[s] = k->along[j] - ratio * along[s];
             fit[s] += pull[s] * pull[s] * pivot[s], mean[s] += pull[s] * along[s] * pivot[s];
@@ -175,12 +182,12 @@ static Prediction averaged_ridges(const Krylov *k, double df, double noise)
     for (int s = 0; s < RIDGES; s++) {
         const double left = greater(k->spread - fit[s], k->residual + 1e-14 * k->spread);
         leverage[s] +=
-            k->outside * (spanned / (STRENGTHS[s] + typical) + (1 - spanned) / STRENGTHS[s]);
-        cost[s] = log(volume[s]) + (typical ? unseen * log(1 + typical / STRENGTHS[s]) : 0);
-        cost[s] += (noise ? left / noise : df * log(left)) + DOUBTS[s];
+            k->outside * (spanned / (strengths[s] + typical) + (1 - spanned) / strengths[s]);
+        cost[s] = log(volume[s]) + (typical ? unseen * log(1 + typical / strengths[s]) : 0);
+        cost[s] += (noise ? left / noise : df * log(left)) + fabs(s - place_of_one);
         fit[s] = noise ? noise : left / df, least = lesser(least, cost[s]);
     }
-    double weights = 0, centre = 0, own = 0, whole = 0;
+    double weights = 0, centre = 0, noises = 0, whole = 0;
     for (int s = 0; s < RIDGES; s++) {
         cost[s] = cost[s] < least + RIDGE_HOPELESS ? exp((least - cost[s]) / 2) : 0;
         weights += cost[s];
@@ -192,10 +199,10 @@ static Prediction averaged_ridges(const Krylov *k, double df, double noise)
     }
     centre /= weights;
     for (int s = 0; s < RIDGES; s++) {
-        own += cost[s] * fit[s];
+        noises += cost[s] * fit[s];
         whole += cost[s] * (fit[s] * leverage[s] + square(mean[s] - centre));
     }
-    return (Prediction){centre, own / weights, whole / own, noise ? INFINITY : df};
+    return (Prediction){centre, noises / weights, whole / noises, noise ? INFINITY : df};
 }
 
 INLINE int is_collinear(const Factor *f, int flat, ptrdiff_t i)
@@ -218,16 +225,16 @@ INLINE double lack_of_support(const Factor *f, int flat, double leverage, double
         if (f->ratio[i] * weight > USUAL_DISTANCE && is_collinear(f, flat, i))
             furthest = greater(furthest, f->ratio[i] * weight);
     return greater(ramp(leverage, SUPPORTED_LEVERAGE, UNSUPPORTED_LEVERAGE),
-                   ramp(furthest, USUAL_DISTANCE, UNUSUAL_DISTANCE));
+                   ramp(furthest, USUAL_DISTANCE, square(GATE_DEVIATIONS)));
 }
 
 INLINE void blend_forecasts(Prediction *ridge, double share, const Prediction *plain)
 {
     const double gap = plain->mean - ridge->mean, rest = 1 - share;
-    const double doubt =
+    const double variance =
         share * ridge->noise * ridge->leverage + rest * plain->noise * plain->leverage;
     ridge->mean += rest * gap, ridge->noise += rest * (plain->noise - ridge->noise);
-    ridge->leverage = (doubt + share * rest * gap * gap) / ridge->noise;
+    ridge->leverage = (variance + share * rest * gap * gap) / ridge->noise;
     if (is_finite(ridge->df)) ridge->df += rest * (plain->df - ridge->df);
 }
 
@@ -245,10 +252,11 @@ RARE int shrink_forecast(const Model *m, const Fit *fit, Prediction *out)
     for (ptrdiff_t i = flat; i < f->n; i++)
         spread += f->free[i] ? 0 : f->diagonal[i] * square(fit->z[i * fit->stride]);
     if (fit->dof >= GATE_DOF && !fit->opens) {
-        /* Its doubt may yet be small beside the targets' own spread. */
-        const double learned = fit->residual / fit->dof * (1 + UNSURE_DOF / square(fit->dof));
+        /* Its variance may yet be small beside the targets' own spread. */
+        const double learned = fit->residual / fit->dof;
         const double unexplained = (given ? m->options.noise : learned) * rows / spread;
-        share *= ramp(leverage * (unexplained + ROUNDED_NOISE), HARMLESS_DOUBT, HARMFUL_DOUBT);
+        const double variance = leverage * (unexplained + square(RELATIVE_RESOLUTION));
+        share *= ramp(variance, HARMLESS_VARIANCE, HARMFUL_VARIANCE);
     }
     if (!(share > 0 && spread > TINY_SCALE && rows >= USABLE_DOF)) return 0;
     Krylov k;
@@ -256,7 +264,7 @@ RARE int shrink_forecast(const Model *m, const Fit *fit, Prediction *out)
     Prediction ridge = averaged_ridges(&k, rows, given);
     ridge.mean += flat ? fit->z[0] : 0, ridge.noise *= usual;
     ridge.leverage = ridge.leverage / usual + (flat ? 1 / f->diagonal[0] : 0);
-    ridge.df = given ? INFINITY : lesser(ridge.df, greater(fit->dof, RIDGE_TAILS));
+    ridge.df = given ? INFINITY : lesser(ridge.df, greater(fit->dof, LEAST_DOF));
     if (!is_finite(ridge.mean + ridge.noise * ridge.leverage) || !(ridge.noise > 0)) return 0;
     if (share < 1 && is_finite(out->noise * out->leverage)) blend_forecasts(&ridge, share, out);
     /* What least squares added for names that it has not met, or for time gone by, stays. */

@@ -42,7 +42,7 @@ static void targets_forecast(const Model *m, double unseen, Prediction *out)
     }
     /* A target that is mostly 0 is often forecast as just that, but for rounding. */
     for (ptrdiff_t k = 0; k < m->options.targets; k++)
-        if (fabs(out[k].mean) < ROUNDED_ZERO * fabs(s->z[k])) out[k].mean = 0;
+        if (fabs(out[k].mean) < RELATIVE_RESOLUTION * fabs(s->z[k])) out[k].mean = 0;
 }
 
 /* `errors` receives each one's error, scaled so that its square is the gain in its residual.

@@ -103,8 +103,8 @@ INLINE void band_spread(const Snapshot *s, BandForecast *f)
     f->expected = dot(row, SPREAD_AIMS, SIZE_TERMS);
     const double both = f->expected + dot(row, s->spread, SIZE_TERMS);
     const double lean = dot(row, s->spread + SIZE_TERMS, SIDE_TERMS);
-    f->spread[0] = greater(both - lean, SPREAD_LEAST * f->expected);
-    f->spread[1] = greater(both + lean, SPREAD_LEAST * f->expected);
+    f->spread[0] = greater(both - lean, LEAST_SPREAD * f->expected);
+    f->spread[1] = greater(both + lean, LEAST_SPREAD * f->expected);
 }
 
 static void add_quantiles(const Snapshot *s, const BandForecast *f, double share, double *quantiles)
@@ -130,9 +130,9 @@ static void learn_median(const Band *b, BandForecast *f, double y)
     BandScores *scores = b->scores;
     const double span = LOSS_CYCLES * b->cycle;
     /* A profile's errors in the first cycle, when it knew nothing, must not count for weeks. */
-    const double haste = clamp(scores->count / b->cycle / PLAIN_LOSS_CYCLES, 1, 2);
+    const double haste = clamp(scores->count / b->cycle / FEW_CYCLES, 1, 2);
     const double rate = rate_of(span, scores->count / haste);
-    const double recent_rate = rate_of(RECENT_LOSS_CYCLES * b->cycle, scores->count);
+    const double recent_rate = rate_of(FEW_CYCLES * b->cycle, scores->count);
     for (int k = 0; k < SIMPLE; k++) {
         const double miss = fabs(y - f->outlook.terms[k]);
         follow_at(scores->simple_error + k, miss, rate);
@@ -167,7 +167,8 @@ static void learn_width(const Band *b, const Snapshot *s, double standardised)
     const int missed =
         standardised < s->knots[KNOTS / 2 - k] || standardised > s->knots[KNOTS / 2 + k];
     const double excess = missed - WIDTH_TOLERANCE * 2 * b->tables->chance[KNOTS / 2 - k];
-    const double gain = WIDENING_GAIN / (b->scores->count + WIDENING_CYCLES * b->cycle) / sqrt(run_of(b));
+    const double rows = b->scores->count + PROFILE_CYCLES * b->cycle;
+    const double gain = WIDENING_GAIN / rows / sqrt(run_of(b));
     b->scores->log_width = clamp(b->scores->log_width + gain * excess, 0, 1);
 }
 
@@ -178,7 +179,7 @@ static void learn_spread(const Band *b, const Snapshot *s, BandForecast *f, doub
     const double spread = f->spread[error > 0];
     double *row = f->spread_row;
     for (int k = 0; k < SIDE_TERMS; k++) row[SIZE_TERMS + k] = sign_of(error) * row[k];
-    const double size = lesser(fabs(error), SPREAD_ERROR_CAP * greater(spread, 1));
+    const double size = lesser(fabs(error), SPREAD_CAP * greater(spread, 1));
     const double weight = 1 / sqrt(b->middle) / square((spread + f->expected) / 2 + LEAST_SPREAD);
     if (thinning(b))
         ridge_learn(b->spreads, SPREAD_TERMS, b->index, row, size - f->expected,
@@ -186,15 +187,15 @@ static void learn_spread(const Band *b, const Snapshot *s, BandForecast *f, doub
     learn_width(b, s, error / spread);
     /* Steps that can hardly err, such as a solar array's nights, say little of the others. */
     b->scores->shape[bin_of(error / spread)] +=
-        lesser((f->spread[0] + f->spread[1]) / 2, SHAPE_KNEE);
+        lesser((f->spread[0] + f->spread[1]) / 2, ERROR_KNEE);
 }
 
 static void band_forget(const Band *b)
 {
-    const double cycles = FORGETTING_ROWS / b->cycle;
-    const int64_t turn = as_index(b->scores->count) / FORGETTING_ROWS;
+    const double cycles = TOP_UP_ROWS / b->cycle;
+    const int64_t turn = as_index(b->scores->count) / TOP_UP_ROWS;
     ridge_forget(b->fits, b->index, cycles / BAND_MEMORY, FIT_PRIOR, turn);
-    ridge_forget(b->spreads, b->index, cycles / BAND_MEMORY, SPREAD_PRIOR, turn);
+    ridge_forget(b->spreads, b->index, cycles / BAND_MEMORY, PRIOR_ERRORS, turn);
     /* A young band's errors count in proportion to its age at the time, as the first mislead. */
     const double share = greater(cycles / BAND_MEMORY, 1.0 / (turn + 1));
     double *shape = b->scores->shape;
@@ -211,7 +212,7 @@ static void band_learn(const Band *b, const Snapshot *s, BandForecast *f, double
         follow(scores->error_size + k, fabs(y - f->median), spans[k], scores->count / YOUTH);
     learn_median(b, f, y);
     learn_spread(b, s, f, y);
-    if (as_index(scores->count) % FORGETTING_ROWS == 0) band_forget(b);
+    if (as_index(scores->count) % TOP_UP_ROWS == 0) band_forget(b);
 }
 
 /* Multiplies each weight by its loss to the power of minus `power`, and has them sum to 1. */
@@ -232,7 +233,7 @@ static void take_snapshot(const Band *b, int64_t step)
     Snapshot *s = snapshot_at(b, step);
     const BandScores *scores = b->scores;
     const double run = run_of(b);
-    const double alike = ALIKE_ERRORS * run / (scores->count + 1);
+    const double alike = PRIOR_ERRORS * run / (scores->count + 1);
     for (int k = 0; k < SIMPLE; k++) s->simple_weight[k] = 1;
     weigh_by_loss(scores->simple_error, SIMPLE, LOSS_POWER, alike, s->simple_weight);
     weigh_by_loss(scores->recent_error, SIMPLE, RECENT_LOSS_POWER, alike, s->simple_weight);
@@ -241,7 +242,7 @@ static void take_snapshot(const Band *b, int64_t step)
     s->fit_weight = fit_weights[0];
     ridge_mean(b->fits, b->index, s->coefficients);
     ridge_mean(b->spreads, b->index, s->spread);
-    find_knots(b->tables, scores->shape, SHAPE_PRIOR * lesser(run, LONGEST_RUN), s->knots);
+    find_knots(b->tables, scores->shape, PRIOR_ERRORS * lesser(run, LONGEST_RUN), s->knots);
     const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
     for (int k = 0; k < KNOTS; k++) s->knots[k] *= widening * exp(scores->log_width);
 }
@@ -249,6 +250,6 @@ static void take_snapshot(const Band *b, int64_t step)
 static void band_start(const Band *b)
 {
     ridge_start(b->fits, b->index, FIT_PRIOR);
-    ridge_start(b->spreads, b->index, SPREAD_PRIOR);
+    ridge_start(b->spreads, b->index, PRIOR_ERRORS);
     for (int k = 0; k < SNAPSHOTS; k++) take_snapshot(b, k * b->period);
 }

@@ -5,7 +5,7 @@
 static void judge_filters(const KalmanBank *b, int is_sparse, double *merits)
 {
     const BankScores *s = b->scores;
-    const double horizons = lesser(s->scored / (BANK_COPIES - 1), EVIDENCE_STEPS) / b->horizon;
+    const double horizons = lesser(s->scored / (BANK_COPIES - 1), LASTING_ROWS) / b->horizon;
     /* An absolute error would favour the median, which for a sparse series is 0. */
     const double power = is_sparse ? 0 : BANK_LOSS_POWER * pow(horizons, BANK_LOSS_GROWTH);
     for (int scale = 0; scale <= b->has_logs; scale++, merits += BANK_MEMBERS)
@@ -59,7 +59,7 @@ static void find_parts(const KalmanBank *b, const PerMember *weights, double log
     for (ptrdiff_t i = 0; i < b->terms; i++)
         parts[i] = unit * (1 - log_share) * part_of_term(b, 0, i, weights[0]);
     if (!log_share) return;
-    const double level = limit(part_of_term(b, 1, LEVEL_TERM, weights[1]), WIDEST_LOG);
+    const double level = limit(part_of_term(b, 1, LEVEL_TERM, weights[1]), LARGEST_LOG);
     const double rest = log_mean - level, per_log = exp(level) * (rest ? expm1(rest) / rest : 1);
     parts[LEVEL_TERM] += unit * log_share * expm1(level);
     for (ptrdiff_t i = 1; i < b->terms; i++)
@@ -86,7 +86,7 @@ static void kalman_forecast(const KalmanBank *b, const BankChoice *choice, ptrdi
         kalman_variance(b, &reach, (double)(first + i), x, variance);
         const Mixture plain = mix_filters(b, 0, weights[0], variance);
         const Mixture logs = log_share ? mix_filters(b, 1, weights[1], variance) : (Mixture){0};
-        const double log_mean = limit(logs.mean, WIDEST_LOG);
+        const double log_mean = limit(logs.mean, LARGEST_LOG);
         /* No member foresees what a history much shorter than the lead has not shown. */
         const double unseen = lesser((first + i) / b->scores->seen, MOST_UNSEEN);
         const double widening = sqrt(1 + UNSEEN_SHARE * square(unseen));

@@ -23,22 +23,18 @@
 #define CYCLE_KEEP 0.92
 /* In the alike cycles' profile, values beyond this many spreads from the mean count for less. */
 #define ALIKE_KNEE 0.5
-/* The prior that one kind of cycle does not differ from the next, in rounds of the kinds. */
-#define CHANGE_PRIOR 0.6
 /* The longer season's median is over this many of its cycles. */
 #define MEDIAN_DEPTH 4
-/* A slot's highest and lowest values are over this many cycles. */
-#define EXTREMES_DEPTH 14
 /* Closed hours are known to a quarter of an hour, which is this share of a day. */
 #define NEIGHBOURING_SHARE (1 / 96.0)
 /* Kinds of cycle, such as the days of the week, and the parts of each that are compared. */
 #define MOST_KINDS 12
 #define KIND_PARTS 4
 /* Their likeness starts from this many cycles of being all alike. */
-#define KIND_PRIOR 0.3
-/* Analogues are the cycles, up to this far back, that best matched this share of the latest. */
+#define KIND_PRIOR 0.4
+/* Analogues are the cycles, up to this far back, that best matched the recent steps. A slot's
+ * highest and lowest values are over as many. */
 #define ANALOGUES 16
-#define ANALOGUE_SPAN 0.25
 
 /* ---- The origin's running means ---- */
 
@@ -48,6 +44,7 @@
 #define MOVE_STEPS {3.3, 20}
 #define MOVE_CYCLES {1, 20}
 #define RECENT_CYCLES 0.25
+#define FEW_CYCLES 2.0
 /* A steady slope has run half its course after this many steps. */
 #define STEADY_STEPS 200.0
 #define USUAL_CYCLES 10.0
@@ -59,12 +56,9 @@
 #define SHIFT_STEPS 3
 /* A shift is over once a reading is this many ranges from the new level, and not from the old. */
 #define RETURN_REACH 0.5
-/* Such a run is remembered for this many cycles, which covers a weekly one. Until then, a
- * reading up to this many times as far out is believed, and renews the memory. */
-#define EXCURSION_CYCLES 10.0
+/* While such a run is remembered, a reading up to this many times as far out is believed, and
+ * renews the memory. A feature is likewise held within so many ranges beyond its own. */
 #define EXCURSION_REACH 4.0
-/* A young stream's gate is at most this many ranges wide. */
-#define DOUBT_WIDEST 1e6
 /* A stream that has not moved is given a range of this share of its level. */
 #define UNMOVED_RANGE 0.01
 
@@ -83,31 +77,22 @@
  * and the regression that corrects it. */
 #define LOSS_POWER 10
 #define LOSS_CYCLES 45.0
-/* Those means are plain for so many cycles. From twice that, they are of the later half. */
-#define PLAIN_LOSS_CYCLES 2.0
 /* The simple forecasts' errors in the latest cycles count too, which follows a change of weather. */
 #define RECENT_LOSS_POWER 3
-#define RECENT_LOSS_CYCLES 2.0
-/* Mean errors start out alike, with the weight of this many errors that do not overlap. */
-#define ALIKE_ERRORS 100.0
+/* Mean errors, spreads and shapes start with the weight of this many errors that do not overlap. */
+#define PRIOR_ERRORS 100.0
 /* That regression's prior precision. Coefficients multiply terms in the target's own units. */
 #define FIT_PRIOR 6.0
 /* The memory of a band's regressions, and of its errors' shape. */
 #define BAND_MEMORY 200.0
-/* Forgetting is done for this many rows at once. */
-#define FORGETTING_ROWS 32
-/* Errors of neighbouring origins overlap, so a row counts as its lead to the minus this. */
-#define OVERLAP_POWER 0.5
 
 /* ---- Each band's spread ---- */
 
-#define SPREAD_PRIOR 150.0
-/* A row counts by its spread to the minus two. This share of the usual error bounds that. */
-#define LEAST_SPREAD 0.02
-/* Caps on a term and on an error, and the least share of the prior's spread. */
-#define SPREAD_TERM_CAP 6.0
-#define SPREAD_ERROR_CAP 6.0
-#define SPREAD_LEAST 0.1
+/* A row counts by its spread to the minus two. No spread is under this share of the usual. */
+#define LEAST_SPREAD 0.05
+/* The cap on a term and on an error. */
+#define SPREAD_CAP 6.0
+/* The memory of the usual error. */
 #define ERROR_CYCLES 20.0
 /* Until then, the usual error is the mean over the latest 1 / YOUTH of all errors. */
 #define YOUTH 1.5
@@ -115,18 +100,17 @@
  * faster than a random walk's, since a season may not have shown yet. */
 #define UNSEEN_GROWTH 0.8
 #define UNSEEN_RANGE 0.5
-/* With no move seen, that of one step is taken to be this share of the level. */
-#define UNSEEN_MOVE 0.2
+/* With no move seen, that of one step, or of an occasion, is this share of the level. */
+#define UNSEEN_MOVE 0.25
 /* All that was learned from n errors that do not overlap is unsure: it widens a forecast by
  * this over n + UNSURE_FEWEST. */
 #define UNSURE_WIDENING 2.0
 #define UNSURE_FEWEST 5.0
 /* Misses of the interval at this normal score, beyond this multiple of those that are due, widen
- * a band by the gain over its count of rows and so many cycles. */
+ * a band by the gain over its count of rows and a few cycles. */
 #define WIDTH_SCORE 1.25
 #define WIDTH_TOLERANCE 1.25
 #define WIDENING_GAIN 25.0
-#define WIDENING_CYCLES 6.0
 /* No quantile lies further from the median than this many ranges of the stream, or spreads. */
 #define TAIL_RANGES 2.0
 #define TAIL_SPREADS 8.0
@@ -134,51 +118,34 @@
 #define SHAPE_BINS 96
 #define SHAPE_UNIT 0.15
 #define SHAPE_REACH 8.0
-/* The prior shape weighs as much as so many runs of errors that overlap, each of at most this many.
- * A longer run would keep a skewed stream's tails even, and so raise its mean. */
-#define SHAPE_PRIOR 70.0
+/* Errors that overlap count as one, in runs of at most this many. A longer run would keep a
+ * skewed stream's tails even, and so raise its mean. */
 #define LONGEST_RUN 14.0
-/* An error counts in proportion to its spread, up to this many times the usual. The mean is then
- * right on the whole, even for rare bursts. */
-#define SHAPE_KNEE 3.0
 
 /* ---- Paths of errors ---- */
 
 /* A path starts after each such share of the horizon. */
 #define PATH_SHARE 0.55
-/* Its errors are weighted by their spread to this power, as a total weights them. */
-#define PATH_POWER 0.5
 
 /* ---- Features ---- */
 
-/* Prior precision of a feature's slope, and of its bends and its changes through the cycle,
- * for each squared range of the feature. */
-#define SLOPE_PRIOR 1e-3
+/* Prior precision of a feature's bends and of its changes through the cycle, for each squared
+ * range of the feature. */
 #define BEND_PRIOR 2.0
-/* An effect may build up over this many cycles, as heat does in a building. */
-#define SMOOTH_CYCLES 0.3
-#define EFFECT_MEMORY 120.0
-/* Effects are fitted to departures from a profile of this many slots and cycles. */
+/* Effects are fitted to departures from a profile of this many slots. */
 #define EFFECT_SLOTS 48
-#define EFFECT_PROFILE_CYCLES 5.0
 /* And from their own mean over this many cycles. */
 #define EFFECT_LEVEL_CYCLES 0.6
-/* Errors beyond this many of the usual count for less. */
-#define EFFECT_KNEE 2.0
-/* A feature is held within this many ranges beyond its own. */
-#define FEATURE_REACH 3.0
 
 /* ---- Occasions ---- */
 
 /* A 0/1 feature marks an occasion if it is 1 in at most this share of the steps. */
 #define SELDOM 0.1
-#define OCCASION_CYCLES 2.0
 /* Prior precisions, in hours' worth of steps: of the whole day's terms, and of each hour's. */
 #define OCCASION_PRIOR 0.1
 #define OCCASION_HOUR_PRIOR 1.0
-/* An occasion's error starts as this share of its forecast's size, with the weight of so many
- * hours, and is remembered for so many. */
-#define OCCASION_MISS 0.3
+/* An occasion's first error has the weight of so many hours, and its errors are remembered for
+ * so many. */
 #define MISS_STEPS 6.0
 #define MISS_MEMORY 72.0
 /* The bands get an occasion's value within this many of the profile's spreads from the usual. */
@@ -186,26 +153,19 @@
 
 /* ---- The bank ---- */
 
-/* Memories in steps: of the evidence, and of two estimates of the noise, which are averaged. */
-#define EVIDENCE_STEPS 1000.0
-#define NOISE_STEPS 25.0
+/* The memory of the quicker of two estimates of the noise, which are averaged. */
 #define QUICK_NOISE_STEPS 10.0
 /* The powers of the evidence, and of the error over the horizon, in a member's weight. The second
  * grows with the number of horizons that have been scored, to this power. */
 #define EVIDENCE_POWER 0.35
 #define BANK_LOSS_POWER 2.0
 #define BANK_LOSS_GROWTH 0.7
-/* An error beyond this many deviations is cut down. */
-#define BANK_KNEE 3.0
-/* The least variance, for a target that has been scaled to about 1. */
-#define BANK_FLOOR 1e-24
 /* A variance with heavy tails in it overstates the middle. Those tails are Student's. */
 #define BANK_NARROWING 0.95
 #define BANK_MOST_DF 15.0
 /* A lead as long as the history adds this share to the variance. It counts up to so many times. */
 #define UNSEEN_SHARE 0.7
 #define MOST_UNSEEN 3.0
-/* The log's scale is left out below this share. Its mean and a quantile's rise stay within these. */
+/* The log's scale is left out below this share. A quantile's rise stays within this. */
 #define LEAST_LOG_SHARE 1e-3
-#define WIDEST_LOG 70.0
 #define WIDEST_GROWTH 3.0

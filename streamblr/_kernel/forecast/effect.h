@@ -60,7 +60,7 @@ static Effect effect_lay_out(Layout *layout, ptrdiff_t features, double period, 
 
 INLINE double held_within(const FeatureRange *r, double x)
 {
-    const double reach = FEATURE_REACH * (r->high - r->low);
+    const double reach = EXCURSION_REACH * (r->high - r->low);
     return reach > 0 ? clamp(x, r->low - reach, r->high + reach) : x;
 }
 
@@ -82,7 +82,7 @@ static double effect_of(const Effect *e, const double *x, double clock, int is_o
         const double value = held_within(r, x[j]), change = r->count ? value - r->anchor : 0;
         const double off = r->count ? value - r->centre : 0;
         if (is_open) r->ahead = r->smooth;
-        follow(&r->ahead, value, SMOOTH_CYCLES * e->cycle, r->count);
+        follow(&r->ahead, value, RECENT_CYCLES * e->cycle, r->count);
         const double built = r->count ? r->ahead - r->centre : 0;
         *term++ = change;
         *term++ = fabs(off);
@@ -108,8 +108,8 @@ static void follow_feature(const Effect *e, ptrdiff_t j, double x)
     x = held_within(r, x);
     if (!r->count++) r->low = r->high = x;
     r->low = lesser(r->low, x), r->high = greater(r->high, x);
-    follow(&r->centre, x, EFFECT_MEMORY * e->cycle, r->count);
-    follow(&r->deviation, fabs(x - r->centre), EFFECT_MEMORY * e->cycle, r->count);
+    follow(&r->centre, x, BAND_MEMORY * e->cycle, r->count);
+    follow(&r->deviation, fabs(x - r->centre), BAND_MEMORY * e->cycle, r->count);
     if (r->count <= e->cycle) r->anchor = r->centre;
     const double lacking = square(r->high - r->low) - r->prior;
     if (lacking <= r->prior) return;
@@ -123,7 +123,7 @@ static double filtered(const Effect *e, Baseline *b, int slot, double value, dou
 {
     const double steps = greater(e->period / EFFECT_SLOTS, 1); /* to a visit of a slot */
     const double departure = value - b->profile[slot], rest = departure - b->level;
-    follow(b->profile + slot, value, EFFECT_PROFILE_CYCLES * steps, visits);
+    follow(b->profile + slot, value, PROFILE_CYCLES * steps, visits);
     if (visits > 1) follow(&b->level, departure, EFFECT_LEVEL_CYCLES * e->cycle, DBL_MAX);
     return rest;
 }
@@ -144,7 +144,7 @@ static void effect_learn(const Effect *e, const double *x, double clock, double 
     if (visits < 2) return;
     const double error = fabs(target - dot(e->row, e->coefficients, n));
     follow(&counts->error_size, error, ERROR_CYCLES * e->cycle, ++counts->count);
-    const double knee = EFFECT_KNEE * counts->error_size, keep = 1 - 1 / (EFFECT_MEMORY * e->cycle);
+    const double knee = ERROR_KNEE * counts->error_size, keep = 1 - 1 / (BAND_MEMORY * e->cycle);
     ridge_learn(&e->fit, n, 0, e->row, target, error > knee ? greater(knee / error, TINY) : 1);
     for (ptrdiff_t k = 0; k < n; k++)
         e->fit.shared.diagonal[k] = greater(e->fit.shared.diagonal[k] * keep, DBL_MIN);

@@ -42,8 +42,9 @@ static int divide_leads(ForecasterParts *m)
         const int64_t last = lasts[bands - 1 - count], first = count ? lasts[bands - count] + 1 : 1;
         const double middle = (first + last) / 2.0;
         const double period = greater(ceil(last / (SNAPSHOTS - 1.0)), LEAST_SNAPSHOT_STEPS);
+        /* Errors of neighbouring origins overlap, so a far lead's rows count for less. */
         m->band[count] = (Band){
-            count, first, last, (int64_t)period, middle, m->cycle, pow(middle, -OVERLAP_POWER)};
+            count, first, last, (int64_t)period, middle, m->cycle, 1 / sqrt(middle)};
     }
     return bands;
 }
@@ -165,7 +166,7 @@ static Origin *open_origin(ForecasterParts *m, Profile *p)
         double y = m->open_value =
             open->sum / open->count - effect_of(&m->effect, m->x, open->clock, 1);
         /* Until a few cycles have shown what is usual, nothing can depart from it. */
-        if (o->count > OCCASION_CYCLES * m->cycle && has_marks(&m->occasions, open_marks(m)))
+        if (o->count > FEW_CYCLES * m->cycle && has_marks(&m->occasions, open_marks(m)))
             y = without_occasions(m, o, p, y);
         o->is_read = has_weight(o, y, m->cycle);
         if (o->is_read) {
@@ -219,7 +220,8 @@ static void extend_paths(ForecasterParts *m, int64_t now, const Origin *step, Pr
         if (!step->is_read || !origin_at(m, origin)->is_read) continue;
         profile_from(m, origin_at(m, origin), step->place, p);
         const double spread = lead_quantiles(m, origin, p, lead, quantiles);
-        *error = normal_score(quantiles, step->value) * pow(spread, PATH_POWER);
+        /* Weighted as a total weights them. */
+        *error = normal_score(quantiles, step->value) * sqrt(spread);
     }
 }
 

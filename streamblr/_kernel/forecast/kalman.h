@@ -10,6 +10,9 @@
 #include "linalg/running.h"
 #include "series.h"
 
+/* The target has been scaled to about 1. */
+INLINE double floored(double variance) { return variance + square(RELATIVE_RESOLUTION); }
+
 #define EACH_FILTER for (int m = 0; m < BANK_MEMBERS; m++)
 typedef double PerMember[BANK_MEMBERS];
 enum { LEVEL_TERM, SLOPE_TERM, ECHO_TERM };
@@ -83,7 +86,7 @@ static void score_ahead(KalmanBank *b, const double *x, const double y[BANK_SCAL
     const double level = b->has_logs ? exp(y[1]) : 0;
     PerMember expected;
     for (int copy = 1; copy <= s->copies && copy < BANK_COPIES; copy++) {
-        const double rate = 1 / lesser(++s->scored, (BANK_COPIES - 1) * EVIDENCE_STEPS);
+        const double rate = 1 / lesser(++s->scored, (BANK_COPIES - 1) * LASTING_ROWS);
         for (int scale = 0; scale <= b->has_logs; scale++) {
             kalman_expect(b, copy, scale, x, expected);
             if (scale) EACH_FILTER expected[m] = y[0] + level * (rough_exp(expected[m] - y[1]) - 1);
@@ -98,31 +101,31 @@ INLINE void score_next(KalmanBank *b, int scale, double y, int is_marked, const 
 {
     BankScores *s = b->scores;
     const double seen = s->seen, tails = b->is_robust ? lesser(seen - 1, 5) : 1e6;
-    const double widest = b->is_robust && seen > 8 ? square(BANK_KNEE) * (1 + 20 / seen) : 1e100;
-    const double quick = 1 / lesser(seen, QUICK_NOISE_STEPS), slow = 1 / lesser(seen, NOISE_STEPS);
+    const double widest = b->is_robust && seen > 8 ? square(ERROR_KNEE) * (1 + 20 / seen) : 1e100;
+    const double quick = 1 / lesser(seen, QUICK_NOISE_STEPS), slow = greater(1 / seen, RECENT_RATE);
     double *noise = s->noise[scale], *recent = s->recent_noise[scale];
     PerMember size, cost;
     EACH_FILTER size[m] = square(error[m]) / variance[m];
     if (b->is_robust && seen >= 2) {
         /* One log gives Student's t. Its first steps count as if their tails were lighter. */
         EACH_FILTER {
-            const double usual = noise[m] + BANK_FLOOR;
+            const double usual = floored(noise[m]);
             const double far = lesser(1 + size[m] / (tails * usual * (1 - tails / 20)), 1e20);
             cost[m] = variance[m] * usual * square(far) * (tails > 2 ? square(far) : 1) *
                       (tails > 4 ? square(far) : 1);
         }
-        const double kept = 1 - 1 / EVIDENCE_STEPS;
+        const double kept = 1 - 1 / LASTING_ROWS;
         EACH_FILTER s->cost[scale][m] = kept * s->cost[scale][m] + log(cost[m]) + 2 * scale * y;
     } else if (!b->is_robust && !scale) {
-        const double rate = 1 / lesser(seen, EVIDENCE_STEPS), rows = 1 / rate;
+        const double rate = 1 / lesser(seen, LASTING_ROWS), rows = 1 / rate;
         EACH_FILTER {
             s->cost[1][m] += rate * (log(variance[m]) - s->cost[1][m]);
             s->noise[1][m] += rate * (size[m] - s->noise[1][m]);
-            s->cost[0][m] = rows * (s->cost[1][m] + log(s->noise[1][m] + BANK_FLOOR));
+            s->cost[0][m] = rows * (s->cost[1][m] + log(floored(s->noise[1][m])));
         }
     }
     EACH_FILTER {
-        const double most = widest * (noise[m] + BANK_FLOOR);
+        const double most = widest * floored(noise[m]);
         if (size[m] > most) {
             if (!is_marked) error[m] *= pow(most / size[m], sqrt(b->noise[m]) / 2);
             size[m] = most * (1 + log(size[m] / most));

@@ -116,7 +116,7 @@ static void find_departure(const Occasions *c, Marks marks, const Season seasons
         if (!is_marked(c, marks, k)) continue;
         const Occasion *occasion = c->occasions + k;
         d->departure += d->range * dot(d->row, occasion->coefficients, OCCASION_TERMS);
-        const double misses = occasion->misses + OCCASION_MISS * MISS_STEPS;
+        const double misses = occasion->misses + UNSEEN_MOVE * MISS_STEPS;
         d->doubt += misses / (occasion->miss_weight + MISS_STEPS);
         d->count++;
     }

@@ -70,7 +70,7 @@ static void remember_excursion(Origin *o, int side, double distance, double cycl
 {
     if (o->remembered[side] > 0 && distance < o->excursion[side] / EXCURSION_REACH) return;
     o->excursion[side] = greater(o->remembered[side] > 0 ? o->excursion[side] / 2 : 0, distance);
-    o->remembered[side] = EXCURSION_CYCLES * cycle;
+    o->remembered[side] = USUAL_CYCLES * cycle;
 }
 
 /* What has happened before is believed. */
@@ -93,7 +93,8 @@ static int has_weight(Origin *o, double y, double cycle)
     for (int k = 0; k < 2; k++) o->remembered[k] = greater(o->remembered[k] - 1, 0);
     if (is_back(o, y)) change_shift(o, o->former_shift[0], o->former_shift[1], 0);
     /* A young stream has not shown its range yet. */
-    const double opening = lesser(square(square(greater(cycle / (o->count + 1), 1))), DOUBT_WIDEST);
+    const double youth = greater(cycle / (o->count + 1), 1);
+    const double opening = lesser(square(square(youth)), SPIKE_WIDE_OPEN);
     const double value = unshifted(o->shift, y), away = value - o->level[SLOW_LEVEL];
     const double side = has_precedent(o, value) ? 0 : outlying_side(o, value, opening);
     const double run = side * o->doubted > 0 ? o->doubted + side : side;
@@ -143,7 +144,7 @@ static void follow_profile(Origin *o, const Profile *p, double cycle)
         if (p->past[k] == UNREAD) continue;
         const double mismatch = fabs(o->value - p->past[k]);
         if (o->mismatch[k] < 0) o->mismatch[k] = o->usual_departure_size;
-        follow(o->mismatch + k, mismatch, ANALOGUE_SPAN * cycle, DBL_MAX);
+        follow(o->mismatch + k, mismatch, RECENT_CYCLES * cycle, DBL_MAX);
     }
 }
 

@@ -215,7 +215,7 @@ static double usual_change(const Season *s, const Profile *p)
         if (then != UNREAD && before != UNREAD) sum += weight * (then - before), weights += weight;
         weight *= CYCLE_KEEP;
     }
-    return sum / (weights + CHANGE_PRIOR);
+    return sum / (weights + KIND_PRIOR);
 }
 
 #define EACH_CYCLE for (int k = 0; k < SHORT_DEPTH; k++)
@@ -254,7 +254,7 @@ static void find_profiles(const Season seasons[2], const Likeness *parts, const 
     if (!(p->known = latest < SHORT_DEPTH)) return;
     /* Values are taken from the latest, so that equal ones give exactly that. */
     const double last = p->value[LAST_CYCLE] = p->highest = p->lowest = p->past[latest];
-    for (int k = latest; k < EXTREMES_DEPTH; k++) {
+    for (int k = latest; k < ANALOGUES; k++) {
         const double value = p->past[k] == UNREAD ? last : p->past[k];
         p->highest = greater(p->highest, value);
         p->lowest = lesser(p->lowest, value);

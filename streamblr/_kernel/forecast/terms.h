@@ -72,7 +72,7 @@ static void look_ahead(const Season *s, const Origin *o, const Profile *p, doubl
 
 INLINE double relative(double a, double usual)
 {
-    return usual > 0 ? clamp(a / usual, 0, SPREAD_TERM_CAP) : 1;
+    return usual > 0 ? clamp(a / usual, 0, SPREAD_CAP) : 1;
 }
 
 /* What the prior expects of each spread term, in the order of `spread_terms`. */

@@ -91,6 +91,7 @@ INLINE void factor_solve(Factor *f, const double *row)
     ptrdiff_t end = n; /* the rows of U from here on are free, and so 0 */
     if (f->free && *f->free_count >= TILE)
         while (end > first + 1 && f->free[end - 1]) end--;
+    Vector mean = ZERO, leverage = ZERO;
     for (ptrdiff_t j = first; j < n; j += TILE) {
         double rest[TILE], pivots[TILE] = {0};
         const double *source = row + j, *u = tile(f->upper, j, j);
@@ -99,15 +100,14 @@ INLINE void factor_solve(Factor *f, const double *row)
             if (j + c >= n) break;
             double value = source[c];
             UNROLL for (int k = 0; k < c; k++) value -= pivots[k] * u[TILE * k + c];
-            p[j + c] = pivots[c] = value;
+            pivots[c] = value;
         }
-    }
-    Vector mean = ZERO, leverage = ZERO;
-    for (ptrdiff_t i = first; i < n; i += WIDTH) {
-        Vector pivots = AT(p + i), ratio = pivots * pivots / AT(f->diagonal + i);
-        AT(f->ratio + i) = ratio;
-        leverage += ratio;
-        mean += pivots * AT(f->target + i);
+        UNROLL for (int l = 0; l < TILE; l += WIDTH) {
+            if (j + l >= n) break;
+            const Vector solved = AT(p + j + l) = gathered(pivots + l);
+            leverage += AT(f->ratio + j + l) = solved * solved / AT(f->diagonal + j + l);
+            mean += solved * AT(f->target + j + l);
+        }
     }
     f->mean = total(mean);
     f->leverage = total(leverage);

@@ -157,19 +157,21 @@ INLINE double factor_update(Factor *f, const double *row, double y, double weigh
 {
     const ptrdiff_t n = f->n;
     double variance = 1 / weight, error = y;
-    int gentle = 1;
-    for (ptrdiff_t i = f->first; i < n; i++) {
-        f->before[i] = variance;
-        gentle &= f->ratio[i] < (GENTLE_GROWTH - 1) * variance;
-        variance += f->ratio[i];
-        f->errors[i] = error -= f->p[i] * f->target[i];
-    }
-    if (!gentle || !is_finite(variance)) return factor_sweep(f, row, y, weight);
+    Vector abruptness = ZERO;
     for (ptrdiff_t i = f->first; i < n; i += WIDTH) {
-        const Vector p = AT(f->p + i), weighted = p / AT(f->before + i);
-        const Vector grown = AT(f->diagonal + i) + weighted * p, gain = weighted / grown;
-        AT(f->diagonal + i) = grown;
-        AT(f->gain + i) = gain;
+        const Vector ratio = AT(f->ratio + i), after = variance + running_sums(ratio);
+        const Vector before = AT(f->before + i) = SHIFTED(after, 1, ZERO + variance);
+        /* The target comes in first, so that it cancels a large intercept without rounding. */
+        const Vector terms = SHIFTED(ZERO, 1, ZERO + error) - AT(f->p + i) * AT(f->target + i);
+        error = last_of(AT(f->errors + i) = running_sums(terms));
+        variance = last_of(after);
+        abruptness -= each_least((GENTLE_GROWTH - 1) * before - ratio, 0);
+    }
+    if (total(abruptness) != 0 || !is_finite(variance)) return factor_sweep(f, row, y, weight);
+    for (ptrdiff_t i = f->first; i < n; i += WIDTH) {
+        const Vector p = AT(f->p + i), before = AT(f->before + i), pivots = AT(f->diagonal + i);
+        const Vector share = p / pivots, gain = AT(f->gain + i) = share / (before + share * p);
+        AT(f->diagonal + i) = pivots + p / before * p;
         AT(f->target + i) += gain * AT(f->errors + i);
     }
     rotate_tiles(f, row);

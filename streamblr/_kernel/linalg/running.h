@@ -6,7 +6,8 @@
 
 #define TWO_PI 6.283185307179586
 
-INLINE double square(double a) { return a * a; }
+/* A normal deviation over the mean absolute value: the root of pi / 2. */
+#define DEVIATIONS_PER_MEAN 1.2533
 
 /* A mean of zeros would otherwise sink into subnormal numbers, which are slow. */
 INLINE double flushed(double a) { return fabs(a) < TINY_SCALE ? 0 : a; }

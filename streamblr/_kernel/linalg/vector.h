@@ -30,6 +30,7 @@ typedef double Vector;
 
 INLINE ptrdiff_t padded(ptrdiff_t n) { return (n + TILE - 1) & -TILE; }
 INLINE ptrdiff_t triangle(ptrdiff_t n) { return n * (n + 1) / 2; }
+INLINE double square(double a) { return a * a; }
 INLINE double lesser(double a, double b) { return a < b ? a : b; }
 INLINE double greater(double a, double b) { return a > b ? a : b; }
 INLINE double clamp(double a, double low, double high) { return lesser(greater(a, low), high); }
@@ -46,6 +47,7 @@ INLINE int is_finite(double a) { return fabs(a) <= DBL_MAX; }
 
 INLINE Vector each_limit(Vector v, double bound) { ELEMENTWISE(v, limit(in[l], bound)); }
 INLINE Vector each_least(Vector v, double most) { ELEMENTWISE(v, lesser(in[l], most)); }
+INLINE Vector each_over(Vector v, double bound) { ELEMENTWISE(v, in[l] > bound ? 1 : 0); }
 INLINE Vector each_size(Vector v) { ELEMENTWISE(v, fabs(in[l])); }
 INLINE Vector each_root(Vector v) { ELEMENTWISE(v, sqrt(in[l])); }
 
@@ -60,6 +62,63 @@ INLINE double total(Vector v)
 #else
     return v;
 #endif
+}
+
+/* From values that are in registers. A vector's load would wait for their separate stores. */
+INLINE Vector gathered(const double *a)
+{
+#if WIDTH == 8
+    return (Vector){a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]};
+#elif WIDTH == 4
+    return (Vector){a[0], a[1], a[2], a[3]};
+#elif WIDTH == 2
+    return (Vector){a[0], a[1]};
+#else
+    return a[0];
+#endif
+}
+
+INLINE double last_of(Vector v)
+{
+#if WIDTH > 1
+    return v[WIDTH - 1];
+#else
+    return v;
+#endif
+}
+
+/* Each element moves so many places on, and those of `fill` come in before them. */
+#if WIDTH == 8
+#define PLACES_FROM(from) from, from + 1, from + 2, from + 3, from + 4, from + 5, from + 6, from + 7
+#elif WIDTH == 4
+#define PLACES_FROM(from) from, from + 1, from + 2, from + 3
+#else
+#define PLACES_FROM(from) from, from + 1
+#endif
+#if WIDTH == 1
+#define SHIFTED(v, places, fill) (fill)
+#elif defined(__clang__)
+#define SHIFTED(v, places, fill) __builtin_shufflevector(fill, v, PLACES_FROM(WIDTH - places))
+#else
+typedef long long Places __attribute__((vector_size(8 * WIDTH)));
+typedef double Plain __attribute__((vector_size(8 * WIDTH)));
+#define SHIFTED(v, places, fill) \
+    __builtin_shuffle((Plain)(fill), (Plain)(v), (Places){PLACES_FROM(WIDTH - places)})
+#endif
+
+/* Each element with the sum of those before it. */
+INLINE Vector running_sums(Vector v)
+{
+#if WIDTH > 1
+    v += SHIFTED(v, 1, ZERO);
+#endif
+#if WIDTH > 2
+    v += SHIFTED(v, 2, ZERO);
+#endif
+#if WIDTH > 4
+    v += SHIFTED(v, 4, ZERO);
+#endif
+    return v;
 }
 
 INLINE double dot(const double *a, const double *b, ptrdiff_t n)

@@ -47,7 +47,7 @@ typedef struct Likelihood {
 INLINE double find_peak(const Likelihood *l, Predictor p, double y, double weight)
 {
     double eta = p.mean, low = -INFINITY, high = INFINITY, stride = PEAK_STRIDE, last = INFINITY;
-    for (int k = 0; k < PEAK_STEPS; k++) {
+    for (int k = 0; k < MOST_NODES; k++) {
         const LogLikelihood here = l->at(y, eta);
         const double slope = weight * here.slope - (eta - p.mean) / p.variance;
         double step = slope / (weight * here.curvature + 1 / p.variance);

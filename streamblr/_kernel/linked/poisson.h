@@ -61,21 +61,21 @@ INLINE void poisson_score_forecast(Dispersion *d, Predictor p, double y, double 
 {
     const double mean = exp(limit(p.mean, LARGEST_LOG)), spread = 1 + mean * p.variance / d->factor;
     const double ratio = square(y - mean) / (spread * (count_variance(d, mean) + SMALL_COUNT));
-    const double rate = lesser(weight / SURPLUS_ROWS, 1);
-    d->surplus += rate * (lesser(ratio, COUNT_ERROR_CAP) - 1 - d->surplus);
+    const double rate = lesser(weight / LASTING_ROWS, 1);
+    d->surplus += rate * (lesser(ratio, square(ERROR_CAP)) - 1 - d->surplus);
     count_error(d, y, mean, spread, weight);
 }
 
 static Prediction poisson_forecast(Predictor p, double usual, const Dispersion *d)
 {
     /* The exponential would turn a wild guess into a huge count. */
-    const double trust = 1 / (1 + square(square(p.variance / COUNT_DOUBT)));
+    const double trust = 1 / (1 + square(square(p.variance / COUNT_UNCERTAINTY)));
     const double eta = p.mean - (1 - trust) * greater(p.mean - usual, 0);
     const double mean = exp(limit(eta + trust * p.variance / 2, LARGEST_LOG));
-    if (d->dof < COUNT_DOF) return (Prediction){mean, INFINITY, 0, 0};
+    if (d->dof < GATE_DOF) return (Prediction){mean, INFINITY, 0, 0};
     const double variance = count_variance(d, mean) * (1 + clamp(d->surplus, 0, 1));
-    const double noise = mean + (variance - mean) * (1 + COUNT_DOF / d->dof);
-    const double doubt = mean * mean * expm1(lesser(p.variance, COUNT_DOUBT));
+    const double noise = mean + (variance - mean) * (1 + GATE_DOF / d->dof);
+    const double doubt = mean * mean * expm1(lesser(p.variance, COUNT_UNCERTAINTY));
     return (Prediction){mean, noise, doubt / noise, INFINITY};
 }
 

@@ -3,7 +3,6 @@
 
 /* So many rows are learned before any is forecast. */
 #define FIRST_ROWS 20
-#define MACHINE_MEMORY 1000.0
 /* The prior, in rows' worth of each column's variance. */
 #define MACHINE_PRIOR 2.0
 /* No error's deviation is taken to be under this share of its sensor's least step. */
@@ -13,10 +12,7 @@
 #define IMPUTING_SWEEPS 8
 /* A sensor is silent once it has missed this many readings. */
 #define SILENT_READINGS 600.0
-/* A row with an error of more deviations than this is not learned. */
-#define WILDEST 40.0
 /* A state is the new normal after this many days, but no more rows than were learned before. */
 #define NORMAL_DAYS 2.0
-/* After a sensor has come late, so many rows only teach the regressions. */
-#define RELEARNED_ROWS 150
-#define SECONDS_A_DAY 86400.0
+/* A row with an error of more deviations than this is not learned. */
+#define WILDEST 40.0

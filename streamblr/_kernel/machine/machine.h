@@ -1,5 +1,6 @@
 /* A machine's rows into forecasts, scores and events. */
 #pragma once
+#include "clock.h"
 #include "relations.h"
 #include "sensors.h"
 
@@ -75,9 +76,9 @@ static void welcome_sensor(MachineParts *p, Sensor *s, double y)
     s->origin = y;
     s->usual_gap = p->counts->rows < FIRST_ROWS ? 1 : 0;
     s->began = p->counts->learned;
-    if (s->began <= RELEARNED_ROWS) return;
+    if (s->began <= LEAST_PATIENCE) return;
     relations_discount(&p->relations);
-    p->counts->relearning = RELEARNED_ROWS;
+    p->counts->relearning = LEAST_PATIENCE;
 }
 
 /* Fills `values`, with NaN where the others must stand in. Returns how many are such.
@@ -174,10 +175,10 @@ static void learn_row_of(Machine *m, const double *y, int is_relearning)
         read++;
         youngest = lesser(youngest, c->learned - s->began);
         if (isnan(y[i]) || isnan(p->values[i])) continue;
-        const double span = clamp(s->judged / 2, 8, is_relearning ? 30 : MACHINE_MEMORY);
+        const double span = clamp(s->judged / 2, 8, is_relearning ? 30 : LASTING_ROWS);
         follow(&s->variance, square(p->errors[i]), span, ++s->judged);
     }
-    relations_learn(&p->relations, c->learned > MACHINE_MEMORY ? 1 - 1 / MACHINE_MEMORY : 1);
+    relations_learn(&p->relations, c->learned > LASTING_ROWS ? 1 - 1 / LASTING_ROWS : 1);
     if (++c->unsettled >= lesser(greater(2 * read, 16), youngest / 8)) settle_relations(m);
 }
 

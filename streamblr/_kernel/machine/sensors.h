@@ -29,7 +29,7 @@ INLINE void sensor_read(Sensor *s, double y)
 
 INLINE int is_sensor_silent(const Sensor *s)
 {
-    return s->readings > SILENT_FEWEST && s->missed > SILENT_READINGS * s->usual_gap;
+    return s->readings > ROWS_TO_JUDGE && s->missed > SILENT_READINGS * s->usual_gap;
 }
 
 /* A machine has no limits, so that slot is for sensors that have gone while the rows go on. */

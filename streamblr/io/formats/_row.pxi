@@ -7,29 +7,33 @@ cdef object NO_CELL = object()
 cdef class RowReader:
     """`names` has a column's name, or None, for each row of the readings' values. Keys and
     categories must be among those that have been `known` before. With `settled` names, a value
-    under any other name may begin a late column. The last `late` features may be absent."""
+    under any other name may begin a late column. The last `late` features may be absent. With no
+    target's name, the rows are a machine's."""
 
     cdef readonly object readings
     cdef double[:, :] values
     cdef list names, labels, keys, rows
     cdef dict known_keys, known_categories
     cdef set settled
-    cdef object key, time
+    cdef tuple key_names
+    cdef dict joined_keys  # of several columns, by their cells
+    cdef object time
     cdef char mark
     cdef PlainReader times
     cdef Py_ssize_t columns, most_columns, first_time, first_late
 
-    def __init__(self, readings, list rows, list names, key, time, tuple known, PlainReader times,
-                 bint comma, Py_ssize_t first_time, Py_ssize_t most_columns, set settled,
-                 Py_ssize_t late):
+    def __init__(self, readings, list rows, list names, tuple key_names, time, tuple known,
+                 PlainReader times, bint comma, Py_ssize_t first_time, Py_ssize_t most_columns,
+                 set settled, Py_ssize_t late):
         self.settled = settled
         self.first_late = len(names) - late
-        self.readings, self.rows, self.names, self.key, self.time = readings, rows, names, key, time
+        self.readings, self.rows, self.names = readings, rows, names
+        self.key_names, self.time = key_names, time
         self.values, self.labels, self.keys = readings.values, readings.labels, readings.keys
-        self.known_keys, self.known_categories = known
+        self.known_keys, self.joined_keys, self.known_categories = known
         self.times = times
         self.mark, self.first_time = c',' if comma else c'.', first_time
-        self.columns = len({*names[:self.first_late], key, time} - {None})
+        self.columns = len({*names[:self.first_late], *key_names, time} - {None})
         self.most_columns = most_columns
         if len(names) != self.values.shape[0] or self.values.shape[1] != 1:
             raise ValueError("the names do not fit the array")
@@ -49,12 +53,22 @@ cdef class RowReader:
                     return False
             elif not recall(cell, self.known_categories, <list> labels):
                 return False
-        if self.key is not None and not recall(cells.get(self.key), self.known_keys, self.keys):
+        if self.key_names and not self.read_key(cells):
             return False
         if self.settled is not None and len(cells) > self.columns and self.has_new_column(cells):
             return False
         self.rows[0] = cells
         return self.read_target(cells) and (self.time is None or self.read_time(cells))
+
+    cdef bint read_key(self, dict cells) except -1:
+        cdef list parts = []
+        for name in self.key_names:
+            if not recall(cells.get(name), self.known_keys, self.keys):
+                return False
+            parts.append(self.keys[0])
+        if len(parts) > 1:
+            self.keys[0] = self.joined_keys.get(tuple(parts))
+        return self.keys[0] is not None
 
     cdef bint has_new_column(self, dict cells) except -1:
         for name, cell in cells.items():
@@ -64,6 +78,9 @@ cdef class RowReader:
         return False
 
     cdef bint read_target(self, dict cells) except -1:
+        if self.names[0] is None:
+            self.values[0, 0] = 0
+            return self.first_late > self.first_time + 3  # so some sensor has a reading
         cell = cells.get(self.names[0], NO_CELL)
         cdef double value = number_of(cell, self.mark)
         self.values[0, 0] = value

@@ -89,6 +89,7 @@ class ColumnReader:
     def __init__(self, inference: SchemaInference) -> None:
         self.inference = inference
         self._keys: dict[Any, str] = {}
+        self._joined_keys: dict[tuple[str, ...], str] = {}
         self._categories: dict[Any, str | None] = {}
         self._header_units: dict[str, str] = {}
         self._plain_for: Schema | None = None
@@ -99,7 +100,7 @@ class ColumnReader:
         schema, config = inference.schema, inference.config
         column, features = inference.spellings.column, schema.features or ()
         readings = Readings(block, inference, len(features))
-        for known in self._keys, self._categories:
+        for known in self._keys, self._joined_keys, self._categories:
             if len(known) > _MOST_LABELS:
                 known.clear()
         if schema.features is None:
@@ -163,7 +164,7 @@ class ColumnReader:
         inference, block = self.inference, Messages([{}])
         schema, config, usual = inference.schema, inference.config, inference.spellings.usual
         features, times = schema.features or (), inference.time_columns
-        if len(config.key) > 1 or len(times) > 1 or inference.numbers.missing_values:
+        if len(times) > 1 or inference.numbers.missing_values:
             return None
         if not (inference.is_settled and schema.is_text.keys() >= set(features)):
             return None
@@ -172,19 +173,20 @@ class ColumnReader:
         readings.labels = [[None] if schema.is_text[name] else None for name in features]
         readings.block_units = self._units_in_header(block)
         readings.keys, readings.is_timed = [None] if config.key else None, bool(times)
-        named = *(config.key or [""]), *(times or [""]), config.target_name, "", "", "", *features
-        key, time, *names = (usual.get(name, name) or None for name in named)
-        known, comma = (self._keys, self._categories), inference.numbers.mark == ","
+        named = *(times or [""]), config.target_name, "", "", "", *features
+        time, *names = (usual.get(name, name) or None for name in named)
+        key_names = tuple(usual.get(name, name) for name in config.key)
+        known = self._keys, self._joined_keys, self._categories
         settled = settled_names(inference) if schema.passed_over is not None else None
         return RowReader(
             readings,
             block.rows,
             names,
-            key,
+            key_names,
             time,
             known,
             inference.times,
-            comma,
+            inference.numbers.mark == ",",
             SECONDS,
             MAX_COLUMNS,
             settled,
@@ -269,7 +271,9 @@ class ColumnReader:
         keys: list[Any] = parts[0]
         if len(parts) > 1:  # radios of different makes leave out different parts
             rows = list(zip(*parts, strict=True))
-            joined = {row: join_key(row) if any(row) else "" for row in set(rows)}
+            joined = self._joined_keys
+            for row in set(rows).difference(joined):
+                joined[row] = join_key(row) if any(row) else ""
             keys = [joined[row] for row in rows]
         if not all(keys):
             for i in (i for i, key in enumerate(keys) if not key):

@@ -14,12 +14,20 @@ from ...checkpoint.files import naming
 from ..records import RecordBatch
 from .encoding import csv_header, encode
 
+_PIPE_BYTES = 1 << 20
+
 
 class RecordWriter:
     """A failure to write is raised by a later call. The file is opened with the first batch."""
 
     def __init__(self, path: Path, as_csv: bool) -> None:
         self._process = start_helper(__name__, stdin=PIPE, stdout=PIPE)
+        if sys.platform == "linux" and self._process.stdin:
+            import fcntl
+
+            # With room for a batch, the feed need not take turns with the process to hand it over.
+            with suppress(OSError):
+                fcntl.fcntl(self._process.stdin, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._path, self._is_behind = path, False
         self._failure: OSError | None = None
         self._send((path, as_csv))
