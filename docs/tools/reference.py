@@ -81,10 +81,9 @@ def own_members(kind):
     return members
 
 
-def class_section(name, kind, described):
-    """`described` has the rows that earlier classes have given, which are only named again."""
+def class_section(name, kind):
     entries = parse(inspect.getdoc(kind), DocstringStyle.NUMPYDOC).params
-    parameters, fields, rows, shared = [], [], [], {}
+    parameters, fields, rows = [], [], []
     for entry in entries:
         names = entry.arg_name.split(", ")
         if entry.args[0] == "attribute":
@@ -95,13 +94,8 @@ def class_section(name, kind, described):
     for member_name, member in own_members(kind).items():
         bound = getattr(kind, member_name)
         row = call(member_name, bound) if callable(bound) else f"`{member_name}`", prose(member)
-        if row[1].startswith("Always refused"):
-            continue
-        owner = described.setdefault(row, name)
-        if owner == name or name in RETURNED:
+        if not row[1].startswith("Always refused"):
             rows.append(row)
-        else:
-            shared.setdefault(owner, []).append(member_name)
     if parameters and len(parameters) < len(inspect.signature(kind).parameters) - 1:
         raise ValueError(f"{name}'s docstring lacks some of its parameters")
     return [
@@ -109,16 +103,15 @@ def class_section(name, kind, described):
         prose(kind),
         table(["parameter", "default", "meaning"], parameters),
         table(["member", "meaning"], fields + rows),
-        *(f"It also has {quoted(names)}, as `{owner}` does." for owner, names in shared.items()),
     ]
 
 
-def sections(module, names, described):
+def sections(module, names):
     for name in names:
         thing = getattr(module, name)
         yield f"### `{name}`"
         if inspect.isclass(thing):
-            yield from class_section(name, thing, described)
+            yield from class_section(name, thing)
         else:
             yield from (call(name, thing), prose(thing))
 
@@ -134,13 +127,12 @@ def imported(name):
 def api_page():
     yield "# Python API"
     yield "Everything public is on this page. Other modules and `_names` may change."
-    described = {}
     for heading, names in MAIN_NAMES.items():
         yield f"## {heading}"
-        yield from sections(imported("streamblr"), names.split(), described)
+        yield from sections(imported("streamblr"), names.split())
     for module in (imported(f"streamblr.{name}") for name in MODULES):
         yield from (f"## `{module.__name__}`", prose(module))
-        yield from sections(module, module.__all__, described)
+        yield from sections(module, module.__all__)
 
 
 def flag_row(argument):

@@ -52,7 +52,7 @@ class Saveable:
         """A new model with these parameters. With `include_attributes`, it knows the same rows.
 
         An exact model can then take any new parameter but `intercept`, `weights` and `window`.
-        Other models can change only `max_features` and their pace of forgetting.
+        Other models can change only `max_features` and their rate of forgetting.
         """
         clone: Self = super().clone(new_params)  # type: ignore[misc]
         if include_attributes:

@@ -21,8 +21,8 @@ _FORECAST = Flags(
         "future": _ahead(
             rules.PATH, "The features to come: rows with times, or one for each step."
         ),
-        "above": _ahead(rules.NUMBER, "Also give the chance that any step is above this."),
-        "below": _ahead(rules.NUMBER, "Also give the chance that any step is below this."),
+        "above": _ahead(rules.NUMBER, "Also give the probability that any step is above this."),
+        "below": _ahead(rules.NUMBER, "Also give the probability that any step is below this."),
         "backtest": _ahead(rules.SWITCH, "Also score it on the file's second half."),
         "only": _output(rules.TEXT, "Forecast only this key. For a state, {key} does the same."),
         "output": _output(rules.PATH, "Write it here: .png, .svg, .pdf, .csv, or else JSON Lines."),

@@ -95,7 +95,7 @@ def _remarks(forecast: Forecast, request: _Request, has_kind: bool) -> Iterator[
     for side, limit in ("above", request.above), ("below", request.below):
         if limit is not None:
             odds = forecast.chance_outside(**{"upper" if side == "above" else "lower": limit})
-            yield f"the chance that a step is {side} {limit:g} is {odds:.0%}"
+            yield f"the probability that a step is {side} {limit:g} is {odds:.0%}"
     facts, line = forecast._facts, forecast._line
     if not np.isnan(facts.suspect):
         yield f"the times from {line.form.show(facts.suspect)} on may be wrong, and are left out"

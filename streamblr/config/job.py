@@ -9,7 +9,7 @@ from . import rules
 from .declaring import Config, in_group
 from .monitor import ALARMS, COLUMNS, HORIZON, INPUT, OUTPUT, MonitorConfig
 
-MODEL, RUN, SERVICE = "Model (all but --model choose the exact model)", "State and pace", "Service"
+MODEL, RUN, SERVICE = "Model (all but --model choose the exact model)", "State and speed", "Service"
 GROUPS = COLUMNS, HORIZON, INPUT, OUTPUT, RUN, ALARMS, MODEL  # those that have flags, in order
 _input, _output, _alarm, _model, _run, _service = map(
     in_group, [INPUT, OUTPUT, ALARMS, MODEL, RUN, SERVICE]

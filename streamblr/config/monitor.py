@@ -97,7 +97,7 @@ class MonitorConfig(Config, frozen=True):
         "Also forecast this far ahead: a time such as 24h, tomorrow, or a count of steps.",
     )
     every: float | None = _horizon(
-        rules.DURATION, "The step of that forecast, such as 1h. By default, the rows' own pace."
+        rules.DURATION, "The step of that forecast, such as 1h. By default, the sampling interval."
     )
 
     missing: tuple[str, ...] = _input(

@@ -26,7 +26,7 @@ class Event(msgspec.Struct):
     opened
         The row that raised it.
     peak
-        Its highest score. For a forecast, its highest chance.
+        Its highest score. For a forecast, its highest probability.
     expected, observed
         What the reading should have been, and what it was.
     signals

@@ -102,8 +102,8 @@ class Copula(NamedTuple):
 class Forecast:
     """The coming steps. A step at a time of the week that never has a reading is NaN.
 
-    Totals and chances come from 2,000 to 5,000 paths with a fixed seed. They are good to about one
-    percentage point.
+    Totals and probabilities come from 2,000 to 5,000 paths with a fixed seed. They are good to
+    about one percentage point.
 
     Attributes
     ----------
@@ -207,7 +207,7 @@ class Forecast:
         return Total(float(mean) / unit, self._summaries[1] / unit)
 
     def chance_outside(self, lower: float | None = None, upper: float | None = None) -> float:
-        """The chance that any step is below `lower` or above `upper`."""
+        """The probability that any step is below `lower` or above `upper`."""
         low, high = open_ended((lower, upper))
         if not low <= high:
             raise ValueError(f"lower must not be above upper; got {lower!r} and {upper!r}")

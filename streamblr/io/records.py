@@ -29,7 +29,7 @@ class Record(msgspec.Struct, gc=False):
     mean, std, lower, upper
         The forecast and its interval.
     p_value
-        The chance of a target at least this far from `mean`, on either side.
+        The probability of a target at least this far from `mean`, on either side.
     anomaly
         Whether `p_value` is below `alarm_rate`.
     status

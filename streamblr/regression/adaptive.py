@@ -44,7 +44,7 @@ class Trust:
     coefficients: dict[Name, float]
     """By name, the intercept first."""
     coefficient_std: dict[Name, float]
-    """Approximate: the doubt within the members, and their disagreement."""
+    """Approximate: the uncertainty within the members, and their disagreement."""
 
 
 class AdaptiveRegression(Estimator, MiniBatchRegressor):

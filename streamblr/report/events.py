@@ -69,7 +69,9 @@ def unraised_bursts(series: Series, events: Sequence[EventState]) -> int:
     bursts = np.split(rows, np.flatnonzero(np.diff(rows) > _BURST_ROWS) + 1) if len(rows) else []
     spans = [(e.start, np.inf if e.end is None else e.end) for e in events if e.key == series.key]
     starts, ends = np.reshape(spans, (-1, 2)).T
-    times = (series.seconds[burst[[0, -1]]] for burst in bursts)
+    # The onset of a fault, and the return from it, are part of its event.
+    edges = ([burst[0] - _BURST_ROWS, burst[-1] + _BURST_ROWS] for burst in bursts)
+    times = (series.seconds.take(rows, mode="clip") for rows in edges)
     return sum(not ((starts <= last) & (first <= ends)).any() for first, last in times)
 
 

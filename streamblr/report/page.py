@@ -107,7 +107,7 @@ class Page:
         found = self._events_found() if events else "No events found."
         return (
             f"{found} {title} {'also ' * bool(events)}has {count:,} bursts far outside its band, "
-            "which come too often to count as unusual."
+            "which the alarms took for normal."
         )
 
     def _events_found(self) -> str:

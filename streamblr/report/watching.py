@@ -129,7 +129,17 @@ class RecordingWatcher:
         later = self._events_of(spared)
         for series, watched in zip(group, spared, strict=True):
             series.band = watched.band
-        return [*early, *(event for event in later if not first_rows.overrules(event, early))]
+        later = [event for event in later if not first_rows.overrules(event, early)]
+        if early and len(group) == 1:
+            # The gaps that those faults left would pass for usual waits, and hide real silences.
+            later = [event for event in later if event.cause != "silent"] + self._silences(group)
+        return [*early, *later]
+
+    def _silences(self, group: list[Series]) -> list[EventState]:
+        engine = self._engine(group)
+        for _ in self._feed(engine, group, np.flatnonzero(~np.isnan(group[0].values))):
+            pass
+        return [event for event in engine.events() if event.cause == "silent"]
 
     def _engine(self, group: list[Series]) -> Engine:
         config = replace(self._config, alarms=True, target=tuple(series.name for series in group))

@@ -235,3 +235,10 @@ def test_a_frozen_logger_is_one_event_for_its_counter_too(report):
     frame.iloc[700:760] = frame.iloc[700].to_numpy()
     (event,) = report(frame.assign(when=TIMES[:950])).records[0]["events"]
     assert (event["cause"], len(event["signals"])) == ("stuck", 4)
+
+
+def test_an_early_fault_does_not_hide_a_later_silence(report):
+    frame = pump()[["flow"]].assign(time=TIMES)
+    frame.loc[90:104, "flow"] -= 80
+    events = report(frame.drop(range(900, 930))).records[0]["events"]
+    assert sorted(event["cause"] for event in events) == ["shift", "silent"]

@@ -7,7 +7,7 @@ cdef double count_bound(const Prediction *forecast, double p) noexcept:
 
 
 cdef (double, double) interval_of(Family family, const Prediction *forecast, double tails) noexcept:
-    """The central one that the target misses with at most this chance."""
+    """The central one that the target misses with at most this probability."""
     cdef double mean = forecast.mean, half
     if family == YES_OR_NO:
         return 1 - mean <= tails / 2, mean > tails / 2

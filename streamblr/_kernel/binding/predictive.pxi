@@ -47,7 +47,7 @@ cdef class Predictive:
 
     @property
     def model_variance(self):
-        """The part of the variance that comes from doubt about the coefficients."""
+        """The part of the variance that comes from uncertainty about the coefficients."""
         return model_variance(&self.value)
 
     @property
@@ -76,7 +76,7 @@ cdef class Predictive:
         return self.value.mean - half, self.value.mean + half
 
     def quantile(self, p):
-        """The value that the target stays under with chance `p`. It also takes an array."""
+        """The value that the target stays under with probability `p`. It also takes an array."""
         if not isinstance(p, float) and np.ndim(p):
             return np.array([self.quantile(each) for each in p])
         if not 0 <= p <= 1:
@@ -89,7 +89,7 @@ cdef class Predictive:
         return self.value.mean + reach(&self.value, 2 * (1 - p))
 
     def cdf(self, double y):
-        """The chance of a target of at most `y`."""
+        """The probability of a target of at most `y`."""
         cdef double z = checked_error(&self.value, y)
         if fabs(z) == INFINITY or scale_of(&self.value) == 0:
             return float(z >= 0)

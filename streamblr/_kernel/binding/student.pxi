@@ -46,7 +46,7 @@ cdef double deviation(const Prediction *forecast) noexcept:
 
 
 cdef double reach(const Prediction *forecast, double tails) noexcept:
-    """How far from the mean, either way, the target lies with this chance."""
+    """How far from the mean, either way, the target lies with this probability."""
     cdef double scale = scale_of(forecast)
     if tails == 1:
         return 0
@@ -56,5 +56,5 @@ cdef double reach(const Prediction *forecast, double tails) noexcept:
 
 
 cdef double p_value(const Prediction *forecast, double y) noexcept:
-    """The chance of a target at least this far from the mean, exact in both tails."""
+    """The probability of a target at least this far from the mean, exact in both tails."""
     return student_tails(forecast.df, fabs(standardised(forecast, y)))

@@ -85,6 +85,7 @@ class JournalledSource(Source):
         self._then, self._journal = then, journal
         if isinstance(then, Source):
             self.time, self.date_order = then.time, then.date_order
+        self._waiting, self._is_short_of_room = deque[Frame](), False
         saved = position.journal
         self._place = self._saved_place = self._cursor = position.journal.place
         # The messages handled; and the stream, by when it began, and line that were handled last.
@@ -189,8 +190,9 @@ class JournalledSource(Source):
             then.open(journal.frames(self._place) if journal else ())
             yield from self._receive_apart(then) if then.live else self._receive_in_turn(then)
         finally:
-            if (rest := then.close()) and journal and not self._failure:
-                journal.append(rest)
+            self._waiting += [rest] if (rest := then.close()) else []
+            while journal and self._waiting and not self._failure:
+                journal.append(self._waiting.popleft())
             if journal:
                 journal.seal()
 
@@ -202,31 +204,34 @@ class JournalledSource(Source):
             if not (frame := transport.receive()):
                 yield self._idle()
             elif self._journal:
-                yield from self._append_when_there_is_room(self._journal, frame)
+                self._waiting.append(frame)
+                self._append_waiting(self._journal)
+                while self._waiting:
+                    time.sleep(POLL_SECONDS)
+                    yield None
+                    self._append_waiting(self._journal)
                 yield from self._replay()
             else:
                 yield from self._offer(frame, JournalPlace())
 
-    def _append_when_there_is_room(self, journal: Journal, frame: Frame) -> Iterator[None]:
-        """A pipe cannot send its lines again, so those that do not fit wait here, and its writer
-        waits too."""
-        waiting, has_told = deque([frame]), False
-        while waiting:
+    def _append_waiting(self, journal: Journal) -> None:
+        """As many lines as there is room for. Their sender cannot repeat them, so the rest wait."""
+        while self._waiting:
             try:
-                journal.append(waiting[0])
-                waiting.popleft()
+                journal.append(self._waiting[0])
+                self._waiting.popleft()
             except OSError as error:
                 if not is_for_want_of_room(error):
                     raise
-                if len(waiting[0].lines) > 1:
-                    waiting.extendleft(reversed(waiting.popleft().halves()))
+                if len(self._waiting[0].lines) > 1:
+                    self._waiting.extendleft(reversed(self._waiting.popleft().halves()))
                     continue
-                if not has_told:
-                    lines = counted(sum(len(part.lines) for part in waiting), "line")
+                if not self._is_short_of_room:
+                    lines = counted(sum(len(frame.lines) for frame in self._waiting), "line")
                     log.info(f"{error.filename}: {error.strerror}; {lines} wait for room")
-                has_told = True
-                time.sleep(POLL_SECONDS)
-                yield None
+                self._is_short_of_room = True
+                return
+        self._is_short_of_room = False
 
     def _receive_apart(self, transport: Transport) -> Iterator[Batch | None]:
         receiver = threading.Thread(
@@ -252,8 +257,12 @@ class JournalledSource(Source):
         assert self._journal
         try:
             while not self._stopping.is_set():
-                if frame := transport.receive():
-                    self._journal.append(frame)
+                if (frame := transport.receive()) and frame.messages:
+                    self._journal.append(frame)  # if that fails, the broker keeps them
+                    self._arrived.set()
+                elif frame or self._waiting:
+                    self._waiting += [frame] if frame else []
+                    self._append_waiting(self._journal)
                     self._arrived.set()
                 transport.acknowledge(frame)
         except Exception as error:

@@ -29,7 +29,7 @@ from ...time.zones import zone_name
 from .._loop import Component, Detector, KeyState, Row
 from ..shared import Shared
 
-# A forecast event opens when the chance of passing a limit reaches _LIKELY. It closes when the
+# A forecast event opens when the probability of passing a limit reaches _LIKELY. It closes when the
 # chance falls below _UNLIKELY.
 _LIKELY, _UNLIKELY = 0.5, 0.2
 _PATHS, _FORECASTS_A_HORIZON = 200, 24
@@ -279,7 +279,7 @@ class ForecastAlarm(Component):
             row.raise_alarm(facts["cause"])
 
     def _look(self, outlook: Outlook, row: Row) -> tuple[float, Json | None]:
-        """The chance of passing a limit and, if that is likely, the facts of an event."""
+        """The probability of passing a limit and, if that is likely, the facts of an event."""
         low, high = self._shared.config.limits(row.state.key)
         xs, stamp = row.state[Forecasting].expected(outlook, row.state), row.now
         forecast = outlook.forecast(leads := outlook.leads(), xs, past=1)

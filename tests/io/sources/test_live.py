@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -85,6 +86,27 @@ def test_a_serial_port_that_is_unplugged_and_comes_back(start, tmp_path):
         running.says("waiting for it", attempt)
     assert targets(out, 6) == [1.5, 7, None, 2.5, 7, None]
     assert running.stop(signal.SIGINT) == 0
+
+
+def test_a_serial_ports_lines_wait_while_its_journal_has_no_room(start, tmp_path):
+    def limit(size):
+        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    (device, port), state = os.openpty(), tmp_path / "state"
+    flags = "--target", "y", "--columns", "x,y", "--model", "exact", "--state", state
+    running = start(os.ttyname(port), *flags, stdout=subprocess.PIPE, text=True)
+    running.says("listening")
+    os.write(device, b"\n0,0\n1,1\n")
+    while json.loads(running.process.stdout.readline())["y"] != 1:
+        pass
+    limit(2000)
+    os.write(device, b"2," + b" " * 2500 + b"2\n")
+    running.says("wait for room")
+    os.write(device, b"3,3\n")
+    limit(resource.RLIM_INFINITY)
+    assert [json.loads(running.process.stdout.readline())["y"] for _ in range(2)] == [2, 3]
+    os.close(device)
+    os.close(port)
 
 
 def test_a_serial_port_is_locked_and_half_a_line_is_dropped(start, tmp_path):
