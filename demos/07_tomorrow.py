@@ -6,7 +6,7 @@ import numpy as np
 from streamblr import Forecaster, plot
 
 rng, hours = np.random.default_rng(1), np.arange(6 * 168 - 100)
-times = np.datetime64("2026-03-02T00:00") + 60 * hours
+times = np.datetime64("2026-03-02T00:00") + np.timedelta64(60, "m") * hours
 busy = np.exp(-(((hours % 24 - 13) / 5) ** 4)) * np.where(hours % 168 < 120, 1, 0.15)
 weather = np.convolve(rng.normal(size=len(hours) + 71), np.hanning(72) / 5, "valid")
 load = 20 + 3 * weather + busy * (60 + 6 * weather) + rng.normal(0, 2.5, len(hours))

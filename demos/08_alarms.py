@@ -6,7 +6,7 @@ import numpy as np
 from streamblr import Monitor
 
 steps = np.arange(2400)
-times = np.datetime64("2026-03-02T00:00") + 5 * steps
+times = np.datetime64("2026-03-02T00:00") + np.timedelta64(5, "m") * steps
 noise = np.random.default_rng(0).normal(size=len(steps))
 clean, since = 50 + 10 * np.sin(2 * np.pi * steps / 288) + noise, np.maximum(steps - 2000, 0)
 faults = {

@@ -73,9 +73,12 @@ def own_members(kind):
     """The public methods and properties that streamblr defines, its base classes' first."""
     members = {}
     for base in reversed(kind.__mro__):
-        for name, member in vars(base).items() if base.__module__.startswith("streamblr") else ():
+        if not base.__module__.startswith("streamblr"):
+            continue
+        fields = inspect.get_annotations(base)
+        for name, member in vars(base).items():
             is_documentable = inspect.isroutine(member) or inspect.isdatadescriptor(member)
-            is_field = inspect.ismemberdescriptor(member) or name in inspect.get_annotations(base)
+            is_field = inspect.ismemberdescriptor(member) or name in fields
             if is_documentable and not (name[0] == "_" or name.endswith("_request") or is_field):
                 members[name] = member
     return members

@@ -127,7 +127,7 @@ def _tomorrow(speed: float | None) -> None:
     busy = np.exp(-(((hours % 24 - 13) / 5) ** 4)) * np.where(hours % 168 < 120, 1, 0.15)
     weather = np.convolve(rng.normal(size=len(hours) + 71), np.hanning(72) / 5, "valid")
     load = 20 + 3 * weather + busy * (60 + 6 * weather) + rng.normal(0, 1.5, len(hours))
-    times = (np.datetime64("2026-03-02T00:00") + 60 * hours).astype(str)
+    times = (np.datetime64("2026-03-02T00:00") + np.timedelta64(60, "m") * hours).astype(str)
     rows = zip(times.tolist(), load.round(1).tolist(), strict=True)
     monitor = _replay(
         rows, "load (kW)", lags=[1, 2, "1d"], horizon="24h", bounds=(0, None), speed=speed
@@ -143,7 +143,7 @@ def _fault(speed: float | None) -> None:
     celsius[620:680] += 1.5
     celsius[800:850] = celsius[800]
     heard = (steps < 950) | (steps > 990)
-    times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str)
+    times = (np.datetime64("2026-03-02T00:00") + np.timedelta64(10, "m") * steps).astype(str)
     rows = zip(times[heard].tolist(), celsius[heard].round(3).tolist(), strict=True)
     for event in _replay(rows, "celsius", lags=1, seasons="1d", alarms=True, speed=speed).events:
         print(event.message)
@@ -159,7 +159,7 @@ def _machine(speed: float | None) -> None:
     noise[700:850, 0] -= 5
     noise[1150:1300, 4] *= 6
     values = np.outer(demand, [12, -0.4, 1.1, 90, 0.3]) + noise + np.array([120, 4, 11, 1450, 2])
-    times = (np.datetime64("2026-03-02T08:00:00") + seconds).astype(str).tolist()
+    times = (np.datetime64("2026-03-02T08:00:00") + seconds.astype("m8[s]")).astype(str).tolist()
     rows = zip(times, *values.round(3).T.tolist(), strict=True)
     for event in _replay(rows, *names, alarms=True, speed=speed).events:
         print(event.message)

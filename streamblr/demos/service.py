@@ -66,7 +66,9 @@ def _plant() -> list[tuple[str, float, float, float]]:
     celsius = 60 + 0.2 * load + rng.normal(0, 0.2, _ROWS)
     celsius[640:700] = celsius[640]
     level = 235 + 25 * np.cos(2 * np.pi * steps / 144) - 14 * (steps > 760) * (steps < 820)
-    times = (np.datetime64("2026-03-02T00:00") + 10 * steps).astype(str).tolist()
+    times = (
+        (np.datetime64("2026-03-02T00:00") + np.timedelta64(10, "m") * steps).astype(str).tolist()
+    )
     values = np.array([load, celsius, level + rng.normal(0, 0.5, _ROWS)]).round(2).tolist()
     return list(zip(times, *values, strict=True))
 

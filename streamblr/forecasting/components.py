@@ -72,7 +72,8 @@ class MonthEnd(NamedTuple):
     def terms(self, clocks: Array, x: Array) -> Array:
         days = clocks.astype("int64").astype("datetime64[D]")
         months = days.astype("datetime64[M]")
-        first, last = months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]") - 1
+        first = months.astype("datetime64[D]")
+        last = months + np.timedelta64(1, "M") - np.timedelta64(1, "D")
         into = (days - first).astype(float)
         angle = 2 * np.pi * into / ((last - first).astype(float) + 1)
         payday = np.busday_offset(last, 0, roll="backward")

@@ -72,4 +72,4 @@ def _like_readings(starts: Array, every: float, zone: ZoneName, read: tuple[floa
 def _months_around(walls: Array) -> Array:
     """The starts of their months, and of the next."""
     months = as_datetimes(walls).astype("datetime64[M]")
-    return np.array([months, months + 1]).astype("datetime64[s]").astype(float)
+    return np.array([months, months + np.timedelta64(1, "M")]).astype("datetime64[s]").astype(float)

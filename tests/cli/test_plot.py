@@ -13,7 +13,7 @@ KEYS = "a", "$b^$", "c" * 190
 
 @pytest.fixture
 def plot(run, cli, tmp_path):
-    hours = np.datetime64("2026-03-01T00:00") + 60 * np.arange(240)
+    hours = np.datetime64("2026-03-01T00:00") + np.timedelta64(60, "m") * np.arange(240)
     noise = np.random.default_rng(0).normal(size=240)
     rows = (f"{t}+02:00,{key},{y}\n" for t, y in zip(hours, noise, strict=True) for key in KEYS)
     flags = "--target", "y", "--time", "t", "--key", "id", "--output", tmp_path / "out.csv"

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -153,7 +155,8 @@ def test_a_change_that_would_lose_what_was_learned_is_refused(
 ):
     feed(tmp_path, 60)
     assert serve(f'{WATCH}time = "t"\n{before}').status == 0
-    (tmp_path / "state/a.recent").unlink()  # or it could be learned again
+    with closing(sqlite3.connect(tmp_path / "state/store.sqlite")) as store, store:
+        store.execute("DELETE FROM readings")  # or it could be learned again
     saved = (tmp_path / "state/a.state").read_bytes()
     for flags in (), ("--check",):
         result = serve(f'{WATCH}time = "t"\n{after}', *flags)
@@ -186,9 +189,9 @@ def test_watches_share_defaults_and_limits_differ_by_key(serve, tmp_path):
     assert [event["key"] for event in records_in(tmp_path / "e.jsonl")] == ["cold/1", "hall"]
 
 
-def test_a_check_refuses_an_open_page_and_a_damaged_outbox(serve, tmp_path, monkeypatch):
-    monkeypatch.delenv("STREAMBLR_WEB_TOKEN", raising=False)
-    assert "needs STREAMBLR_WEB_TOKEN" in serve(f'web = "0.0.0.0:8080"\n{WATCH}', "--check").err
+def test_a_check_refuses_a_short_token_and_a_damaged_store(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMBLR_WEB_TOKEN", "short")
+    assert "of 16 characters or more" in serve(f"web = 8080\n{WATCH}", "--check").err
     (tmp_path / "state").mkdir()
-    (tmp_path / "state/outbox.sqlite").write_bytes(b"\xff" * 5000)
-    assert "outbox.sqlite is damaged" in serve(WATCH, "--check").err
+    (tmp_path / "state/store.sqlite").write_bytes(b"\xff" * 5000)
+    assert "store.sqlite is damaged" in serve(WATCH, "--check").err

@@ -204,7 +204,9 @@ def write_tabular(folder):
 def fleet_rows(rows):
     """Zoned times. Key a climbs towards its limit each day, b has a spike, and c has no target."""
     for i in rows:
-        time = (np.datetime64("2026-01-05T00:00") + 60 * i).astype(str) + "+01:00"
+        time = (np.datetime64("2026-01-05T00:00") + np.timedelta64(60, "m") * i).astype(
+            str
+        ) + "+01:00"
         y = 10 * np.sin(i * np.pi / 12) + np.sin(i**2) / 2
         yield {"t": time, "id": "a", "x": X[i, 0], "y": y}
         yield {"t": time, "id": "b", "x": X[i, 1], "y": Y[i] / 1000 - 60 * (i == 450)}

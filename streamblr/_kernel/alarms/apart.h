@@ -46,7 +46,7 @@ static void follow_standing(Watch *w, ptrdiff_t i)
         const double ratio = fabs(s->inputs[k] - past->standing[k]) / (high + TINY_SCALE);
         /* One wild row, which may be another fault, adds only a half. */
         const double shown = lesser(ratio, 1.5 * (1 + past->unrest[k])) - 1;
-        const double kept = flushed(past->unrest[k] * (1 - 1 / UNREST_SPAN));
+        const double kept = flushed(past->unrest[k] * (1 - 1 / USUAL_SPAN));
         past->unrest[k] = rows <= TELLING_ROWS ? 0 : greater(kept, lesser(shown, HUGE_FACTOR));
         follow(past->standing + k, s->inputs[k], TELLING_ROWS, rows);
     }
@@ -56,5 +56,5 @@ static void follow_spread(Watch *w)
 {
     double off = 0, *spread_to = &w->counts->spread_to;
     for (ptrdiff_t i = 0; i < w->count; i++) off += has_left_its_past(w, i, w->views + i, 0);
-    *spread_to = greater(*spread_to * (1 - 1 / UNREST_SPAN), lesser(off, *spread_to + 0.25));
+    *spread_to = greater(*spread_to * (1 - 1 / USUAL_SPAN), lesser(off, *spread_to + 0.25));
 }

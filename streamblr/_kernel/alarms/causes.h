@@ -59,7 +59,7 @@ static double evidence_against(const Watch *w, ptrdiff_t i, const Views *views)
     /* Of two that disagree, it is likelier the one that has left its own past. */
     double own = view_of(views, OWN_1) / (t->usual[OWN_1] + t->width[OWN_1]);
     for (int v = FLOOR; v < VIEWS; v++) own = greater(own, excess_of(views, t, v) / 2);
-    return square(lesser(joint, HUGE_FACTOR)) + square(lesser(own, HUGE_FACTOR)) / 2;
+    return square(lesser(joint, HUGE_INPUT)) + square(lesser(own, HUGE_INPUT)) / 2;
 }
 
 /* After a fault's first row, a sensor's own error may be the echo of another's. */

@@ -74,8 +74,6 @@
 #define OFF_EXCESS 1.5
 /* After so many rows a fault's cause and blame are settled, and another can show beside it. */
 #define SETTLED_ROWS 32
-/* What a fault has shown fades from the next one's bar over so many rows. */
-#define UNREST_SPAN 500.0
 /* Bursts are alike if they are within this factor. */
 #define HABIT_MULTIPLE 1.7
 /* For its severity, a flat sensor's first move counts as this many ordinary errors. */

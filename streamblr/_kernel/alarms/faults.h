@@ -96,7 +96,8 @@ static void lay_blame(Watch *w, int fault, Judgement *judgement)
     const Event *e = event_of(w, fault);
     const ptrdiff_t former = culprit_of(w, fault);
     const int is_apart = elder_fault(w) == 1 - fault && w->has_looked_apart;
-    if (w->intruder && e->rows == 1) share_of_sensor(w, fault, w->intruder - 1)->blame = HUGE_INPUT;
+    if (w->intruder && e->rows == 1)
+        share_of_sensor(w, fault, w->intruder - 1)->blame = square(HUGE_INPUT);
     for (ptrdiff_t i = 0; i < w->count; i++) {
         const Views *views = is_apart ? &w->sights[i].apart : &w->sights[i].views;
         share_of_sensor(w, fault, i)->blame += evidence_against(w, i, views);

@@ -242,7 +242,7 @@ static void take_snapshot(const Band *b, int64_t step)
     s->fit_weight = fit_weights[0];
     ridge_mean(b->fits, b->index, s->coefficients);
     ridge_mean(b->spreads, b->index, s->spread);
-    find_knots(b->tables, scores->shape, PRIOR_ERRORS * lesser(run, LONGEST_RUN), s->knots);
+    find_knots(b->tables, scores->shape, SHAPE_PRIOR * lesser(run, LONGEST_RUN), s->knots);
     const double widening = 1 + UNSURE_WIDENING / (scores->count / b->middle + UNSURE_FEWEST);
     for (int k = 0; k < KNOTS; k++) s->knots[k] *= widening * exp(scores->log_width);
 }

@@ -79,7 +79,7 @@
 #define LOSS_CYCLES 45.0
 /* The simple forecasts' errors in the latest cycles count too, which follows a change of weather. */
 #define RECENT_LOSS_POWER 3
-/* Mean errors, spreads and shapes start with the weight of this many errors that do not overlap. */
+/* Mean errors and spreads start with the weight of this many errors that do not overlap. */
 #define PRIOR_ERRORS 100.0
 /* That regression's prior precision. Coefficients multiply terms in the target's own units. */
 #define FIT_PRIOR 6.0
@@ -121,6 +121,8 @@
 /* Errors that overlap count as one, in runs of at most this many. A longer run would keep a
  * skewed stream's tails even, and so raise its mean. */
 #define LONGEST_RUN 14.0
+/* The prior shape weighs as much as so many such runs. */
+#define SHAPE_PRIOR 70.0
 
 /* ---- Paths of errors ---- */
 

@@ -47,6 +47,8 @@ class _Unwritten:
 
 
 class ReadingTable:
+    """Readings wait in memory for the next write. Questions are answered from both places."""
+
     def __init__(self, database: Database, events: EventTable) -> None:
         self._database, self._events = database, events
         self._lock, self._gathering = threading.Lock(), threading.Lock()
