@@ -1,7 +1,6 @@
 """Forecasts for a row that lacks a measurement: an average over the values that it may have had."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,6 @@ from .factor import Factor
 
 # Pairs of opposite draws. Their mean and covariance are made exact, so a linear forecast is too.
 _FEWEST_PAIRS = 16
-# A 0 is impossible so far from a feature's mean, once so many rows have shown its spread.
-_IMPOSSIBLE_DEVIATIONS, FEWEST_TELLING_ROWS = 6, 32
 
 
 class Guess(NamedTuple):
@@ -20,11 +17,6 @@ class Guess(NamedTuple):
 
     means: Array
     root: Array  # R, for which R'R is the covariance
-
-    def far_from_zero(self, unknown: Sequence[Name]) -> dict[Name, float]:
-        """The likeliest values of those that cannot have been 0."""
-        is_far = np.abs(self.means) > _IMPOSSIBLE_DEVIATIONS * np.linalg.norm(self.root, axis=0)
-        return dict(compress(zip(unknown, self.means.tolist(), strict=True), is_far))
 
 
 def guess_by_regression(factor: Factor, unknown: Sequence[Name], x: dict[Name, float]) -> Guess:

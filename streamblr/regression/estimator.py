@@ -15,7 +15,7 @@ from .._text import plain_table, printable
 from .._types import Array, Json, Name, Row
 from ..checkpoint.model import ModelState, named_arrays
 from ..checkpoint.saveable import Saveable
-from .absence import FEWEST_TELLING_ROWS, Guess, mixture_of, plausible_rows
+from .absence import Guess, mixture_of, plausible_rows
 from .arrays import is_frame, is_pandas, series_like
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
@@ -103,13 +103,6 @@ class Estimator(Core, Saveable, base.Estimator):
         row = plain_row(x)
         return plausible_rows(row, unknown, self._guess(unknown, row))
 
-    def _lost_measurements(self, absent: list[Name], x: Row) -> dict[Name, float]:
-        """Stand-ins for what every earlier row had, wherever a 0 would spoil the fit."""
-        if self._rows_learned() < FEWEST_TELLING_ROWS:
-            return {}
-        unknown = [name for name in self._measured() if name in absent]
-        return self._guess(unknown, plain_row(x)).far_from_zero(unknown) if unknown else {}
-
     def _forecast_without(self, unknown: list[Name], x: Row, t: float) -> tuple[float, ...]:
         """The kernel calls this for a row that lacks measurements."""
         rows = self._plausible_rows(unknown, x)
@@ -138,18 +131,7 @@ class Estimator(Core, Saveable, base.Estimator):
             for name in filter(self._timed_params().get, ["half_life", "drift_per"]):
                 advice = "without t each row takes one second; pass t=X.index"
                 warnings.warn(f"{name} goes by time, but {advice}", stacklevel=3)
-        rows = read_rows(X, y, w, t, missing)
-        if (absent := set(self._complete()).difference(rows.names)) and not _is_sparse(X):
-            self._check_none_lost(list(absent), rows)
-        return rows
-
-    def _check_none_lost(self, absent: list[Name], rows: RowArrays) -> None:
-        usable = rows.x[np.abs(rows.x).max(axis=1, initial=0) < 1e150]
-        if not len(usable):
-            return
-        first = dict(zip(rows.names, usable[0].tolist(), strict=True))
-        if lost := list(self._lost_measurements(absent, first)):
-            raise ValueError(f"X lacks the column {lost[0]!r}, which has never been near 0")
+        return read_rows(X, y, w, t, missing)
 
     def _run_rows(
         self, rows: RowArrays, outputs: int, describing: bool = False, is_unordered: bool = False

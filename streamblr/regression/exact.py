@@ -27,10 +27,9 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
     A row `x` maps names to real numbers, and a name that it lacks is 0. But if every learned row
-    had that measurement, a forecast takes it as unknown. If a 0 would be far from all its values,
-    it is learned at its likeliest value. NaN, inf, None, text, a value beyond 1e150 or a negative
-    weight raises an error that names the feature. A call that raises changes nothing. Threads may
-    share a model.
+    had that measurement, a forecast takes it as unknown. NaN, inf, None, text, a
+    value beyond 1e150 or a negative weight raises an error that names the feature. A call that
+    raises changes nothing. Threads may share a model.
 
     Parameters
     ----------

@@ -92,17 +92,3 @@ def test_categories_and_words_keep_their_zeros():
     for word in rng.integers(4, size=100).tolist():
         model.learn_one({word: (count := rng.integers(1, 5))}, word * count + rng.normal())
     assert model.predict_one({2: 3}) == model.predict_one({0: 0, 1: 0, 2: 3, 3: 0})
-
-
-@pytest.mark.parametrize("model", MODELS, ids=str)
-def test_a_lost_reading_is_not_learned_as_an_impossible_zero(model):
-    rng, lossy, whole = np.random.default_rng(0), model.clone(), model.clone()
-    for k in range(600):
-        x = {"flow": rng.normal(), "pressure": 1013 + rng.normal()}
-        y = rng.poisson(np.exp(2 + 0.3 * x["flow"] + 0.3 * (x["pressure"] - 1013)))
-        whole.learn_one(x, y)
-        lossy.learn_one({"flow": x["flow"]} if k % 100 == 99 else x, y)
-    high = {"flow": 0.0, "pressure": 1015.0}
-    assert lossy.predict_one(high) == pytest.approx(whole.predict_one(high), rel=0.1)
-    with pytest.raises(ValueError, match="lacks the column 'pressure'"):
-        whole.learn_many(pd.DataFrame({"flow": [0.0]}), [1])

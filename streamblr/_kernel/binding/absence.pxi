@@ -1,5 +1,5 @@
 # A name that a row lacks is 0, as a category or a word is. But a measurement that every learned row
-# has had is unknown, and Python forecasts or fills such a row: see regression/absence.py.
+# has had is unknown, and Python forecasts such a row: see regression/absence.py.
 
 cdef int note_absences(Core core, present) except -1:
     """After rows with these names have been learned."""
@@ -23,19 +23,6 @@ cdef list absent_names(Core core, dict x, int reading):
                 absent = absent or []
                 absent.append(core.columns.names[j - first])
     return absent
-
-
-cdef dict with_lost_measurements(Core core, dict x):
-    """For a row that is about to be learned."""
-    cdef list absent
-    enter(core)
-    try:
-        absent = absent_names(core, x, READ)
-    finally:
-        release(&core.lock)
-    if absent and (lost := (<object> core)._lost_measurements(absent, x)):
-        return x | lost
-    return x
 
 
 cdef list unknown_among(Core core, list absent, find_measured):

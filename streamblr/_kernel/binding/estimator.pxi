@@ -290,9 +290,6 @@ cdef class Core:
         finally:
             release(&self.lock)
 
-    def _rows_learned(self):
-        return self.rows_learned()
-
     def _complete(self):
         """The features that every learned row has had."""
         cdef Py_ssize_t j, first = self.columns.first

@@ -113,7 +113,6 @@ cdef int learn_any_row(Core core, x, double y, double w, double t) except -1:
     cdef double unseen = 0
     if type(x) is not dict:
         x = plain_row(x)
-    x = with_lost_measurements(core, <dict> x)
     while True:
         enter(core)
         try:
