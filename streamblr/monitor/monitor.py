@@ -206,12 +206,12 @@ def _describe_options() -> None:
     parameters = [target, model, future]
     helps = []
     for name, option in MonitorConfig.declared.items():
-        helps.append(f"{name}\n        {Phrase(option.help)}\n    ")
+        helps.append(f"\n{name}\n    {Phrase(option.help)}")
         if name != "target":
             kind = inspect.Parameter.KEYWORD_ONLY
             parameters.append(inspect.Parameter(name, kind, default=option.default))
     Monitor.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    Monitor.__doc__ = (Monitor.__doc__ or "") + "".join(helps)
+    Monitor.__doc__ = inspect.cleandoc(Monitor.__doc__ or "") + "".join(helps)
 
 
 _describe_options()
