@@ -74,7 +74,9 @@ def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) 
         }
         return library.DataFrame({name: made[name] for name in columns}, copy=False)
     series |= {name: series_of(name, columns[name], library) for name in columns.keys() - series}
-    return nw.from_dict({name: series[name] for name in columns}, backend=library).to_native()
+    # polars would take a wrapped series by way of Arrow, which panics on times in version 1.32.
+    natives = {name: series[name].to_native() for name in columns}
+    return nw.from_dict(natives, backend=library).to_native()
 
 
 def _like_times(times: Any, source: Any, stamps: Any) -> Any:
