@@ -50,6 +50,6 @@ def _this_core() -> int | None:
 def _keep_off(core: int | None) -> None:
     """Keep this worker off the caller's core. BLAS's idle threads spin for a while, so Linux sees
     no free core and would put the worker on the caller's."""
-    if core is not None:
+    if core is not None and hasattr(os, "sched_setaffinity"):
         with suppress(OSError):
             os.sched_setaffinity(0, os.sched_getaffinity(0) - {core})
