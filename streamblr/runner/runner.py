@@ -3,6 +3,7 @@
 Signals and saves are obeyed between lines, so a saved position always matches the saved models.
 """
 
+import sys
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +33,7 @@ class Runner:
 
     The source must start at or before every job's saved position. Without `on_failure`, one job's
     failure ends the run. The header is the line that names one of the `anchors`, by default the
-    jobs' targets.
+    jobs' targets. If it `takes_turns`, other threads get the jobs' engines often.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Runner:
         save_every: float = 30.0,
         on_failure: OnFailure | None = None,
         anchors: Sequence[str] = (),
+        takes_turns: bool = False,
     ) -> None:
         self.source, self.controls, self.save_every = source, controls, save_every
         self._input, anchors = jobs[0].config.input, anchors or _targets(jobs)
@@ -52,7 +54,8 @@ class Runner:
         self._saved_at, self._unsaved = time.monotonic(), False
         self._clock_read, self._began = self._saved_at, time.time()
         self._behind_since: float | None = None
-        self._turn_rows = 8 * _FEWEST_TURN_ROWS
+        self._takes_turns = takes_turns
+        self._turn_rows = 8 * _FEWEST_TURN_ROWS if takes_turns else sys.maxsize
         self.failed_save: tuple[float, OSError] | None = None  # the latest, with its time
         self.progress = source.progress()  # the share of a file that has been handled
 
@@ -187,7 +190,8 @@ class Runner:
                 block, numbers = parsed.block.part(start, stop), lines[start:stop]
                 began = time.monotonic()
                 outcomes = self._group.each(partial(self._handle, batch, block, numbers))
-                self._size_turns(block.size * len(outcomes), time.monotonic() - began)
+                if self._takes_turns:
+                    self._size_turns(block.size * len(outcomes), time.monotonic() - began)
                 stop = start + min((count for count, _ in outcomes), default=0)
                 if (row := max((row for _, row in outcomes), default=-1)) >= 0:
                     last_target = numbers[row]

@@ -129,7 +129,11 @@ class Feed:
         for status in self._running:
             if status.has_failed and status.job:
                 source.keep_from(status.job.position)
-        self._use(runner := Runner(source, jobs, self._controls, self.save_every, self._drop))
+        self._use(
+            runner := Runner(
+                source, jobs, self._controls, self.save_every, self._drop, takes_turns=True
+            )
+        )
         try:
             runner.run(between=self._take_up_changes)
         finally:
