@@ -118,7 +118,7 @@ class EventLog:
         answered = self._answered.get(event.key, [])
         for known in [known for known in answered if is_same(known, event)]:
             answered.remove(known)
-            known.answer, known.message = "", known.message.removesuffix(f"; {MARKED_FINE}")
+            known.answer, known.message = "", without_fine_mark(known.message)
 
     def forget(self, key: str | None) -> None:
         for event in self._answered.pop(key, ()):
@@ -165,6 +165,10 @@ class EventLog:
                 self.open[event.key, event.slot] = event
             elif event.answer:
                 self.excuse(event)
+
+
+def without_fine_mark(message: str) -> str:
+    return message.removesuffix(f"; {MARKED_FINE}")
 
 
 def is_same(event: EventState, other: EventState) -> bool:

@@ -80,7 +80,7 @@ def write_frame(like: Any, columns: dict[str, Any], sources: Mapping[str, Any]) 
 
 
 def _like_times(times: Any, source: Any, stamps: Any) -> Any:
-    """In the type of the `source` of the rows' `own` times, or else as records show them."""
+    """In the type of the `source` of the rows' `stamps`, or else as records show them."""
     if source is not None and source.dtype.is_temporal():
         dates = as_datetimes(times[0])
         return dates - np.datetime64(0, "us") if np.isinf(stamps[1]).any() else dates

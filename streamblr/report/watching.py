@@ -114,15 +114,13 @@ class RecordingWatcher:
         first_rows = FirstRows(group[0].seconds[rows], {s.name: s.values[rows] for s in group})
         mirrored, columns = first_rows.backwards()
         backwards = [replace_fields(s, seconds=mirrored, values=columns[s.name]) for s in group]
-        engine = self._engine(backwards)
-        for _ in self._feed(engine, backwards, np.arange(len(mirrored))):
-            pass
+        backward_events = self._only_events(backwards, np.arange(len(mirrored)))
         units = {series.name: series.unit for series in group}
 
         def narrator(name: str) -> Narrator:
             return Narrator(None, name, units[name], self._form, self._config.tz)
 
-        early = first_rows.faults(engine.events(), narrator, self._form.kind == "rows")
+        early = first_rows.faults(backward_events, narrator, self._form.kind == "rows")
         spared = [
             replace_fields(s, values=without(early, s.name, s.seconds, s.values)) for s in group
         ]
@@ -132,14 +130,17 @@ class RecordingWatcher:
         later = [event for event in later if not first_rows.overrules(event, early)]
         if early and len(group) == 1:
             # The gaps that those faults left would pass for usual waits, and hide real silences.
-            later = [event for event in later if event.cause != "silent"] + self._silences(group)
+            unspared = self._only_events(group, np.flatnonzero(~np.isnan(group[0].values)))
+            later = [event for event in later if event.cause != "silent"]
+            later += [event for event in unspared if event.cause == "silent"]
         return [*early, *later]
 
-    def _silences(self, group: list[Series]) -> list[EventState]:
+    def _only_events(self, group: list[Series], rows: Any) -> list[EventState]:
+        """From a pass over these rows that keeps no bands."""
         engine = self._engine(group)
-        for _ in self._feed(engine, group, np.flatnonzero(~np.isnan(group[0].values))):
+        for _ in self._feed(engine, group, rows):
             pass
-        return [event for event in engine.events() if event.cause == "silent"]
+        return engine.events()
 
     def _engine(self, group: list[Series]) -> Engine:
         config = replace(self._config, alarms=True, target=tuple(series.name for series in group))

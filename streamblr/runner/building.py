@@ -134,11 +134,10 @@ def _with_parameters(saved: Checkpoint, config: ModelConfig) -> Checkpoint:
         was = f"{changed[0]}={'flat' if value is FLAT else value}"
         raise UsageError(Phrase("{} was made with {}. Put that back, or {afresh}", saved.name, was))
     try:
-        for saved_key in (
-            saved_key for saved_key in saved.keys if changed and MODEL in saved_key.parts
-        ):
-            model = Estimator._from_state(saved_key.parts[MODEL])
-            saved_key.parts[MODEL] = model.clone(params, include_attributes=True)._state()
+        for saved_key in saved.keys:
+            if changed and MODEL in saved_key.parts:
+                model = Estimator._from_state(saved_key.parts[MODEL])
+                saved_key.parts[MODEL] = model.clone(params, include_attributes=True)._state()
         model = former._kind, former.clone(params)._plain_params()
     except ValueError as error:
         raise UsageError(*error.args) from None

@@ -15,7 +15,7 @@ from .._text import number, printable
 from .._types import Json
 from ..detection.events import grade_of
 from ..forecasting.describing import forecast_text
-from ..monitor.events import MARKED_FINE
+from ..monitor.events import without_fine_mark
 from ..monitor.results import KeyView
 from ..pages.rendering import render
 from ..signals.units import with_unit
@@ -153,7 +153,7 @@ class FrontPage:
         return _subject(event.watch, state.key) | {
             "id": event.id,
             "cause": state.cause,
-            "message": message.removesuffix(f"; {MARKED_FINE}"),
+            "message": without_fine_mark(message),
             "severity": f"{state.severity:.1f}",
             "grade": grade_of(state.severity),
             "is_open": event.is_open,

@@ -148,9 +148,8 @@ class Journal:
         with self._lock:
             while True:
                 if (size := self._sizes.get(place.segment, 0)) <= place.offset:
-                    if not (
-                        later := [segment for segment in self._sizes if segment > place.segment]
-                    ):
+                    later = [segment for segment in self._sizes if segment > place.segment]
+                    if not later:
                         return None
                     place = JournalPlace(min(later))
                     continue

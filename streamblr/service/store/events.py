@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ..._text import printable
 from ...checkpoint.states import EventState
 from ...detection.events import SILENT_SLOT
-from ...monitor.events import MARKED_FINE
+from ...monitor.events import without_fine_mark
 from .database import Database, as_json, insert
 
 MOST_ENDED = 50_000  # of each watch
@@ -181,7 +181,7 @@ class EventTable:
                 other.state.slot == state.slot and other.state.start <= (state.end or math.inf)
                 for other in self.open_of(event.watch).get(state.key, {}).values()
             )
-            state = replace(state, message=state.message.removesuffix(f"; {MARKED_FINE}"))
+            state = replace(state, message=without_fine_mark(state.message))
             self._put(replace(event, state=state, answer="", is_superseded=is_superseded))
 
     # Writing.
