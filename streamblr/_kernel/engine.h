@@ -141,6 +141,8 @@ typedef struct {
     void (*move)(Model *, const Model *old);
     /* The variance of one coefficient's walk. */
     void (*set_drift)(Model *, ptrdiff_t column, double variance);
+    /* Bring the fields up to date. Call it before any is read or copied. */
+    void (*settle)(Model *);
     /* Move a field to or from its stored form; returns how many doubles that takes. */
     size_t (*transfer)(const Field *, double *memory, double *stored, int loading);
     int (*sound)(const Model *);

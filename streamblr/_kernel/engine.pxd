@@ -81,6 +81,7 @@ cdef extern from "engine.h" nogil:
         void open(Model *, ptrdiff_t first)
         void move(Model *, const Model *old)
         void set_drift(Model *, ptrdiff_t column, double variance)
+        void settle(Model *)
         size_t transfer(const Field *, double *memory, double *stored, int loading)
         bint sound(const Model *)
         double rows(const Model *)

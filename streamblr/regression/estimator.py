@@ -247,12 +247,6 @@ class Estimator(Core, Saveable, base.Estimator):
     def _set_up(self, params: dict[str, Any]) -> None:
         """Check and keep the parameters, and become an empty model."""
 
-    def _keep(self, params: dict[str, Any]) -> None:
-        """One by one, so that all models share their dicts' keys, and with them Python's caches."""
-        attributes = vars(self)
-        for name, value in params.items():
-            attributes[name] = value
-
     def _inherit(self, source: Self) -> None:
         self._load_arrays(source._state())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from .absence import Guess, guess_by_regression
 from .estimator import Estimator
 from .factor import Factor, PseudoRows, empty_factor, read_factor, write_factor
 from .independent import IndependentPosterior, head_moments, independent_belief
-from .parameters import FLAT, SOLVERS, check_exact, in_seconds, largest_drift
+from .parameters import FLAT, SOLVERS, are_plain, check_exact, in_seconds, largest_drift
 from .posterior import Belief, Posterior
 from .predictive import Path
 from .prior import Prior
@@ -122,7 +123,8 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
         drift_per: float | timedelta | None = None,
     ) -> None:
         half_life, drift_per = in_seconds(half_life), in_seconds(drift_per)
-        drift = dict(drift) if isinstance(drift, Mapping) else drift
+        if type(drift) is not float and isinstance(drift, Mapping):
+            drift = dict(drift)
         if isinstance(window, np.timedelta64):
             window = timedelta(seconds=in_seconds(window))
         arguments = locals()
@@ -133,6 +135,14 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
             self._take(replace(factor, residual=0.0))
 
     def _set_up(self, params: dict[str, Any]) -> None:
+        if not are_plain(params):
+            self._set_up_afresh(params)
+            return
+        self._configure_like(_empty_model(tuple(params), *params.values()))
+        self._load([], None)
+        self._keep(params)
+
+    def _set_up_afresh(self, params: dict[str, Any]) -> None:
         check_exact(**params)
         self._keep(params)
         window = self.window
@@ -378,3 +388,11 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield from ({"solver": solver} for solver in SOLVERS)
+
+
+@lru_cache(typed=True)
+def _empty_model(names: tuple[str, ...], *values: Any) -> BayesianLinearRegression:
+    """A group-by makes thousands of models alike, and checking takes as long as a hundred rows."""
+    model = Core.__new__(BayesianLinearRegression)
+    model._set_up_afresh(dict(zip(names, values, strict=True)))
+    return model

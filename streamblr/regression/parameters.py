@@ -27,10 +27,17 @@ class _Flat(float):
 
 
 FLAT: float = _Flat(1e-6)
+_KEYS = {*_PLAIN, _Flat, timedelta}
+_SPANS = timedelta, np.timedelta64
 
 
 def in_seconds(value: Any) -> Any:
-    return as_seconds(value) if isinstance(value, timedelta | np.timedelta64) else value
+    return as_seconds(value) if isinstance(value, _SPANS) else value
+
+
+def are_plain(params: Mapping[str, Any]) -> bool:
+    """Whether they can be a cache's key."""
+    return _KEYS.issuperset(map(type, params.values()))
 
 
 def to_plain(params: Mapping[str, Any]) -> dict[str, Any]:

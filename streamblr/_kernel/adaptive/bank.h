@@ -34,7 +34,7 @@ enum { PAIR = 2, LANE_VECTORS = LANES / WIDTH };
 
 INLINE Lanes *bank_column(const Bank *b, ptrdiff_t j) { return b->upper + triangle(j - 1); }
 
-INLINE void solve_columns(const Bank *b, const double *row, ptrdiff_t first, ptrdiff_t j, int count)
+INLINE void solve_pair(const Bank *b, const double *row, ptrdiff_t first, ptrdiff_t j, int count)
 {
     Vector rest[PAIR][LANE_VECTORS];
     UNROLL for (int c = 0; c < count; c++) EACH_VECTOR rest[c][l / WIDTH] = ZERO + row[j + c];
@@ -55,8 +55,8 @@ INLINE void bank_solve(const Bank *bank, const double *row, ptrdiff_t first)
 {
     const Bank b = *bank; /* a copy, which no store can be taken to change */
     ptrdiff_t j = first;
-    if ((b.n - j) % PAIR) solve_columns(&b, row, first, j++, 1);
-    for (; j < b.n; j += PAIR) solve_columns(&b, row, first, j, PAIR);
+    if ((b.n - j) % PAIR) solve_pair(&b, row, first, j++, 1);
+    for (; j < b.n; j += PAIR) solve_pair(&b, row, first, j, PAIR);
 }
 
 /* Each member's mean for the row just solved, and the leverage of its features alone. */

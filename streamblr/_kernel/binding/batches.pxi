@@ -2,7 +2,7 @@
 
 cdef enum:
     # Arithmetic in a batch worth letting other threads run for.
-    LONG_WORK = 20000
+    LONG_WORK = 200_000
 
 
 cdef const double *address(const double[::1] values, Py_ssize_t rows) except? NULL:

@@ -3,6 +3,8 @@
 #pragma once
 #include <Python.h>
 
+#include "engine.h"
+
 #if PY_VERSION_HEX < 0x030F0000 && !defined(Py_GIL_DISABLED) && !defined(PYPY_VERSION)
 #define KNOWS_DICTS 1
 #else
@@ -22,8 +24,6 @@ static inline uint64_t dict_version(PyObject *x)
     return 0;
 #endif
 }
-
-#define dict_table(x) ((char *)((PyDictObject *)(x))->ma_keys)
 
 /* Each key is followed by its value, and the next key is `stride` places on. */
 typedef struct {
@@ -52,4 +52,13 @@ static inline DictItems dict_items(PyObject *x)
     }
 #endif
     return (DictItems){NULL, 0};
+}
+
+/* A wide row's table and values lie all over memory. Asking for all at once saves a wait for each. */
+static inline void fetch_items(DictItems items, Py_ssize_t count)
+{
+    if (!items.pairs) return;
+    PyObject **end = items.pairs + count * items.stride;
+    for (PyObject **line = items.pairs; line < end; line += 8) PREFETCH_NEAR(line);
+    for (PyObject **pair = items.pairs; pair < end; pair += items.stride) PREFETCH_NEAR(pair[1]);
 }

@@ -113,11 +113,16 @@ cdef class Core:
         finally:
             release(&self.lock)
 
+    def _keep(self, dict params):
+        """As attributes. Through `vars`, they would stop Python from caching a method's lookup."""
+        for name, value in params.items():
+            PyObject_GenericSetAttr(self, name, value)
+
     def _configure_like(self, Core other):
         """For a new model, which `_load` must then give its memory."""
         self.model.options, self.columns = other.model.options, other.columns
         self.max_features, self.drifts = other.max_features, other.drifts
-        self.family = other.family
+        self.family, self._labels = other.family, None
 
     def _copy_from(self, Core other):
         """Become a copy of the other's state, all at once."""

@@ -60,6 +60,7 @@ cdef Memory copy_model(Model *model, Memory source, Py_ssize_t n, Py_ssize_t roo
     cdef Model grown = model[0]
     cdef size_t count, tiles
     cdef int k
+    engine.settle(model)
     grown.n, grown.options.room = n, room
     cdef Memory memory = move_in(&grown, &new)
     for k in range(old.count):

@@ -7,11 +7,12 @@ cdef extern from "binding/dicts.h":
 
     DictItems dict_items(x) noexcept
     uint64_t dict_version(x) noexcept
-    char *dict_table(x) noexcept  # only ever to be fetched
+    void fetch_items(DictItems items, Py_ssize_t count) noexcept
 
 
 cdef enum:
-    MOST_FETCHED = 256  # names
+    FEW_NAMES = 24  # the processor fetches as many ahead by itself
+    MOST_FETCHED = 256
 
 cdef enum Reading:
     READ         # every name has a column
@@ -95,6 +96,8 @@ cdef inline bint read_usual_row(Core core, x) noexcept:
     if len(<dict> x) != end - recent:
         return False
     core.read_version = 0
+    if end - recent > FEW_NAMES:
+        fetch_items(items, end - recent)
     while recent != end:
         next_item(x, &items, &cursor, &name, &item)
         if name != recent.name or not PyFloat_CheckExact(<object> item):
@@ -123,13 +126,11 @@ cdef int read_sparse(Columns columns, dict x, Model *model, double *unseen, list
     cdef int reading = READ
     if count > MOST_FETCHED or not columns.are_plain:
         return UNREAD
-    for k in range(2 + count // 4):
-        PREFETCH(<void *> (<size_t> dict_table(x) + 64 * k))
     cdef DictItems pairs = dict_items(x)
+    fetch_items(pairs, count)
     for k in range(count):
         next_item(x, &pairs, &cursor, names + k, items + k)
         PREFETCH(<char *> names[k] + sizeof(PyObject))
-        PREFETCH(items[k])
     for k in range(count):
         if not is_plain_name(<object> names[k]):
             return UNREAD

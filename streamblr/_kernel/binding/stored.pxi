@@ -54,6 +54,7 @@ cdef dict named_sizes(Layout *layout):
 
 cdef object dump_model(Model model, Memory memory):
     cdef Layout layout = measure(model)
+    engine.settle(&model)
     layout.memory = memory.data
     cdef double[::1] values = np.empty(transfer(&layout, NULL, False))
     transfer(&layout, &values[0], False)

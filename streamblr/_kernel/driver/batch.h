@@ -61,9 +61,11 @@ FLATTEN Status run_rows(Model *m, Batch *b, ptrdiff_t first, ptrdiff_t end)
         b->failed_row = r;
         const Status status = WITH_KIND(run_row, m, b, r);
         if (status != OK) return status;
-        if (b->summaries)
-            kind_of(m)->describe(m, b->summaries + r * (FACTS + 2 * m->n), b->workspace);
+        if (!b->summaries) continue;
+        leave_row(m);
+        kind_of(m)->describe(m, b->summaries + r * (FACTS + 2 * m->n), b->workspace);
     }
+    leave_row(m);
     return OK;
 }
 
@@ -74,7 +76,7 @@ static size_t model_workspace(const Model *m, int describing)
 
 static Status model_run(Model *m, Batch *b)
 {
-    m->solved = 0;
+    leave_row(m);
     memset(m->row, 0, m->count * sizeof(double));
     if (m->options.intercept) m->row[0] = 1;
     return kind_of(m)->run && b->rows > 0 ? kind_of(m)->run(m, b) : run_rows(m, b, 0, b->rows);

@@ -44,7 +44,7 @@ static void model_start(Model *m)
 
 static size_t model_spare(const Model *m)
 {
-    return m->options.diffuse ? (size_t)greater(LEAST_NORM_SPARE, shrinkage_spare(m->n)) : 0;
+    return m->options.diffuse ? (size_t)greater(LEAST_NORM_SPARE, lanczos_spare(m->n)) : 0;
 }
 
 static void model_open(Model *m, ptrdiff_t first)
@@ -55,7 +55,7 @@ static void model_open(Model *m, ptrdiff_t first)
 
 static void model_revise(Model *m)
 {
-    m->solved = 0;
+    leave_row(m);
     if (kind_of(m)->revise) kind_of(m)->revise(m);
 }
 
@@ -95,28 +95,28 @@ static int model_sound(const Model *m)
 
 static int model_fold(Model *m, double y, double w)
 {
-    m->solved = 0;
+    leave_row(m);
     if (kind_of(m)->fold) kind_of(m)->fold(m, y, w);
     return kind_of(m)->fold != NULL;
 }
 
 static int model_absorb(Model *m, const Batch *b, Totals totals)
 {
-    m->solved = 0;
+    leave_row(m);
     if (kind_of(m)->absorb) kind_of(m)->absorb(m, b, totals);
     return kind_of(m)->absorb != NULL;
 }
 
 static int model_describe(Model *m, double *out, double *workspace)
 {
-    m->solved = 0;
+    leave_row(m);
     if (kind_of(m)->describe) kind_of(m)->describe(m, out, workspace);
     return kind_of(m)->describe != NULL;
 }
 
 static int model_prepare_draws(Model *m, Prediction *noise)
 {
-    m->solved = 0;
+    leave_row(m);
     return kind_of(m)->prepare_draws && kind_of(m)->prepare_draws(m, noise);
 }
 
@@ -133,6 +133,7 @@ const Engine ENGINE = {
     .open = model_open,
     .move = model_move,
     .set_drift = model_set_drift,
+    .settle = model_settle,
     .transfer = model_transfer,
     .sound = model_sound,
     .rows = model_rows,

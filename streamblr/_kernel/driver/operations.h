@@ -27,6 +27,9 @@ typedef struct {
     void (*forecast)(const Model *, double unseen, double t, Prediction *);
     void (*learn)(Model *, double y, double weight, double t);
 
+    /* Optional. Finish what `learn` has left for the next `solve`. The driver calls it before any
+     * other work, and before the fields are read. */
+    void (*settle)(Model *);
     /* Optional. A quicker way through a batch than row by row, and the doubles of workspace that it
      * and `describe` need. */
     Status (*run)(Model *, Batch *);

@@ -44,6 +44,18 @@ INLINE int is_solved(const Model *m)
     return !differences;
 }
 
+static void model_settle(Model *m)
+{
+    if (kind_of(m)->settle) kind_of(m)->settle(m);
+}
+
+/* Before work that is neither a forecast nor an update of the row at hand. */
+INLINE void leave_row(Model *m)
+{
+    m->solved = 0;
+    model_settle(m);
+}
+
 /* Forget everything but the warm-up, and what lies before it in memory. */
 static void restart(Model *m)
 {

@@ -7,9 +7,7 @@
 INLINE double plain_leverage(const Model *m)
 {
     const Factor *f = &((Factored *)m->parts)->factor;
-    for (ptrdiff_t i = m->options.flat; i < m->n; i++)
-        if (is_collinear(f, m->options.flat, i)) return SLIGHT_LEVERAGE;
-    return SUPPORTED_LEVERAGE;
+    return has_collinear(f, m->options.flat) ? SLIGHT_LEVERAGE : SUPPORTED_LEVERAGE;
 }
 
 /* Means alone take O(n) a row. They are summed about the features' means, like a solve. Only a

@@ -15,7 +15,8 @@ static Factored factored_parts(const Model *m, Layout *layout)
 
 static void *factored_lay_out(const Model *m, Layout *layout)
 {
-    const Factored f = factored_parts(m, layout);
+    Factored f = factored_parts(m, layout);
+    f.deferred = deferred_lay_out(layout, m->n);
     return keep(layout, &f, sizeof f);
 }
 
@@ -38,7 +39,7 @@ static int factored_sound(const Model *m)
 static Status factored_solve(Model *m)
 {
     Factored *f = m->parts;
-    factor_solve(&f->factor, m->row);
+    settle_and_solve(&f->factor, &f->deferred, m->row);
     f->filter.mean = f->factor.mean;
     f->filter.leverage = lesser(f->factor.leverage, INFINITY);
     f->opens = 0;
@@ -63,10 +64,11 @@ RARE void guard_forecast(const Model *m, Prediction *out)
     const NoiseStats *noise = f->filter.noise;
     if (may_overfit(m, out)) charge_free_slopes(m, &f->factor, out);
     if (!m->options.diffuse) return;
-    const Fit fit = {&f->factor, f->factor.target, 1, noise->residual, noise->dof,
+    const Fit fit = {&f->factor, f->factor.target, noise->residual, noise->dof,
                      usual_weight(m, &f->factor, noise), f->filter.leverage, f->opens};
     if (out->df == 0) saturated_noise(m, &fit, out);
-    if (m->options.shrinks && shrink_forecast(m, &fit, out)) return;
+    const double share = m->options.shrinks ? lack_of_support(&fit, m->options.flat) : 0;
+    if (share > 0 && shrink_forecast(m, &fit, share, out)) return;
     if (f->opens) out->mean = undetermined_mean(m);
 }
 
@@ -83,7 +85,8 @@ INLINE double learn_factor(Factored *f, const double *row, double y, double weig
 {
     Factor *factor = &f->factor;
     if (factor->free) add_squares(factor, row, weight);
-    return f->opens ? factor_sweep(factor, row, y, weight) : factor_update(factor, row, y, weight);
+    if (f->opens) return factor_sweep(factor, row, y, weight);
+    return defer_update(factor, &f->deferred, row, y, weight);
 }
 
 /* Forgetting also wears the prior away, and a stuck sensor would then overflow the covariance. */
@@ -135,6 +138,12 @@ static void factored_learn(Model *m, double y, double weight, double t)
     else if (passed > 0) gain = learn_factor(f, m->row, y, weight * passed);
     count_fading_row(m, gain, weight, row, f->opens ? 0 : passed, decay);
     note_time(&f->filter, t);
+}
+
+static void factored_settle(Model *m)
+{
+    Factored *f = m->parts;
+    settle(&f->factor, &f->deferred);
 }
 
 static void factored_describe(Model *m, double *out, double *workspace)
@@ -210,6 +219,7 @@ static const Operations FACTORED = {
     .solve = factored_solve,
     .forecast = factored_forecast,
     .learn = factored_learn,
+    .settle = factored_settle,
     .run = factored_run,
     .workspace = factored_workspace,
     .fold = factored_fold,

@@ -6,12 +6,13 @@
 #pragma once
 #include "least_norm.h"
 #include "filter.h"
-#include "linalg/rotations.h"
+#include "linalg/deferred.h"
 #include "shrinkage.h"
 
 typedef struct {
     Filter filter;
     Factor factor;
+    Deferred deferred;
     double *coefficients, *unit;
     int opens; /* the row just solved would fix a free pivot */
 } Factored;
@@ -122,11 +123,8 @@ INLINE int fit_coefficients(const Model *m)
  * may be noise, so that stands in for it, with Cauchy's tails. */
 RARE void saturated_noise(const Model *m, const Fit *fit, Prediction *out)
 {
-    const Factor *f = fit->factor;
     const double spare = filter_rows(m) - m->options.flat;
-    double spread = 0;
-    for (ptrdiff_t i = m->options.flat; i < f->n; i++)
-        spread += f->diagonal[i] * square(fit->z[i * fit->stride]);
+    const double spread = explained_squares(fit, m->options.flat);
     if (spare >= USABLE_DOF && spread > 0) out->noise = spread / spare, out->df = 1;
 }
 

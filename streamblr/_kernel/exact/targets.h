@@ -31,14 +31,17 @@ static void targets_forecast(const Model *m, double unseen, Prediction *out)
         AT(s->values + k) = means;
     }
     const double per_dof = shared.df > 0 ? 1 / noise->dof : 0;
+    double *column = s->shared.coefficients;
+    Fit fit = {f, column, 0, noise->dof, 1, s->shared.filter.leverage, s->shared.opens};
+    const double share = lack_of_support(&fit, m->options.flat);
     for (ptrdiff_t k = 0; k < m->options.targets; k++) {
         out[k] = shared, out[k].mean = s->values[k];
         if (shared.df > 0) out[k].noise = s->residuals[k] * per_dof;
-        if (s->shared.filter.leverage <= SLIGHT_LEVERAGE && shared.df > 0) continue;
-        const Fit fit = {f, s->z + k, s->width, s->residuals[k], noise->dof,
-                         1, s->shared.filter.leverage, s->shared.opens};
+        if (share == 0 && shared.df > 0) continue;
+        for (ptrdiff_t i = 0; i < m->n; i++) column[i] = s->z[i * s->width + k];
+        fit.residual = s->residuals[k];
         if (shared.df == 0) saturated_noise(m, &fit, out + k);
-        shrink_forecast(m, &fit, out + k);
+        if (share > 0) shrink_forecast(m, &fit, share, out + k);
     }
     /* A target that is mostly 0 is often forecast as just that, but for rounding. */
     for (ptrdiff_t k = 0; k < m->options.targets; k++)

@@ -104,7 +104,7 @@ static void clear_top(Model *m)
     Window *w = m->parts;
     const Factor *f = &w->top.factor;
     memset(w->top_memory, 0, w->level_size * sizeof(double));
-    for (ptrdiff_t i = m->n; i < padded(m->n); i++) f->diagonal[i] = f->before[i] = 1;
+    for (ptrdiff_t i = m->n; i < padded(m->n); i++) f->diagonal[i] = 1;
     filter_start(m);
     factored_open(m, 0);
 }

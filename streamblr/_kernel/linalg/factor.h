@@ -13,7 +13,7 @@ typedef struct {
     ptrdiff_t n;
     double *diagonal, *target, *upper; /* D, z, U */
     double *p, *ratio;                 /* of the last solve: p and p^2 / D */
-    double *gain, *before, *errors, *rest;
+    double *gain, *before, *rest;
     ptrdiff_t first; /* p is 0 before this column, a multiple of TILE */
     double mean, leverage;
     /* An update leaves its rotations in p and gain, and the weight that the row had left. If it was
@@ -44,10 +44,10 @@ static Factor factor_lay_out(Layout *layout, ptrdiff_t n, const char *const name
     f.target = field(layout, names[1], n);
     claim(layout, (Field){.name = names[2], .count = n, .tiled = 1});
     f.upper = scratch(layout, tiled_size(n));
-    double **work[] = {&f.p, &f.ratio, &f.gain, &f.before, &f.errors, &f.rest};
-    for (int k = 0; k < 6; k++) *work[k] = scratch(layout, n);
+    double **work[] = {&f.p, &f.ratio, &f.gain, &f.before, &f.rest};
+    for (int k = 0; k < 5; k++) *work[k] = scratch(layout, n);
     /* Padding is divided by, like any pivot. */
-    for (ptrdiff_t i = n; layout->memory && i < padded(n); i++) f.diagonal[i] = f.before[i] = 1;
+    for (ptrdiff_t i = n; layout->memory && i < padded(n); i++) f.diagonal[i] = 1;
     return f;
 }
 
@@ -61,56 +61,114 @@ static void transfer_triangle(double *upper, ptrdiff_t n, double *stored, int lo
         }
 }
 
-/* rest = values - p' U, over the rows from `first` to `end` of the tile column from j on. That is
- * the order of their memory. Several sums keep the multipliers busy. */
-INLINE void subtract_above(const Factor *f, ptrdiff_t first, ptrdiff_t end, ptrdiff_t j,
-                           const double *values, double *rest)
+/* Tile columns that a pass goes down together: enough to keep the multipliers busy. */
+enum { ABREAST = WIDTH < 4 ? 1 : WIDTH < 8 ? 2 : 3 };
+typedef Vector TileRow[TILE_VECTORS];
+
+INLINE void load_abreast(const double *values, int count, TileRow *out)
 {
-    enum { SUMS = WIDTH < 4 ? 2 : 4 };
-    Vector sums[SUMS][TILE / WIDTH] = {0};
-    const double *u = tile(f->upper, first, j);
-    for (const double *p = f->p + first; p < f->p + end; p += TILE, u += TILE * TILE)
-        UNROLL for (int k = 0; k < TILE; k++)
-            UNROLL for (int l = 0; l < TILE; l += WIDTH)
-                sums[k % SUMS][l / WIDTH] += p[k] * AT(u + TILE * k + l);
+    UNROLL for (int c = 0; c < count; c++)
+        UNROLL for (int v = 0; v < TILE_VECTORS; v++) out[c][v] = AT(values + TILE * c + WIDTH * v);
+}
+
+/* left -= p' U, over the tiles in row i of `count` tile columns from column j on. */
+INLINE void reduce_abreast(double *upper, ptrdiff_t i, ptrdiff_t j, int count, const double *p,
+                           TileRow *left)
+{
+    UNROLL for (int k = 0; k < TILE; k++)
+        UNROLL for (int c = 0; c < count; c++)
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+                left[c][v] -= p[k] * AT(tile(upper, i + k, j + TILE * c) + WIDTH * v);
+}
+
+/* A solve on its way along the diagonal. */
+typedef struct {
+    double latest[TILE]; /* the last corner's p */
+    Vector mean, leverage;
+} Solving;
+
+/* The columns from j on, or a tile's if others follow in its group. The compiler then knows the
+ * count, and its code for that corner has no tests. */
+INLINE ptrdiff_t corner_size(const Factor *f, ptrdiff_t j, int following)
+{
+    return following ? TILE : f->n - j;
+}
+
+/* The tile of p from j on, from what the rows above have left. */
+INLINE void solve_corner(const Factor *f, ptrdiff_t j, ptrdiff_t size, const double *rest,
+                         Solving *s)
+{
+    const double *u = tile(f->upper, j, j);
+    UNROLL for (int c = 0; c < TILE; c++) s->latest[c] = 0;
+    UNROLL for (int c = 0; c < TILE; c++) {
+        if (c > 0 && c >= size) break;
+        double value = rest[c];
+        UNROLL for (int k = 0; k < c; k++) value -= s->latest[k] * u[TILE * k + c];
+        s->latest[c] = value;
+    }
     UNROLL for (int l = 0; l < TILE; l += WIDTH) {
-        Vector left = AT(values + l);
-        UNROLL for (int k = 0; k < SUMS; k++) left -= sums[k][l / WIDTH];
-        AT(rest + l) = left;
+        if (l > 0 && l >= size) break;
+        const Vector p = AT(f->p + j + l) = gathered(s->latest + l);
+        s->leverage += AT(f->ratio + j + l) = p * p / AT(f->diagonal + j + l);
+        s->mean += p * AT(f->target + j + l);
     }
 }
 
-/* p = U^-T row; mean = p'z; leverage = p' D^-1 p, which is inf while a pivot is 0. */
-INLINE void factor_solve(Factor *f, const double *row)
+/* The same, from registers. */
+INLINE void solve_left(const Factor *f, ptrdiff_t j, ptrdiff_t size, const Vector *left,
+                       Solving *s)
 {
-    const ptrdiff_t n = f->n;
-    double *p = f->p;
-    ptrdiff_t first = 0;
-    while (first < n && row[first] == 0) first++;
-    f->first = first &= -TILE;
-    ptrdiff_t end = n; /* the rows of U from here on are free, and so 0 */
-    if (f->free && *f->free_count >= TILE)
-        while (end > first + 1 && f->free[end - 1]) end--;
-    Vector mean = ZERO, leverage = ZERO;
-    for (ptrdiff_t j = first; j < n; j += TILE) {
-        double rest[TILE], pivots[TILE] = {0};
-        const double *source = row + j, *u = tile(f->upper, j, j);
-        if (j > first) subtract_above(f, first, j < end ? j : end, j, source, rest), source = rest;
-        UNROLL for (int c = 0; c < TILE; c++) {
-            if (j + c >= n) break;
-            double value = source[c];
-            UNROLL for (int k = 0; k < c; k++) value -= pivots[k] * u[TILE * k + c];
-            pivots[c] = value;
-        }
-        UNROLL for (int l = 0; l < TILE; l += WIDTH) {
-            if (j + l >= n) break;
-            const Vector solved = AT(p + j + l) = gathered(pivots + l);
-            leverage += AT(f->ratio + j + l) = solved * solved / AT(f->diagonal + j + l);
-            mean += solved * AT(f->target + j + l);
-        }
+    double rest[TILE];
+    UNROLL for (int v = 0; v < TILE_VECTORS; v++) AT(rest + WIDTH * v) = left[v];
+    solve_corner(f, j, size, rest, s);
+}
+
+/* Down `count` tile columns from j on, which is the order of their memory. The rows of U from
+ * `end` on are 0. */
+INLINE void solve_columns(const Factor *f, const double *row, ptrdiff_t end, ptrdiff_t j, int count,
+                          Solving *s)
+{
+    TileRow left[ABREAST];
+    load_abreast(row + j, count, left);
+    for (ptrdiff_t i = f->first; i < j && i < end; i += TILE)
+        reduce_abreast(f->upper, i, j, count, f->p + i, left);
+    UNROLL for (int c = 0; c < count; c++, j += TILE) {
+        const ptrdiff_t size = corner_size(f, j, count - c - 1);
+        if (c == 0 && j == f->first) solve_corner(f, j, size, row + j, s);
+        else solve_left(f, j, size, left[c], s);
+        reduce_abreast(f->upper, j, j + TILE, count - c - 1, s->latest, left + c + 1);
     }
-    f->mean = total(mean);
-    f->leverage = total(leverage);
+}
+
+/* The tile columns that whole groups leave over. They go first, where the columns are short. */
+INLINE int odd_columns(const Factor *f)
+{
+    return (int)((size_t)(padded(f->n) - f->first) / TILE % ABREAST);
+}
+
+INLINE ptrdiff_t first_tile_used(const double *row, ptrdiff_t n)
+{
+    ptrdiff_t first = 0;
+    while (n > TILE && first < n && row[first] == 0) first++;
+    return first < n ? first & -TILE : 0;
+}
+
+/* p = U^-T row; mean = p'z; leverage = p' D^-1 p, which is inf while a pivot is 0. */
+INLINE void factor_solve(Factor *factor, const double *row)
+{
+    factor->first = first_tile_used(row, factor->n);
+    const Factor f = *factor; /* a copy, which no store can be taken to change */
+    ptrdiff_t end = f.n;
+    if (f.free && *f.free_count >= TILE)
+        while (end > f.first + 1 && f.free[end - 1]) end--;
+    Solving s = {0};
+    const int odd = odd_columns(&f);
+    if (odd == 1) solve_columns(&f, row, end, f.first, 1, &s);
+    if (odd == 2) solve_columns(&f, row, end, f.first, 2, &s);
+    for (ptrdiff_t j = f.first + odd * TILE; j < f.n; j += ABREAST * TILE)
+        solve_columns(&f, row, end, j, ABREAST, &s);
+    factor->mean = total(s.mean);
+    factor->leverage = total(s.leverage);
 }
 
 INLINE void factor_decay(Factor *f, double decay)

@@ -17,8 +17,8 @@ static Ridges ridges_lay_out(Layout *layout, const char *const names[3], ptrdiff
     f->target = field(layout, names[1], n * count);
     claim(layout, (Field){.name = names[2], .count = n, .tiled = (int)count});
     f->upper = scratch(layout, count * tiled_size(n));
-    double **work[] = {&f->p, &f->ratio, &f->gain, &f->before, &f->errors, &f->rest, &r.unit};
-    for (int k = 0; k < 7; k++) *work[k] = scratch(layout, n);
+    double **work[] = {&f->p, &f->ratio, &f->gain, &f->before, &f->rest, &r.unit};
+    for (int k = 0; k < 6; k++) *work[k] = scratch(layout, n);
     return r;
 }
 

@@ -20,12 +20,9 @@ static int exceeds_rounding(const Factor *f, ptrdiff_t i, double pivot, double s
 
 static const double ABOVE_DIAGONAL[2 * TILE] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
 
-/* Tile columns that are rotated together: enough to keep the multipliers busy. */
-enum { ABREAST = WIDTH < 4 ? 1 : 3, TILE_VECTORS = TILE / WIDTH };
-
 /* Eight gentle rotations, of the tiles in row i of `count` tile columns from column j on. */
 INLINE void rotate_abreast(double *upper, ptrdiff_t i, ptrdiff_t j, int count, const double *p,
-                           const double *gain, Vector rest[][TILE_VECTORS])
+                           const double *gain, TileRow *rest)
 {
     UNROLL for (int k = 0; k < TILE; k++) {
         const double pivot = p[k], step = gain[k];
@@ -40,12 +37,12 @@ INLINE void rotate_abreast(double *upper, ptrdiff_t i, ptrdiff_t j, int count, c
 }
 
 /* The same, of the tile on the diagonal. */
-INLINE void rotate_corner(const Factor *f, ptrdiff_t i, Vector *rest)
+INLINE void rotate_corner(const Factor *f, ptrdiff_t i, ptrdiff_t size, Vector *rest)
 {
     double *u = tile(f->upper, i, i);
     UNROLL for (int v = 0, l = 0; v < TILE_VECTORS; v++, l += WIDTH)
         UNROLL for (int k = 0; k < TILE - 1; k++) {
-            if (i + k + 1 >= f->n || k + 1 >= l + WIDTH) break;
+            if (k + 1 >= size || k + 1 >= l + WIDTH) break;
             const Vector old = AT(u + TILE * k + l);
             rest[v] -= f->p[i + k] * old;
             const Vector above = rest[v] * AT(ABOVE_DIAGONAL + 7 - k + l);
@@ -56,24 +53,24 @@ INLINE void rotate_corner(const Factor *f, ptrdiff_t i, Vector *rest)
 /* All the rotations, down `count` tile columns, which is the order of their memory. */
 INLINE void rotate_columns(const Factor *f, const double *row, ptrdiff_t j, int count)
 {
-    Vector rest[ABREAST][TILE_VECTORS];
-    UNROLL for (int c = 0; c < count; c++)
-        UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-            rest[c][v] = AT(row + j + TILE * c + WIDTH * v);
+    TileRow rest[ABREAST];
+    load_abreast(row + j, count, rest);
     for (ptrdiff_t i = f->first; i < j; i += TILE)
         rotate_abreast(f->upper, i, j, count, f->p + i, f->gain + i, rest);
     UNROLL for (int c = 0; c < count; c++, j += TILE) {
-        rotate_corner(f, j, rest[c]);
+        rotate_corner(f, j, corner_size(f, j, count - c - 1), rest[c]);
         rotate_abreast(f->upper, j, j + TILE, count - c - 1, f->p + j, f->gain + j, rest + c + 1);
     }
 }
 
+/* From the last column, so that it starts with what a solve left in the nearest cache, and leaves
+ * there what the next solve starts with. */
 INLINE void rotate_tiles(const Factor *factor, const double *row)
 {
     const Factor f = *factor; /* a copy, which no store can be taken to change */
-    ptrdiff_t j = f.first;
-    for (; (padded(f.n) - j) % (ABREAST * TILE); j += TILE) rotate_columns(&f, row, j, 1);
-    for (; j < f.n; j += ABREAST * TILE) rotate_columns(&f, row, j, ABREAST);
+    ptrdiff_t j = padded(f.n);
+    while (j - f.first >= ABREAST * TILE) rotate_columns(&f, row, j -= ABREAST * TILE, ABREAST);
+    while (j > f.first) rotate_columns(&f, row, j -= TILE, 1);
 }
 
 /* Gentle rotations by one tile's pivots, which have yet to go past it. Zeros do nothing. */
@@ -84,8 +81,8 @@ typedef struct {
 INLINE void rotate_beyond(const Factor *f, ptrdiff_t i, const Rotations *r)
 {
     for (ptrdiff_t j = i + TILE; j < f->n; j += TILE) {
-        Vector rest[1][TILE_VECTORS];
-        UNROLL for (int v = 0; v < TILE_VECTORS; v++) rest[0][v] = AT(f->rest + j + WIDTH * v);
+        TileRow rest[1];
+        load_abreast(f->rest + j, 1, rest);
         rotate_abreast(f->upper, i, j, 1, r->p, r->gain, rest);
         UNROLL for (int v = 0; v < TILE_VECTORS; v++) AT(f->rest + j + WIDTH * v) = rest[0][v];
     }
@@ -152,31 +149,46 @@ RARE double factor_sweep(Factor *f, const double *row, double y, double weight)
     return weight == 0 ? 0 : weight * y * y;
 }
 
+/* Whether the row just solved, with this variance, grows no pivot by much. */
+INLINE int is_gentle(const Factor *f, double variance)
+{
+    Vector ratios = ZERO;
+    for (ptrdiff_t i = f->first; i < f->n; i += WIDTH) ratios += AT(f->ratio + i);
+    if (total(ratios) <= (GENTLE_GROWTH - 1) * variance) return is_finite(GENTLE_GROWTH * variance);
+    for (ptrdiff_t i = f->first; i < f->n; variance += f->ratio[i++])
+        if (f->ratio[i] > (GENTLE_GROWTH - 1) * variance) return 0;
+    return is_finite(variance);
+}
+
+/* All of a gentle update but its rotations of U, whose gains it leaves. Returns the gain in the
+ * residual sum of squares. */
+INLINE double rotate_pivots(Factor *factor, double y, double variance)
+{
+    const Factor f = *factor;
+    double error = f.n > 0 ? 0 : y;
+    /* The target comes in first, so that it cancels a large intercept without rounding. */
+    Vector incoming = SHIFTED(ZERO, 1, ZERO + y);
+    for (ptrdiff_t i = f.first; i < f.n; i += WIDTH, incoming = ZERO) {
+        const Vector p = AT(f.p + i), pivots = AT(f.diagonal + i), z = AT(f.target + i);
+        const Vector after = variance + running_sums(AT(f.ratio + i));
+        const Vector before = SHIFTED(after, 1, ZERO + variance);
+        const Vector errors = error + running_sums(incoming - p * z);
+        const Vector gain = AT(f.gain + i) = p / pivots / after;
+        AT(f.diagonal + i) = pivots + p / before * p;
+        AT(f.target + i) = z + gain * errors;
+        variance = last_of(after), error = last_of(errors);
+    }
+    factor->weight_left = 1 / variance, factor->was_swept = 0;
+    return error * factor->weight_left * error;
+}
+
 /* Learn the row just solved, weight > 0. Returns the gain in the residual sum of squares. */
 INLINE double factor_update(Factor *f, const double *row, double y, double weight)
 {
-    const ptrdiff_t n = f->n;
-    double variance = 1 / weight, error = y;
-    Vector abruptness = ZERO;
-    for (ptrdiff_t i = f->first; i < n; i += WIDTH) {
-        const Vector ratio = AT(f->ratio + i), after = variance + running_sums(ratio);
-        const Vector before = AT(f->before + i) = SHIFTED(after, 1, ZERO + variance);
-        /* The target comes in first, so that it cancels a large intercept without rounding. */
-        const Vector terms = SHIFTED(ZERO, 1, ZERO + error) - AT(f->p + i) * AT(f->target + i);
-        error = last_of(AT(f->errors + i) = running_sums(terms));
-        variance = last_of(after);
-        abruptness -= each_least((GENTLE_GROWTH - 1) * before - ratio, 0);
-    }
-    if (total(abruptness) != 0 || !is_finite(variance)) return factor_sweep(f, row, y, weight);
-    for (ptrdiff_t i = f->first; i < n; i += WIDTH) {
-        const Vector p = AT(f->p + i), before = AT(f->before + i), pivots = AT(f->diagonal + i);
-        const Vector share = p / pivots, gain = AT(f->gain + i) = share / (before + share * p);
-        AT(f->diagonal + i) = pivots + p / before * p;
-        AT(f->target + i) += gain * AT(f->errors + i);
-    }
+    if (!is_gentle(f, 1 / weight)) return factor_sweep(f, row, y, weight);
+    const double gain = rotate_pivots(f, y, 1 / weight);
     rotate_tiles(f, row);
-    f->weight_left = 1 / variance, f->was_swept = 0;
-    return error * f->weight_left * error;
+    return gain;
 }
 
 /* Add `precision` to each coefficient from `first` on, by pseudo-rows aimed at `aims`.

@@ -2,6 +2,7 @@
 #pragma once
 #include <float.h>
 #include <math.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "engine.h"
@@ -27,6 +28,7 @@ typedef double Vector;
 #define ZERO ((Vector){0})
 /* Arrays are padded to a multiple of this, the widest vector. */
 #define TILE 8
+enum { TILE_VECTORS = TILE / WIDTH };
 
 INLINE ptrdiff_t padded(ptrdiff_t n) { return (n + TILE - 1) & -TILE; }
 INLINE ptrdiff_t triangle(ptrdiff_t n) { return n * (n + 1) / 2; }
@@ -37,6 +39,21 @@ INLINE double clamp(double a, double low, double high) { return lesser(greater(a
 INLINE double limit(double a, double bound) { return clamp(a, -bound, bound); }
 INLINE int acceptable(double a) { return fabs(a) <= LARGEST; }
 INLINE int is_finite(double a) { return fabs(a) <= DBL_MAX; }
+
+/* The log of a positive normal number, in steps that a loop can take for several at once. It is
+ * 2^exponent times a rest near 1, whose log is twice the series of atanh. */
+INLINE double plain_log(double a)
+{
+    const uint64_t root_half = 0x3FE6A09E667F3BCD, fraction = ((uint64_t)1 << 52) - 1;
+    union { double value; uint64_t bits; } whole = {a}, rest, exponent = {0x1p52};
+    whole.bits += ((uint64_t)1023 << 52) - root_half;
+    rest.bits = (whole.bits & fraction) + root_half;
+    exponent.bits |= whole.bits >> 52;
+    const double s = (rest.value - 1) / (rest.value + 1);
+    double series = 0;
+    UNROLL for (int odd = 19; odd > 0; odd -= 2) series = series * (s * s) + 2.0 / odd;
+    return (exponent.value - (0x1p52 + 1023)) * log(2) + s * series;
+}
 
 /* Those of each element. A loop over them is what compilers turn into one instruction. */
 #define ELEMENTWISE(v, formula) \
@@ -51,6 +68,14 @@ INLINE Vector each_over(Vector v, double bound) { ELEMENTWISE(v, in[l] > bound ?
 INLINE Vector each_size(Vector v) { ELEMENTWISE(v, fabs(in[l])); }
 INLINE Vector each_root(Vector v) { ELEMENTWISE(v, sqrt(in[l])); }
 
+/* 1 for each of the places from `start` on that is at least `first`, and before `end`. */
+INLINE Vector each_between(ptrdiff_t start, ptrdiff_t first, ptrdiff_t end)
+{
+    static const double OFFSETS[TILE] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const Vector places = (double)start + AT(OFFSETS);
+    return each_over(places, first - 0.5) - each_over(places, end - 0.5);
+}
+
 INLINE double total(Vector v)
 {
 #if WIDTH == 8
@@ -62,6 +87,14 @@ INLINE double total(Vector v)
 #else
     return v;
 #endif
+}
+
+INLINE double largest_of(Vector v)
+{
+    double values[WIDTH];
+    AT(values) = v;
+    for (int l = 1; l < WIDTH; l++) values[0] = greater(values[0], values[l]);
+    return values[0];
 }
 
 /* From values that are in registers. A vector's load would wait for their separate stores. */
@@ -87,24 +120,38 @@ INLINE double last_of(Vector v)
 #endif
 }
 
-/* Each element moves so many places on, and those of `fill` come in before them. */
+/* WIDTH of the elements of a and b, which lie end to end: from one place on, by a step. */
 #if WIDTH == 8
-#define PLACES_FROM(from) from, from + 1, from + 2, from + 3, from + 4, from + 5, from + 6, from + 7
+#define PLACES(from, step) \
+    from, from + step, from + 2 * step, from + 3 * step, from + 4 * step, from + 5 * step, \
+        from + 6 * step, from + 7 * step
 #elif WIDTH == 4
-#define PLACES_FROM(from) from, from + 1, from + 2, from + 3
+#define PLACES(from, step) from, from + step, from + 2 * step, from + 3 * step
 #else
-#define PLACES_FROM(from) from, from + 1
+#define PLACES(from, step) from, from + step
 #endif
 #if WIDTH == 1
-#define SHIFTED(v, places, fill) (fill)
+#define PICKED(a, b, from, step) (from ? (b) : (a))
 #elif defined(__clang__)
-#define SHIFTED(v, places, fill) __builtin_shufflevector(fill, v, PLACES_FROM(WIDTH - places))
+#define PICKED(a, b, from, step) __builtin_shufflevector(a, b, PLACES(from, step))
 #else
 typedef long long Places __attribute__((vector_size(8 * WIDTH)));
 typedef double Plain __attribute__((vector_size(8 * WIDTH)));
-#define SHIFTED(v, places, fill) \
-    __builtin_shuffle((Plain)(fill), (Plain)(v), (Places){PLACES_FROM(WIDTH - places)})
+#define PICKED(a, b, from, step) \
+    __builtin_shuffle((Plain)(a), (Plain)(b), (Places){PLACES(from, step)})
 #endif
+
+/* Each element moves so many places on, and those of `fill` come in before them. */
+#define SHIFTED(v, places, fill) PICKED(fill, v, WIDTH - places, 1)
+
+/* The totals of WIDTH vectors, which are used up. */
+INLINE Vector totals(Vector *v)
+{
+    UNROLL for (int count = WIDTH / 2; count > 0; count /= 2)
+        UNROLL for (int k = 0; k < count; k++)
+            v[k] = PICKED(v[2 * k], v[2 * k + 1], 0, 2) + PICKED(v[2 * k], v[2 * k + 1], 1, 2);
+    return v[0];
+}
 
 /* Each element with the sum of those before it. */
 INLINE Vector running_sums(Vector v)
