@@ -159,6 +159,7 @@ typedef struct {
     /* `unseen` is the sum of squares of values that have no column. `scored`: the row's target
      * is at hand, and will be learned next. */
     Status (*forecast)(Model *, double unseen, double t, int scored, Prediction *);
+    void (*weigh)(const Model *, double weight, Prediction *); /* for a row of this precision */
     Status (*learn)(Model *, double y, double w, double t);
     /* For the kind named "targets", with an entry for each; see exact/targets.h. */
     Status (*forecast_targets)(Model *, double unseen, Prediction *);

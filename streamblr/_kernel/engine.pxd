@@ -86,6 +86,7 @@ cdef extern from "engine.h" nogil:
         bint sound(const Model *)
         double rows(const Model *)
         Status forecast(Model *, double unseen, double t, bint scored, Prediction *)
+        void weigh(const Model *, double weight, Prediction *)
         Status learn(Model *, double y, double w, double t)
         Status forecast_targets(Model *, double unseen, Prediction *)
         double learn_targets(Model *, const double *y, double w, double *errors)

@@ -82,6 +82,11 @@ def _of_sensor(record: Any, name: str) -> Any:
     return getattr(record, record.__struct_fields__[record.__struct_encode_fields__.index(name)])
 
 
+def _shown(record: Any) -> str:
+    cells = (f"{name}={getattr(record, name)!r}" for name in shown_fields(type(record)))
+    return f"MachineRecord({', '.join(cells)})"
+
+
 def _rebuilt(sensors: tuple[str, ...], has_alarms: bool, values: tuple[Any, ...]) -> Any:
     return machine_record(sensors, has_alarms)(*values)
 
@@ -100,7 +105,12 @@ def machine_record(sensors: tuple[str, ...], has_alarms: bool) -> Any:
         "MachineRecord",
         fields,
         bases=(AlarmRecord if has_alarms else Record,),
-        namespace={"sensors": sensors, "__getattr__": _of_sensor, "__reduce__": _pickled},
+        namespace={
+            "sensors": sensors,
+            "__getattr__": _of_sensor,
+            "__repr__": _shown,
+            "__reduce__": _pickled,
+        },
         rename={f"_{k}": name for k, name in enumerate(names)},
         gc=False,
     )

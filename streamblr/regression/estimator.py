@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import math
 import warnings
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
@@ -17,9 +19,12 @@ from ..checkpoint.model import ModelState, named_arrays
 from ..checkpoint.saveable import Saveable
 from .absence import Guess, mixture_of, plausible_rows
 from .arrays import is_frame, is_pandas, series_like
+from .dropouts import Dropout
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
 from .rows import Missing, RowArrays, read_features, read_rows
+
+_NO_FORECAST = (math.nan,) * 4
 
 
 def _is_sparse(X: Any) -> bool:
@@ -51,6 +56,7 @@ class Estimator(Core, Saveable, base.Estimator):
         by its labels. `missing="skip"` leaves out rows with a missing value.
         """
         rows = self._read_rows(X, y, w, t, missing).complete()
+        rows = self._run_while_lacking(X, rows)[0]
         if len(rows.x) < self._big_batch or not self._learn_big_batch(rows):
             self._run_rows(rows, outputs=0)
         if _is_sparse(X) and len(rows.x):
@@ -99,14 +105,50 @@ class Estimator(Core, Saveable, base.Estimator):
     def _guess(self, unknown: list[Name], x: dict[Name, float]) -> Guess:
         """The values that these features may have in the row."""
 
+    def _unknown_in(self, names: Iterable[Name]) -> list[Name]:
+        """The measurements that every learned row has had, but a row with these names lacks."""
+        complete = self._complete()
+        absent = set(complete).difference(names) if complete else ()
+        return [name for name in self._measured() if name in absent] if absent else []
+
     def _plausible_rows(self, unknown: list[Name], x: Row) -> list[dict[Name, float]]:
         row = plain_row(x)
         return plausible_rows(row, unknown, self._guess(unknown, row))
 
-    def _forecast_without(self, unknown: list[Name], x: Row, t: float) -> tuple[float, ...]:
+    def _forecast_without(
+        self, unknown: list[Name], x: Row, w: float, t: float | None
+    ) -> tuple[float, ...]:
         """The kernel calls this for a row that lacks measurements."""
         rows = self._plausible_rows(unknown, x)
-        return mixture_of(np.array([self._forecast_as_given(row, t) for row in rows]))
+        return mixture_of(np.array([self._forecast_as_given(row, w, t) for row in rows]))
+
+    def _dropout(
+        self, unknown: list[Name], x: dict[Name, float], y: float, w: float, t: float
+    ) -> Dropout:
+        """And it calls this before it learns one."""
+        return Dropout([self], [y], unknown, x, w, t)
+
+    def _run_while_lacking(
+        self, X: Any, rows: RowArrays, describing: bool = False
+    ) -> tuple[RowArrays, list[tuple[float, ...]], list[Array]]:
+        """Give rows to `learn_one` for as long as they lack measurements. Returns the other rows,
+        and then the forecasts and summaries of those that were given."""
+        forecasts: list[tuple[float, ...]] = []
+        summaries = []
+        while len(rows.x) and (unknown := self._unknown_in(rows.names)):
+            if not forecasts:
+                if self._family == "yes or no" or _is_sparse(X):
+                    break
+                self._twin(self._state())._run_rows(rows, 0)  # so that an error changes nothing
+                self._widen(rows.names)
+            (x, y, w, t), rows = rows.first(), rows.rest()
+            is_whole = not any(map(math.isnan, x.values()))
+            forecasts.append(self._forecast_without(unknown, x, w, t) if is_whole else _NO_FORECAST)
+            if is_whole and not math.isnan(y):
+                self.learn_one(x, y, w, t)
+            if describing:
+                summaries.append(self._describe()[1])
+        return rows, forecasts, summaries
 
     def predict_learn_many(
         self,
@@ -123,7 +165,12 @@ class Estimator(Core, Saveable, base.Estimator):
         With `coefficients`, the result also has the coefficients after each row.
         """
         rows = self._read_rows(X, y, w, t, missing)
+        rows, first_forecasts, first_summaries = self._run_while_lacking(X, rows, coefficients)
         forecasts, described = self._run_rows(rows, 4, coefficients)
+        if first_forecasts:
+            forecasts = np.column_stack([*first_forecasts, forecasts])
+        if first_summaries:
+            described = described[0], np.vstack([*first_summaries, described[1]])
         return Predictions(forecasts, X, described and self._path(*described), self._family)
 
     def _read_rows(self, X: Any, y: Any, w: Any, t: Any, missing: Missing) -> RowArrays:
@@ -151,8 +198,7 @@ class Estimator(Core, Saveable, base.Estimator):
     def debug_one(self, x: Row, decimals: int = 5) -> str:
         """A table of each feature's contribution to the prediction, largest first."""
         weights, values = self._coefficients(), plain_row(x)
-        absent = set(self._complete()).difference(values)
-        if unknown := [name for name in (absent and self._measured()) if name in absent]:
+        if unknown := self._unknown_in(values):
             values |= zip(unknown, self._guess(unknown, values).means.tolist(), strict=True)
         terms = [(printable(name), value, weights.get(name, 0.0)) for name, value in values.items()]
         terms += self._other_terms(x, values, weights)

@@ -28,7 +28,7 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
     A row `x` maps names to real numbers, and a name that it lacks is 0. But if every learned row
-    had that measurement, a forecast takes it as unknown. NaN, inf, None, text, a
+    had that measurement, it is unknown until a target shows that it was 0. NaN, inf, None, text, a
     value beyond 1e150 or a negative weight raises an error that names the feature. A call that
     raises changes nothing. Threads may share a model.
 

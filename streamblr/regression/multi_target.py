@@ -13,6 +13,7 @@ from .._types import Array, Json, Name, Row
 from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import Saveable
 from .arrays import as_matrix, as_weights, check_in_row, frame_like, is_frame
+from .dropouts import Dropout
 from .exact import BayesianLinearRegression
 from .factor import read_factor, stored_arrays
 from .joint import JointPredictive
@@ -99,16 +100,26 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
 
         def split() -> dict[Name, BayesianLinearRegression]:
             names, groups, _ = self._parts()
-            models = {}
+            models: dict[int, BayesianLinearRegression] = {}
             for group in groups:
-                features, _, arrays = stored_arrays(group)
-                for place, residual, z in zip(group.places, *_own_arrays(arrays), strict=False):
-                    model = models[place] = BayesianLinearRegression(**self._get_params())
-                    model._load(features, None)
-                    _fill(model, arrays | {"target": z, "noise.residual": residual})
+                models |= zip(group.places, self._singles_of(group), strict=True)
             return {name: models[place] for place, name in enumerate(names)}
 
         return self._locked(split)
+
+    def _singles_of(self, group: Group) -> list[BayesianLinearRegression]:
+        features, _, arrays = stored_arrays(group)
+        models = [BayesianLinearRegression(**self._get_params()) for _ in group.places]
+        for model, residual, z in zip(models, *_own_arrays(arrays), strict=False):
+            model._load(features, None)
+            _fill(model, arrays | {"target": z, "noise.residual": residual})
+        return models
+
+    def _dropout(
+        self, group: Group, unknown: list[Name], x: dict[Name, float], y: list[float]
+    ) -> Dropout:
+        """The kernel calls this for a row that lacks measurements, with the group's targets."""
+        return Dropout(self._singles_of(group), y, unknown, x)
 
     def _regrouped(
         self, features: list[Name], present: list[Name]

@@ -32,6 +32,17 @@ class RowArrays(NamedTuple):
         w, t = (None if part is None else part[keep] for part in (self.w, self.t))
         return RowArrays(self.names, x, y, w, t)
 
+    def first(self) -> tuple[dict[Name, float], float, float, float | None]:
+        """As the arguments of `learn_one`."""
+        assert self.y is not None
+        x = dict(zip(self.names, self.x[0].tolist(), strict=True))
+        w = 1.0 if self.w is None else float(self.w[0])
+        return x, float(self.y[0]), w, None if self.t is None else float(self.t[0])
+
+    def rest(self) -> RowArrays:
+        y, w, t = (None if part is None else part[1:] for part in (self.y, self.w, self.t))
+        return self._replace(x=self.x[1:], y=y, w=w, t=t)
+
     def explain(self, row: int) -> NoReturn:
         """Raise for the value that the kernel refused."""
         values = [*self.x[row], *(0 if part is None else part[row] for part in (self.y, self.w))]

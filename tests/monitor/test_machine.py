@@ -133,6 +133,7 @@ def test_a_record_has_each_sensor_and_pickles():
     record = Monitor(["a b", "c"]).step({"a b": 1, "c": 2})
     assert (getattr(record, "y_a b"), record.y_c) == (1, 2)
     assert pickle.loads(pickle.dumps(record)) == record
+    assert "y_a b=1.0, mean_a b=None" in repr(record)
 
 
 def test_a_given_model_forecasts_the_targets_from_the_features():

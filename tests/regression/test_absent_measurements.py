@@ -92,3 +92,68 @@ def test_categories_and_words_keep_their_zeros():
     for word in rng.integers(4, size=100).tolist():
         model.learn_one({word: (count := rng.integers(1, 5))}, word * count + rng.normal())
     assert model.predict_one({2: 3}) == model.predict_one({0: 0, 1: 0, 2: 3, 3: 0})
+
+
+def with_dropouts(x, share=0.2, seed=1):
+    """Rows of which some, after the first 100, lack the pressure."""
+    is_dropped = np.random.default_rng(seed).random(len(x)) < share
+    is_dropped[:100] = False
+    rows = x.to_dict("records")
+    return [{"flow": r["flow"]} if drops else r for r, drops in zip(rows, is_dropped, strict=True)]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_learning_from_dropouts_costs_little(model):
+    (x, y), whole, patchy = plant(700), model.clone(), model.clone()
+    whole.learn_many(x[:500], y[:500])
+    for row, target in zip(with_dropouts(x[:500]), y, strict=False):
+        patchy.learn_one(row, target)
+    patchy = pickle.loads(pickle.dumps(patchy))
+    theirs, ours = (each.predict_learn_many(x[500:], y[500:]) for each in (whole, patchy))
+    assert np.abs(ours.mean - y[500:]).mean() < 1.2 * np.abs(theirs.mean - y[500:]).mean()
+    assert np.median(ours.std) == pytest.approx(np.median(theirs.std), rel=0.2)
+
+
+@pytest.mark.parametrize("weight", [1.0, 1e-4])
+@pytest.mark.parametrize("seed", range(10))
+def test_zeros_that_are_left_unsaid_give_the_batch_fit(seed, weight):
+    """A heater runs at first, and is then left out of the rows whenever it is off."""
+    rng, model = np.random.default_rng(seed), BayesianLinearRegression(weights="precision")
+    is_on = (np.arange(300) < 100) | (rng.random(300) < 0.5)
+    x = np.column_stack([np.ones(300), rng.normal(size=300), is_on * rng.normal(2, 0.1, 300)])
+    y = x @ [1, 2, seed] + rng.normal(size=300)
+    for (_, outside, heater), target in zip(x, y, strict=True):
+        row = {"outside": outside, "heater": heater} if heater else {"outside": outside}
+        model.learn_one(row, target, weight)
+    assert model.posterior.mean == pytest.approx(np.linalg.lstsq(x, y)[0])
+
+
+def test_a_batch_that_lacks_a_measurement_is_its_rows_in_turn():
+    (x, y), one, many = plant(130), BayesianLinearRegression(), BayesianLinearRegression()
+    for model in one, many:
+        model.learn_many(x[:100], y[:100])
+    later = x[["flow"]][100:].copy()
+    later.iloc[3] = np.nan
+    before = pickle.dumps(many)
+    with pytest.raises(ValueError, match="row 3"):
+        many.learn_many(later, y[100:])
+    assert pickle.dumps(many) == before
+    forecasts = many.predict_learn_many(later, y[100:], coefficients=True, missing="skip")
+    means = []
+    for row, target in zip(later.dropna().to_dict("records"), y[100:].drop(103), strict=True):
+        means.append(one.predict_one(row))
+        one.learn_one(row, target)
+    assert np.delete(forecasts.mean, 3) == pytest.approx(means)
+    assert len(forecasts.to_frame()) == 30
+    assert many.posterior.mean == pytest.approx(one.posterior.mean)
+    assert many.posterior.coefficients["pressure"] == pytest.approx(20, abs=0.5)
+
+
+def test_several_targets_all_inform_a_dropout():
+    (x, y), model = plant(500), MultiTargetRegression()
+    other = 3 * x["pressure"] + np.random.default_rng(2).normal(0, 0.05, 500)
+    for row, a, b in zip(with_dropouts(x), y, other, strict=True):
+        model.learn_one(row, {"a": a, "b": b})
+    joint = model.predict_dist_one({"flow": 0.0, "pressure": 52.0})
+    assert (joint["a"].mean, joint["b"].mean) == pytest.approx((240, 156), abs=0.3)
+    assert (joint["a"].std, joint["b"].std) == pytest.approx((1, 0.05), rel=0.25)

@@ -269,10 +269,10 @@ cdef class Core:
         finally:
             release(&self.lock)
 
-    def _forecast_as_given(self, x, double t):
+    def _forecast_as_given(self, x, double w, t):
         """The mean, noise, leverage and df, with 0 for each name that the row lacks."""
         cdef Prediction out
-        forecast_as_given(self, x, t, &out, NULL)
+        forecast_as_given(self, x, w, NO_TIME if t is None else t, &out, NULL)
         return out.mean, out.noise, out.leverage, out.df
 
     def _classify(self, x):
@@ -280,7 +280,7 @@ cdef class Core:
         lacks, which those take as 0."""
         cdef Py_ssize_t k, count = self.model.options.targets
         cdef Memory found = Memory(MOST_TARGETS)  # another thread may be adding a class
-        absent = forecast_as_given(self, x, NO_TIME, NULL, found.data)
+        absent = forecast_as_given(self, x, 0, NO_TIME, NULL, found.data)
         unknown = absent and unknown_among(self, absent, (<object> self)._measured)
         return [found.data[k] for k in range(count)], unknown
 

@@ -78,14 +78,17 @@ cdef inline int learn_row(Core core, x, double y, double w, double t) except -1:
 
 
 cdef int forecast_any_row(Core core, x, double t, Prediction *out) except -1:
-    cdef list absent = forecast_as_given(core, x, t, out, NULL)
+    cdef list absent = forecast_as_given(core, x, 0, t, out, NULL)
     if absent and (unknown := unknown_among(core, absent, (<object> core)._measured)):
-        out.mean, out.noise, out.leverage, out.df = (<object> core)._forecast_without(unknown, x, t)
+        forecast = (<object> core)._forecast_without(unknown, x, 0.0, t)
+        out.mean, out.noise, out.leverage, out.df = forecast
     return 0
 
 
-cdef list forecast_as_given(Core core, x, double t, Prediction *out, double *probabilities):
-    """With 0 for each name that it lacks. Returns its `absent_names`."""
+cdef list forecast_as_given(Core core, x, double w, double t, Prediction *out,
+                            double *probabilities):
+    """With 0 for each name that it lacks. `w` is its weight if it is about to be learned, and
+    otherwise 0. Returns its `absent_names`."""
     cdef double unseen
     cdef list absent
     if type(x) is not dict:
@@ -100,7 +103,9 @@ cdef list forecast_as_given(Core core, x, double t, Prediction *out, double *pro
                 if probabilities:
                     check(engine.classify(&core.model, unseen, probabilities))
                 else:
-                    check(engine.forecast(&core.model, unseen, t, False, out))
+                    check(engine.forecast(&core.model, unseen, t, w > 0, out))
+                if w > 0 and core.model.options.precise:
+                    engine.weigh(&core.model, w, out)
                 absent = absent_names(core, <dict> x, reading)
                 core.read_version = version if reading == READ and absent is None else 0
                 return absent
@@ -110,24 +115,45 @@ cdef list forecast_as_given(Core core, x, double t, Prediction *out, double *pro
 
 
 cdef int learn_any_row(Core core, x, double y, double w, double t) except -1:
+    # One label says too little of a measurement to tell whether it was 0.
+    cdef list absent = learn_as_given(core, x, y, w, t, w and core.family != YES_OR_NO)
+    if absent is None:
+        return 0
+    unknown, evidence = unknown_among(core, absent, (<object> core)._measured), 0.0
+    if unknown:
+        dropout = (<object> core)._dropout(unknown, plain_row(x), y, w, t)
+        x, evidence = dropout.row_to_learn(dropout_odds(core, unknown)), dropout.evidence
+    learn_as_given(core, x, y, w, t, False)
+    return add_dropout_odds(core, unknown, evidence)
+
+
+cdef list learn_as_given(Core core, x, double y, double w, double t, bint must_be_whole):
+    """With 0 for each name that it lacks. If it `must_be_whole` but has `absent_names`, those are
+    returned, and nothing is learned."""
     cdef double unseen = 0
+    cdef list absent, new
     if type(x) is not dict:
         x = plain_row(x)
     while True:
         enter(core)
         try:
+            reading, new = UNREAD, None
             if core.model.columns:
                 new = []
                 reading = read_sparse(core.columns, <dict> x, &core.model, &unseen, new)
-                if reading != UNREAD:
-                    if not (reading == READ and learn_in_place(core, y, w, t)):
-                        learn_growing(core, new_names(core, new), <dict> x, y, w, t)
-                    return note_absences(core, x) if w else 0
-            reading = read_dict(core.columns, <dict> x, &core.model, &unseen)
+            if reading == UNREAD:
+                reading, new = read_dict(core.columns, <dict> x, &core.model, &unseen), None
             if reading != UNREAD:
-                if not (reading == READ and learn_in_place(core, y, w, t)):
-                    learn_widening(core, PyDict_Copy(x), y, w, t)
-                return note_absences(core, x) if w else 0
+                if must_be_whole and (absent := absent_names(core, x, reading)) is not None:
+                    return absent
+                if reading != READ or not learn_in_place(core, y, w, t):
+                    if new is None:
+                        learn_widening(core, PyDict_Copy(x), y, w, t)
+                    else:
+                        learn_growing(core, new_names(core, new), <dict> x, y, w, t)
+                if w:
+                    note_absences(core, x)
+                return None
         finally:
             release(&core.lock)
         x = plain_row(x)

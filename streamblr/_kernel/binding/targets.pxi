@@ -167,7 +167,9 @@ cdef class TargetsCore:
             for k in range(group.model.options.targets):
                 if present[group.indices[k]] != present[group.indices[0]]:
                     return False
-            if present[group.indices[0]] and group.solve(x, features, NULL) != READ:
+            if not present[group.indices[0]]:
+                continue
+            if group.solve(x, features, NULL) != READ or absent_names(group, x, READ) is not None:
                 return False
         for group in self.groups:
             if not present[group.indices[0]]:
@@ -176,7 +178,6 @@ cdef class TargetsCore:
                 group.work.data[k] = values[group.indices[k]]
             left = engine.learn_targets(&group.model, group.work.data, weight, group.work.data)
             kept = min(kept, left)
-            note_absences(group, x)
             for k in range(group.model.options.targets):
                 errors[group.indices[k]] = group.work.data[k]
         for a in range(count):
@@ -223,11 +224,26 @@ cdef class TargetsCore:
             raise ValueError(f"a model has at most {MOST_TARGETS:,} targets")
         self._take(*self._regrouped(list(x), list(y)))
         try:
+            for group in self.groups:
+                if self.names[group.indices[0]] in y:
+                    x = self.without_absences(group, x, y)
             self.learn_usual(x, y, weight)
         except BaseException:
             self._take(*before)
             raise
         return 0
+
+    cdef dict without_absences(self, Group group, dict x, dict y):
+        """The row with its dropouts filled in. The group notes what else it lacks."""
+        absent = absent_names(group, x, READ)
+        find_measured = partial((<object> self)._measured_by, group)
+        if unknown := absent and unknown_among(group, absent, find_measured):
+            targets = [y[self.names[place]] for place in group.places]
+            dropout = (<object> self)._dropout(group, unknown, x, targets)
+            x = dropout.row_to_learn(dropout_odds(group, unknown))
+            add_dropout_odds(group, unknown, dropout.evidence)
+        note_absences(group, x)
+        return x
 
 
 cdef inline void add_pairs(double *products, double *squares, const double *errors,

@@ -36,11 +36,11 @@ RARE Status run_incomplete(Model *m, Batch *b, ptrdiff_t r, double t)
     return status;
 }
 
-INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
+INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r, int copies)
 {
     const double t = b->t ? b->t[r] : NO_TIME, weight = weight_of(b, r);
     double unseen = 0;
-    Status status = read_row(m, b, r, kind->is_sparse, &unseen);
+    Status status = copies && copy_row(m, b, r) ? OK : read_row(m, b, r, kind->is_sparse, &unseen);
     if (status != OK) return b->skips_missing ? run_incomplete(m, b, r, t) : status;
     if ((status = kind->solve(m)) != OK) return status;
     if (b->forecasts && kind->classify && m->options.targets) {
@@ -57,9 +57,10 @@ INLINE Status run_row(const Operations *kind, Model *m, Batch *b, ptrdiff_t r)
 
 FLATTEN Status run_rows(Model *m, Batch *b, ptrdiff_t first, ptrdiff_t end)
 {
+    const int copies = is_in_order(m, b);
     for (ptrdiff_t r = first; r < end; r++) {
         b->failed_row = r;
-        const Status status = WITH_KIND(run_row, m, b, r);
+        const Status status = WITH_KIND(run_row, m, b, r, copies);
         if (status != OK) return status;
         if (!b->summaries) continue;
         leave_row(m);

@@ -145,6 +145,7 @@ const Engine ENGINE = {
     .family = model_family,
     .objection = model_objection,
     .forecast = model_forecast,
+    .weigh = weigh_forecast,
     .learn = model_learn,
     .needs_backup = model_needs_backup,
     .workspace = model_workspace,

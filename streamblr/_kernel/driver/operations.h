@@ -68,6 +68,31 @@ static int weight_overflows(const Model *m, double y, double w)
     return !acceptable(largest * sqrt(w));
 }
 
+/* Whether the batch's columns are all the model's features, in their order. */
+INLINE int is_in_order(const Model *m, const Batch *b)
+{
+    int is_same = !m->columns && b->width == m->n - m->options.intercept;
+    for (ptrdiff_t k = 0; k < b->width; k++) is_same &= b->columns[k] == k + m->options.intercept;
+    return is_same;
+}
+
+/* Fill m->row from such a batch. One sum shows that all its values are acceptable, if it does. */
+INLINE int copy_row(Model *m, const Batch *b, ptrdiff_t r)
+{
+    const double *x = b->x + r * b->row_stride, weight = weight_of(b, r);
+    const ptrdiff_t width = b->width, stride = b->column_stride;
+    double *features = m->row + m->options.intercept, sum = b->y ? fabs(b->y[r]) + weight : 0;
+    Vector sizes = ZERO;
+    ptrdiff_t k = 0;
+    for (; k + WIDTH <= width; k += WIDTH) {
+        double values[WIDTH];
+        UNROLL for (int l = 0; l < WIDTH; l++) values[l] = x[(k + l) * stride];
+        sizes += each_size(AT(features + k) = gathered(values));
+    }
+    for (; k < width; k++) sum += fabs(features[k] = x[k * stride]);
+    return acceptable(sum + total(sizes)) && weight >= 0;
+}
+
 /* Fill m->row. Columns that the batch lacks were zeroed beforehand. */
 INLINE Status read_row(Model *m, const Batch *b, ptrdiff_t r, int is_sparse, double *unseen)
 {
