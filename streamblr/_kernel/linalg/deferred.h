@@ -44,14 +44,15 @@ RARE void settle(const Factor *f, Deferred *d)
     d->is_waiting = 0;
 }
 
-/* As `rotate_abreast`. Each new value of U is also taken from what is `left` of the next row. */
-INLINE void rotate_and_reduce(const Factor *then, ptrdiff_t i, ptrdiff_t j, int count,
+/* As `rotate_abreast`. Each new value of U is also taken from what is `left` of the next row. If
+ * it `is_short`, the last vector is only padding. */
+INLINE void rotate_and_reduce(const Factor *then, ptrdiff_t i, ptrdiff_t j, int count, int is_short,
                               const double *next_p, TileRow *rest, TileRow *left)
 {
     UNROLL for (int k = 0; k < TILE; k++) {
         const double pivot = then->p[i + k], step = then->gain[i + k], next = next_p[k];
         UNROLL for (int c = 0; c < count; c++)
-            UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+            UNROLL for (int v = 0; v < TILE_VECTORS - (is_short && c == count - 1); v++) {
                 double *u = tile(then->upper, i + k, j + TILE * c) + WIDTH * v;
                 const Vector old = AT(u);
                 rest[c][v] -= pivot * old;
@@ -63,19 +64,21 @@ INLINE void rotate_and_reduce(const Factor *then, ptrdiff_t i, ptrdiff_t j, int 
 
 /* Down `count` tile columns from j on. */
 INLINE void settle_and_solve_columns(const Factor *f, const Factor *then, const double *learned,
-                                     const double *row, ptrdiff_t j, int count, Solving *s)
+                                     const double *row, ptrdiff_t j, int count, int is_short,
+                                     Solving *s)
 {
     TileRow rest[ABREAST], left[ABREAST];
     load_abreast(learned + j, count, rest);
     load_abreast(row + j, count, left);
     for (ptrdiff_t i = 0; i < j; i += TILE)
-        rotate_and_reduce(then, i, j, count, f->p + i, rest, left);
+        rotate_and_reduce(then, i, j, count, is_short, f->p + i, rest, left);
     UNROLL for (int c = 0; c < count; c++, j += TILE) {
         const ptrdiff_t size = corner_size(f, j, count - c - 1);
         rotate_corner(then, j, size, rest[c]);
         if (c == 0 && j == 0) solve_corner(f, j, size, row, s);
         else solve_left(f, j, size, left[c], s);
-        rotate_and_reduce(then, j, j + TILE, count - c - 1, s->latest, rest + c + 1, left + c + 1);
+        rotate_and_reduce(then, j, j + TILE, count - c - 1, is_short, s->latest, rest + c + 1,
+                          left + c + 1);
     }
 }
 
@@ -90,10 +93,14 @@ INLINE void settle_and_solve(Factor *factor, Deferred *d, const double *row)
     const Factor f = *factor, then = as_updated(factor, d);
     const double *learned = d->row;
     Solving s = {0};
-    if (odd_columns(&then) == 1) settle_and_solve_columns(&f, &then, learned, row, 0, 1, &s);
-    if (odd_columns(&then) == 2) settle_and_solve_columns(&f, &then, learned, row, 0, 2, &s);
-    for (ptrdiff_t j = odd_columns(&then) * TILE; j < f.n; j += ABREAST * TILE)
-        settle_and_solve_columns(&f, &then, learned, row, j, ABREAST, &s);
+    const int odd = odd_columns(&then), is_short = padded(f.n) - f.n >= WIDTH;
+    if (odd == 1) settle_and_solve_columns(&f, &then, learned, row, 0, 1, 0, &s);
+    if (odd == 2) settle_and_solve_columns(&f, &then, learned, row, 0, 2, 0, &s);
+    for (ptrdiff_t j = odd * TILE; j < f.n; j += ABREAST * TILE) {
+        if (WIDTH < TILE && is_short && j + ABREAST * TILE > f.n)
+            settle_and_solve_columns(&f, &then, learned, row, j, ABREAST, 1, &s);
+        else settle_and_solve_columns(&f, &then, learned, row, j, ABREAST, 0, &s);
+    }
     factor->mean = total(s.mean);
     factor->leverage = total(s.leverage);
     d->is_waiting = 0;
