@@ -33,7 +33,7 @@ def is_pandas(X: Any) -> bool:
 
 
 def _is_polars_frame(X: Any) -> bool:
-    return "polars" in _packages_of(type(X)) and hasattr(X, "get_columns")  # type: ignore[arg-type]
+    return "polars" in _packages_of(type(X)) and hasattr(X, "height")  # type: ignore[arg-type]
 
 
 @lru_cache
@@ -67,7 +67,9 @@ def as_matrix(X: Any, lenient: bool = False) -> tuple[list[Name], Array]:
     """
     # Wrapping a frame costs more than learning hundreds of its rows.
     if _is_polars_frame(X) and X.width and all(map(_is_plain_number, X.dtypes)):
-        names, values = X.columns, np.array([column.to_numpy() for column in X.get_columns()]).T
+        # polars copies columns on its threads, which are slow to wake for a small frame.
+        is_small = X.height * X.width < _SMALL_FRAME
+        names, values = X.columns, X.to_numpy(order="c" if is_small else "fortran")
     elif is_frame(X):
         frame = X if is_pandas(X) and X.ndim == 2 else narwhals_frame(X)
         names = frame.columns.tolist() if frame is X else frame.columns
