@@ -13,9 +13,9 @@ from libc.string cimport memcpy, memmove, memset
 
 from .._kernel.core cimport Core, chance_of, current_engine, deviation, interval_of
 from .._kernel.engine cimport (
-    DOUBTED_ROW, FAULT_EVENT, HOLIDAY_ROW, LARGEST, LIMIT_CAUSE, LIMIT_EVENT, NO_TIME, NOISE_CAUSE,
-    NUMBERS, PLAIN_ROW, SECOND_FAULT_EVENT, SILENT_EVENT, STUCK_CAUSE, WAITING_ROW, Event, Family,
-    Judgement, Observation, Prediction,
+    DOUBTED_ROW, FAULT_EVENT, HOLIDAY_ROW, LARGEST, LIMIT_CAUSE, LIMIT_EVENT,
+    MOST_DETECTOR_FEATURES, NO_TIME, NOISE_CAUSE, NUMBERS, PLAIN_ROW, SECOND_FAULT_EVENT,
+    SILENT_EVENT, STUCK_CAUSE, WAITING_ROW, Event, Family, Judgement, Observation, Prediction,
 )
 from .._kernel.series cimport DetectorCore, MachineCore, cells_of
 from ..detection._detector cimport LASTING_GLITCH, observe

@@ -3,20 +3,15 @@
 Either the sensor has dropped out, or the value is 0 and was left unsaid. The target tells which.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from .._kernel.core import make_count_predictive, make_predictive
-from .._types import Array, Name
+from .._types import Array, Name, Row
 from .absence import mixture_of
-
-if TYPE_CHECKING:
-    from .estimator import Estimator
 
 # The log odds against a 0 that a dropout needs. At 20 to 1, most dropouts in a stream's first
 # hundred rows go unseen. At 2 to 1, one in twenty streams that leave out their zeros is misread.
@@ -25,13 +20,24 @@ _DECISIVE = math.log(5)
 _MOST_EVIDENCE = 10.0
 
 
+class Forecasting(Protocol):
+    """What is asked of an `Estimator` here."""
+
+    @property
+    def _family(self) -> str: ...
+
+    def _plausible_rows(self, unknown: list[Name], x: Row) -> list[dict[Name, float]]: ...
+
+    def _forecast_as_given(self, x: Row, w: float, t: float | None) -> tuple[float, ...]: ...
+
+
 class Dropout:
     """The theory that a row's `unknown` measurements have dropped out, tried on its targets. Each
     of those has one of the `models`."""
 
     def __init__(
         self,
-        models: Sequence[Estimator],
+        models: Sequence[Forecasting],
         targets: Sequence[float],
         unknown: list[Name],
         x: dict[Name, float],
@@ -70,7 +76,7 @@ class Dropout:
         return np.asarray(values[member] + weights @ (values - values.mean(axis=0)))
 
 
-def _evidence(model: Estimator, forecasts: Array, at_zero: Sequence[float], y: float) -> float:
+def _evidence(model: Forecasting, forecasts: Array, at_zero: Sequence[float], y: float) -> float:
     is_count = model._family == "counts"
     make = make_count_predictive if is_count else make_predictive
     zero, dropped = make(*at_zero), make(*mixture_of(forecasts))

@@ -7,10 +7,10 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import UsageError, require
 from .._log import log
@@ -29,17 +29,19 @@ _QUIET_SECONDS, _MOST_GATHER_SECONDS = 1.5, 30.0
 _BURST, _DIGEST_SECONDS = 5, 120.0
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 _MOST_NOTICES, _MOST_LINES = 20_000, 10
-# After a failure the text is cut to what any receiver takes. A target that fails where another
-# does not is given up after so many tries.
-_SHORT_TEXT, _MOST_TRIES = 400, 4
+_SHORT_TEXT = 400  # after a failure the text is cut to this, which any receiver takes
 
 
-def receiver_of(url: str) -> str:
-    """Its name in the outbox, which gives nothing of it away."""
-    return "apprise:" + hashlib.sha256(url.encode()).hexdigest()[:16]
+class Receiver(NamedTuple):
+    """One target of a URL. Each has its own place in the outbox, so one that is down loses nothing,
+    and the others are told nothing twice."""
+
+    name: str  # in the outbox, and it gives nothing of the URL away
+    shown: str  # in the log
+    sender: Any
 
 
-def sender_for(url: str, shown: str) -> Any:
+def receivers_of(url: str, shown: str) -> list[Receiver]:
     """An error calls the URL as `shown`, since it may hold a secret."""
     apprise = require("apprise", "serve")
     if unset := [name for name in VARIABLE.findall(url) if not os.environ.get(name)]:
@@ -47,26 +49,34 @@ def sender_for(url: str, shown: str) -> Any:
     asset = apprise.AppriseAsset(
         app_id="streamblr", app_desc="streamblr", interpret_emojis=False, async_mode=False
     )
-    sender = apprise.Apprise(asset=asset)
-    if not sender.add(VARIABLE.sub(lambda found: os.environ[found[1]], url)):
+    whole = apprise.Apprise(asset=asset)
+    if not whole.add(VARIABLE.sub(lambda found: os.environ[found[1]], url)):
         raise UsageError(
             f"{shown} is not a URL that apprise can send to, such as ntfy://host/topic"
         )
-    return sender
+    servers = [single for server in whole for single in _by_target(server)]
+    if any(len(server) > 1 for server in servers):
+        raise UsageError(f"{shown} has several targets; give each a URL of its own")
+    name = "apprise:" + hashlib.sha256(url.encode()).hexdigest()[:16]
+    senders = [apprise.Apprise(server, asset=asset) for server in servers]
+    if len(senders) == 1:
+        return [Receiver(name, shown, senders[0])]
+    return [
+        Receiver(f"{name}/{number}", f"target {number} of {shown}", sender)
+        for number, sender in enumerate(senders, 1)
+    ]
 
 
-def _by_target(sender: Any) -> list[Any]:
-    """One sender for each, or a bad target would have the good ones told again and again."""
-    singles = []
-    for server in sender:
-        if server.overflow_mode == "upstream":
-            server.overflow_mode = type(server.overflow_mode)("split")
-        name = next((n for n in ("topics", "targets") if type(vars(server).get(n)) is list), "")
-        for target in vars(server).get(name) or [None]:
-            singles.append(type(sender)(single := copy.copy(server), asset=sender.asset))
-            if target is not None:
-                setattr(single, name, [target])
-    return singles
+def _by_target(server: Any) -> Iterator[Any]:
+    if server.overflow_mode == "upstream":
+        server.overflow_mode = type(server.overflow_mode)("split")
+    name = next((n for n in ("topics", "targets") if type(vars(server).get(n)) is list), "")
+    # Some plugins keep their targets in a set's order, which differs in each process.
+    for target in sorted(vars(server).get(name) or [None], key=repr):
+        single = copy.copy(server)
+        if target is not None:
+            setattr(single, name, [target])
+        yield single
 
 
 def _headline(notice: Notice) -> str:
@@ -103,22 +113,13 @@ def _inert(text: str) -> str:
     return re.sub(r"(?<!\w)@", "@\u2060", printable(text))
 
 
-@dataclass
-class _Message:
-    notices: dict[int, Notice]  # by number; one that is not yet on disk has a negative one
-    targets: list[Any]  # that have yet to take it
-    tries: int = 0
-
-
 class NotificationSender:
-    """Sends one receiver what waits for it, as digests. `shown` is what the log calls it."""
+    """Sends one receiver what waits for it, as digests."""
 
-    def __init__(self, url: str, shown: str, store: Store) -> None:
-        self._receiver, self._targets = receiver_of(url), _by_target(sender_for(url, shown))
-        self._mutes = store.mutes
+    def __init__(self, receiver: Receiver, store: Store) -> None:
+        self._receiver, self._shown, self._sender = receiver
+        self._mutes, self._outbox = store.mutes, store.outbox
         self.problem: Trouble | None = None
-        self._sending: _Message | None = None
-        self._shown, self._outbox = shown, store.outbox
         self._stopping = threading.Event()
         self._allowance, self._counted_at = float(_BURST), time.monotonic()
         self.thread = threading.Thread(target=self._run, daemon=True)
@@ -133,7 +134,7 @@ class NotificationSender:
         while not is_last:
             is_last = self._stopping.wait(backoff.wait or _POLL_SECONDS)
             try:
-                if has_sent := bool(self._sending) or self._gather():
+                if has_sent := bool(self.problem) or self._gather():
                     self._send()
                 self.problem = None
                 if backoff.succeed() and has_sent:
@@ -168,43 +169,20 @@ class NotificationSender:
         return not (is_muted or notice.is_muted or self._receiver in notice.told)
 
     def _send(self) -> None:
-        message = self._sending
-        if not message or len(message.targets) == len(self._targets):  # later ones can join it
-            notices = self._outbox.waiting(self._receiver, _MOST_NOTICES)
-            notices = notices or dict(zip(count(-1, -1), self._outbox.unwritten(self._receiver)))
-            message = self._sending = _Message(
-                notices, self._targets, message.tries if message else 0
-            )
-        if wanted := list(filter(self._is_wanted, message.notices.values())):
-            self._try(message, *compose(wanted))
-        for notice in message.notices.values():
+        """Raises if the receiver does not take them."""
+        # A notice that is not yet on disk gets a negative number.
+        notices = self._outbox.waiting(self._receiver, _MOST_NOTICES)
+        notices = notices or dict(zip(count(-1, -1), self._outbox.unwritten(self._receiver)))
+        if wanted := list(filter(self._is_wanted, notices.values())):
+            self._notify(*compose(wanted))
+            self._allowance -= 1
+        for notice in notices.values():
             notice.told.append(self._receiver)
-        if (last := max(message.notices, default=0)) > 0:
+        if (last := max(notices, default=0)) > 0:
             self._outbox.delivered(self._receiver, last)
-        self._sending = None
 
-    def _try(self, message: _Message, title: str, body: str, kind: str) -> None:
-        """Raises while it is worth trying again."""
-
-        def takes(target: Any) -> bool:
-            short = [f"{body[: _SHORT_TEXT - 1]}…"] * (len(body) > _SHORT_TEXT)
-            return any(
-                target.notify(text, title, notify_type=kind, body_format="text")
-                for text in [body, *short]
-            )
-
-        message.targets, message.tries = (
-            [target for target in message.targets if not takes(target)],
-            message.tries + 1,
-        )
-        # A plugin that hides its targets may have reached some of them.
-        is_partial = len(message.targets) < len(self._targets) or any(
-            len(target[0]) > 1 for target in message.targets
-        )
-        if message.targets and not (is_partial and message.tries >= _MOST_TRIES):
-            raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")
-        if message.targets:
-            log.info(
-                f"a target of {self._shown} refused {message.tries} tries, and misses: {title}"
-            )
-        self._allowance -= 1
+    def _notify(self, title: str, body: str, kind: str) -> None:
+        notify = partial(self._sender.notify, title=title, notify_type=kind, body_format="text")
+        if notify(body) or (len(body) > _SHORT_TEXT and notify(f"{body[: _SHORT_TEXT - 1]}…")):
+            return
+        raise OSError("apprise could not deliver; 'apprise -vv -b test URL' says why")

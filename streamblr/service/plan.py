@@ -15,7 +15,7 @@ from ..io.sources.mqtt_session import Address, parse_address
 from ..io.sources.opening import is_connection
 from ..monitor.engine import Engine
 from ..runner.building import new_model
-from .notifications import sender_for
+from .notifications import receivers_of
 
 
 class Plan(NamedTuple):
@@ -61,7 +61,7 @@ def _check(job: JobConfig) -> None:
     if not (has_arrivals or job.monitor.time) and (name := job.monitor.needing_time(model)):
         raise lacking_time(name)
     for number, url in enumerate(job.notify, 1):
-        sender_for(url, f"notify {number}")
+        receivers_of(url, f"notify {number}")
     if job.buttons and not job.publish:
         raise OptionError("buttons", Phrase("go over MQTT, so they need {publish}"))
     if broker_of(job):

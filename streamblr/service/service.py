@@ -19,14 +19,14 @@ from ..config.job import JobConfig
 from ..config.service import ServiceConfig, as_key
 from ..io.sources.mqtt_session import Address
 from ..runner.job import Job
-from . import notifications, publisher
+from . import publisher
 from .access import Access, token_of
 from .answers import Answer, Answerer
 from .feed import Feed
 from .health import Trouble
 from .learning import load_job
 from .metrics import Metrics
-from .notifications import NotificationSender
+from .notifications import NotificationSender, Receiver, receivers_of
 from .overview import Overview
 from .plan import Plan, broker_of
 from .publisher import Publisher
@@ -196,13 +196,14 @@ class Service:
         if former:
             former.close()
 
+    def _receivers_of(self, name: str) -> list[Receiver]:
+        urls = enumerate(self.jobs[name].config.notify, 1)
+        return [each for k, url in urls for each in receivers_of(url, f"receiver {k} of {name}")]
+
     def _address_outbox(self) -> None:
         """Set each job's receivers. A removed job's waiting notices still go to any receiver that
         another job uses."""
-        receivers = {
-            name: list(map(notifications.receiver_of, status.config.notify))
-            for name, status in self.jobs.items()
-        }
+        receivers = {name: [each.name for each in self._receivers_of(name)] for name in self.jobs}
         in_use = set().union(*receivers.values())
         for name, lost in self._outbox.drop_watches(receivers, in_use).items():
             log.info(f"{name} has gone with its receivers, so {lost:,} notices are dropped")
@@ -268,13 +269,13 @@ class Service:
         return anchor
 
     def _arrange_receivers(self) -> None:
-        urls = {
-            url: f"receiver {number} of {name}"
-            for name, status in reversed(self.jobs.items())
-            for number, url in enumerate(status.config.notify, 1)
+        receivers = {
+            receiver.name: receiver
+            for name in reversed(self.jobs)
+            for receiver in self._receivers_of(name)
         }
         addresses = {status.broker for status in self.jobs.values() if status.broker}
-        leaving: list[Any] = [self._senders.pop(url) for url in self._senders.keys() - urls]
+        leaving: list[Any] = [self._senders.pop(name) for name in self._senders.keys() - receivers]
         for url, name in self._outbox.retained():  # a publisher with no jobs clears what is left
             with suppress(ValueError):
                 address = broker_of(JobConfig(publish=url, name=name))
@@ -285,8 +286,8 @@ class Service:
             self._publishers[address].jobs = []
             leaving.append(self._publishers.pop(address))
         _stop(leaving, _PARTING_SECONDS)
-        for url in urls.keys() - self._senders.keys():
-            self._senders[url] = NotificationSender(url, urls[url], self._store)
+        for name in receivers.keys() - self._senders.keys():
+            self._senders[name] = NotificationSender(receivers[name], self._store)
         for address in addresses:
             to_broker = self._publishers.get(address) or self._new_publisher(address)
             to_broker.jobs = [s for s in self.jobs.values() if s.broker == address]

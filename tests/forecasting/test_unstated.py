@@ -92,6 +92,14 @@ def test_too_many_features_for_a_forecast_are_told_of(caplog):
     assert "a forecast takes at most 32 features" in caplog.text
 
 
+@pytest.mark.parametrize("features", [64, 65])
+def test_a_monitor_says_when_its_alarms_leave_features_out(features, caplog):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 1 + features))).add_prefix("x")
+    with caplog.at_level(logging.INFO, "streamblr"):
+        Monitor("x0", alarms=True).process(frame)
+    assert ("alarms use only the first 64 features" in caplog.text) == (features > 64)
+
+
 @pytest.mark.parametrize("step", [60, 3600, 86400])
 def test_a_young_series_keeps_its_trend_at_any_step(step):
     model = Forecaster(horizon=3)

@@ -30,14 +30,20 @@ def retained(broker):
     return {topic: text for topic, text in late.messages if topic != "end"}
 
 
-def test_a_long_digest_is_cut_and_a_bad_target_is_given_up(broker, receiver, config, serve):
+def test_a_long_digest_is_cut_and_a_target_that_is_down_waits(broker, receiver, config, serve):
     broker.start()
     receiver.longest, url = 500, receiver.url.replace("json", "ntfy") + "/good/bad?mode=private"
     config(watch("a", broker, key="topic", features=[], above=25, notify=url))
     running = serve()
     broker.send(*((f"plant/{k}", '{"y": 30}') for k in range(30)))
-    running.says("refused 4 tries")
-    assert [(note["topic"], note["title"]) for note in receiver.notes] == [("good", "a: 30 limit")]
+    running.says("cannot notify target 1 of receiver 1 of a")
+    wait_for(lambda: receiver.notes)
+    running.stop(signal.SIGTERM)
+    receiver.refused_topic = "another"
+    serve()
+    wait_for(lambda: len(receiver.notes) > 1)
+    told = [(note["topic"], note["title"]) for note in receiver.notes]
+    assert told == [("good", "a: 30 limit"), ("bad", "a: 30 limit")]
 
 
 def test_a_dead_devices_problem_shows_after_a_restart(broker, subscriber, config, serve, tmp_path):

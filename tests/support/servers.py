@@ -77,7 +77,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.notes, self.status, self.tries, self.awake = [], 200, 0, threading.Event()
         self.awake.set()
-        self.longest = 10**6
+        self.longest, self.refused_topic = 10**6, "bad"
         self.url = f"json://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -85,7 +85,8 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         note = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        is_refused = len(note["message"]) > self.server.longest or note.get("topic") == "bad"
+        is_refused = len(note["message"]) > self.server.longest
+        is_refused |= note.get("topic") == self.server.refused_topic
         status = 400 if is_refused else self.server.status
         self.server.tries += 1
         self.server.awake.wait()

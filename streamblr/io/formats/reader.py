@@ -10,18 +10,9 @@ from typing import Any
 from ...config.job import SourceConfig
 from ..sources.base import Batch, Delivery, Lines, Source, Stream, Typed
 from .block import Block, Messages
-from .header import (
-    DELIMITERS,
-    Header,
-    NoHeader,
-    body_rows,
-    explain_missing_header,
-    find_header,
-    has_data,
-    numbered_header,
-    split,
-    with_line_above,
-)
+from .delimited import DELIMITERS, body_rows, has_data, split
+from .header import Header, NoHeader, explain_missing_header, with_line_above
+from .header_search import find_header, numbered_header
 from .json_rows import DocumentParser
 from .messages import LineParser, is_influx, parse_delivery, parse_pairs
 from .names import matches

@@ -9,9 +9,8 @@ from ...signals.units import as_unit
 from ..sources.lines import FAULTS
 from ._cells import Grid
 from .block import BLOCK_ROWS, Problem, Table
-from .header import (
+from .delimited import (
     MAX_CELL_LINES,
-    Header,
     has_data,
     is_comment,
     is_datum,
@@ -19,6 +18,7 @@ from .header import (
     read_names,
     split,
 )
+from .header import Header
 from .names import matches, normal
 from .numbers import looks_missing
 from .parser import Parsed

@@ -17,7 +17,7 @@ from ..._json import loads
 from ..._text import label
 from ...config.job import SourceConfig
 from ..formats.block import BLOCK_ROWS, Cells, Label, Messages, Problem
-from ..formats.header import is_datum
+from ..formats.delimited import is_datum
 from ..formats.json_rows import MAX_DEPTH, flatten
 from ..formats.parser import Parsed
 from ..formats.time_columns import find_time, reads_as_times

@@ -13,7 +13,7 @@ from ...time.ordering import occurrences
 from ...time.stamps import SECONDS
 from ..formats.block import Block
 from ..formats.bookkeeping import VALUE
-from ..formats.header import time_of_day
+from ..formats.delimited import time_of_day
 from ..formats.names import matches, visible
 from .rows import Rows
 

@@ -1,5 +1,8 @@
 cdef enum:
     MOST_BLAMED = 16  # features
+cdef object FULL_OF_FEATURES = Phrase(
+    "alarms use only the first {} features; choose those with {features}", MOST_DETECTOR_FEATURES
+)
 
 
 @cython.final
@@ -60,6 +63,8 @@ cdef class Detector(Watcher):
             self.core.use_features(built.numeric_names, built.values, count, built.derived)
         elif count and seen.is_whole:
             self.core.use_features(built.names, built.values, len(built.names), built.derived)
+        if self.core.model.features == MOST_DETECTOR_FEATURES < len(built.names):
+            self.shared.tell("alarm features", FULL_OF_FEATURES)
         if self.shared.holidays is not None and not isnan(seen.clock) and seen.use != WAITING_ROW:
             seen.use = HOLIDAY_ROW if self.shared.holidays(int(seen.clock // 86400)) else seen.use
         self.core.learn(&seen, &judgement)

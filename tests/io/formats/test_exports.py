@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import streamblr
 from streamblr import Monitor
 from streamblr.io.formats._cells import Grid, read_numbers
-from streamblr.io.formats.header import split
+from streamblr.io.formats.delimited import split
 from streamblr.io.formats.messages import parse_influx
 from streamblr.io.formats.numbers import Numbers
 from streamblr.time._moments import PlainReader
