@@ -202,7 +202,7 @@ def backtest(model: Any, y: Any, X: Any = None, origins: int = 20, *, t: Any = N
 
     Each forecast sees only the readings before it, and the true features of its steps. The model
     is a `Forecaster`, or else a `Monitor` with a horizon. For that, `y` is a long frame, and each
-    key has its own origins.
+    key has its own origins. It uses only the `features` that it names.
     """
     if hasattr(model, "_backtest"):
         if X is not None or t is not None:

@@ -160,6 +160,8 @@ class Engine:
         self._stepper = None
         if block.size:
             self._intake.study_python(block, is_first=not self._scores.rows)
+        if block.size > 1 and not self._shared.sorts:
+            self._intake.refuse_shuffled(block)
         batches = []
         for start in range(0, block.size, BLOCK_ROWS):
             handled = self.handle(block.part(start, start + BLOCK_ROWS))

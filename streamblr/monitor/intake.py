@@ -15,16 +15,18 @@ from ..checkpoint.states import Schema
 from ..config.monitor import MonitorConfig
 from ..config.rules import MOST_SENSORS
 from ..io.formats._cells import RowReader
-from ..io.formats.block import Block, Messages
+from ..io.formats.block import BLOCK_ROWS, Block, Messages
 from ..io.formats.frames import read_frame, with_index
 from ..io.formats.inference import SchemaInference, lacking_time
 from ..io.formats.json_rows import flatten
 from ..io.formats.labels import category_identity, key_identity
 from ..io.formats.late_columns import take_up_late_columns
 from ..io.formats.names import matches
-from ..io.formats.readings import TARGET, ColumnReader, Readings
+from ..io.formats.readings import SECONDS, TARGET, ColumnReader, Readings
 from ..io.formats.schema import SourceTraits
 from ..regression.estimator import Estimator
+from ..time.ordering import Stamps, is_random_or_reversed
+from ..time.stamps import NUMBERS
 from ._loop import FeatureBuilder
 from .features.names import derived_names
 from .fleet import Fleet
@@ -136,6 +138,19 @@ class Intake:
 
     def peek(self, block: Block) -> Readings:
         return ColumnReader(self.inference).read(block)
+
+    def refuse_shuffled(self, block: Block) -> None:
+        """Forecasts and alarms leave out late rows, so they would go by a few chance ones."""
+        config = self._config
+        if not (config.horizon or config.alarms) or config.hold:
+            return
+        readings = self.peek(block.part(0, BLOCK_ROWS))
+        seconds = np.where(np.isnan(readings.values[TARGET]), np.nan, readings.values[SECONDS])
+        numbers: dict[str | None, int] = {}
+        keys = [numbers.setdefault(k, len(numbers)) for k in readings.keys or [None] * len(seconds)]
+        if is_random_or_reversed(Stamps(seconds, np.array(keys), NUMBERS)):
+            advice = "sort the frame by its time, and tell its series apart with {key}"
+            raise UsageError(Phrase("the rows are not in time order; " + advice))
 
     def read(self, block: Block, shared: Shared, fleet: Fleet) -> Readings:
         """Also sets the shared builder up for them."""

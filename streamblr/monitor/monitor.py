@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from .._errors import OptionError, Phrase
 from .._log import log
 from .._types import FilePath, Json
@@ -105,7 +107,10 @@ class Monitor:
         """Of a fresh copy. A key with too few readings is left out."""
         if not self._engine.config.horizon:
             raise OptionError("horizon", "was not given, so there is no forecast to test")
-        engine, trials, errors = Engine.empty(self._engine.config, sorts=True), [], []
+        config = self._engine.config
+        if config.named_features is None:  # a column that nobody named is not known in advance
+            config = replace(config, features=())
+        engine, trials, errors = Engine.empty(config, sorts=True), [], []
         engine.process(frame)
         for key in engine.keys(None):
             try:

@@ -116,8 +116,8 @@ def _frame_values(frame: Any) -> Any:
     for name, dtype in frame.schema.items():
         if dtype.is_temporal():  # some libraries would quietly count microseconds
             raise TypeError(f"feature {name!r} holds {dtype}, not real numbers")
-    flags = [name for name, dtype in frame.schema.items() if dtype == nw.Boolean]
-    return (frame.with_columns(nw.col(flags).cast(nw.Float64)) if flags else frame).to_numpy()
+    odd = [name for name, dtype in frame.schema.items() if dtype in (nw.Boolean, nw.Int128)]
+    return (frame.with_columns(nw.col(odd).cast(nw.Float64)) if odd else frame).to_numpy()
 
 
 def as_dicts(rows: Any) -> list[Any]:

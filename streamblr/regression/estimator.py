@@ -19,7 +19,7 @@ from ..checkpoint.model import ModelState, named_arrays
 from ..checkpoint.saveable import Saveable
 from .absence import Guess, mixture_of, plausible_rows
 from .arrays import is_frame, is_pandas, series_like
-from .dropouts import Dropout
+from .dropouts import WeighedRow, as_learned
 from .parameters import from_plain, to_plain
 from .predictive import Path, Predictions
 from .rows import Missing, RowArrays, read_features, read_rows
@@ -122,11 +122,11 @@ class Estimator(Core, Saveable, base.Estimator):
         rows = self._plausible_rows(unknown, x)
         return mixture_of(np.array([self._forecast_as_given(row, w, t) for row in rows]))
 
-    def _dropout(
-        self, unknown: list[Name], x: dict[Name, float], y: float, w: float, t: float
-    ) -> Dropout:
+    def _as_learned(
+        self, unknown: list[Name], given: tuple[Any, ...], t: float, is_precision: bool
+    ) -> WeighedRow:
         """And it calls this before it learns one."""
-        return Dropout([self], [y], unknown, x, w, t)
+        return as_learned([self], unknown, WeighedRow(*given), t, is_precision)
 
     def _run_while_lacking(
         self, X: Any, rows: RowArrays, describing: bool = False

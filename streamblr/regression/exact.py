@@ -28,9 +28,9 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
     A row `x` maps names to real numbers, and a name that it lacks is 0. But if every learned row
-    had that measurement, it is unknown until a target shows that it was 0. NaN, inf, None, text, a
-    value beyond 1e150 or a negative weight raises an error that names the feature. A call that
-    raises changes nothing. Threads may share a model.
+    had that measurement, it is unknown, and the row counts for less, until a target fits a 0.
+    NaN, inf, None, text, a value beyond 1e150 or a negative weight raises an error that names the
+    feature. A call that raises changes nothing. Threads may share a model.
 
     Parameters
     ----------
@@ -211,7 +211,8 @@ class BayesianLinearRegression(Estimator, MiniBatchRegressor):
         )
 
     def merge(self, other: BayesianLinearRegression) -> Self:
-        """A new model, equal to one pass over both streams with the prior counted once."""
+        """A new model, equal to one pass over both streams with the prior counted once. A feature
+        that only one of them has is 0 in the other's rows."""
         if not isinstance(other, BayesianLinearRegression):
             raise TypeError(
                 f"cannot merge with {type(other).__name__}: only a BayesianLinearRegression "

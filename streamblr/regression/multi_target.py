@@ -13,7 +13,7 @@ from .._types import Array, Json, Name, Row
 from ..checkpoint.model import TARGETS, ModelState
 from ..checkpoint.saveable import Saveable
 from .arrays import as_matrix, as_weights, check_in_row, frame_like, is_frame
-from .dropouts import Dropout
+from .dropouts import WeighedRow, as_learned
 from .exact import BayesianLinearRegression
 from .factor import read_factor, stored_arrays
 from .joint import JointPredictive
@@ -115,11 +115,9 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
             _fill(model, arrays | {"target": z, "noise.residual": residual})
         return models
 
-    def _dropout(
-        self, group: Group, unknown: list[Name], x: dict[Name, float], y: list[float]
-    ) -> Dropout:
+    def _as_learned(self, group: Group, unknown: list[Name], given: tuple[Any, ...]) -> WeighedRow:
         """The kernel calls this for a row that lacks measurements, with the group's targets."""
-        return Dropout(self._singles_of(group), y, unknown, x)
+        return as_learned(self._singles_of(group), unknown, WeighedRow(*given))
 
     def _regrouped(
         self, features: list[Name], present: list[Name]

@@ -18,6 +18,8 @@ from .stamps import NO_DATE, TimeForm
 _SHORT_RUN = 24  # wrong stamps in a row, as in clock.h
 # If more than this share of steps go back, the rows have no order to go by.
 _SHUFFLED_SHARE = 0.25
+# In a random order half of the steps go back. A feed with many late rows stays below this share.
+_RANDOM_SHARE = 0.4
 # Waits are regular if this share of them are within a quarter of the sampling interval.
 _REGULAR_SHARE = 0.7
 # A time is far if it lies outside the middle 80% by so many times their span, and by a year.
@@ -80,6 +82,11 @@ def steps_of(stamps: Stamps) -> tuple[int, int]:
 def is_newest_first(stamps: Stamps) -> bool:
     backs, forwards = steps_of(stamps)
     return backs > forwards
+
+
+def is_random_or_reversed(stamps: Stamps) -> bool:
+    backs, forwards = steps_of(stamps)
+    return backs > max(_RANDOM_SHARE * (backs + forwards), _SHORT_RUN)
 
 
 def placement(stamps: Stamps, digests: Any) -> Placement:

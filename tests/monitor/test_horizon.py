@@ -309,6 +309,22 @@ def test_a_backtest_of_a_monitor_is_that_of_each_key():
         streamblr.backtest(Monitor("y"), frame)
 
 
+def test_a_backtest_does_not_see_the_future_of_a_column_that_nobody_named():
+    frame, monitor = fleet(120, "D"), Monitor("y", time="t", key="k", horizon=7)
+    with_revenue = frame.assign(revenue=3 * frame["y"])
+    assert streamblr.backtest(monitor, with_revenue).mae == streamblr.backtest(monitor, frame).mae
+
+
+@pytest.mark.parametrize("options", [{"horizon": 7}, {"alarms": True}], ids=str)
+def test_a_frame_that_is_not_in_time_order_is_refused(options):
+    frame, monitor = fleet(120, "D"), Monitor("y", time="t", key="k", **options)
+    for disordered in frame.sample(frac=1, random_state=0), frame[::-1]:
+        with pytest.raises(ValueError, match="not in time order"):
+            monitor.process(disordered)
+    fresh = Monitor("y", time="t", key="k", **options)
+    pd.testing.assert_frame_equal(monitor.process(frame), fresh.process(frame))
+
+
 def test_a_frame_of_forecasts_keeps_several_levels():
     monitor = Monitor("y", time="t", key="k", horizon=7)
     monitor.process(fleet(60, "D"))

@@ -77,7 +77,7 @@ def test_a_features_first_rows_give_it_no_wild_effect():
 def test_a_backtest_keeps_the_features_of_a_row_with_no_target():
     frame = with_a_feature(0, 500)
     frame.loc[400, "y"] = np.nan
-    monitor = Monitor("y", time="t", horizon=24)
+    monitor = Monitor("y", features=["x"], time="t", horizon=24)
     alone = backtest(Forecaster(24), frame["y"], frame[["x"]], t=frame["t"])
     assert backtest(monitor, frame).mae == pytest.approx(alone.mae, rel=0.01)
     with pytest.raises(TypeError, match="takes a frame"):

@@ -157,3 +157,58 @@ def test_several_targets_all_inform_a_dropout():
     joint = model.predict_dist_one({"flow": 0.0, "pressure": 52.0})
     assert (joint["a"].mean, joint["b"].mean) == pytest.approx((240, 156), abs=0.3)
     assert (joint["a"].std, joint["b"].std) == pytest.approx((1, 0.05), rel=0.25)
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_adaptive_model_comes_through_an_outage_of_two_sensors(seed, delay):
+    rng, model = np.random.default_rng(seed), AdaptiveRegression(delay=delay)
+    x = pd.DataFrame(rng.normal([5, 20, 0], 1, (700, 3)), columns=list("abc"))
+    y = x @ [2, 3, -1] + rng.normal(0, 0.5, 700)
+    model.learn_many(x[:200], y[:200])
+    during = model.predict_learn_many(x[["c"]][200:500], y[200:500])
+    after = model.predict_learn_many(x[500:], y[500:])
+    lower, upper = during.interval(0.9)
+    assert y[200:500].between(lower, upper).mean() > 0.75
+    assert np.median(upper - lower) < 8 * y.std()
+    assert np.sqrt(np.mean((after.mean - y[500:])[50:] ** 2)) < 0.7
+
+
+def test_rows_without_a_measurement_tell_nothing_of_its_slope():
+    (x, y), model = plant(400), BayesianLinearRegression()
+    model.learn_many(x[:100], y[:100])
+    before = model.posterior
+    model.learn_many(x[["flow"]][100:], y[100:])
+    assert model.posterior.mean[2] == pytest.approx(before.mean[2])
+    assert model.posterior.std[2] == pytest.approx(before.std[2], rel=0.05)
+
+
+def test_a_lacking_column_does_not_show_a_delayed_model_its_targets_early():
+    (x, y), means = plant(260), []
+    for bump in 0, 3:
+        model = AdaptiveRegression(delay=10)
+        model.learn_many(x[:200], y[:200])
+        targets = y[200:] + bump * (np.arange(60) == 20)
+        means.append(model.predict_learn_many(x[["flow"]][200:], targets).mean)
+    assert np.flatnonzero(means[0] != means[1])[0] == 31
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_curve_that_falls_to_zero_is_no_dropout(seed):
+    rng, model = np.random.default_rng(seed), BayesianLinearRegression()
+    x = rng.uniform(1, 10, 200) * ((np.arange(200) < 30) | (rng.random(200) < 0.5))
+    y = 10 * np.sqrt(x) + rng.normal(size=200)
+    for value, target in zip(x, y, strict=True):
+        model.learn_one({"x": value} if value else {}, target)
+    assert model.posterior.mean == pytest.approx(np.polyfit(x, y, 1)[::-1])
+
+
+@pytest.mark.parametrize("exposure", [1, 365])
+def test_a_rates_dropout_is_judged_by_its_count(exposure):
+    rng, model = np.random.default_rng(0), BayesianPoissonRegression()
+    size = rng.normal(20, 1, 520)
+    rates = rng.poisson(np.exp(0.5 * size - 7)) / exposure
+    model.learn_many(size[:500, None], rates[:500], w=exposure)
+    for rate in rates[500:]:
+        model.learn_one({}, rate, w=exposure)
+    assert model.posterior.mean[1] == pytest.approx(0.5, abs=0.03)

@@ -121,8 +121,9 @@ cdef int learn_any_row(Core core, x, double y, double w, double t) except -1:
         return 0
     unknown, evidence = unknown_among(core, absent, (<object> core)._measured), 0.0
     if unknown:
-        dropout = (<object> core)._dropout(unknown, plain_row(x), y, w, t)
-        x, evidence = dropout.row_to_learn(dropout_odds(core, unknown)), dropout.evidence
+        given = plain_row(x), [y], w, dropout_odds(core, unknown)
+        is_precision = core.model.options.precise
+        x, (y,), w, evidence = (<object> core)._as_learned(unknown, given, t, is_precision)
     learn_as_given(core, x, y, w, t, False)
     return add_dropout_odds(core, unknown, evidence)
 

@@ -226,24 +226,26 @@ cdef class TargetsCore:
         try:
             for group in self.groups:
                 if self.names[group.indices[0]] in y:
-                    x = self.without_absences(group, x, y)
-            self.learn_usual(x, y, weight)
+                    x, y, weight = self.as_learned(group, x, y, weight)
+            if weight:
+                self.learn_usual(x, y, weight)
         except BaseException:
             self._take(*before)
             raise
         return 0
 
-    cdef dict without_absences(self, Group group, dict x, dict y):
+    cdef tuple as_learned(self, Group group, dict x, dict y, double weight):
         """The row with its dropouts filled in. The group notes what else it lacks."""
         absent = absent_names(group, x, READ)
         find_measured = partial((<object> self)._measured_by, group)
         if unknown := absent and unknown_among(group, absent, find_measured):
-            targets = [y[self.names[place]] for place in group.places]
-            dropout = (<object> self)._dropout(group, unknown, x, targets)
-            x = dropout.row_to_learn(dropout_odds(group, unknown))
-            add_dropout_odds(group, unknown, dropout.evidence)
+            names = [self.names[place] for place in group.places]
+            given = x, [y[name] for name in names], weight, dropout_odds(group, unknown)
+            x, targets, weight, evidence = (<object> self)._as_learned(group, unknown, given)
+            y = y | dict(zip(names, targets))
+            add_dropout_odds(group, unknown, evidence)
         note_absences(group, x)
-        return x
+        return x, y, weight
 
 
 cdef inline void add_pairs(double *products, double *squares, const double *errors,
