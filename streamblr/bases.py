@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
-from river.base import MiniBatchTransformer
+from river.base import Transformer
 
 from ._kernel.core import plain_row
 from ._types import Array, Name, Row
@@ -22,7 +22,7 @@ from .regression.arrays import as_matrix, check_in_row, frame_like
 __all__ = ["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"]
 
 
-class _Basis(MiniBatchTransformer):
+class _Basis(Transformer):
     @abstractmethod
     def _expand(self, names: list[Name], x: Array) -> tuple[list[Name], Array]:
         """The new columns' names, and their values for each row of x."""

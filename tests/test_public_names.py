@@ -10,9 +10,9 @@ import pytest
 from river.bandit.base import ContextualPolicy
 from river.base import (
     Estimator,
-    MiniBatchClassifier,
-    MiniBatchRegressor,
-    MiniBatchTransformer,
+    Classifier,
+    Regressor,
+    Transformer,
     MultiTargetRegressor,
 )
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -82,8 +82,8 @@ REFERENCE = (Path(__file__).parent.parent / "docs/api.md").read_text()
 def own_members(thing):
     if not inspect.isclass(thing):
         return set()
-    bases = MiniBatchRegressor, MiniBatchTransformer, dict, BaseEstimator, RegressorMixin
-    bases += Estimator, MiniBatchClassifier, MultiTargetRegressor, ContextualPolicy, Mapping
+    bases = Regressor, Transformer, dict, BaseEstimator, RegressorMixin
+    bases += Estimator, Classifier, MultiTargetRegressor, ContextualPolicy, Mapping
     bases += (ClassifierMixin,)
     inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
     names = {*dir(thing), *inspect.get_annotations(thing)} - inherited

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
 import numpy as np
-from river.base import MiniBatchRegressor
+from river.base import Regressor
 
 from .._types import INTERCEPT, Array, Name, Row
 from .absence import Guess
@@ -47,7 +47,7 @@ class Trust:
     """Approximate: the uncertainty within the members, and their disagreement."""
 
 
-class AdaptiveRegression(Estimator, MiniBatchRegressor):
+class AdaptiveRegression(Estimator, Regressor):
     """Regression for streams that drift, spike, stick and change their noise, with no tuning.
 
     Sixteen Bayesian filters with different memories run side by side and are weighted by

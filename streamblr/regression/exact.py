@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from river.base import MiniBatchRegressor
+from river.base import Regressor
 
 from .._kernel.core import Core
 from .._types import INTERCEPT, Array, Name, Row
@@ -24,7 +24,7 @@ from .prior import Prior
 from .rows import RowArrays
 
 
-class BayesianLinearRegression(Estimator, MiniBatchRegressor):
+class BayesianLinearRegression(Estimator, Regressor):
     """Bayesian linear regression, updated exactly by each row in O(features^2).
 
     A row `x` maps names to real numbers, and a name that it lacks is 0. But if every learned row

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import numpy as np
-from river.base import MiniBatchClassifier
+from river.base import Classifier
 
 from .._kernel.core import MOST_CLASSES, add_class_calls
 from .._types import Array, Json, Row, is_null, is_real
@@ -24,7 +24,7 @@ _YES_OR_NO = [False, True]
 _ADDING = threading.RLock()
 
 
-class BayesianLogisticRegression(LinkedRegression, MiniBatchClassifier):
+class BayesianLogisticRegression(LinkedRegression, Classifier):
     """Bayesian logistic regression, for any number of classes. It needs no scaler.
 
     A target is True or False, a share of successes with its trials as the weight, or any other

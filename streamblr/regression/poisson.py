@@ -1,11 +1,11 @@
 """Counts."""
 
-from river.base import MiniBatchRegressor
+from river.base import Regressor
 
 from .linked import LinkedRegression
 
 
-class BayesianPoissonRegression(LinkedRegression, MiniBatchRegressor):
+class BayesianPoissonRegression(LinkedRegression, Regressor):
     """Bayesian regression of counts by a log link. Its quantiles and draws are whole numbers.
 
     It learns how much more the counts vary than Poisson's would. It needs no scaler.

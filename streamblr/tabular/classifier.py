@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from river.base import MiniBatchClassifier
+from river.base import Classifier
 
 from .._text import printable
 from .._types import Name, is_null
@@ -22,7 +22,7 @@ from .model import TabularModel
 _MOST_CLASSES = 200
 
 
-class TabularClassifier(TabularModel, MiniBatchClassifier):
+class TabularClassifier(TabularModel, Classifier):
     """`TabularRegression`'s counterpart for labels. New classes may come at any time, up to 200.
 
     Parameters

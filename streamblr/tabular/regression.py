@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 import numpy as np
-from river.base import MiniBatchRegressor
+from river.base import Regressor
 
 from .._kernel.core import Predictive, checked_number, make_floored_predictive, make_predictive
 from .._types import Array, Name
@@ -21,7 +21,7 @@ from .model import TabularModel
 _CORRECTOR = "corrector"
 
 
-class TabularRegression(TabularModel, MiniBatchRegressor):
+class TabularRegression(TabularModel, Regressor):
     """Regression on raw rows, with nothing to tune: numbers, text, times and gaps.
 
     It is Bayesian linear regression on a basis of curves, products and bumps. As the stream grows,
