@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations_with_replacement
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from river.base import Transformer
+from river import base
 
 from ._kernel.core import plain_row
 from ._types import Array, Name, Row
@@ -21,8 +21,14 @@ from .regression.arrays import as_matrix, check_in_row, frame_like
 
 __all__ = ["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"]
 
+if TYPE_CHECKING:
+    _Transformer = base.Transformer
+else:
+    # A pipeline of river 0.27 passes over a last step's `transform_many` unless it has this base.
+    _Transformer = getattr(base, "MiniBatchTransformer", base.Transformer)
 
-class _Basis(Transformer):
+
+class _Basis(_Transformer):
     @abstractmethod
     def _expand(self, names: list[Name], x: Array) -> tuple[list[Name], Array]:
         """The new columns' names, and their values for each row of x."""

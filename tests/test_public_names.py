@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 from river.bandit.base import ContextualPolicy
 from river.base import (
-    Estimator,
     Classifier,
+    Estimator,
+    MultiTargetRegressor,
     Regressor,
     Transformer,
-    MultiTargetRegressor,
 )
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-MODEL = "debug_one merge predict_dist_one predict_learn_many save"
+MODEL = "debug_one learn_many merge predict_dist_one predict_learn_many predict_many save"
 PUBLIC = {
     "streamblr": {
         "AdaptiveRegression": f"{MODEL} max_features trust delay weights",
@@ -25,11 +25,12 @@ PUBLIC = {
         "Event": "key cause start end peak expected observed message opened signals severity",
         "BayesianLinearRegression": f"{MODEL} max_features posterior alpha beta intercept prior"
         " solver forgetting half_life drift robust window weights drift_per",
-        "BayesianLogisticRegression": f"{MODEL} posterior posteriors classes",
+        "BayesianLogisticRegression": f"{MODEL} posterior posteriors classes predict_proba_many",
         "BayesianPoissonRegression": f"{MODEL} posterior",
         "MultiTargetRegression": "learn_many predict_dist_one predict_many posteriors save",
         "TabularRegression": f"{MODEL} effects",
-        "TabularClassifier": "debug_one merge save effects classes",
+        "TabularClassifier": "debug_one merge save effects classes learn_many predict_many"
+        " predict_proba_many",
         "JointPredictive": "correlation covariance given mean names sample",
         "Forecast": "times mean quantile interval sample total integral kind unit chance_outside"
         " to_frame components",
@@ -53,7 +54,9 @@ PUBLIC = {
         "hyperparameters": "",
         "load": "",
     },
-    "streamblr.bases": dict.fromkeys(["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"], ""),
+    "streamblr.bases": dict.fromkeys(
+        ["Fourier", "GaussianRBF", "Polynomial", "RandomFourier"], "transform_many"
+    ),
     "streamblr.hyperparameters": {
         "Draws": "alpha beta model predict_dist_one predict_one",
         "Tuned": "alpha beta lower_bounds model predict_dist_one predict_one",
@@ -86,6 +89,9 @@ def own_members(thing):
     bases += Estimator, Classifier, MultiTargetRegressor, ContextualPolicy, Mapping
     bases += (ClassifierMixin,)
     inherited = {name for base in bases if base in thing.__mro__ for name in dir(base)}
+    # river 0.27 has a further base for batches, which gives a transformer a `learn_many`.
+    if issubclass(thing, Transformer):
+        inherited.add("learn_many")
     names = {*dir(thing), *inspect.get_annotations(thing)} - inherited
     return {name for name in names if not name.startswith("_") and not name.endswith("_request")}
 

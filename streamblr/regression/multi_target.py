@@ -95,6 +95,10 @@ class MultiTargetRegression(TargetsCore, Saveable, MultiTargetRegressor):  # typ
         """A snapshot of each target's coefficients."""
         return {name: model.posterior for name, model in self._singles().items()}
 
+    def _unit_test_skips(self) -> set[str]:
+        """These two of river's checks take a batch's targets to be a single series."""
+        return {"check_learn_many_matches_learn_one", "check_predict_many_matches_predict_one"}
+
     def _singles(self) -> dict[Name, BayesianLinearRegression]:
         """For each target, the model that would have learned it alone."""
 

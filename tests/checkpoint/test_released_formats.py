@@ -8,10 +8,13 @@ import json
 import pickle
 import shutil
 import subprocess
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from river import compose
+from river.exceptions import InconsistentVersionWarning
 
 import streamblr
 from streamblr.io.sinks.events import read_events
@@ -190,7 +193,11 @@ def test_version_1_with_a_spike_among_its_first_rows_and_a_pipeline():
     for name, model in [*saved.items(), *pickled.items(), *alone.items()]:
         forecasts = model.predict_learn_many(X[90:], Y[90:], t=STEPS[90:])
         goes_on(model, [forecasts.mean, forecasts.std], expected["models"][name], Y[90:])
-    pipeline = pickle.loads((folder / "pipeline.pickle").read_bytes())
+    # river's own containers do not outlive its releases, so they are rebuilt as the manual says.
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        old = pickle.loads((folder / "pipeline.pickle").read_bytes())
+    union, model = vars(old)["steps"].values()
+    pipeline = compose.TransformerUnion(*vars(union)["transformers"].items()) | model
     close(pipeline.predict_one({"x": 0.3}), expected["pipeline"], 1e-7)
 
 

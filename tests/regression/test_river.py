@@ -5,11 +5,14 @@ import pickle
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import (
     checks,
     compat,
+    compose,
     datasets,
+    ensemble,
     evaluate,
     linear_model,
     metrics,
@@ -19,6 +22,7 @@ from river import (
     tree,
 )
 
+import streamblr
 from streamblr import AdaptiveRegression, BayesianLinearRegression, Predictive, bases
 from tests.support.models import MAKERS, every_model
 from tests.support.oracle import Batch, close, default_alpha, dicts, learn, linear_data, state
@@ -51,6 +55,51 @@ def test_a_pipeline_passes_the_weight_and_the_distribution(solver):
     forecast = pipeline.predict_one({0: 1.0}, with_dist=True)
     assert isinstance(forecast, Predictive)
     assert forecast.variance == pipeline[-1].predict_dist_one({0: 1.0}).variance
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [
+        copy.deepcopy,
+        lambda pipeline: pickle.loads(pickle.dumps(pipeline)),
+        lambda pipeline: pipeline.clone(include_attributes=True),
+    ],
+    ids=["deepcopy", "pickle", "clone"],
+)
+@pytest.mark.parametrize(
+    "name", [name for name in streamblr.__all__ if name.endswith(("Regression", "Classifier"))]
+)
+def test_a_pipeline_and_its_copy_learn_apart(name, duplicate):
+    def taught(pipeline, level):
+        for row in range(60):
+            y = row % 7 > level
+            pipeline.learn_one({"x": row % 7}, {"y": float(y)} if "Multi" in name else y)
+        return pipeline
+
+    def new():
+        return taught(bases.Polynomial(2) | getattr(streamblr, name)(), 1)
+
+    def answers(pipeline):
+        ask = "predict_proba_one" if hasattr(pipeline[-1], "classes") else "predict_one"
+        return [getattr(pipeline, ask)({"x": x}) for x in range(7)]
+
+    original = new()
+    twin = taught(duplicate(original), 5)
+    assert answers(original) == answers(new()) != answers(twin)
+    assert answers(twin) == answers(taught(new(), 5))
+
+
+def test_bagged_pipelines_each_learn_their_own_sample():
+    x, y = linear_data(50, 2)
+    bag = ensemble.BaggingRegressor(bases.Polynomial(1) | BayesianLinearRegression(), 3, seed=1)
+    learn(bag, x, y)
+    assert len({member.predict_one(dicts(x)[0]) for member in bag}) == 3
+
+
+def test_a_pipeline_that_ends_in_a_basis_expands_a_batch():
+    pipeline = compose.Select("x") | bases.Polynomial(2)
+    expanded = pipeline.transform_many(pd.DataFrame({"x": [3.0], "unused": [1.0]}))
+    assert expanded.to_numpy().tolist() == [[3, 9]]
 
 
 def test_a_pipeline_passes_the_time():

@@ -14,6 +14,7 @@ cdef extern from "Python.h":
     enum:
         METH_FASTCALL
         METH_KEYWORDS
+        METH_METHOD
 
     object PyDescr_NewMethod(PyTypeObject *owner, PyMethodDef *method)
 
@@ -44,7 +45,8 @@ cdef int bind(const char *method, tuple names, PyObject **values, PyObject **giv
     return 0
 
 
-cdef object learn_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
+cdef object learn_one(Core core, PyTypeObject *owner, PyObject **given,
+                      Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[4]
     cdef double weight = 1, seconds = NO_TIME
     if count != 2 or keywords:
@@ -59,7 +61,8 @@ cdef object learn_one(Core core, PyObject **given, Py_ssize_t count, PyObject *k
     learn_row(core, <object> x, as_number(<object> y, "the target y"), weight, seconds)
 
 
-cdef object predict_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
+cdef object predict_one(Core core, PyTypeObject *owner, PyObject **given,
+                        Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[3]
     cdef Prediction forecast
     if count == 1 and not keywords:
@@ -71,7 +74,8 @@ cdef object predict_one(Core core, PyObject **given, Py_ssize_t count, PyObject 
     return predictive_of(core, &forecast) if <object> values[1] else forecast.mean
 
 
-cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
+cdef object predict_dist_one(Core core, PyTypeObject *owner, PyObject **given,
+                             Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[2]
     cdef Prediction forecast
     cdef double seconds = NO_TIME
@@ -84,7 +88,8 @@ cdef object predict_dist_one(Core core, PyObject **given, Py_ssize_t count, PyOb
     return predictive_of(core, &forecast)
 
 
-cdef object predict_proba_one(Core core, PyObject **given, Py_ssize_t count, PyObject *keywords):
+cdef object predict_proba_one(Core core, PyTypeObject *owner, PyObject **given,
+                              Py_ssize_t count, PyObject *keywords):
     cdef PyObject *values[2]
     cdef Prediction forecast
     if count != 1 or keywords:
@@ -113,7 +118,10 @@ cdef inline Predictive predictive_of(Core core, const Prediction *forecast):
 
 
 cdef PyMethodDef method_of(const char *name, void *function, const char *doc) noexcept:
-    return PyMethodDef(name, <PyCFunction> function, METH_FASTCALL | METH_KEYWORDS, doc)
+    # river's pipelines keep bound methods. Without METH_METHOD, `deepcopy` would take those for
+    # constants, and the copy of a pipeline would teach the original's model.
+    cdef int flags = METH_METHOD | METH_FASTCALL | METH_KEYWORDS
+    return PyMethodDef(name, <PyCFunction> function, flags, doc)
 
 
 cdef PyMethodDef ROW_CALLS[4]

@@ -89,6 +89,7 @@ cdef class TargetsCore:
                 lacks_some |= bool(unknown_among(group, absent, find_measured))
         return lacks_some
 
+    @cython.binding(True)  # so that a pipeline can be copied: see `method_of`
     def predict_one(self, x):
         """Each target's expected value."""
         cdef Group group
@@ -126,6 +127,7 @@ cdef class TargetsCore:
         finally:
             release(&self.lock)
 
+    @cython.binding(True)
     def learn_one(self, x, y, w=1.0):
         """Learn one row. `y` maps targets to their values, and may lack some."""
         cdef double weight = as_weight(w, "the weight w")
