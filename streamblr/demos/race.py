@@ -23,7 +23,7 @@ class Racer:
 
     name: str
     model: Any
-    rows: list[dict[str, Any]]
+    rows: list[dict[Any, Any]]
     predictions: list[float] = field(default_factory=list)
     seconds: float = 0.0
 
