@@ -1,6 +1,7 @@
 # cython: embedsignature=True, embedsignature.format=clinic
 """A signal and its detector together, for a series that is no part of a monitor."""
 
+cimport cython
 from cpython.float cimport PyFloat_CheckExact
 from cpython.object cimport PyObject
 from libc.math cimport fabs, isinf
@@ -43,6 +44,7 @@ cdef class DetectorStream(DetectorCore):
         self.learner = DetectorLearner()
         self.learner.stream = <PyObject *> self
 
+    @cython.binding(True)  # so that a pipeline can be copied: see `method_of` in row_calls.pxi
     def score_one(self, x, y, t=None, **others):
         """How strange the row is: minus the log of the rate of ordinary rows as strange.
 
@@ -57,6 +59,7 @@ cdef class DetectorStream(DetectorCore):
         place(self, &reading, &row)
         return 0.0 if isnan(row.y) else current_engine().detector.score(&self.model, &row)
 
+    @cython.binding(True)
     def learn_one(self, x, y, t=None):
         """Learn the target `y` of the features `x`, at the time `t`."""
         cdef Reading reading

@@ -89,6 +89,24 @@ def test_a_pipeline_and_its_copy_learn_apart(name, duplicate):
     assert answers(twin) == answers(taught(new(), 5))
 
 
+def test_a_detectors_pipeline_and_its_copy_learn_apart():
+    def taught(pipeline, level):
+        for noise in np.random.default_rng(0).normal(size=300):
+            pipeline.learn_one({"x": 1.0}, level + noise)
+        return pipeline
+
+    def new():
+        return taught(compose.Select("x") | streamblr.AnomalyDetector(), 0)
+
+    def score(pipeline):
+        return pipeline.score_one({"x": 1.0}, y=20.0)
+
+    original = new()
+    twin = taught(copy.deepcopy(original), 20)
+    assert score(original) == score(new()) != score(twin)
+    assert score(twin) == score(taught(new(), 20))
+
+
 def test_bagged_pipelines_each_learn_their_own_sample():
     x, y = linear_data(50, 2)
     bag = ensemble.BaggingRegressor(bases.Polynomial(1) | BayesianLinearRegression(), 3, seed=1)
